@@ -1,0 +1,1 @@
+//! The 80-bit floats that INCRBYFLOAT and HINCRBYFLOAT compute with.

@@ -1,0 +1,9 @@
+//! Formats on the wire and on disk.
+
+pub mod extended_float;
+pub mod glob;
+pub mod numbers;
+pub mod rdb;
+pub mod resp;
+pub mod slot;
+pub mod words;

@@ -1,0 +1,205 @@
+//! Parsing of requests, which may arrive split at any byte.
+//!
+//! Arguments stay where they arrived, and the parser remembers how far it got, so a request costs
+//! time in proportion to its size however it is split. An announced length allocates nothing.
+
+use std::ops::Range;
+
+use memchr::memchr;
+use smallvec::SmallVec;
+
+use crate::codec::numbers::parse_int;
+use crate::codec::words;
+
+/// A line that has not ended after this many bytes is refused.
+const LONGEST_LINE: usize = 64 * 1024;
+
+/// A command's name and arguments.
+pub type Arguments<'a> = SmallVec<[&'a [u8]; 12]>;
+
+#[derive(Debug, Clone, Copy)]
+pub struct RequestLimits {
+    pub longest_bulk: usize,
+    /// Until a client has authenticated, it may send only small requests.
+    pub authenticated: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ProtocolError {
+    #[error("too big inline request")]
+    InlineTooLong,
+    #[error("unbalanced quotes in request")]
+    UnbalancedQuotes,
+    #[error("too big mbulk count string")]
+    CountTooLong,
+    #[error("invalid multibulk length")]
+    InvalidCount,
+    #[error("unauthenticated multibulk length")]
+    UnauthenticatedCount,
+    #[error("expected '$', got '{}'", char::from(*.0))]
+    ExpectedBulk(u8),
+    #[error("too big bulk count string")]
+    LengthTooLong,
+    #[error("invalid bulk length")]
+    InvalidLength,
+    #[error("unauthenticated bulk length")]
+    UnauthenticatedLength,
+}
+
+#[derive(Default)]
+pub struct RequestParser {
+    /// How much of the current request is parsed.
+    position: usize,
+    /// How many of its arguments are still to come.
+    missing: usize,
+    spans: Vec<Range<usize>>,
+    inline_words: Vec<Vec<u8>>,
+}
+
+impl RequestParser {
+    /// Parse the request at the start of `input`, giving its arguments and its size in bytes.
+    ///
+    /// After `None`, call again with the same bytes and more. A blank request has no arguments.
+    #[inline]
+    pub fn parse<'a>(
+        &'a mut self,
+        input: &'a [u8],
+        limits: RequestLimits,
+    ) -> Result<Option<(Arguments<'a>, usize)>, ProtocolError> {
+        match input.first() {
+            None => Ok(None),
+            Some(b'*') => self.parse_array(input, limits),
+            Some(_) => self.parse_inline(input),
+        }
+    }
+
+    #[inline]
+    fn parse_array<'a>(
+        &mut self,
+        input: &'a [u8],
+        limits: RequestLimits,
+    ) -> Result<Option<(Arguments<'a>, usize)>, ProtocolError> {
+        if self.position == 0 {
+            let Some((count, end)) = number_line(input, ProtocolError::CountTooLong)? else {
+                return Ok(None);
+            };
+            let count =
+                count.filter(|&n| n <= i32::MAX.into()).ok_or(ProtocolError::InvalidCount)?;
+            if count > 10 && !limits.authenticated {
+                return Err(ProtocolError::UnauthenticatedCount);
+            }
+            (self.position, self.missing) = (end, count.max(0) as usize);
+        }
+        while self.missing > 0 {
+            let Some(span) = bulk_span(&input[self.position..], limits)? else { return Ok(None) };
+            self.spans.push(self.position + span.start..self.position + span.end);
+            self.position += span.end + 2;
+            self.missing -= 1;
+        }
+        let arguments = self.spans.drain(..).map(|span| &input[span]).collect();
+        self.spans.shrink_to(64);
+        Ok(Some((arguments, std::mem::take(&mut self.position))))
+    }
+
+    #[cold]
+    fn parse_inline(
+        &mut self,
+        input: &[u8],
+    ) -> Result<Option<(Arguments<'_>, usize)>, ProtocolError> {
+        let Some(end) = line_end(input, b'\n', ProtocolError::InlineTooLong)? else {
+            return Ok(None);
+        };
+        self.inline_words = words::split(&input[..end]).ok_or(ProtocolError::UnbalancedQuotes)?;
+        Ok(Some((self.inline_words.iter().map(Vec::as_slice).collect(), end + 1)))
+    }
+}
+
+/// Where the payload of the bulk string at the start of `input` lies, once all of it is there.
+#[inline]
+fn bulk_span(input: &[u8], limits: RequestLimits) -> Result<Option<Range<usize>>, ProtocolError> {
+    let Some((len, start)) = number_line(input, ProtocolError::LengthTooLong)? else {
+        return Ok(None);
+    };
+    if input[0] != b'$' {
+        return Err(ProtocolError::ExpectedBulk(input[0]));
+    }
+    let len = len
+        .and_then(|len| usize::try_from(len).ok())
+        .filter(|&len| len <= limits.longest_bulk)
+        .ok_or(ProtocolError::InvalidLength)?;
+    if len > 16384 && !limits.authenticated {
+        return Err(ProtocolError::UnauthenticatedLength);
+    }
+    Ok((input.len() >= start + len + 2).then_some(start..start + len))
+}
+
+/// The number after the marker at the start of `input`, if it is one, and where its line ends.
+#[inline]
+fn number_line(
+    input: &[u8],
+    too_long: ProtocolError,
+) -> Result<Option<(Option<i64>, usize)>, ProtocolError> {
+    let digit = |byte: &u8| i64::from(byte - b'0');
+    Ok(match input {
+        [_, ones @ b'0'..=b'9', b'\r', _, ..] => Some((Some(digit(ones)), 4)),
+        [_, tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, ..] => {
+            Some((Some(digit(tens) * 10 + digit(ones)), 5))
+        }
+        _ => line_end(input, b'\r', too_long)?
+            .filter(|end| end + 2 <= input.len())
+            .map(|end| (input.get(1..end).and_then(parse_int), end + 2)),
+    })
+}
+
+fn line_end(
+    input: &[u8],
+    mark: u8,
+    too_long: ProtocolError,
+) -> Result<Option<usize>, ProtocolError> {
+    match memchr(mark, &input[..input.len().min(LONGEST_LINE + 1)]) {
+        None if input.len() > LONGEST_LINE => Err(too_long),
+        end => Ok(end),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::codec::resp::write_request;
+    use crate::testing::{element, seeded};
+
+    const LIMITS: RequestLimits = RequestLimits { longest_bulk: 1 << 20, authenticated: true };
+
+    fn error_of(input: &[u8]) -> Option<ProtocolError> {
+        RequestParser::default().parse(input, LIMITS).err()
+    }
+
+    #[test]
+    fn malformed_frames_are_named() {
+        assert_eq!(error_of(b"*x\r\n"), Some(ProtocolError::InvalidCount));
+        assert_eq!(error_of(b"*1\r\n:1\r\n"), Some(ProtocolError::ExpectedBulk(b':')));
+        assert_eq!(error_of(b"*1\r\n$-1\r\n"), Some(ProtocolError::InvalidLength));
+        assert_eq!(error_of(b"*1\r\n$2000000\r\n"), Some(ProtocolError::InvalidLength));
+        assert_eq!(error_of(&[b'*'; 70_000]), Some(ProtocolError::CountTooLong));
+        assert_eq!(error_of(&[b'a'; 70_000]), Some(ProtocolError::InlineTooLong));
+    }
+
+    proptest! {
+        #![proptest_config(seeded(128))]
+
+        #[test]
+        fn a_request_may_be_split_anywhere(sent in prop::collection::vec(element(), 0..14)) {
+            let mut input = Vec::new();
+            write_request(&mut input, &sent);
+            let mut parser = RequestParser::default();
+            for end in 0..input.len() {
+                prop_assert!(parser.parse(&input[..end], LIMITS)?.is_none());
+            }
+            let (arguments, size) = parser.parse(&input, LIMITS)?.unwrap();
+            prop_assert_eq!(arguments.to_vec(), sent);
+            prop_assert_eq!(size, input.len());
+        }
+    }
+}

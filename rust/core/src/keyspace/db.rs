@@ -1,0 +1,132 @@
+//! Reading one database.
+
+use super::{Context, Entry, EventClass, Table};
+use crate::types::string::StrRef;
+use crate::types::{Limits, Object, Stored, ValueRef};
+use crate::{Error, Result, Rng};
+
+/// One database, borrowed for one step of a command.
+pub struct Db<'a> {
+    pub(super) index: usize,
+    pub(super) table: &'a mut Table,
+    pub context: &'a mut Context,
+}
+
+/// Why a key is looked up, which decides what the lookup leaves behind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    /// Stamps the key, and counts as a hit or a miss.
+    Read,
+    /// Stamps the key.
+    Write,
+    /// Counts as a hit or a miss, like EXISTS, TYPE and TTL.
+    Inspect,
+    /// Leaves no trace.
+    Peek,
+}
+
+impl Db<'_> {
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    pub fn table(&self) -> &Table {
+        self.table
+    }
+
+    pub fn now(&self) -> i64 {
+        self.context.now
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.context.limits
+    }
+
+    /// A generator for one command, drawn from the store's one random source.
+    pub fn rng(&mut self) -> Rng {
+        self.context.rng.fork()
+    }
+
+    /// The position of a live key. It holds until the next lookup or write, which may move it.
+    #[inline]
+    pub fn find(&mut self, key: &[u8], intent: Intent) -> Option<usize> {
+        let mut found = self.table.position(key);
+        if let Some(position) = found.take_if(|position| self.is_expired_at(*position)) {
+            self.expire_at(position, intent);
+        }
+        let Context { access, now, rng, stats, changes, .. } = &mut *self.context;
+        if let (Some(position), Intent::Read | Intent::Write) = (found, intent) {
+            let entry = self.table.entry(position);
+            entry.set_stamp(access.touched(entry.stamp(), *now, rng));
+        }
+        match (found, intent) {
+            (Some(_), Intent::Read | Intent::Inspect) => stats.keyspace_hits += 1,
+            (None, Intent::Read | Intent::Inspect) => {
+                stats.keyspace_misses += 1;
+                changes.notify(EventClass::KEY_MISS, "keymiss", self.index, key);
+            }
+            _ => {}
+        }
+        found
+    }
+
+    #[inline]
+    pub fn entry(&mut self, key: &[u8], intent: Intent) -> Option<&Entry> {
+        self.find(key, intent).map(|position| self.table.entry(position))
+    }
+
+    /// Several entries at once.
+    pub fn entries(&mut self, keys: &[impl AsRef<[u8]>], intent: Intent) -> Vec<Option<&Entry>> {
+        let len = self.table.len();
+        let mut found: Vec<_> = keys.iter().map(|key| self.find(key.as_ref(), intent)).collect();
+        if self.table.len() != len {
+            for (position, key) in found.iter_mut().zip(keys) {
+                *position = position.and_then(|_| self.table.position(key.as_ref()));
+            }
+        }
+        found.into_iter().map(|position| Some(self.table.entry(position?))).collect()
+    }
+
+    /// The object at `key`, for a command that reads it.
+    #[inline]
+    pub fn read<T: Stored + Object>(&mut self, key: &[u8]) -> Result<Option<&T>> {
+        self.entry(key, Intent::Read).map(Entry::as_object).transpose()
+    }
+
+    #[inline]
+    pub fn string(&mut self, key: &[u8], intent: Intent) -> Result<Option<StrRef<'_>>> {
+        self.entry(key, intent).map(Entry::as_string).transpose()
+    }
+
+    /// Raise a keyspace event that goes with no write of its own.
+    pub fn notify(&mut self, class: EventClass, name: &str, key: &[u8]) {
+        self.context.changes.notify(class, name, self.index, key);
+    }
+
+    /// Add a command to the stream of effects, beside whatever the running command adds.
+    pub fn record(&mut self, command: &[impl AsRef<[u8]>]) {
+        self.context.effects.record(self.index, command);
+    }
+
+    /// Record what the running command did, in place of the command as it was sent.
+    #[inline]
+    pub fn record_instead(&mut self, command: &[impl AsRef<[u8]>]) {
+        self.context.effects.replaced = true;
+        self.record(command);
+    }
+}
+
+impl Entry {
+    #[inline]
+    pub fn as_object<T: Stored + Object>(&self) -> Result<&T> {
+        self.apart().and_then(T::within).ok_or(Error::WRONG_TYPE)
+    }
+
+    #[inline]
+    pub fn as_string(&self) -> Result<StrRef<'_>> {
+        match self.value() {
+            ValueRef::String(string) => Ok(string),
+            _ => Err(Error::WRONG_TYPE),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The one stream of commands that the append-only log and the replicas receive.
+//!
+//! Effects gather until [`Effects::commit`], which ends a unit: a command, a transaction or a
+//! script. A unit of several effects is wrapped in MULTI and EXEC, so that it is replayed whole.
+
+use crate::codec::resp::write_request;
+
+#[derive(Default)]
+pub struct Effects {
+    /// Whether the running command has said what it did, and so is not recorded as it was sent.
+    pub replaced: bool,
+    enabled: bool,
+    stream: Vec<u8>,
+    /// The bytes of `stream` that belong to committed units.
+    committed: usize,
+    /// Where the open unit's first effect starts, after any SELECT.
+    unit_start: usize,
+    unit_len: usize,
+    selected: Option<usize>,
+    /// How many bytes have ever been committed.
+    offset: u64,
+}
+
+impl Effects {
+    /// Nothing is kept while nobody listens.
+    #[inline]
+    pub fn is_enabled(&self) -> bool {
+        self.enabled
+    }
+
+    pub fn set_enabled(&mut self, enabled: bool) {
+        self.enabled = enabled;
+    }
+
+    /// Make the next effect name its database, for a listener that joins here.
+    pub fn forget_selection(&mut self) {
+        self.selected = None;
+    }
+
+    #[inline]
+    pub fn record(&mut self, db: usize, command: &[impl AsRef<[u8]>]) {
+        if !self.enabled {
+            return;
+        }
+        if self.selected.replace(db) != Some(db) {
+            write_request(&mut self.stream, &["SELECT", itoa::Buffer::new().format(db)]);
+        }
+        if self.unit_len == 0 {
+            self.unit_start = self.stream.len();
+        }
+        self.unit_len += 1;
+        write_request(&mut self.stream, command);
+    }
+
+    /// End the open unit, and say whether it had any effect.
+    #[inline]
+    pub fn commit(&mut self) -> bool {
+        match std::mem::take(&mut self.unit_len) {
+            0 => return false,
+            1 => {}
+            _ => {
+                self.stream.splice(self.unit_start..self.unit_start, *b"*1\r\n$5\r\nMULTI\r\n");
+                write_request(&mut self.stream, &["EXEC"]);
+            }
+        }
+        self.offset += (self.stream.len() - self.committed) as u64;
+        self.committed = self.stream.len();
+        true
+    }
+
+    /// End the open unit, whose effects do not depend on each other: expiries and evictions.
+    #[inline]
+    pub fn commit_unwrapped(&mut self) {
+        self.unit_len = self.unit_len.min(1);
+        self.commit();
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// The committed bytes that have not been handed over.
+    #[inline]
+    pub fn pending(&self) -> &[u8] {
+        &self.stream[..self.committed]
+    }
+
+    pub fn clear_pending(&mut self) {
+        self.stream.drain(..self.committed);
+        self.stream.shrink_to(1 << 20);
+        self.unit_start = self.unit_start.saturating_sub(self.committed);
+        self.committed = 0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_unit_of_several_effects_is_wrapped() {
+        let mut effects = Effects { enabled: true, ..Effects::default() };
+        effects.record(0, &["a"]);
+        effects.commit();
+        effects.record(1, &["b"]);
+        effects.record(1, &["c"]);
+        effects.commit();
+        effects.record(1, &["uncommitted"]);
+        let mut expected = Vec::new();
+        for line in ["SELECT 0", "a", "SELECT 1", "MULTI", "b", "c", "EXEC"] {
+            write_request(&mut expected, &line.split(' ').collect::<Vec<_>>());
+        }
+        assert_eq!(effects.pending(), expected);
+    }
+}

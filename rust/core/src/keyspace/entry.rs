@@ -1,0 +1,161 @@
+//! One key and its value, in 40 bytes.
+//!
+//! A string that fits beside its key in 33 bytes needs no allocation at all; an integer takes 8 of
+//! them. Deadlines are kept by the [`Table`](super::Table), so keys without one pay nothing.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::types::string::Str;
+use crate::types::{Element, SmallBytes, Value, ValueRef};
+
+const PACKED: usize = 33;
+/// In place of a value's length: the eight bytes after the key are an integer.
+const INTEGER: u8 = u8::MAX;
+
+#[derive(Clone)]
+pub struct Entry(Repr);
+
+#[derive(Clone)]
+enum Repr {
+    Packed { stamp: Stamp, key_len: u8, value_len: u8, bytes: [u8; PACKED] },
+    Apart { stamp: Stamp, key: SmallBytes, value: Value },
+}
+
+const _: () = assert!(size_of::<Entry>() == 40);
+
+/// Atomic so that a read can stamp an entry without copying a chunk that a snapshot shares.
+struct Stamp(AtomicU32);
+
+impl Clone for Stamp {
+    fn clone(&self) -> Self {
+        Self(self.0.load(Ordering::Relaxed).into())
+    }
+}
+
+impl Default for Entry {
+    fn default() -> Self {
+        Self(Repr::Packed { stamp: Stamp(0.into()), key_len: 0, value_len: 0, bytes: [0; PACKED] })
+    }
+}
+
+impl Entry {
+    pub fn new(key: &[u8], value: Value) -> Self {
+        Self(Repr::Apart { stamp: Stamp(0.into()), key: SmallBytes::new(key), value })
+    }
+
+    #[inline]
+    pub fn string(key: &[u8], value: Element) -> Self {
+        let digits;
+        let (payload, value_len) = match value {
+            Element::Bytes(bytes) => (bytes, bytes.len() as u8),
+            Element::Int(number) => {
+                digits = number.to_ne_bytes();
+                (&digits[..], INTEGER)
+            }
+        };
+        if key.len() + payload.len() > PACKED {
+            return Self::new(key, Str::new(value).into());
+        }
+        let mut bytes = [0; PACKED];
+        bytes[..key.len()].copy_from_slice(key);
+        bytes[key.len()..][..payload.len()].copy_from_slice(payload);
+        Self(Repr::Packed { stamp: Stamp(0.into()), key_len: key.len() as u8, value_len, bytes })
+    }
+
+    #[inline]
+    pub fn key(&self) -> &[u8] {
+        match &self.0 {
+            Repr::Packed { key_len, bytes, .. } => &bytes[..usize::from(*key_len)],
+            Repr::Apart { key, .. } => key,
+        }
+    }
+
+    #[inline]
+    pub fn value(&self) -> ValueRef<'_> {
+        match &self.0 {
+            Repr::Apart { value, .. } => value.as_ref(),
+            Repr::Packed { key_len, value_len, bytes, .. } => {
+                ValueRef::String(packed_value(&bytes[usize::from(*key_len)..], *value_len).into())
+            }
+        }
+    }
+
+    /// The value on its own. Anything large is shared, not copied.
+    pub fn to_value(&self) -> Value {
+        match &self.0 {
+            Repr::Apart { value, .. } => value.clone(),
+            Repr::Packed { key_len, value_len, bytes, .. } => {
+                Str::new(packed_value(&bytes[usize::from(*key_len)..], *value_len)).into()
+            }
+        }
+    }
+
+    /// The same value under another key.
+    pub fn renamed(&self, key: &[u8]) -> Self {
+        let entry = match (&self.0, self.value()) {
+            (Repr::Packed { .. }, ValueRef::String(string)) => Self::string(key, string.element),
+            _ => Self::new(key, self.to_value()),
+        };
+        entry.set_stamp(self.stamp());
+        entry
+    }
+
+    /// The value, unless it is a string packed with its key.
+    #[inline]
+    pub(super) fn apart(&self) -> Option<&Value> {
+        if let Repr::Apart { value, .. } = &self.0 { Some(value) } else { None }
+    }
+
+    /// The value, first moved apart from its key if need be.
+    #[inline]
+    pub(super) fn value_mut(&mut self) -> &mut Value {
+        if self.apart().is_none() {
+            let unpacked = Self::new(self.key(), self.to_value());
+            unpacked.set_stamp(self.stamp());
+            *self = unpacked;
+        }
+        match &mut self.0 {
+            Repr::Apart { value, .. } => value,
+            Repr::Packed { .. } => unreachable!("just unpacked"),
+        }
+    }
+
+    /// See [`Object::element_deadline`](crate::types::Object::element_deadline).
+    #[inline]
+    pub fn element_deadline(&self) -> Option<i64> {
+        self.apart()?.as_ref().object()?.element_deadline()
+    }
+
+    /// When or how often the key was used, as the [`AccessPolicy`](super::AccessPolicy) keeps it.
+    #[inline]
+    pub fn stamp(&self) -> u32 {
+        self.stamp_cell().load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn set_stamp(&self, stamp: u32) {
+        self.stamp_cell().store(stamp, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn heap_size(&self) -> usize {
+        match &self.0 {
+            Repr::Packed { .. } => 0,
+            Repr::Apart { key, value, .. } => key.heap_size() + value.heap_size(),
+        }
+    }
+
+    #[inline]
+    fn stamp_cell(&self) -> &AtomicU32 {
+        let (Repr::Packed { stamp, .. } | Repr::Apart { stamp, .. }) = &self.0;
+        &stamp.0
+    }
+}
+
+#[inline]
+fn packed_value(payload: &[u8], len: u8) -> Element<'_> {
+    match payload.first_chunk() {
+        Some(digits) if len == INTEGER => Element::Int(i64::from_ne_bytes(*digits)),
+        _ => Element::Bytes(&payload[..usize::from(len)]),
+    }
+}

@@ -1,0 +1,127 @@
+//! Removal of keys whose deadlines have passed: when one is looked up, and by a periodic sweep.
+
+use std::time::Instant;
+
+use super::table::CHUNK;
+use super::{Db, EventClass, Intent, Keyspace};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum ExpiryMode {
+    /// A master removes what has expired.
+    #[default]
+    Remove,
+    /// A replica, or a master whose writes are paused, hides it from readers and keeps it.
+    Hide,
+    /// A log or a master's stream is being replayed, and says itself when keys went.
+    Ignore,
+}
+
+/// Where the sweep goes on from, so that a busy database cannot starve the others.
+#[derive(Default)]
+pub(super) struct Sweep {
+    db: usize,
+    chunk: Option<usize>,
+}
+
+impl Db<'_> {
+    /// Whether a stored deadline has passed, as far as the running command is concerned.
+    #[inline]
+    pub fn has_passed(&self, deadline: i64) -> bool {
+        deadline < self.context.now && self.context.expiry_mode != ExpiryMode::Ignore
+    }
+
+    /// Whether giving a key this deadline removes it at once.
+    pub fn is_due(&self, deadline: i64) -> bool {
+        deadline <= self.context.now && self.context.expiry_mode == ExpiryMode::Remove
+    }
+
+    #[inline]
+    pub(super) fn is_expired_at(&self, position: usize) -> bool {
+        self.table.deadline(position).is_some_and(|deadline| self.has_passed(deadline))
+    }
+
+    /// Remove an expired key that a lookup has met, unless it is only to be hidden.
+    #[cold]
+    pub(super) fn expire_at(&mut self, position: usize, intent: Intent) {
+        if self.context.expiry_mode == ExpiryMode::Remove || intent == Intent::Write {
+            self.context.stats.expired_keys += 1;
+            self.remove_unasked(position, EventClass::EXPIRED, "expired");
+        }
+    }
+
+    /// Walks down, so that the entry which fills a hole has been looked at already.
+    fn sweep_chunk(&mut self, number: usize) {
+        for position in (number * CHUNK..self.table.len().min((number + 1) * CHUNK)).rev() {
+            if self.is_expired_at(position) {
+                self.expire_at(position, Intent::Read);
+            } else if self.table.with_element_deadlines() > 0
+                && let Some(deadline) = self.table.entry(position).element_deadline()
+                && self.has_passed(deadline)
+            {
+                self.expire_fields_at(position);
+            }
+        }
+        self.table.tighten(number);
+    }
+}
+
+impl Keyspace {
+    /// Remove what has expired, until `stop_at`. Says whether it got through every database.
+    pub fn sweep_expired(&mut self, stop_at: Instant) -> bool {
+        if self.context.expiry_mode != ExpiryMode::Remove {
+            return true;
+        }
+        while self.sweep.db < self.tables.len() {
+            let index = self.sweep.db;
+            let chunks = self.tables[index].chunks().len();
+            for number in (0..self.sweep.chunk.take().unwrap_or(chunks)).rev() {
+                let chunk = self.tables[index].chunks().get(number);
+                if chunk.is_some_and(|chunk| chunk.earliest() < self.context.now) {
+                    self.db(index).sweep_chunk(number);
+                    if Instant::now() >= stop_at {
+                        self.sweep.chunk = Some(number);
+                        return false;
+                    }
+                }
+            }
+            self.sweep.db += 1;
+        }
+        self.sweep.db = 0;
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::keyspace::Deadline;
+    use crate::types::Element;
+
+    fn keys_due_at_their_number(count: i64) -> Keyspace {
+        let mut keyspace = Keyspace::new(2, 0);
+        for n in 1..=count {
+            keyspace.db(1).set_string(&n.to_be_bytes(), Element::Int(n), Deadline::At(n), "set");
+        }
+        keyspace
+    }
+
+    #[test]
+    fn the_sweep_removes_exactly_what_is_due_even_in_slices() {
+        let mut keyspace = keys_due_at_their_number(3000);
+        keyspace.context.now = 1001;
+        assert!((0..100).any(|_| keyspace.sweep_expired(Instant::now())));
+        assert_eq!(keyspace.tables[1].len(), 2000);
+        assert_eq!(keyspace.context.stats.expired_keys, 1000);
+    }
+
+    #[test]
+    fn a_replica_hides_an_expired_key_and_keeps_it() {
+        let mut keyspace = keys_due_at_their_number(1);
+        (keyspace.context.now, keyspace.context.expiry_mode) = (5, ExpiryMode::Hide);
+        keyspace.sweep_expired(Instant::now() + Duration::from_secs(9));
+        assert!(keyspace.db(1).find(&1i64.to_be_bytes(), Intent::Read).is_none());
+        assert_eq!(keyspace.tables[1].len(), 1);
+    }
+}

@@ -1,0 +1,94 @@
+//! The databases of one store, and everything that happens when a key is read or written.
+//!
+//! [`Db`] is the only way in. Its one lookup does expiry, access stamps and statistics; its writes
+//! do memory accounting, copy-on-write, removal of emptied keys and [`Changes`].
+
+mod access;
+mod changes;
+mod db;
+mod effects;
+mod entry;
+mod eviction;
+mod expiry;
+mod field_expiry;
+mod keys;
+mod snapshot;
+mod table;
+mod write;
+
+pub use access::AccessPolicy;
+pub use changes::{Changes, EventClass, Notice};
+pub use db::{Db, Intent};
+pub use effects::Effects;
+pub use entry::Entry;
+pub use eviction::Eviction;
+pub use expiry::ExpiryMode;
+pub use keys::Transfer;
+pub use snapshot::{Snapshot, TableSnapshot};
+pub use table::Table;
+pub use write::{Deadline, Write};
+
+use crate::Rng;
+use crate::types::Limits;
+
+pub struct Keyspace {
+    tables: Vec<Table>,
+    pub context: Context,
+    pub eviction: Eviction,
+    sweep: expiry::Sweep,
+}
+
+/// What all the databases of a store share.
+#[derive(Default)]
+pub struct Context {
+    /// Unix milliseconds. It stands still during a command, a transaction or a script.
+    pub now: i64,
+    pub rng: Rng,
+    pub limits: Limits,
+    pub expiry_mode: ExpiryMode,
+    pub access: AccessPolicy,
+    pub changes: Changes,
+    pub effects: Effects,
+    pub stats: Stats,
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Stats {
+    pub keyspace_hits: u64,
+    pub keyspace_misses: u64,
+    pub expired_keys: u64,
+    pub expired_subkeys: u64,
+    pub evicted_keys: u64,
+    pub lazyfreed_objects: u64,
+}
+
+impl Keyspace {
+    pub fn new(databases: usize, seed: u64) -> Self {
+        Self {
+            tables: (0..databases).map(|_| Table::default()).collect(),
+            context: Context { rng: Rng::with_seed(seed), ..Context::default() },
+            eviction: Eviction::default(),
+            sweep: expiry::Sweep::default(),
+        }
+    }
+
+    #[inline]
+    pub fn db(&mut self, index: usize) -> Db<'_> {
+        Db { index, table: &mut self.tables[index], context: &mut self.context }
+    }
+
+    pub fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+
+    /// Index the keys of database 0, which must be empty, by cluster slot.
+    pub fn index_by_slot(&mut self) {
+        assert!(self.tables[0].is_empty(), "keys are already indexed");
+        self.tables[0] = Table::by_slot();
+    }
+
+    /// The bytes that keys, values and their tables take.
+    pub fn used_memory(&self) -> usize {
+        self.tables.iter().map(Table::heap_size).sum()
+    }
+}

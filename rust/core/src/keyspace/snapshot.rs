@@ -1,0 +1,49 @@
+//! The keyspace at one instant, which another thread can read while writes go on.
+//!
+//! Taking one costs a reference count for each chunk of 255 keys. The reader lets go of each chunk
+//! as it passes, so writers copy only chunks that it has yet to reach.
+
+use super::table::{CHUNK, Chunk};
+use super::{Entry, Keyspace};
+
+pub struct Snapshot {
+    /// The databases that hold keys, in order.
+    pub tables: Vec<TableSnapshot>,
+}
+
+pub struct TableSnapshot {
+    pub index: usize,
+    pub len: usize,
+    pub volatile: usize,
+    pub with_element_deadlines: usize,
+    chunks: Vec<Chunk>,
+}
+
+impl Keyspace {
+    pub fn snapshot(&self) -> Snapshot {
+        let occupied = self.tables.iter().enumerate().filter(|(_, table)| !table.is_empty());
+        let tables = occupied.map(|(index, table)| TableSnapshot {
+            index,
+            len: table.len(),
+            volatile: table.volatile(),
+            with_element_deadlines: table.with_element_deadlines(),
+            chunks: table.chunks().to_vec(),
+        });
+        Snapshot { tables: tables.collect() }
+    }
+}
+
+impl TableSnapshot {
+    /// Visit each entry with its deadline.
+    pub fn try_for_each<E>(
+        self,
+        mut visit: impl FnMut(&Entry, Option<i64>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for (number, chunk) in self.chunks.into_iter().enumerate() {
+            for slot in 0..self.len.saturating_sub(number * CHUNK).min(CHUNK) {
+                visit(chunk.entry(slot), chunk.deadline(slot))?;
+            }
+        }
+        Ok(())
+    }
+}

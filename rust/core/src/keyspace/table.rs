@@ -1,0 +1,271 @@
+//! The keys of one database: dense entries in chunks, found through an [`Index`].
+//!
+//! Positions run from 0 to `len() - 1`, and removal moves the last entry into the hole. A chunk is
+//! shared with any snapshot that is being written, and copied by the first write to it. A chunk has
+//! a column of deadlines only while one of its keys has one, and a bound on the earliest, so that
+//! the expiry sweep skips whole chunks.
+
+use triomphe::Arc;
+
+use super::Entry;
+use crate::memory;
+use crate::types::index::Index;
+
+/// With the reference count, 255 entries and 255 deadlines each just fill an allocator size class.
+pub const CHUNK: usize = 255;
+const NEVER: i64 = i64::MIN;
+
+#[derive(Clone)]
+pub struct Chunk {
+    entries: Arc<[Entry; CHUNK]>,
+    deadlines: Option<Arc<[i64; CHUNK]>>,
+    volatile: u8,
+    /// No key here, and no element of one, expires before this.
+    earliest: i64,
+}
+
+impl Chunk {
+    fn new() -> Self {
+        let entries = Arc::new(std::array::from_fn(|_| Entry::default()));
+        Self { entries, deadlines: None, volatile: 0, earliest: i64::MAX }
+    }
+
+    #[inline]
+    pub fn entry(&self, slot: usize) -> &Entry {
+        &self.entries[slot]
+    }
+
+    #[inline]
+    pub fn deadline(&self, slot: usize) -> Option<i64> {
+        Some(self.deadlines.as_ref()?[slot]).filter(|&deadline| deadline != NEVER)
+    }
+
+    /// How many of its keys have a deadline.
+    pub fn volatile(&self) -> usize {
+        self.volatile.into()
+    }
+
+    pub fn earliest(&self) -> i64 {
+        self.earliest
+    }
+}
+
+/// What an entry adds to its table's totals. Taken before an edit and settled after it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Weight {
+    bytes: usize,
+    element_deadline: Option<i64>,
+}
+
+impl Weight {
+    #[inline]
+    pub(super) fn of(entry: &Entry) -> Self {
+        Self { bytes: entry.heap_size(), element_deadline: entry.element_deadline() }
+    }
+}
+
+#[derive(Default)]
+pub struct Table {
+    chunks: Vec<Chunk>,
+    index: Index,
+    len: usize,
+    volatile: usize,
+    deadline_sum: i128,
+    with_element_deadlines: usize,
+    /// What entries and deadline columns have allocated.
+    bytes: usize,
+}
+
+impl Table {
+    pub(super) fn by_slot() -> Self {
+        Self { index: Index::by_slot(), ..Self::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// How many keys have a deadline.
+    pub fn volatile(&self) -> usize {
+        self.volatile
+    }
+
+    pub fn mean_deadline(&self) -> Option<i64> {
+        self.deadline_sum.checked_div(self.volatile as i128).map(|mean| mean as i64)
+    }
+
+    /// How many values have elements with deadlines of their own.
+    pub fn with_element_deadlines(&self) -> usize {
+        self.with_element_deadlines
+    }
+
+    pub fn heap_size(&self) -> usize {
+        let chunks = self.chunks.len() * memory::of_shared::<[Entry; CHUNK]>();
+        memory::of_vec(&self.chunks) + chunks + self.index.heap_size() + self.bytes
+    }
+
+    pub fn chunks(&self) -> &[Chunk] {
+        &self.chunks
+    }
+
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
+    /// Where a key is, whether or not its deadline has passed.
+    #[inline]
+    pub fn position(&self, key: &[u8]) -> Option<usize> {
+        self.index.find(self.index.hash(key), |at| self.entry(at).key() == key)
+    }
+
+    #[inline]
+    pub fn entry(&self, position: usize) -> &Entry {
+        entry_in(&self.chunks, position)
+    }
+
+    #[inline]
+    pub fn deadline(&self, position: usize) -> Option<i64> {
+        self.chunks[position / CHUNK].deadline(position % CHUNK)
+    }
+
+    /// Add an entry whose key is absent.
+    pub(super) fn push(&mut self, entry: Entry) -> usize {
+        let position = self.len;
+        if position == self.chunks.len() * CHUNK {
+            self.chunks.push(Chunk::new());
+        }
+        let hash = self.index.hash(entry.key());
+        self.len += 1;
+        self.replace(position, entry);
+        self.index.insert(hash, position, |at| entry_in(&self.chunks, at).key());
+        position
+    }
+
+    /// Swap in an entry with the same key, keeping the deadline.
+    #[inline]
+    pub(super) fn replace(&mut self, position: usize, entry: Entry) -> Entry {
+        let old = std::mem::replace(self.entry_mut(position), entry);
+        self.settle(position, Weight::of(&old));
+        old
+    }
+
+    pub(super) fn remove(&mut self, position: usize) -> Entry {
+        let last = self.len - 1;
+        self.index.swap_remove(position, last, |at| entry_in(&self.chunks, at).key());
+        let deadline = self.deadline(last);
+        self.set_deadline(last, None);
+        let mut removed = self.replace(last, Entry::default());
+        if position != last {
+            removed = self.replace(position, removed);
+            self.set_deadline(position, deadline);
+        }
+        self.len = last;
+        // One spare chunk stays, so that a size that hovers at a boundary does not churn.
+        self.chunks.truncate(last / CHUNK + 2);
+        removed
+    }
+
+    /// An empty table that is indexed in the same way.
+    pub(super) fn emptied(&self) -> Self {
+        if self.index.is_by_slot() { Self::by_slot() } else { Self::default() }
+    }
+
+    #[inline]
+    pub(super) fn set_deadline(&mut self, position: usize, deadline: Option<i64>) {
+        const COLUMN: usize = memory::of_shared::<[i64; CHUNK]>();
+        let (chunk, slot) = (&mut self.chunks[position / CHUNK], position % CHUNK);
+        let (old, new) = (chunk.deadline(slot), deadline.map(|deadline| deadline.max(NEVER + 1)));
+        if old == new {
+            return;
+        }
+        let column = chunk.deadlines.get_or_insert_with(|| {
+            self.bytes += COLUMN;
+            Arc::new([NEVER; CHUNK])
+        });
+        Arc::make_mut(column)[slot] = new.unwrap_or(NEVER);
+        chunk.earliest = chunk.earliest.min(new.unwrap_or(i64::MAX));
+        chunk.volatile = chunk.volatile - u8::from(old.is_some()) + u8::from(new.is_some());
+        self.volatile = self.volatile - usize::from(old.is_some()) + usize::from(new.is_some());
+        self.deadline_sum += i128::from(new.unwrap_or(0)) - i128::from(old.unwrap_or(0));
+        if chunk.volatile == 0 {
+            chunk.deadlines = None;
+            self.bytes -= COLUMN;
+        }
+    }
+
+    /// Mutable access. [`Self::settle`] must follow, with the weight from before the edit.
+    #[inline]
+    pub(super) fn entry_mut(&mut self, position: usize) -> &mut Entry {
+        &mut Arc::make_mut(&mut self.chunks[position / CHUNK].entries)[position % CHUNK]
+    }
+
+    #[inline]
+    pub(super) fn settle(&mut self, position: usize, before: Weight) {
+        let after = Weight::of(self.entry(position));
+        self.bytes = self.bytes + after.bytes - before.bytes;
+        self.with_element_deadlines -= usize::from(before.element_deadline.is_some());
+        if let Some(deadline) = after.element_deadline {
+            self.with_element_deadlines += 1;
+            let chunk = &mut self.chunks[position / CHUNK];
+            chunk.earliest = chunk.earliest.min(deadline);
+        }
+    }
+
+    /// Make a chunk's bound on its earliest deadline exact.
+    pub(super) fn tighten(&mut self, number: usize) {
+        let with_elements = self.with_element_deadlines > 0;
+        let Some(chunk) = self.chunks.get_mut(number) else { return };
+        let of_keys = (0..CHUNK).filter_map(|slot| chunk.deadline(slot));
+        let entries = if with_elements { &chunk.entries[..] } else { &[] };
+        let of_elements = entries.iter().filter_map(Entry::element_deadline);
+        chunk.earliest = of_keys.chain(of_elements).min().unwrap_or(i64::MAX);
+    }
+}
+
+#[inline]
+fn entry_in(chunks: &[Chunk], position: usize) -> &Entry {
+    chunks[position / CHUNK].entry(position % CHUNK)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+    use crate::Rng;
+    use crate::types::{Element, ValueRef};
+
+    #[test]
+    fn behaves_as_a_map_with_deadlines() {
+        let (mut table, mut model, mut rng) = (Table::default(), HashMap::new(), Rng::with_seed(3));
+        for step in 0..60_000 {
+            let key = rng.u32(..4000).to_string().repeat(rng.usize(4..7)).into_bytes();
+            let position = table.position(&key);
+            assert_eq!(position.is_some(), model.contains_key(&key));
+            if rng.i64(0..80_000) > step {
+                let value = step.to_string().repeat(rng.usize(..6)).into_bytes();
+                let entry = Entry::string(&key, Element::parse(&value));
+                let position = position.unwrap_or_else(|| table.push(entry.clone()));
+                let deadline = rng.bool().then_some(step);
+                table.replace(position, entry);
+                table.set_deadline(position, deadline);
+                model.insert(key, (value, deadline));
+            } else if let Some(position) = position {
+                assert_eq!(table.remove(position).key(), key);
+                model.remove(&key);
+            }
+        }
+        assert_eq!(table.volatile(), model.values().filter(|held| held.1.is_some()).count());
+        for (key, (value, deadline)) in model {
+            let position = table.position(&key).unwrap();
+            assert_eq!(table.deadline(position), deadline);
+            let entry = table.remove(position);
+            assert!(matches!(entry.value(), ValueRef::String(held) if *held.bytes() == *value));
+        }
+        assert_eq!((table.len(), table.bytes, table.deadline_sum), (0, 0, 0));
+    }
+}

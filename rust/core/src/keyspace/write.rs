@@ -1,0 +1,282 @@
+//! Writing one database. Every side effect of a write happens here.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use super::table::Weight;
+use super::{Db, Entry, EventClass, Intent};
+use crate::types::{Element, Kind, Stored};
+use crate::{Error, Result};
+
+/// Values that allocated more than this are freed off the command path.
+const LARGEST_FREED_IN_PLACE: usize = 256 << 10;
+
+/// What becomes of a key's deadline when its value is replaced.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Deadline {
+    Keep,
+    Never,
+    At(i64),
+}
+
+impl From<Option<i64>> for Deadline {
+    fn from(deadline: Option<i64>) -> Self {
+        deadline.map_or(Self::Never, Self::At)
+    }
+}
+
+/// A value that is being edited in place.
+///
+/// Call [`Write::changed`] after a change. When the guard drops, memory is accounted and an emptied
+/// key is removed; a key that was created for it and never changed leaves no trace.
+pub struct Write<'a, T> {
+    db: Db<'a>,
+    key: &'a [u8],
+    position: usize,
+    weight: Weight,
+    unannounced: bool,
+    stored: PhantomData<T>,
+}
+
+impl Db<'_> {
+    /// Edit the value at `key`, if there is one.
+    #[inline]
+    pub fn write<'a, T: Stored>(&'a mut self, key: &'a [u8]) -> Result<Option<Write<'a, T>>> {
+        self.find(key, Intent::Write).map(|position| self.write_at(key, position)).transpose()
+    }
+
+    /// Edit the value at `key`, which `make` supplies if there is none.
+    #[inline]
+    pub fn write_or_create<'a, T: Stored>(
+        &'a mut self,
+        key: &'a [u8],
+        make: impl FnOnce() -> T,
+    ) -> Result<Write<'a, T>> {
+        let found = self.find(key, Intent::Write);
+        let position = found.unwrap_or_else(|| self.add(Entry::new(key, make().into())));
+        let mut write = self.write_at(key, position)?;
+        write.unannounced = found.is_none();
+        Ok(write)
+    }
+
+    #[inline]
+    pub(super) fn write_at<'a, T: Stored>(
+        &'a mut self,
+        key: &'a [u8],
+        position: usize,
+    ) -> Result<Write<'a, T>> {
+        let entry = self.table.entry(position);
+        if entry.value().kind() != T::KIND {
+            return Err(Error::WRONG_TYPE);
+        }
+        let weight = Weight::of(entry);
+        self.table.entry_mut(position).value_mut();
+        let db = Db { index: self.index, table: self.table, context: self.context };
+        Ok(Write { db, key, position, weight, unannounced: false, stored: PhantomData })
+    }
+
+    /// Replace whatever `key` holds with a string.
+    #[inline]
+    pub fn set_string(&mut self, key: &[u8], value: Element, deadline: Deadline, event: &str) {
+        let found = self.find(key, Intent::Write);
+        self.put(found, Entry::string(key, value), deadline);
+        self.notify(EventClass::of(Kind::String), event, key);
+    }
+
+    /// Store the result of a command such as SUNIONSTORE. An empty result removes the key.
+    pub fn store<T: Stored>(&mut self, key: &[u8], value: T, event: &str) {
+        let entry = Entry::new(key, value.into());
+        if is_spent(&entry) {
+            self.remove(key);
+        } else {
+            let found = self.find(key, Intent::Write);
+            self.put(found, entry, Deadline::Never);
+            self.notify(EventClass::of(T::KIND), event, key);
+        }
+    }
+
+    /// Store an entry, given what [`Db::find`] has just said of its key. The event is the caller's.
+    ///
+    /// [`Deadline::Keep`] marks an update of the old value, such as INCR, and not an overwrite.
+    #[inline]
+    pub fn put(&mut self, found: Option<usize>, entry: Entry, deadline: Deadline) -> usize {
+        let (position, old) = match found {
+            None => (self.add(entry), None),
+            Some(position) => {
+                entry.set_stamp(self.table.entry(position).stamp());
+                (position, Some(self.table.replace(position, entry)))
+            }
+        };
+        match deadline {
+            Deadline::Keep => {}
+            Deadline::Never => self.table.set_deadline(position, None),
+            Deadline::At(time) => self.table.set_deadline(position, Some(time)),
+        }
+        let (entry, changes) = (self.table.entry(position), &mut self.context.changes);
+        let mut notify = |class, name| changes.notify(class, name, self.index, entry.key());
+        match &old {
+            None => notify(EventClass::NEW, "new"),
+            Some(old) => {
+                if deadline != Deadline::Keep {
+                    notify(EventClass::OVERWRITTEN, "overwritten");
+                }
+                if old.value().kind() != entry.value().kind() {
+                    notify(EventClass::TYPE_CHANGED, "type_changed");
+                }
+            }
+        }
+        changes.dirty += 1;
+        changes.touch(self.index, entry.key(), true);
+        if let Some(old) = old {
+            self.free(old);
+        }
+        position
+    }
+
+    /// Store an entry that was read from a snapshot, telling nobody. Refuses a second of one key.
+    pub fn load(&mut self, entry: Entry, deadline: Option<i64>) -> Option<&Entry> {
+        if self.table.position(entry.key()).is_some() {
+            return None;
+        }
+        let position = self.add(entry);
+        self.table.set_deadline(position, deadline);
+        Some(self.table.entry(position))
+    }
+
+    /// Remove a key as DEL does, and say whether it was there.
+    pub fn remove(&mut self, key: &[u8]) -> bool {
+        let Some(position) = self.find(key, Intent::Write) else { return false };
+        let entry = self.take(position);
+        self.notify(EventClass::GENERIC, "del", key);
+        self.free(entry);
+        true
+    }
+
+    /// Remove an entry and give it. The event is the caller's.
+    pub fn take(&mut self, position: usize) -> Entry {
+        let entry = self.table.remove(position);
+        self.context.changes.dirty += 1;
+        self.context.changes.touch(self.index, entry.key(), true);
+        entry
+    }
+
+    /// Change a key's deadline and nothing else.
+    pub fn set_deadline(&mut self, position: usize, deadline: Option<i64>) {
+        self.table.set_deadline(position, deadline);
+        let (key, changes) = (self.table.entry(position).key(), &mut self.context.changes);
+        changes.dirty += 1;
+        changes.touch(self.index, key, true);
+        let event = if deadline.is_some() { "expire" } else { "persist" };
+        changes.notify(EventClass::GENERIC, event, self.index, key);
+    }
+
+    /// Remove a key that no command asked to remove, and record that as an effect of its own.
+    pub(super) fn remove_unasked(&mut self, position: usize, class: EventClass, event: &str) {
+        let entry = self.table.remove(position);
+        self.record(&[b"DEL", entry.key()]);
+        self.notify(class, event, entry.key());
+        self.context.changes.touch(self.index, entry.key(), false);
+        self.free(entry);
+    }
+
+    #[inline]
+    fn add(&mut self, entry: Entry) -> usize {
+        entry.set_stamp(self.context.access.fresh(self.context.now));
+        self.table.push(entry)
+    }
+
+    #[inline]
+    fn free(&mut self, entry: Entry) {
+        if entry.heap_size() > LARGEST_FREED_IN_PLACE && entry.value().object().is_some() {
+            self.context.stats.lazyfreed_objects += 1;
+            free_elsewhere(entry);
+        }
+    }
+}
+
+/// Drop a value on a thread that ends with it. If no thread can start, it is dropped here.
+#[cold]
+pub(super) fn free_elsewhere(garbage: impl Send + 'static) {
+    drop(std::thread::Builder::new().name("russet-free".into()).spawn(move || drop(garbage)));
+}
+
+fn is_spent(entry: &Entry) -> bool {
+    entry.value().object().is_some_and(|held| held.is_empty() && !held.outlives_its_elements())
+}
+
+impl<T: Stored> Write<'_, T> {
+    /// Count changes to the value and raise their event. A count of zero does nothing.
+    #[inline]
+    pub fn changed(&mut self, count: usize, event: &str) {
+        if count > 0 {
+            self.changed_unwatched(count);
+            self.db.context.changes.touch(self.db.index, self.key, true);
+            self.notify(event);
+        }
+    }
+
+    /// Count changes that must be logged, but that WATCH and client-side caches do not see.
+    #[inline]
+    pub fn changed_unwatched(&mut self, count: usize) {
+        if count > 0 && std::mem::take(&mut self.unannounced) {
+            self.db.notify(EventClass::NEW, "new", self.key);
+        }
+        self.db.context.changes.dirty += count as u64;
+    }
+
+    /// Announce a change that no command asked for, whose effect the caller has recorded.
+    pub fn changed_unasked(&mut self, event: &str) {
+        self.db.context.changes.touch(self.db.index, self.key, false);
+        self.notify(event);
+    }
+
+    /// Raise an event of this type's class.
+    #[inline]
+    pub fn notify(&mut self, event: &str) {
+        self.db.notify(EventClass::of(T::KIND), event, self.key);
+    }
+
+    /// See [`Db::record`].
+    pub fn record(&mut self, command: &[impl AsRef<[u8]>]) {
+        self.db.record(command);
+    }
+
+    /// See [`Db::record_instead`].
+    pub fn record_instead(&mut self, command: &[impl AsRef<[u8]>]) {
+        self.db.record_instead(command);
+    }
+
+    /// Whether the key was created for this write and has not been changed yet.
+    pub fn is_new(&self) -> bool {
+        self.unannounced
+    }
+}
+
+impl<T: Stored> Deref for Write<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.db.table.entry(self.position).apart().and_then(T::within).expect("type was checked")
+    }
+}
+
+impl<T: Stored> DerefMut for Write<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        T::within_mut(self.db.table.entry_mut(self.position).value_mut()).expect("type was checked")
+    }
+}
+
+impl<T> Drop for Write<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.db.table.settle(self.position, self.weight);
+        if self.unannounced || is_spent(self.db.table.entry(self.position)) {
+            self.db.table.remove(self.position);
+            if !self.unannounced {
+                self.db.notify(EventClass::GENERIC, "del", self.key);
+            }
+        }
+    }
+}

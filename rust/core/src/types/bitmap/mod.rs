@@ -1,0 +1,1 @@
+//! Bit operations on strings.

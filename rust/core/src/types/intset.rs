@@ -1,0 +1,1 @@
+//! Sorted arrays of integers.

@@ -1,0 +1,21 @@
+//! The list type.
+
+use super::Object;
+use super::listpack::Listpack;
+
+#[derive(Clone, Default)]
+pub struct List(Listpack);
+
+impl Object for List {
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn heap_size(&self) -> usize {
+        self.0.heap_size()
+    }
+
+    fn encoding(&self) -> &'static str {
+        "listpack"
+    }
+}

@@ -1,0 +1,128 @@
+//! The bytes of one listpack entry: a head, a payload, and the size of those two, written so that
+//! it can be read backwards.
+//!
+//! | Head                 | Holds                                   |
+//! |----------------------|-----------------------------------------|
+//! | `0xxxxxxx`           | an integer from 0 to 127                |
+//! | `10xxxxxx`           | a string of up to 63 bytes              |
+//! | `110xxxxx` + 1 byte  | a signed 13-bit integer                 |
+//! | `1110xxxx` + 1 byte  | a string of up to 4,095 bytes           |
+//! | `f0` + 4 bytes       | a longer string                         |
+//! | `f1` to `f4`         | an integer of 2, 3, 4 or 8 bytes        |
+
+use crate::types::Element;
+
+const INT_WIDTHS: [usize; 4] = [2, 3, 4, 8];
+
+/// An entry that is ready to be written.
+pub struct Encoded<'a> {
+    head: [u8; 9],
+    head_len: usize,
+    payload: &'a [u8],
+}
+
+impl<'a> Encoded<'a> {
+    #[inline]
+    pub fn new(element: Element<'a>) -> Self {
+        match (element.as_int(), element) {
+            (None, Element::Bytes(bytes)) => Self::string(bytes),
+            (value, _) => Self::int(value.unwrap_or_default()),
+        }
+    }
+
+    fn string(payload: &'a [u8]) -> Self {
+        let len = payload.len();
+        match len {
+            0..64 => Self::from_parts(0x80 | len as u8, 0, 0, payload),
+            64..4096 => Self::from_parts(0xe0 | (len >> 8) as u8, len as i64, 1, payload),
+            _ => Self::from_parts(0xf0, len as i64, 4, payload),
+        }
+    }
+
+    fn int(value: i64) -> Self {
+        let (first, width) = match value {
+            0..128 => (value as u8, 0),
+            -4096..4096 => (0xc0 | ((value >> 8) as u8 & 0x1f), 1),
+            -0x8000..0x8000 => (0xf1, 2),
+            -0x80_0000..0x80_0000 => (0xf2, 3),
+            -0x8000_0000..0x8000_0000 => (0xf3, 4),
+            _ => (0xf4, 8),
+        };
+        Self::from_parts(first, value, width, &[])
+    }
+
+    #[inline]
+    fn from_parts(first: u8, number: i64, width: usize, payload: &'a [u8]) -> Self {
+        let mut head = [first; 9];
+        head[1..].copy_from_slice(&number.to_le_bytes());
+        Self { head, head_len: 1 + width, payload }
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        with_trailer(self.head_len + self.payload.len())
+    }
+
+    /// Fill `target`, which is [`Self::size`] bytes long.
+    #[inline]
+    pub fn write(&self, target: &mut [u8]) {
+        let (body, trailer) = target.split_at_mut(self.head_len + self.payload.len());
+        body[..self.head_len].copy_from_slice(&self.head[..self.head_len]);
+        body[self.head_len..].copy_from_slice(self.payload);
+        for (group, byte) in trailer.iter_mut().rev().enumerate() {
+            *byte = 0x80 | (body.len() >> (7 * group)) as u8;
+        }
+        trailer[0] &= 0x7f;
+    }
+}
+
+/// The entry at the start of `bytes` and its whole size; `None` at the end mark or if cut short.
+#[inline(always)]
+pub fn decode(bytes: &[u8]) -> Option<(Element<'_>, usize)> {
+    let string = |start: usize, len: usize| {
+        Some((Element::Bytes(bytes.get(start..start + len)?), with_trailer(start + len)))
+    };
+    let first = *bytes.first()?;
+    match first {
+        0x00..=0x7f => Some((Element::Int(first.into()), 2)),
+        0x80..=0xbf => string(1, usize::from(first & 0x3f)),
+        0xc0..=0xdf => {
+            let bits = i16::from_be_bytes([first, *bytes.get(1)?]);
+            Some((Element::Int(((bits << 3) >> 3).into()), 3))
+        }
+        0xe0..=0xef => string(2, u16::from_be_bytes([first & 0x0f, *bytes.get(1)?]).into()),
+        0xf0 => string(5, u32::from_le_bytes(*bytes[1..].first_chunk()?) as usize),
+        0xf1..=0xf4 => {
+            let width = INT_WIDTHS[usize::from(first - 0xf1)];
+            let mut word = [0; 8];
+            word[8 - width..].copy_from_slice(bytes.get(1..=width)?);
+            Some((Element::Int(i64::from_le_bytes(word) >> (64 - 8 * width)), width + 2))
+        }
+        _ => None,
+    }
+}
+
+/// The whole size of the entry that ends where `bytes` ends.
+#[inline]
+pub fn size_backwards(bytes: &[u8]) -> Option<usize> {
+    let mut body = 0;
+    for (group, byte) in bytes.iter().rev().take(5).enumerate() {
+        body |= usize::from(byte & 0x7f) << (7 * group);
+        if byte & 0x80 == 0 {
+            return Some(with_trailer(body));
+        }
+    }
+    None
+}
+
+/// The format moves to a longer trailer one value sooner than it has to.
+#[inline]
+fn with_trailer(body: usize) -> usize {
+    body + match body {
+        0..=127 => 1,
+        128..16_383 => 2,
+        16_383..2_097_151 => 3,
+        2_097_151..268_435_455 => 4,
+        _ => 5,
+    }
+}

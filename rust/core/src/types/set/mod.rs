@@ -1,0 +1,21 @@
+//! The set type.
+
+use super::Object;
+use super::listpack::Listpack;
+
+#[derive(Clone, Default)]
+pub struct Set(Listpack);
+
+impl Object for Set {
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn heap_size(&self) -> usize {
+        self.0.heap_size()
+    }
+
+    fn encoding(&self) -> &'static str {
+        "listpack"
+    }
+}
