@@ -1,0 +1,339 @@
+//! The half of a connection that the loop needs: its buffers, and the switches that it reads for
+//! every command. `russet.engine.Connection` is the rest.
+
+use std::cell::{Cell, RefCell};
+use std::time::Instant;
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use pyo3::{PyTraverseError, PyVisit, intern};
+use russet_core::codec::resp::{
+    Protocol, ProtocolError, ReplyWriter, RequestLimits, RequestParser,
+};
+
+use super::engine::EngineCore;
+use super::run::{Admission, Runner};
+use crate::gil::{GilBound, cell_attributes};
+use crate::reply::{Reply, encode};
+use crate::sockets::Socket;
+use crate::strings::Strings;
+
+#[pyclass(frozen, subclass, module = "russet._core")]
+pub struct ConnectionCore {
+    pub engine: Py<EngineCore>,
+    pub state: GilBound<ConnectionState>,
+}
+
+/// Bytes that have arrived and have not been run.
+#[derive(Default)]
+pub struct Input {
+    pub bytes: Vec<u8>,
+    /// How many of them have been run.
+    pub start: usize,
+    parser: RequestParser,
+}
+
+#[derive(Default)]
+pub struct ConnectionState {
+    pub db_index: Cell<usize>,
+    pub protocol: Cell<Protocol>,
+    pub authenticated: Cell<bool>,
+    /// Commands with any of these flags go to `Engine.admit` first.
+    pub gated_flags: Cell<u64>,
+    /// Commands with any of these flags go to `Engine.observe` afterwards.
+    pub observed_flags: Cell<u64>,
+    /// It repeats a log or a master's stream, so nothing expires or is evicted on its account.
+    pub replaying: Cell<bool>,
+    pub no_touch: Cell<bool>,
+    /// It waits for something, and runs no further request until then.
+    pub suspended: Cell<bool>,
+    /// It runs no further request, and closes once its output is sent.
+    pub closing: Cell<bool>,
+    /// How many of the coming replies to drop.
+    pub replies_to_skip: Cell<u64>,
+    /// More unsent bytes than this close it.
+    pub output_limit: Cell<usize>,
+    /// Where its latest write ends in the stream of effects.
+    pub effect_offset: Cell<u64>,
+    pub last_command: Cell<Option<usize>>,
+    pub last_active: LastActive,
+    pub commands: Cell<u64>,
+    pub bytes_in: Cell<u64>,
+    pub bytes_out: Cell<u64>,
+    pub input: RefCell<Input>,
+    pub output: RefCell<Vec<u8>>,
+    pub socket: RefCell<Option<Socket>>,
+    /// Set while its requests run. Whatever is sent to it meanwhile follows the current reply.
+    pub running: Cell<bool>,
+}
+
+pub struct LastActive(Cell<Instant>);
+
+impl Default for LastActive {
+    fn default() -> Self {
+        Self(Instant::now().into())
+    }
+}
+
+impl LastActive {
+    #[inline]
+    pub fn set(&self, instant: Instant) {
+        self.0.set(instant);
+    }
+}
+
+cell_attributes!(ConnectionCore {
+    db_index / set_db_index: usize,
+    authenticated / set_authenticated: bool,
+    gated_flags / set_gated_flags: u64,
+    observed_flags / set_observed_flags: u64,
+    replaying / set_replaying: bool,
+    no_touch / set_no_touch: bool,
+    suspended / set_suspended: bool,
+    closing / set_closing: bool,
+    replies_to_skip / set_replies_to_skip: u64,
+    output_limit / set_output_limit: usize,
+    effect_offset / set_effect_offset: u64,
+    last_command: Option<usize>,
+    commands: u64,
+    bytes_in: u64,
+    bytes_out: u64,
+    running: bool,
+});
+
+impl ConnectionState {
+    #[inline]
+    pub fn can_run(&self) -> bool {
+        !(self.suspended.get() || self.closing.get())
+    }
+
+    pub fn output_size(&self) -> usize {
+        self.output.borrow().len() + self.socket.borrow().as_ref().map_or(0, Socket::unsent)
+    }
+
+    pub fn input_size(&self) -> usize {
+        let input = self.input.borrow();
+        input.bytes.len() - input.start
+    }
+}
+
+#[pymethods]
+impl ConnectionCore {
+    #[new]
+    fn new(engine: Py<EngineCore>) -> Self {
+        let state = ConnectionState {
+            authenticated: true.into(),
+            output_limit: usize::MAX.into(),
+            ..ConnectionState::default()
+        };
+        Self { engine, state: GilBound::new(state) }
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.engine)
+    }
+
+    #[getter]
+    fn protocol(&self, py: Python) -> u8 {
+        if self.state.get(py).protocol.get() == Protocol::Resp3 { 3 } else { 2 }
+    }
+
+    #[setter]
+    fn set_protocol(&self, py: Python, version: u8) {
+        self.state.get(py).protocol.set(if version == 3 {
+            Protocol::Resp3
+        } else {
+            Protocol::Resp2
+        });
+    }
+
+    #[getter]
+    fn idle_seconds(&self, py: Python) -> f64 {
+        self.state.get(py).last_active.0.get().elapsed().as_secs_f64()
+    }
+
+    #[getter]
+    fn input_size(&self, py: Python) -> usize {
+        self.state.get(py).input_size()
+    }
+
+    #[getter]
+    fn output_size(&self, py: Python) -> usize {
+        self.state.get(py).output_size()
+    }
+
+    /// Record what the running command did, in place of the command as it was sent. It may be
+    /// called several times; with no words, it records nothing at all.
+    #[pyo3(signature = (*words))]
+    fn record_as(&self, py: Python, words: Strings) {
+        let effects = &mut self.engine.get().keyspace.get().borrow(py).context.effects;
+        effects.replaced = true;
+        if !words.is_empty() {
+            effects.record(self.state.get(py).db_index.get(), &words);
+        }
+    }
+
+    /// Run a command and give its reply, which may be an error. With `ask`, policy sees it first.
+    #[pyo3(signature = (argv, ask = false))]
+    fn call(slf: &Bound<Self>, argv: Strings, ask: bool) -> PyResult<Reply> {
+        let _held = slf.get().engine.get().lock.get().hold(slf.py());
+        let mut frames = Vec::new();
+        let admission = if ask { Admission::Ask } else { Admission::Granted };
+        Runner::new(slf).run(&argv.slices(), admission, &mut frames)?;
+        Ok(Reply::encoded(frames))
+    }
+
+    /// Send a reply or a message outside the flow of requests.
+    fn send(slf: &Bound<Self>, reply: &Bound<PyAny>) -> PyResult<()> {
+        let mut frames = Vec::new();
+        let protocol = slf.get().state.get(slf.py()).protocol.get();
+        encode(reply, &mut ReplyWriter::new(&mut frames, protocol))?;
+        Self::send_encoded(slf, &frames)
+    }
+
+    /// Send one message to many connections, encoding it once for each protocol.
+    #[staticmethod]
+    fn broadcast(connections: &Bound<PyAny>, message: &Bound<PyAny>) -> PyResult<()> {
+        let mut encodings = [Vec::new(), Vec::new()];
+        // A connection that overflows leaves the collection that it came from.
+        for connection in connections.try_iter()?.collect::<PyResult<Vec<_>>>()? {
+            let connection = connection.cast_into::<Self>()?;
+            let protocol = connection.get().state.get(message.py()).protocol.get();
+            let frames = &mut encodings[protocol as usize];
+            if frames.is_empty() {
+                encode(message, &mut ReplyWriter::new(frames, protocol))?;
+            }
+            Self::send_encoded(&connection, frames)?;
+        }
+        Ok(())
+    }
+
+    /// Send bytes as they are.
+    pub fn send_encoded(slf: &Bound<Self>, frames: &[u8]) -> PyResult<()> {
+        let state = slf.get().state.get(slf.py());
+        if state.closing.get() {
+            return Ok(());
+        }
+        state.output.borrow_mut().extend_from_slice(frames);
+        Self::enforce_output_limit(slf)?;
+        Self::wake(slf)
+    }
+
+    /// Have its transport look at it: there is output, or it has resumed, or it is closing.
+    pub fn wake(slf: &Bound<Self>) -> PyResult<()> {
+        if let Some(socket) = &*slf.get().state.get(slf.py()).socket.borrow() {
+            return socket.schedule(slf);
+        }
+        slf.call_method0(intern!(slf.py(), "notify_transport")).map(drop)
+    }
+
+    /// Drop whatever has not been sent.
+    fn discard_output(&self, py: Python) {
+        let state = self.state.get(py);
+        state.output.take();
+        if let Some(socket) = &mut *state.socket.borrow_mut() {
+            socket.discard_unsent();
+        }
+    }
+
+    /// For a connection with no socket: take in requests, and run all that can run.
+    fn feed(slf: &Bound<Self>, requests: &[u8]) -> PyResult<()> {
+        let engine = slf.get().engine.bind(slf.py());
+        let _held = engine.get().lock.get().hold(slf.py());
+        slf.get().state.get(slf.py()).input.borrow_mut().bytes.extend_from_slice(requests);
+        let ran = Self::run_input(slf, usize::MAX);
+        EngineCore::flush_effects(engine).and(ran.map(drop))
+    }
+
+    /// For a connection with no socket: take what it has to send.
+    fn take_output<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, &self.state.get(py).output.take())
+    }
+}
+
+impl ConnectionCore {
+    /// Run up to `budget` buffered requests, and say whether the budget ran out.
+    pub fn run_input(slf: &Bound<Self>, budget: usize) -> PyResult<bool> {
+        let state = slf.get().state.get(slf.py());
+        if state.running.replace(true) {
+            return Ok(false);
+        }
+        let (mut input, mut out) = (state.input.take(), state.output.take());
+        let ran = Self::run_requests(slf, &mut input, &mut out, budget);
+        state.running.set(false);
+        if input.start * 2 >= input.bytes.len() {
+            input.bytes = input.bytes[std::mem::take(&mut input.start)..].to_vec();
+        }
+        // Requests that arrived meanwhile, which a busy script allows.
+        input.bytes.append(&mut state.input.borrow_mut().bytes);
+        state.input.replace(input);
+        out.append(&mut state.output.borrow_mut());
+        state.output.replace(out);
+        Self::enforce_output_limit(slf).and(ran)
+    }
+
+    #[inline]
+    fn run_requests(
+        slf: &Bound<Self>,
+        input: &mut Input,
+        out: &mut Vec<u8>,
+        budget: usize,
+    ) -> PyResult<bool> {
+        let runner = Runner::new(slf);
+        let state = runner.client;
+        for _ in 0..budget {
+            if !state.can_run() || out.len() > state.output_limit.get() {
+                return Ok(false);
+            }
+            let longest_bulk = runner.keyspace.borrow(slf.py()).context.limits.proto_max_bulk_len;
+            let limits = RequestLimits { longest_bulk, authenticated: state.authenticated.get() };
+            match input.parser.parse(&input.bytes[input.start..], limits) {
+                Ok(None) => return Ok(false),
+                Ok(Some((words, size))) => {
+                    input.start += size;
+                    if !words.is_empty() {
+                        Self::run_request(&runner, &words, out)?;
+                    }
+                }
+                Err(error) => Self::refuse_frame(&runner, &error, out),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Run one request of a connection that is marked as running.
+    #[inline]
+    pub fn run_request(runner: &Runner, words: &[&[u8]], out: &mut Vec<u8>) -> PyResult<()> {
+        let (state, reply_start) = (runner.client, out.len());
+        runner.run(words, Admission::Ask, out)?;
+        if let Some(left) = state.replies_to_skip.get().checked_sub(1) {
+            state.replies_to_skip.set(left);
+            out.truncate(reply_start);
+        }
+        let mut sent_meanwhile = state.output.borrow_mut();
+        if !sent_meanwhile.is_empty() {
+            out.append(&mut sent_meanwhile);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn refuse_frame(runner: &Runner, error: &ProtocolError, out: &mut Vec<u8>) {
+        // Each character stands for one byte, since the error may quote any byte.
+        let text: Vec<_> =
+            format!("ERR Protocol error: {error}").chars().map(|c| c as u8).collect();
+        let (reply_start, py) = (out.len(), runner.engine.py());
+        ReplyWriter::new(out, Protocol::default()).error(&text);
+        runner.engine.get().state.get(py).stats.borrow_mut().count_error(&out[reply_start..]);
+        runner.client.closing.set(true);
+    }
+
+    #[inline]
+    fn enforce_output_limit(slf: &Bound<Self>) -> PyResult<()> {
+        let state = slf.get().state.get(slf.py());
+        if state.output_size() > state.output_limit.get() {
+            slf.call_method1("overflow", ("output",))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,250 @@
+//! The half of an engine that the loop reads for every command. `russet.engine.Engine` is the rest.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant, SystemTime};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyList};
+use pyo3::{PyTraverseError, PyVisit, intern};
+use russet_core::keyspace::{ExpiryMode, Notice};
+
+use super::command::{CommandCore, CommandTable};
+use super::lock::EngineLock;
+use super::stats::Stats;
+use crate::gil::{GilBound, cell_attributes};
+use crate::keyspace::Keyspace;
+
+#[pyclass(frozen, subclass, module = "russet._core")]
+pub struct EngineCore {
+    #[pyo3(get)]
+    pub keyspace: Py<Keyspace>,
+    #[pyo3(get)]
+    pub lock: Py<EngineLock>,
+    #[pyo3(get)]
+    pub table: Py<CommandTable>,
+    /// Gives Unix seconds. Without one, the system's clock is read without a call into Python.
+    clock: Option<Py<PyAny>>,
+    pub state: GilBound<EngineState>,
+}
+
+pub struct EngineState {
+    /// How many commands are running: more than one inside EXEC or a script.
+    pub depth: Cell<u32>,
+    /// Commands with any of these flags go to `Engine.admit` first, whoever sends them.
+    pub gated_flags: Cell<u64>,
+    /// Commands with any of these flags go to `Engine.observe` afterwards, whoever sends them.
+    pub observed_flags: Cell<u64>,
+    /// Commands that take this many nanoseconds go to `Engine.report_slow`.
+    pub slow_nanoseconds: Cell<u64>,
+    /// Whether memory was still over its limit when the running command arrived.
+    pub out_of_memory: Cell<bool>,
+    pub hides_expired: Cell<bool>,
+    pub query_buffer_limit: Cell<usize>,
+    /// Replies to writes past this offset in the effects wait, because the disk lacks them.
+    pub acknowledged_offset: Cell<u64>,
+    pub stats: RefCell<Stats>,
+    serving_blocked: Cell<bool>,
+    /// The system's clock at a recent instant.
+    system_time: Cell<(Instant, Duration)>,
+}
+
+cell_attributes!(EngineCore {
+    depth: u32,
+    out_of_memory: bool,
+    gated_flags / set_gated_flags: u64,
+    observed_flags / set_observed_flags: u64,
+    slow_nanoseconds / set_slow_nanoseconds: u64,
+    hides_expired / set_hides_expired: bool,
+    query_buffer_limit / set_query_buffer_limit: usize,
+    acknowledged_offset / set_acknowledged_offset: u64,
+});
+
+fn read_system_time() -> (Instant, Duration) {
+    (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+}
+
+/// Calls, nanoseconds, rejections, failures and the latency histogram.
+type CommandRow = (u64, u64, u64, u64, Vec<(u64, u64)>);
+
+#[pymethods]
+impl EngineCore {
+    #[new]
+    fn new(
+        py: Python,
+        keyspace: Py<Keyspace>,
+        table: Py<CommandTable>,
+        clock: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
+        let state = GilBound::new(EngineState {
+            depth: 0.into(),
+            gated_flags: 0.into(),
+            observed_flags: 0.into(),
+            slow_nanoseconds: u64::MAX.into(),
+            out_of_memory: false.into(),
+            hides_expired: false.into(),
+            query_buffer_limit: usize::MAX.into(),
+            acknowledged_offset: u64::MAX.into(),
+            stats: RefCell::default(),
+            serving_blocked: false.into(),
+            system_time: read_system_time().into(),
+        });
+        Ok(Self { keyspace, lock: Py::new(py, EngineLock::default())?, table, clock, state })
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.clock)
+    }
+
+    /// The wall clock in Unix microseconds. Unlike `keyspace.now`, it moves during a command.
+    fn microseconds(&self, py: Python) -> PyResult<i64> {
+        self.microseconds_at(py, Instant::now())
+    }
+
+    /// Prepare the keyspace for work that no command asked for. `settle` must follow.
+    fn begin(&self, py: Python) -> PyResult<()> {
+        self.begin_at(py, Instant::now(), false, false)
+    }
+
+    /// Pass on what such work changed.
+    fn settle(slf: &Bound<Self>) -> PyResult<()> {
+        Self::deliver_notices(slf, None)?;
+        if slf.get().state.get(slf.py()).depth.get() == 0 {
+            slf.get().keyspace.get().borrow(slf.py()).context.effects.commit_unwrapped();
+            Self::serve_blocked(slf)?;
+        }
+        Self::flush_effects(slf)
+    }
+
+    /// Hand committed effects to the log and the replicas. Due before any reply leaves.
+    #[inline]
+    pub fn flush_effects(slf: &Bound<Self>) -> PyResult<()> {
+        let py = slf.py();
+        let bytes = {
+            let effects = &mut slf.get().keyspace.get().borrow(py).context.effects;
+            if effects.pending().is_empty() {
+                return Ok(());
+            }
+            let bytes = PyBytes::new(py, effects.pending());
+            effects.clear_pending();
+            bytes
+        };
+        slf.call_method1(intern!(py, "emit_effects"), (bytes,)).map(drop)
+    }
+
+    /// Count a call that ended outside the loop, such as a wait that timed out.
+    fn count_call(&self, py: Python, command: &CommandCore, error: Option<&[u8]>) {
+        let mut stats = self.state.get(py).stats.borrow_mut();
+        stats.command(command.number).count_call(0, error.is_some());
+        if let Some(text) = error {
+            stats.count_error(&[b"-", text].concat());
+        }
+    }
+
+    /// By number, the commands that have been called or rejected.
+    fn command_stats(&self, py: Python) -> BTreeMap<usize, CommandRow> {
+        let stats = self.state.get(py).stats.borrow();
+        let used =
+            stats.commands.iter().enumerate().filter(|(_, row)| row.calls + row.rejected > 0);
+        used.map(|(number, row)| {
+            (number, (row.calls, row.nanoseconds, row.rejected, row.failed, row.histogram()))
+        })
+        .collect()
+    }
+
+    fn error_stats(&self, py: Python) -> BTreeMap<Vec<u8>, u64> {
+        self.state.get(py).stats.borrow().errors.clone()
+    }
+
+    fn totals(&self, py: Python) -> HashMap<&'static str, u64> {
+        let stats = self.state.get(py).stats.borrow();
+        HashMap::from([
+            ("total_commands_processed", stats.commands.iter().map(|row| row.calls).sum()),
+            ("total_net_input_bytes", stats.net_input_bytes),
+            ("total_net_output_bytes", stats.net_output_bytes),
+            ("total_error_replies", stats.error_replies),
+            ("total_reads_processed", stats.reads),
+            ("total_writes_processed", stats.writes),
+        ])
+    }
+
+    fn reset_stats(&self, py: Python) {
+        self.state.get(py).stats.take();
+    }
+}
+
+impl EngineCore {
+    #[inline]
+    fn microseconds_at(&self, py: Python, instant: Instant) -> PyResult<i64> {
+        if let Some(clock) = &self.clock {
+            return Ok((clock.bind(py).call0()?.extract::<f64>()? * 1e6).round() as i64);
+        }
+        let reading = &self.state.get(py).system_time;
+        if instant.duration_since(reading.get().0) > Duration::from_millis(1) {
+            reading.set(read_system_time());
+        }
+        let (read_at, since_epoch) = reading.get();
+        let now = since_epoch + instant.duration_since(read_at);
+        Ok(now.as_secs() as i64 * 1_000_000 + i64::from(now.subsec_micros()))
+    }
+
+    /// Set what stands still for one command, transaction or script.
+    #[inline]
+    pub(super) fn begin_at(
+        &self,
+        py: Python,
+        instant: Instant,
+        replaying: bool,
+        untouched: bool,
+    ) -> PyResult<()> {
+        let state = self.state.get(py);
+        if state.depth.get() == 0 {
+            let now = self.microseconds_at(py, instant)? / 1000;
+            let context = &mut self.keyspace.get().borrow(py).context;
+            context.now = now;
+            context.access.untouched = untouched;
+            context.expiry_mode = match (replaying, state.hides_expired.get()) {
+                (true, _) => ExpiryMode::Ignore,
+                (false, true) => ExpiryMode::Hide,
+                (false, false) => ExpiryMode::Remove,
+            };
+        }
+        Ok(())
+    }
+
+    /// Give `Engine.deliver` the keyspace events and invalidations that `cause` brought about.
+    #[inline]
+    pub(super) fn deliver_notices(slf: &Bound<Self>, cause: Option<&Bound<PyAny>>) -> PyResult<()> {
+        let py = slf.py();
+        let notices = match &mut slf.get().keyspace.get().borrow(py).context.changes.notices {
+            notices if notices.is_empty() => return Ok(()),
+            notices => std::mem::take(notices),
+        };
+        let (events, invalidations) = (PyList::empty(py), PyList::empty(py));
+        for notice in &notices {
+            match notice {
+                Notice::Event { db, name, key } => events.append((db, &**name, &**key)),
+                Notice::Invalidated { key, by_command } => {
+                    invalidations.append((&**key, cause.filter(|_| *by_command)))
+                }
+                Notice::Flushed => invalidations.append((py.None(), cause)),
+            }?;
+        }
+        slf.call_method1(intern!(py, "deliver"), (events, invalidations)).map(drop)
+    }
+
+    /// Let blocked clients try again, if their keys have changed. Their commands come back here.
+    #[inline]
+    pub(super) fn serve_blocked(slf: &Bound<Self>) -> PyResult<()> {
+        let (py, engine) = (slf.py(), slf.get());
+        let serving = &engine.state.get(py).serving_blocked;
+        if !engine.keyspace.get().borrow(py).context.changes.has_ready_keys()
+            || serving.replace(true)
+        {
+            return Ok(());
+        }
+        let served = slf.call_method0(intern!(py, "serve_blocked"));
+        serving.set(false);
+        served.map(drop)
+    }
+}

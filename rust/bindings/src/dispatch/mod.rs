@@ -1,0 +1,25 @@
+//! The one path that every command takes, whether it comes from a socket, an embedded client,
+//! EXEC, a script, the log or a master.
+
+mod command;
+mod connection;
+mod engine;
+mod lock;
+mod run;
+mod signature;
+mod stats;
+
+use pyo3::prelude::*;
+
+pub use self::connection::{ConnectionCore, ConnectionState};
+pub use self::engine::EngineCore;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<command::CommandCore>()?;
+    module.add_class::<command::CommandTable>()?;
+    module.add_class::<ConnectionCore>()?;
+    module.add_class::<EngineCore>()?;
+    module.add_class::<lock::EngineLock>()?;
+    module.add_class::<signature::Converter>()?;
+    module.add_class::<signature::Signature>()
+}

@@ -1,0 +1,235 @@
+//! One command: look it up, check it, call its handler, record its effect, encode its reply.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use pyo3::exceptions::{PyException, PyRuntimeError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use russet_core::codec::resp::ReplyWriter;
+
+use super::command::{CommandCore, Handler, flag};
+use super::connection::{ConnectionCore, ConnectionState};
+use super::engine::{EngineCore, EngineState};
+use crate::errors::{CommandError, Failure, Outcome, text_bytes};
+use crate::keyspace::Keyspace;
+use crate::reply::encode;
+use crate::strings::bytes_list;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Admission {
+    /// A new request, which policy may refuse, queue or postpone.
+    Ask,
+    /// One that policy has let through already, such as a command that EXEC runs.
+    Granted,
+}
+
+/// Runs commands for one connection. The caller holds the engine lock.
+pub struct Runner<'a, 'py> {
+    py: Python<'py>,
+    connection: &'a Bound<'py, ConnectionCore>,
+    pub client: &'a ConnectionState,
+    pub engine: &'a Bound<'py, EngineCore>,
+    shared: &'a EngineState,
+    pub keyspace: &'a Keyspace,
+}
+
+impl<'a, 'py> Runner<'a, 'py> {
+    #[inline]
+    pub fn new(connection: &'a Bound<'py, ConnectionCore>) -> Self {
+        let py = connection.py();
+        let engine = connection.get().engine.bind(py);
+        let (client, shared) = (connection.get().state.get(py), engine.get().state.get(py));
+        Self { py, connection, client, engine, shared, keyspace: engine.get().keyspace.get() }
+    }
+
+    /// Run a request of at least one word, and append its reply to `out`.
+    ///
+    /// A command that fails is an error reply. `Err` is for what must reach the host program, such
+    /// as `KeyboardInterrupt`.
+    pub fn run(&self, words: &[&[u8]], admission: Admission, out: &mut Vec<u8>) -> PyResult<()> {
+        let (client, depth) = (self.client, self.shared.depth.get());
+        let started = Instant::now();
+        self.engine.get().begin_at(
+            self.py,
+            started,
+            client.replaying.get(),
+            client.no_touch.get(),
+        )?;
+        client.last_active.set(started);
+        let reply_start = out.len();
+        let outer_protocol = self.keyspace.protocol(self.py).replace(client.protocol.get());
+        self.shared.depth.set(depth + 1);
+        let ran =
+            catch_unwind(AssertUnwindSafe(|| self.admit_and_call(words, admission, started, out)))
+                .unwrap_or_else(|_| Err(PyRuntimeError::new_err("the core panicked")))
+                .or_else(|error| self.write_error(error.into(), reply_start, out));
+        self.shared.depth.set(depth);
+        self.keyspace.protocol(self.py).set(outer_protocol);
+        if out.get(reply_start) == Some(&b'-') {
+            self.shared.stats.borrow_mut().count_error(&out[reply_start..]);
+        }
+        {
+            let effects = &mut self.keyspace.borrow(self.py).context.effects;
+            // Whatever ran this command is made of the effects of what it ran.
+            effects.replaced = true;
+            if depth == 0 && effects.commit() {
+                client.effect_offset.set(effects.offset());
+            }
+        }
+        EngineCore::deliver_notices(self.engine, Some(self.connection.as_any()))?;
+        if depth == 0 {
+            EngineCore::serve_blocked(self.engine)?;
+        }
+        ran
+    }
+
+    #[inline]
+    fn admit_and_call(
+        &self,
+        words: &[&[u8]],
+        admission: Admission,
+        started: Instant,
+        out: &mut Vec<u8>,
+    ) -> PyResult<()> {
+        let found = self.engine.get().table.get().find(words);
+        self.client.last_command.set(found.map(|command| command.get().number));
+        let Some(command) = found.filter(|command| command.get().accepts(words.len())) else {
+            let argv = bytes_list(self.py, words)?;
+            let refusal =
+                self.engine.call_method1("refuse_malformed", (self.connection, found, argv))?;
+            return self.write_verdict(found, &refusal, out);
+        };
+        if admission == Admission::Ask
+            && let Some(verdict) = self.ask_policy(command, words)?
+        {
+            return self.write_verdict(found, &verdict, out);
+        }
+        let reply_start = out.len();
+        let called = self.call(command.get(), words, out);
+        called.or_else(|failure| self.write_error(failure, reply_start, out))?;
+        self.account(command, words, started, out.get(reply_start) == Some(&b'-'))
+    }
+
+    /// What policy answers in the command's place, if anything.
+    #[inline]
+    fn ask_policy(
+        &self,
+        command: &Py<CommandCore>,
+        words: &[&[u8]],
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let mut gated = self.client.gated_flags.get();
+        if self.shared.depth.get() == 1 && !self.client.replaying.get() {
+            let mut keyspace = self.keyspace.borrow(self.py);
+            let out_of_memory = !keyspace.make_room();
+            keyspace.context.effects.commit_unwrapped();
+            self.shared.out_of_memory.set(out_of_memory);
+            gated |= self.shared.gated_flags.get();
+            gated |= if out_of_memory { flag::DENYOOM | flag::COMPOUND } else { 0 };
+        }
+        if command.get().flags & gated == 0 {
+            return Ok(None);
+        }
+        let question = (self.connection, command, bytes_list(self.py, words)?);
+        let verdict = self.engine.call_method1(intern!(self.py, "admit"), question)?;
+        Ok(Some(verdict).filter(|verdict| !verdict.is_none()))
+    }
+
+    fn write_verdict(
+        &self,
+        command: Option<&Py<CommandCore>>,
+        verdict: &Bound<PyAny>,
+        out: &mut Vec<u8>,
+    ) -> PyResult<()> {
+        let reply_start = out.len();
+        encode(verdict, &mut self.writer(out))?;
+        if let (Some(command), Some(b'-')) = (command, out.get(reply_start)) {
+            self.shared.stats.borrow_mut().command(command.get().number).rejected += 1;
+        }
+        Ok(())
+    }
+
+    /// Call the handler. A command that changed something and did not say what is recorded as sent.
+    #[inline]
+    fn call(&self, command: &CommandCore, words: &[&[u8]], out: &mut Vec<u8>) -> Outcome<()> {
+        let (arguments, db) = (&words[command.name_words..], self.client.db_index.get());
+        let mut keyspace = self.keyspace.borrow(self.py);
+        let dirty = keyspace.context.changes.dirty;
+        keyspace.context.effects.replaced = false;
+        let outcome = match &command.handler {
+            Handler::Native(handler) => {
+                handler(&mut keyspace.db(db), arguments, &mut self.writer(out))
+                    .map_err(Failure::from)
+            }
+            Handler::Python { function, signature } => {
+                drop(keyspace);
+                if command.flags & flag::BLOCKING != 0 {
+                    self.connection
+                        .setattr(intern!(self.py, "argv"), bytes_list(self.py, words)?)?;
+                }
+                let reply = signature.get().call(function, self.connection.as_any(), arguments);
+                let outcome = reply.and_then(|reply| Ok(encode(&reply, &mut self.writer(out))?));
+                keyspace = self.keyspace.borrow(self.py);
+                outcome
+            }
+            Handler::None => unreachable!("a container's arity asks for a subcommand"),
+        };
+        let context = &mut keyspace.context;
+        if context.changes.dirty != dirty && !context.effects.replaced {
+            context.effects.record(db, words);
+        }
+        outcome
+    }
+
+    /// Count the call, and tell whoever listens.
+    #[inline]
+    fn account(
+        &self,
+        command: &Py<CommandCore>,
+        words: &[&[u8]],
+        started: Instant,
+        failed: bool,
+    ) -> PyResult<()> {
+        let (client, shared) = (self.client, self.shared);
+        let nanoseconds = started.elapsed().as_nanos() as u64;
+        client.last_command.set(Some(command.get().number));
+        // A command that waits is counted when it ends.
+        if !client.suspended.get() {
+            client.commands.set(client.commands.get() + 1);
+            shared.stats.borrow_mut().command(command.get().number).count_call(nanoseconds, failed);
+            if nanoseconds >= shared.slow_nanoseconds.get() {
+                let report = (self.connection, command, bytes_list(self.py, words)?, nanoseconds);
+                self.engine.call_method1(intern!(self.py, "report_slow"), report)?;
+            }
+        }
+        if command.get().flags & (client.observed_flags.get() | shared.observed_flags.get()) != 0 {
+            EngineCore::deliver_notices(self.engine, Some(self.connection.as_any()))?;
+            let report = (self.connection, command, bytes_list(self.py, words)?);
+            self.engine.call_method1(intern!(self.py, "observe"), report)?;
+        }
+        Ok(())
+    }
+
+    /// Replace whatever was written of a reply with an error.
+    #[cold]
+    fn write_error(&self, failure: Failure, reply_start: usize, out: &mut Vec<u8>) -> PyResult<()> {
+        out.truncate(reply_start);
+        let text = match failure {
+            Failure::Reply(error) => error.text().into(),
+            Failure::Python(error) if error.is_instance_of::<CommandError>(self.py) => {
+                text_bytes(error.value(self.py))?
+            }
+            Failure::Python(error) if error.is_instance_of::<PyException>(self.py) => {
+                text_bytes(&self.engine.call_method1("report_bug", (error.into_value(self.py),))?)?
+            }
+            Failure::Python(error) => return Err(error),
+        };
+        self.writer(out).error(&text);
+        Ok(())
+    }
+
+    #[inline]
+    fn writer<'o>(&self, out: &'o mut Vec<u8>) -> ReplyWriter<'o> {
+        ReplyWriter::new(out, self.client.protocol.get())
+    }
+}

@@ -1,0 +1,1 @@
+//! The bitmap methods of a database.

@@ -1,0 +1,1 @@
+//! The geo methods of a database.

@@ -1,0 +1,1 @@
+//! The hyperloglog methods of a database.

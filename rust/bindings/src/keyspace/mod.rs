@@ -1,0 +1,112 @@
+//! The keyspace as handlers see it: methods that take a key, one file for each type.
+//!
+//! A method borrows the keyspace for its own length only, and never calls Python meanwhile.
+
+mod bitmap;
+mod bloom;
+mod eviction;
+mod geo;
+mod hash;
+mod hyperloglog;
+mod keys;
+mod list;
+pub mod native;
+mod set;
+mod sort;
+mod stream;
+mod string;
+mod whole;
+mod zset;
+
+use std::cell::{Cell, RefCell, RefMut};
+
+use pyo3::prelude::*;
+use russet_core::codec::resp::{Protocol, ReplyWriter};
+use russet_core::keyspace as core;
+
+use crate::errors::Outcome;
+use crate::gil::GilBound;
+use crate::reply::Reply;
+
+/// All the databases of a store.
+#[pyclass(frozen, module = "russet._core")]
+pub struct Keyspace {
+    state: GilBound<State>,
+}
+
+struct State {
+    keyspace: RefCell<core::Keyspace>,
+    /// That of the running command, in which methods encode their replies.
+    protocol: Cell<Protocol>,
+}
+
+/// One database.
+#[pyclass(frozen, module = "russet._core")]
+pub struct Db {
+    keyspace: Py<Keyspace>,
+    #[pyo3(get)]
+    pub index: usize,
+}
+
+impl Keyspace {
+    #[inline]
+    pub fn borrow(&self, py: Python) -> RefMut<'_, core::Keyspace> {
+        self.state.get(py).keyspace.borrow_mut()
+    }
+
+    #[inline]
+    pub fn protocol(&self, py: Python) -> &Cell<Protocol> {
+        &self.state.get(py).protocol
+    }
+}
+
+#[pymethods]
+impl Keyspace {
+    #[new]
+    fn new(databases: usize, seed: u64) -> Self {
+        let keyspace = RefCell::new(core::Keyspace::new(databases, seed));
+        Self { state: GilBound::new(State { keyspace, protocol: Cell::default() }) }
+    }
+
+    /// A handle on each database.
+    fn databases(slf: &Bound<Self>) -> Vec<Db> {
+        let count = slf.get().borrow(slf.py()).tables().len();
+        (0..count).map(|index| Db { keyspace: slf.clone().unbind(), index }).collect()
+    }
+}
+
+impl Db {
+    pub fn keyspace(&self) -> &Keyspace {
+        self.keyspace.get()
+    }
+
+    /// Run one step of a command on this database.
+    #[inline]
+    pub fn with<T>(
+        &self,
+        py: Python,
+        step: impl FnOnce(&mut core::Db) -> russet_core::Result<T>,
+    ) -> Outcome<T> {
+        Ok(step(&mut self.keyspace().borrow(py).db(self.index))?)
+    }
+
+    /// Run a step that writes its reply directly, so that no element becomes a Python object.
+    #[inline]
+    pub fn reply(
+        &self,
+        py: Python,
+        step: impl FnOnce(&mut core::Db, &mut ReplyWriter) -> russet_core::Result<()>,
+    ) -> Outcome<Reply> {
+        let mut frames = Vec::with_capacity(128);
+        let mut out = ReplyWriter::new(&mut frames, self.keyspace().protocol(py).get());
+        self.with(py, |db| step(db, &mut out))?;
+        Ok(Reply::encoded(frames))
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Keyspace>()?;
+    module.add_class::<Db>()?;
+    bloom::register(module)?;
+    eviction::register(module)
+}

@@ -1,0 +1,1 @@
+//! The set methods of a database.

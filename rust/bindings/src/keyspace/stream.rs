@@ -1,0 +1,1 @@
+//! The stream methods of a database.

@@ -1,0 +1,1 @@
+//! The string methods of a database.

@@ -1,0 +1,106 @@
+//! Methods on the keyspace as a whole.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use pyo3::exceptions::PyKeyError;
+use pyo3::prelude::*;
+use russet_core::keyspace::{EventClass, Stats};
+
+use super::Keyspace;
+
+#[pymethods]
+impl Keyspace {
+    /// Unix milliseconds, as the running command sees them.
+    #[getter]
+    fn now(&self, py: Python) -> i64 {
+        self.borrow(py).context.now
+    }
+
+    #[getter]
+    fn dirty(&self, py: Python) -> u64 {
+        self.borrow(py).context.changes.dirty
+    }
+
+    #[getter]
+    fn used_memory(&self, py: Python) -> usize {
+        self.borrow(py).used_memory()
+    }
+
+    fn flush(&self, py: Python, only: Option<usize>, lazily: bool) {
+        self.borrow(py).flush(only, lazily);
+    }
+
+    fn swap(&self, py: Python, first: usize, second: usize) {
+        self.borrow(py).swap(first, second);
+    }
+
+    fn sweep_expired(&self, py: Python, seconds: f64) -> bool {
+        self.borrow(py).sweep_expired(Instant::now() + Duration::from_secs_f64(seconds))
+    }
+
+    fn set_limit(&self, py: Python, setting: &str, value: i64) -> PyResult<()> {
+        let limits = &mut self.borrow(py).context.limits;
+        let size = value as usize;
+        match setting {
+            "hash-max-listpack-entries" => limits.hash_max_listpack_entries = size,
+            "hash-max-listpack-value" => limits.hash_max_listpack_value = size,
+            "set-max-intset-entries" => limits.set_max_intset_entries = size,
+            "set-max-listpack-entries" => limits.set_max_listpack_entries = size,
+            "set-max-listpack-value" => limits.set_max_listpack_value = size,
+            "zset-max-listpack-entries" => limits.zset_max_listpack_entries = size,
+            "zset-max-listpack-value" => limits.zset_max_listpack_value = size,
+            "list-max-listpack-size" => limits.list_max_listpack_size = value as i32,
+            "list-compress-depth" => limits.list_compress_depth = size,
+            "stream-node-max-bytes" => limits.stream_node_max_bytes = size,
+            "stream-node-max-entries" => limits.stream_node_max_entries = size,
+            "hll-sparse-max-bytes" => limits.hll_sparse_max_bytes = size,
+            // Lengths are kept in 32 bits.
+            "proto-max-bulk-len" => limits.proto_max_bulk_len = size.min(u32::MAX as usize),
+            _ => return Err(PyKeyError::new_err(setting.to_owned())),
+        }
+        Ok(())
+    }
+
+    fn set_event_classes(&self, py: Python, letters: &[u8]) {
+        self.borrow(py).context.changes.event_classes = EventClass::from_letters(letters);
+    }
+
+    fn set_tracking(&self, py: Python, enabled: bool) {
+        self.borrow(py).context.changes.tracking = enabled;
+    }
+
+    fn set_effects_enabled(&self, py: Python, enabled: bool) {
+        self.borrow(py).context.effects.set_enabled(enabled);
+    }
+
+    fn forget_selection(&self, py: Python) {
+        self.borrow(py).context.effects.forget_selection();
+    }
+
+    #[getter]
+    fn effect_offset(&self, py: Python) -> u64 {
+        self.borrow(py).context.effects.offset()
+    }
+
+    fn take_ready_keys(&self, py: Python) -> Vec<(usize, Vec<u8>)> {
+        let ready = self.borrow(py).context.changes.take_ready_keys();
+        ready.into_iter().map(|(db, key)| (db, key.to_vec())).collect()
+    }
+
+    fn stats(&self, py: Python) -> HashMap<&'static str, u64> {
+        let stats = self.borrow(py).context.stats;
+        HashMap::from([
+            ("expired_subkeys", stats.expired_subkeys),
+            ("expired_keys", stats.expired_keys),
+            ("evicted_keys", stats.evicted_keys),
+            ("keyspace_hits", stats.keyspace_hits),
+            ("keyspace_misses", stats.keyspace_misses),
+            ("lazyfreed_objects", stats.lazyfreed_objects),
+        ])
+    }
+
+    fn reset_stats(&self, py: Python) {
+        self.borrow(py).context.stats = Stats::default();
+    }
+}

@@ -1,0 +1,1 @@
+//! The zset methods of a database.

@@ -1,0 +1,34 @@
+//! `russet._core`: the keyspace, the dispatch loop and the Lua host, as Python sees them.
+
+mod clock;
+mod dispatch;
+mod embedded;
+mod errors;
+mod gil;
+mod keyspace;
+mod lua;
+mod persistence;
+mod reply;
+mod sockets;
+mod strings;
+mod text;
+
+use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule(gil_used = true)]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("CommandError", module.py().get_type::<errors::CommandError>())?;
+    module.add_class::<reply::Reply>()?;
+    module.add_class::<sockets::Poller>()?;
+    module.add_function(wrap_pyfunction!(clock::monotonic, module)?)?;
+    dispatch::register(module)?;
+    embedded::register(module)?;
+    keyspace::register(module)?;
+    lua::register(module)?;
+    persistence::register(module)?;
+    text::register(module)
+}

@@ -1,0 +1,7 @@
+//! Snapshots and the log.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! The core's small codecs, for handlers that read or write text themselves.
+
+use pyo3::prelude::*;
+use russet_core::codec::{glob, numbers, resp, slot, words};
+
+use crate::strings::Strings;
+
+/// The cluster slot of a key.
+#[pyfunction]
+fn key_slot(key: &[u8]) -> u16 {
+    slot::key_slot(key)
+}
+
+#[pyfunction]
+fn glob_matches(pattern: &[u8], text: &[u8]) -> bool {
+    glob::matches(pattern, text)
+}
+
+#[pyfunction]
+fn parse_int(text: &[u8]) -> Option<i64> {
+    numbers::parse_int(text)
+}
+
+#[pyfunction]
+fn parse_float(text: &[u8]) -> Option<f64> {
+    numbers::parse_float(text)
+}
+
+#[pyfunction]
+fn format_float(value: f64) -> Vec<u8> {
+    numbers::format_float(value).to_vec()
+}
+
+#[pyfunction]
+fn split_words(line: &[u8]) -> Option<Vec<Vec<u8>>> {
+    words::split(line)
+}
+
+#[pyfunction]
+fn quote_word(word: &[u8]) -> Vec<u8> {
+    words::quote(word)
+}
+
+#[pyfunction]
+fn encode_request(argv: Strings) -> Vec<u8> {
+    let mut request = Vec::new();
+    resp::write_request(&mut request, &argv);
+    request
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(key_slot, module)?)?;
+    module.add_function(wrap_pyfunction!(glob_matches, module)?)?;
+    module.add_function(wrap_pyfunction!(parse_int, module)?)?;
+    module.add_function(wrap_pyfunction!(parse_float, module)?)?;
+    module.add_function(wrap_pyfunction!(format_float, module)?)?;
+    module.add_function(wrap_pyfunction!(split_words, module)?)?;
+    module.add_function(wrap_pyfunction!(quote_word, module)?)?;
+    module.add_function(wrap_pyfunction!(encode_request, module)?)
+}
