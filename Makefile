@@ -1,0 +1,46 @@
+# Each target does its own set-up. It needs Python 3.11 or later, Rust and make.
+
+PYTHON ?= python3
+BIN := .venv/bin
+export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
+
+NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
+
+.PHONY: build serve test lint peers
+
+build: .venv/built
+
+serve: build
+	$(BIN)/russet-server $(ARGS)
+
+test: build
+	cargo test --locked --package russet-core
+	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+lint: build
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+
+# Needs micromamba, or CONDA=conda or mamba.
+CONDA ?= micromamba
+peers: .peers/redis .peers/valkey
+
+.peers/redis:
+	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge redis-server=8.8.0
+
+.peers/valkey:
+	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge valkey-server=9.1.0
+
+.venv/tools: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade 'pip>=25.1'
+	$(BIN)/pip install --quiet --group dev
+	touch $@
+
+.venv/built: .venv/tools $(NATIVE)
+	VIRTUAL_ENV=$(CURDIR)/.venv $(BIN)/maturin develop --release --locked
+	touch $@

@@ -1,0 +1,23 @@
+from russet._core._dispatch import CommandCore as CommandCore
+from russet._core._dispatch import CommandTable as CommandTable
+from russet._core._dispatch import ConnectionCore as ConnectionCore
+from russet._core._dispatch import Converter as Converter
+from russet._core._dispatch import EngineCore as EngineCore
+from russet._core._dispatch import Poller as Poller
+from russet._core._dispatch import Signature as Signature
+from russet._core._keyspace import Db as Db
+from russet._core._keyspace import Keyspace as Keyspace
+from russet._core._reply import CommandError as CommandError
+from russet._core._reply import Reply as Reply
+from russet._core._text import encode_request as encode_request
+from russet._core._text import format_float as format_float
+from russet._core._text import glob_matches as glob_matches
+from russet._core._text import key_slot as key_slot
+from russet._core._text import parse_float as parse_float
+from russet._core._text import parse_int as parse_int
+from russet._core._text import quote_word as quote_word
+from russet._core._text import split_words as split_words
+
+__version__: str
+
+def monotonic() -> float: ...

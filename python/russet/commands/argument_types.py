@@ -1,0 +1,35 @@
+"""Kinds of argument that several families share."""
+
+import math
+import re
+from typing import Annotated
+
+from russet._core import Converter, parse_float
+from russet.engine.arguments import INT_MAX, integer
+from russet.engine.replies import SYNTAX, CommandError
+
+
+def _parse_cursor(word: bytes) -> int:
+    found = re.fullmatch(rb"\s*([+-]?)0*([0-9]{1,20})", word)
+    if not found or int(found[2]) >= 2**64 or (found[1] == b"-" and int(found[2])):
+        raise CommandError("ERR invalid cursor")
+    return int(found[2])
+
+
+def _parse_timeout(word: bytes) -> float:
+    seconds = parse_float(word)
+    if seconds is None:
+        raise CommandError("ERR timeout is not a float or out of range")
+    if seconds * 1000 >= INT_MAX:
+        raise CommandError("ERR timeout is out of range")
+    if seconds * 1000 <= -1:
+        raise CommandError("ERR timeout is negative")
+    return math.ceil(seconds * 1000) / 1000
+
+
+to_timeout = Converter.parsed(_parse_timeout)
+
+Cursor = Annotated[int, Converter.parsed(_parse_cursor)]
+ScanCount = Annotated[int, integer(1, out_of_range=SYNTAX)]
+Timeout = Annotated[float, to_timeout]
+"""In seconds; 0 is for ever."""

@@ -1,0 +1,49 @@
+"""Commands on whole databases."""
+
+from typing import Annotated, Literal
+
+from russet.commands.keys import database
+from russet.engine.arguments import Int32, integer
+from russet.engine.connection import Connection
+from russet.engine.declaration import Family
+from russet.engine.replies import OK, Reply
+
+command = Family("server", "@keyspace")
+
+_EVERYWHERE = "request_policy:all_shards response_policy:all_succeeded"
+FirstIndex = Annotated[int, integer(-(2**31), 2**31 - 1, error="ERR invalid first DB index")]
+SecondIndex = Annotated[int, integer(-(2**31), 2**31 - 1, error="ERR invalid second DB index")]
+
+
+@Family("connection", "@connection")("loading stale fast")
+def select(call: Connection, index: Int32) -> Reply:
+    """Change the connection's database."""
+    call.select(database(call, index).index)
+    return OK
+
+
+@command("readonly fast", tips="request_policy:all_shards response_policy:agg_sum")
+def dbsize(call: Connection) -> int:
+    """Count the keys of the database."""
+    return len(call.db)
+
+
+@command("write @dangerous", tips=_EVERYWHERE)
+def flushdb(call: Connection, mode: Literal["async", "sync"] = "sync") -> Reply:
+    """Remove every key of the database."""
+    call.engine.keyspace.flush(call.db.index, mode == "async")
+    return OK
+
+
+@command("write @dangerous", tips=_EVERYWHERE)
+def flushall(call: Connection, mode: Literal["async", "sync"] = "sync") -> Reply:
+    """Remove every key of every database."""
+    call.engine.keyspace.flush(None, mode == "async")
+    return OK
+
+
+@command("write fast @dangerous")
+def swapdb(call: Connection, first: FirstIndex, second: SecondIndex) -> Reply:
+    """Exchange the contents of two databases."""
+    call.engine.keyspace.swap(database(call, first).index, database(call, second).index)
+    return OK

@@ -1,0 +1,129 @@
+"""Commands on keys of any type."""
+
+from typing import Annotated
+
+from russet._core import Db
+from russet.commands.argument_types import Cursor, ScanCount
+from russet.engine.arguments import Int32, Word
+from russet.engine.connection import Connection
+from russet.engine.declaration import Family
+from russet.engine.keys import key, keys
+from russet.engine.replies import NO_SUCH_KEY, OK, CommandError, Reply
+
+command = Family("generic", "@keyspace")
+
+_SUMMED = "request_policy:multi_shard response_policy:agg_sum"
+_SAME_OBJECT = "ERR source and destination objects are the same"
+
+
+def database(call: Connection, index: int) -> Db:
+    if not 0 <= index < len(call.engine.databases):
+        raise CommandError("ERR DB index is out of range")
+    return call.engine.databases[index]
+
+
+@command("write", keys("RM delete"), arity=-2, tips=_SUMMED)
+def del_(call: Connection, *keys: bytes) -> int:
+    """Remove keys."""
+    return call.db.delete(keys)
+
+
+@command("write fast", keys("RM delete"), arity=-2, tips=_SUMMED)
+def unlink(call: Connection, *keys: bytes) -> int:
+    """Remove keys. Like DEL, it frees large values in the background."""
+    return call.db.delete(keys)
+
+
+@command("readonly fast", keys("RO"), arity=-2, tips=_SUMMED)
+def exists(call: Connection, *keys: bytes) -> int:
+    """Count the keys that exist."""
+    return call.db.count_existing(keys, False)
+
+
+@command("readonly fast", keys("RO"), arity=-2, tips=_SUMMED)
+def touch(call: Connection, *keys: bytes) -> int:
+    """Mark keys as just used, and count those that exist."""
+    return call.db.count_existing(keys, True)
+
+
+@command("readonly fast", key("RO"))
+def type_(call: Connection, key: bytes) -> Reply:
+    """Name the type of a key's value."""
+    return Reply.status(call.db.type_of(key) or "none")
+
+
+@command("write", key("RW access delete"), key("OW update", 2))
+def rename(call: Connection, key: bytes, newkey: bytes) -> Reply:
+    """Rename a key, replacing any key of the new name."""
+    if key not in call.db:
+        raise CommandError(NO_SUCH_KEY)
+    call.db.rename(key, newkey, True)
+    return OK
+
+
+@command("write fast", key("RW access delete"), key("OW insert", 2))
+def renamenx(call: Connection, key: bytes, newkey: bytes) -> bool:
+    """Rename a key, unless the new name is taken."""
+    if key not in call.db:
+        raise CommandError(NO_SUCH_KEY)
+    return call.db.rename(key, newkey, False)
+
+
+@command("write denyoom", key("RO access"), key("OW update", 2))
+def copy(
+    call: Connection,
+    source: bytes,
+    destination: bytes,
+    *,
+    db: Int32 | None = None,
+    replace: bool = False,
+) -> bool:
+    """Copy a key's value and deadline to another key."""
+    target = call.db if db is None else database(call, db)
+    if target is call.db and source == destination:
+        raise CommandError(_SAME_OBJECT)
+    return call.db.copy(source, target, destination, replace)
+
+
+@command("write fast", key("RW access update"))
+def move(call: Connection, key: bytes, db: Int32) -> bool:
+    """Move a key to another database, unless it exists there."""
+    target = database(call, db)
+    if target is call.db:
+        raise CommandError(_SAME_OBJECT)
+    return call.db.move_to(key, target)
+
+
+@command(
+    "readonly @dangerous",
+    name="keys",
+    tips="request_policy:all_shards nondeterministic_output_order",
+)
+def matching_keys(call: Connection, pattern: bytes) -> Reply:
+    """List the keys that match a pattern."""
+    return call.db.keys(pattern)
+
+
+@command(
+    "readonly touches_arbitrary_keys",
+    tips="nondeterministic_output request_policy:special response_policy:special",
+)
+def scan(
+    call: Connection,
+    cursor: Cursor,
+    *,
+    pattern: Annotated[bytes, Word("match")] = b"*",
+    count: ScanCount = 10,
+    type_: bytes | None = None,
+) -> Reply:
+    """Give some keys, and the cursor from which to go on."""
+    return call.db.scan(cursor, count, pattern, type_)
+
+
+@command(
+    "readonly touches_arbitrary_keys",
+    tips="request_policy:all_shards response_policy:special nondeterministic_output",
+)
+def randomkey(call: Connection) -> bytes | None:
+    """Give a random key."""
+    return call.db.random_key()

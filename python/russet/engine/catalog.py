@@ -1,0 +1,46 @@
+"""The commands that one engine offers, by the names that it offers them under."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from russet._core import CommandTable
+from russet.engine.declaration import COMMANDS, Command
+from russet.engine.flags import Flag
+
+
+class Catalog:
+    def __init__(self, commands: Mapping[bytes, Command], sentinel: bool = False) -> None:
+        self.commands = {
+            name: command for name, command in commands.items() if _is_offered(command, sentinel)
+        }
+        """The top-level commands, by lower-case name."""
+        self._sentinel = sentinel
+        self.table = CommandTable(
+            [(name, command, self._subtable(command)) for name, command in self.commands.items()]
+        )
+
+    def subcommands(self, container: Command) -> list[Command]:
+        return [sub for sub in container.subcommands if _is_offered(sub, self._sentinel)]
+
+    def _subtable(self, command: Command) -> CommandTable | None:
+        rows = [
+            (sub.name.partition("|")[2].encode(), sub, None) for sub in self.subcommands(command)
+        ]
+        return CommandTable(rows) if rows else None
+
+
+def standard_catalog(sentinel: bool = False) -> Catalog:
+    """Every command declared so far, under its own name."""
+    return _catalog(len(COMMANDS), sentinel)
+
+
+@lru_cache(maxsize=2)
+def _catalog(count: int, sentinel: bool) -> Catalog:
+    offered = [c for c in COMMANDS[:count] if "|" not in c.name and _is_offered(c, sentinel)]
+    return Catalog({command.name.encode(): command for command in offered}, sentinel)
+
+
+def _is_offered(command: Command, sentinel: bool) -> bool:
+    if sentinel:
+        return bool(command.flags & (Flag.SENTINEL | Flag.ONLY_SENTINEL))
+    return Flag.ONLY_SENTINEL not in command.flags

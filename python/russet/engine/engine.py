@@ -1,0 +1,224 @@
+"""One store's commands, connections and background work."""
+
+import itertools
+import logging
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from operator import attrgetter
+from typing import Any, Self, TypeAlias, TypeVar
+
+from russet._core import EngineCore, Keyspace, monotonic
+from russet.engine.blocking import BlockedClients
+from russet.engine.catalog import Catalog, standard_catalog
+from russet.engine.connection import Connection
+from russet.engine.declaration import Command
+from russet.engine.flags import Flag
+from russet.engine.keyspace_settings import DATABASES, HZ
+from russet.engine.malformed import explain_malformed
+from russet.engine.part import Part, Shutdown
+from russet.engine.policy import Gate, Hooks, Observer, Request, Stage
+from russet.engine.replies import CommandError, Value
+from russet.engine.settings import Settings
+from russet.engine.timers import Timers
+from russet.engine.transaction import refuse
+
+log = logging.getLogger("russet")
+
+P = TypeVar("P", bound=Part)
+Event: TypeAlias = tuple[int, bytes, bytes]
+"""A database, the name of a keyspace event, and its key."""
+Invalidation: TypeAlias = tuple[bytes | None, Connection | None]
+"""A key that changed, or `None` for all, and the connection that changed it."""
+
+OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
+_SWEEP_SECONDS = 0.001
+"""Clients wait no longer than this for the removal of expired keys."""
+
+
+class Engine(EngineCore):
+    """It has no thread of its own: a server or a store calls `tick` and `run_timers`."""
+
+    def __new__(
+        cls,
+        settings: Settings,
+        *,
+        catalog: Catalog | None = None,
+        clock: Callable[[], float] | None = None,
+        seed: int | None = None,
+    ) -> Self:
+        keyspace = Keyspace(settings[DATABASES], secrets.randbits(64) if seed is None else seed)
+        return super().__new__(cls, keyspace, (catalog or standard_catalog()).table, clock)
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        catalog: Catalog | None = None,
+        clock: Callable[[], float] | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.settings = settings
+        self.catalog = catalog or standard_catalog()
+        self.databases = self.keyspace.databases()
+        self.started = monotonic()
+        self.run_id = secrets.token_hex(20)
+        self.connections: dict[int, Connection] = {}
+        self.timers = Timers()
+        self.counters = Counter[str]()
+        """Statistics that CONFIG RESETSTAT clears, under their names in INFO."""
+        self.sweeps_expired = True
+        self.gates = Hooks[Gate](self, "gated_flags")
+        """For clients' own requests: not for those of a script, a log or a master."""
+        self.observers = Hooks[Observer](self, "observed_flags")
+        self.on_connect: list[Callable[[Connection], object]] = []
+        self.on_events: list[Callable[[list[Event]], object]] = []
+        self.on_invalidations: list[Callable[[list[Invalidation]], object]] = []
+        self.on_slow: list[Callable[[Connection, Command, list[bytes], int], object]] = []
+        self.on_shutdown: list[Callable[[], object]] = []
+        self._effect_sinks: tuple[Callable[[bytes], object], ...] = ()
+        self._parts: dict[type[Part], Any] = {}
+        self._connection_ids = itertools.count(1)
+        self._sweep_is_scheduled = False
+        settings.apply_all(self)
+
+    def part(self, kind: type[P]) -> P:
+        part: P | None = self._parts.get(kind)
+        if part is None:
+            part = self._parts[kind] = kind(self)
+        return part
+
+    def existing(self, kind: type[P]) -> P | None:
+        """A part, if anything has used it yet."""
+        return self._parts.get(kind)
+
+    def parts(self) -> list[Part]:
+        return list(self._parts.values())
+
+    def connect(self, address: str = "", local_address: str = "") -> Connection:
+        with self.lock:
+            connection = Connection(self)
+            connection.id = next(self._connection_ids)
+            connection.address, connection.local_address = address, local_address
+            self.connections[connection.id] = connection
+            self.counters["total_connections_received"] += 1
+            for greet in self.on_connect:
+                greet(connection)
+            return connection
+
+    def set_effect_sink(self, sink: Callable[[bytes], object], attached: bool) -> None:
+        """Start or stop handing the stream of effects to a log or to replicas."""
+        self.flush_effects()
+        others = tuple(other for other in self._effect_sinks if other != sink)
+        self._effect_sinks = (*others, sink) if attached else others
+        self.keyspace.set_effects_enabled(bool(self._effect_sinks))
+        self.keyspace.forget_selection()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Hold the engine for work that no command asked for, and pass on what that changes."""
+        with self.lock:
+            self.begin()
+            try:
+                yield
+            finally:
+                self.settle()
+
+    @property
+    def tick_seconds(self) -> float:
+        return 1 / min(max(self.settings[HZ], 1), 500)
+
+    def tick(self) -> None:
+        with self.working():
+            if not self._sweep_is_scheduled:
+                self._sweep()
+            for part in self.parts():
+                part.tick()
+
+    def run_timers(self) -> None:
+        with self.working():
+            self.timers.run_due()
+
+    def shut_down(self, shutdown: Shutdown) -> None:
+        """Make the data safe and have the driver stop, or raise `CommandError` and go on."""
+        self.flush_effects()
+        for part in self.parts():
+            part.prepare_shutdown(shutdown)
+        for stop in self.on_shutdown:
+            stop()
+
+    def close(self) -> None:
+        with self.lock:
+            for connection in list(self.connections.values()):
+                connection.close()
+            for part in reversed(self.parts()):
+                part.close()
+
+    def _sweep(self) -> None:
+        unfinished = self.sweeps_expired and not self.keyspace.sweep_expired(_SWEEP_SECONDS)
+        self._sweep_is_scheduled = unfinished
+        if unfinished:
+            self.timers.call_later(_SWEEP_SECONDS, self._sweep)
+
+    # The Rust loop calls the rest.
+
+    def admit(self, connection: Connection, command: Command, argv: list[bytes]) -> Value:
+        """What policy answers in a request's place, if anything."""
+        gates = connection.gates.attached
+        if self.depth == 1 and not connection.replaying:
+            shared = self.gates.attached + ((_MEMORY_GATE,) if self.out_of_memory else ())
+            if shared:
+                gates = tuple(sorted(gates + shared, key=attrgetter("stage")))
+        flags = command.request_flags(connection, argv) if command.request_flags else command.bits
+        request = Request(connection, command, argv, flags)
+        try:
+            for gate in gates:
+                if gate.flags & flags and (verdict := gate.check(request)) is not None:
+                    return verdict
+        except CommandError as error:
+            return refuse(connection, command, str(error))
+        return None
+
+    def refuse_malformed(
+        self, connection: Connection, command: Command | None, argv: list[bytes]
+    ) -> Value:
+        return refuse(connection, command, explain_malformed(self.catalog, command, argv))
+
+    def observe(self, connection: Connection, command: Command, argv: list[bytes]) -> None:
+        for observer in connection.observers.attached + self.observers.attached:
+            if observer.flags & command.bits:
+                observer.notice(connection, command, argv)
+
+    def deliver(self, events: list[Event], invalidations: list[Invalidation]) -> None:
+        for publish in self.on_events if events else ():
+            publish(events)
+        for invalidate in self.on_invalidations if invalidations else ():
+            invalidate(invalidations)
+
+    def emit_effects(self, effects: bytes) -> None:
+        for sink in self._effect_sinks:
+            sink(effects)
+
+    def serve_blocked(self) -> None:
+        self.part(BlockedClients).serve()
+
+    def report_slow(
+        self, connection: Connection, command: Command, argv: list[bytes], nanoseconds: int
+    ) -> None:
+        for record in self.on_slow:
+            record(connection, command, argv, nanoseconds)
+
+    def report_bug(self, error: Exception) -> str:
+        log.error("A command failed unexpectedly", exc_info=error)
+        return f"ERR internal error ({type(error).__name__}); the log has the details"
+
+
+def _refuse_for_memory(request: Request) -> None:
+    # A queue takes memory whatever its commands are.
+    transaction = request.connection.transaction
+    if request.flags & Flag.DENYOOM or (transaction and transaction.would_queue(request.command)):
+        raise CommandError(OUT_OF_MEMORY)
+
+
+_MEMORY_GATE = Gate(Stage.MEMORY, Flag.ANY, _refuse_for_memory)

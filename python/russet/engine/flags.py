@@ -1,0 +1,62 @@
+"""What a command is like, as far as policy cares."""
+
+from enum import IntFlag, auto
+
+
+class Flag(IntFlag):
+    """The first four bits are read by the Rust loop too."""
+
+    ANY = auto()
+    """Every command has it, so that a mask can select them all."""
+    DENYOOM = auto()
+    BLOCKING = auto()
+    COMPOUND = auto()
+    """It runs other commands, so its flags depend on the request: EXEC, EVAL and FCALL."""
+    KEYED = auto()
+    """It has key specifications."""
+    WRITE = auto()
+    READONLY = auto()
+    ADMIN = auto()
+    PUBSUB = auto()
+    NOSCRIPT = auto()
+    LOADING = auto()
+    STALE = auto()
+    SKIP_MONITOR = auto()
+    SKIP_SLOWLOG = auto()
+    ASKING = auto()
+    FAST = auto()
+    NO_AUTH = auto()
+    MAY_REPLICATE = auto()
+    SENTINEL = auto()
+    ONLY_SENTINEL = auto()
+    NO_MANDATORY_KEYS = auto()
+    PROTECTED = auto()
+    NO_ASYNC_LOADING = auto()
+    NO_MULTI = auto()
+    MOVABLEKEYS = auto()
+    ALLOW_BUSY = auto()
+    TOUCHES_ARBITRARY_KEYS = auto()
+
+
+ACL_CATEGORIES = (
+    *("keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap"),
+    *("hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking"),
+    *("dangerous", "connection", "transaction", "scripting", "bloom"),
+)
+
+
+def implied_categories(flags: Flag, named: set[str]) -> tuple[str, ...]:
+    """The ACL categories that a declaration names, with those that follow from its flags."""
+    if unknown := named.difference(ACL_CATEGORIES):
+        raise ValueError(f"unknown ACL categories: {sorted(unknown)}")
+    follows = {
+        "write": Flag.WRITE in flags,
+        "read": Flag.READONLY in flags and "scripting" not in named,
+        "admin": Flag.ADMIN in flags,
+        "dangerous": Flag.ADMIN in flags,
+        "pubsub": Flag.PUBSUB in flags,
+        "fast": Flag.FAST in flags,
+        "slow": Flag.FAST not in flags,
+        "blocking": Flag.BLOCKING in flags,
+    }
+    return tuple(name for name in ACL_CATEGORIES if name in named or follows.get(name))

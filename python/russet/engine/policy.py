@@ -1,0 +1,98 @@
+"""Gates, which see a request before it runs, and observers, which see it afterwards.
+
+Each names the flags of the commands that it cares about, and is attached to one connection or to
+the whole engine only while it applies. The Rust loop calls into Python for no other request.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from russet.engine.declaration import Command
+from russet.engine.flags import Flag
+from russet.engine.replies import Value
+
+if TYPE_CHECKING:
+    from russet.engine.connection import Connection
+
+
+class Stage(IntEnum):
+    """The order of the gates, which decides the error when several would refuse."""
+
+    PROTECTED = auto()
+    AUTHENTICATION = auto()
+    NO_MULTI = auto()
+    PERMISSION = auto()
+    ROUTING = auto()
+    MEMORY = auto()
+    DISK = auto()
+    MIN_REPLICAS = auto()
+    READ_ONLY = auto()
+    SUBSCRIBER = auto()
+    STALE = auto()
+    LOADING = auto()
+    BUSY = auto()
+    REPLICA_LINK = auto()
+    PAUSE = auto()
+    QUEUE = auto()
+
+
+@dataclass(slots=True)
+class Request:
+    connection: "Connection"
+    command: Command
+    argv: list[bytes]
+    flags: int
+    """Those of the command; for a compound one, those of what it would run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    """`check` raises to refuse a request, returns a reply in its place, or returns `None`."""
+
+    stage: Stage
+    flags: int
+    check: Callable[[Request], Value]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "flags", int(self.flags))
+
+
+@dataclass(frozen=True, slots=True)
+class Observer:
+    flags: int
+    notice: Callable[["Connection", Command, list[bytes]], None]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "flags", int(self.flags))
+
+
+Hook = TypeVar("Hook", Gate, Observer)
+_COMPOUND = int(Flag.COMPOUND)
+
+
+class Hooks(Generic[Hook]):
+    """The gates or observers of one owner, which keep a mask of that owner's up to date."""
+
+    __slots__ = ("_mask", "_owner", "attached")
+
+    def __init__(self, owner: object, mask: str) -> None:
+        self._owner = owner
+        self._mask = mask
+        self.attached: tuple[Hook, ...] = ()
+
+    def __iter__(self) -> Iterator[Hook]:
+        return iter(self.attached)
+
+    def set(self, hook: Hook, attached: bool) -> None:
+        """Attach or detach a hook. Doing either twice does no harm."""
+        hooks: list[Hook] = [other for other in self.attached if other is not hook]
+        if attached:
+            hooks.append(hook)
+            hooks.sort(key=lambda each: getattr(each, "stage", 0))
+        self.attached = tuple(hooks)
+        mask = 0
+        for each in hooks:
+            mask |= each.flags | _COMPOUND
+        setattr(self._owner, self._mask, mask)

@@ -1,0 +1,50 @@
+"""Work that is due later, on the monotonic clock. Whoever drives the engine runs it."""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from russet._core import monotonic
+
+
+@dataclass(order=True, slots=True)
+class Timer:
+    due: float
+    callback: Callable[[], object] | None = field(compare=False)
+
+
+class Timers:
+    def __init__(self) -> None:
+        self._heap: list[Timer] = []
+        self._cancelled = 0
+        self.on_sooner: Callable[[], object] = lambda: None
+        """Called, on any thread, when the next timer is due sooner than it was."""
+
+    def call_later(self, seconds: float, callback: Callable[[], object]) -> Timer:
+        timer = Timer(monotonic() + seconds, callback)
+        heapq.heappush(self._heap, timer)
+        if self._heap[0] is timer:
+            self.on_sooner()
+        return timer
+
+    def cancel(self, timer: Timer) -> None:
+        if timer.callback is None:
+            return
+        timer.callback = None
+        self._cancelled += 1
+        if self._cancelled * 2 > len(self._heap) > 64:
+            self._heap = sorted(each for each in self._heap if each.callback)
+            self._cancelled = 0
+
+    def seconds_to_next(self) -> float | None:
+        return max(self._heap[0].due - monotonic(), 0) if self._heap else None
+
+    def run_due(self) -> None:
+        now = monotonic()
+        while self._heap and self._heap[0].due <= now:
+            timer = heapq.heappop(self._heap)
+            callback, timer.callback = timer.callback, None
+            if callback is None:
+                self._cancelled -= 1
+            else:
+                callback()

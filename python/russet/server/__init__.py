@@ -1,0 +1,1 @@
+"""Listeners and the event loop around an engine."""

@@ -1,0 +1,83 @@
+import contextlib
+import itertools
+import logging
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import russet.server.server  # noqa: F401  (declares every command and setting)
+from russet.engine.engine import Engine
+from russet.engine.settings import Settings
+from tests.support.servers import ServerProcess
+from tests.support.wire import EngineClient
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+class Clock:
+    def __init__(self):
+        self.seconds = 1_800_000_000.0
+
+    def __call__(self):
+        return self.seconds
+
+    def advance(self, seconds):
+        self.seconds += seconds
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def engine(clock, caplog):
+    """An engine in this process, whose clock stands still."""
+    engine = Engine(Settings(), clock=clock, seed=7)
+    yield engine
+    engine.close()
+    assert not [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR and r.exc_info]
+
+
+@pytest.fixture
+def connect(engine):
+    return lambda: EngineClient(engine)
+
+
+@pytest.fixture
+def client(connect):
+    return connect()
+
+
+@pytest.fixture
+def start_server(tmp_path):
+    """Starts servers that end with the test: `start_server("redis", appendonly="yes")`."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as servers:
+
+        def start(kind="russet", *arguments, directory=None, **settings):
+            directory = directory or tmp_path / f"{kind}{next(numbers)}"
+            return servers.enter_context(ServerProcess(kind, directory, *arguments, **settings))
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    with ServerProcess("redis", tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def reference(shared_redis):
+    """A connection to an empty Redis. A test that changes a setting starts a server of its own."""
+    with shared_redis.client() as client:
+        client("FLUSHALL")
+        yield client

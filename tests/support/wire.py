@@ -1,0 +1,126 @@
+"""A client that keeps every distinction that RESP makes, for comparing replies exactly."""
+
+import io
+import socket
+from dataclasses import dataclass
+
+from russet._core import encode_request
+
+
+class Status(str):
+    pass
+
+
+@dataclass(frozen=True)
+class Error:
+    text: str
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """A frame of a type that no plain Python value stands for, by its first byte."""
+
+    marker: str
+    value: object
+
+
+OK = Status("OK")
+NULL_ARRAY = Tagged("*", None)
+
+
+def read_reply(stream):
+    line = stream.readline()
+    if not line.endswith(b"\r\n"):
+        raise ConnectionError(f"the reply ended at {line!r}")
+    marker, rest = chr(line[0]), line[1:-2].decode("latin-1")
+    match marker:
+        case "+":
+            return Status(rest)
+        case "-":
+            return Error(rest)
+        case ":":
+            return int(rest)
+        case "_":
+            return None
+        case "$" | "*" if rest == "-1":
+            return None if marker == "$" else NULL_ARRAY
+        case "$":
+            return stream.read(int(rest) + 2)[:-2]
+        case "=":
+            return Tagged(marker, stream.read(int(rest) + 2)[:-2])
+        case "*":
+            return [read_reply(stream) for _ in range(int(rest))]
+        case "~" | ">":
+            return Tagged(marker, [read_reply(stream) for _ in range(int(rest))])
+        case "%" | "|":
+            return Tagged(marker, [read_reply(stream) for _ in range(2 * int(rest))])
+        case "," | "#" | "(":
+            return Tagged(marker, rest)
+    raise ConnectionError(f"not a reply: {line!r}")
+
+
+def to_request(words):
+    return encode_request([w if isinstance(w, bytes) else str(w).encode() for w in words])
+
+
+class Client:
+    """`client("SET", "key", 1)` sends a request and reads a reply."""
+
+    def __call__(self, *words):
+        self.send(*words)
+        return self.read()
+
+    def send(self, *words):
+        self.write(to_request(words))
+
+    def pipeline(self, requests):
+        requests = list(requests)
+        self.write(b"".join(map(to_request, requests)))
+        return [self.read() for _ in requests]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+
+class SocketClient(Client):
+    def __init__(self, port, timeout=30):
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.stream = self.socket.makefile("rb")
+
+    def write(self, data):
+        self.socket.sendall(data)
+
+    def read(self):
+        return read_reply(self.stream)
+
+    def close(self):
+        self.stream.close()
+        self.socket.close()
+
+
+class EngineClient(Client):
+    """A connection to an engine in this process, with no socket between."""
+
+    def __init__(self, engine):
+        self.connection = engine.connect()
+        self._unread = io.BytesIO()
+
+    def write(self, data):
+        self.connection.feed(data)
+
+    def read(self):
+        assert self.has_reply(), "no reply is pending"
+        return read_reply(self._unread)
+
+    def has_reply(self):
+        self.connection.feed(b"")
+        if output := self.connection.take_output():
+            self._unread = io.BytesIO(self._unread.read() + output)
+        return self._unread.tell() < len(self._unread.getvalue())
+
+    def close(self):
+        self.connection.close()
