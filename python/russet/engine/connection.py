@@ -10,6 +10,7 @@ from russet.engine.policy import Gate, Hooks, Observer
 if TYPE_CHECKING:
     from russet.engine.blocking import Wait
     from russet.engine.engine import Engine
+    from russet.engine.pubsub import Subscriptions
     from russet.engine.transaction import Transaction
 
 log = logging.getLogger("russet")
@@ -36,6 +37,8 @@ class Connection(ConnectionCore):
         """The latest request for a command that may block."""
         self.wait: Wait | None = None
         self.transaction: Transaction | None = None
+        self.subscriptions: Subscriptions | None = None
+        """`None` unless it has at least one."""
         self.notify_transport: Callable[[], object] = _nothing
         """With no socket: called when it has output, has resumed or is closing."""
 
