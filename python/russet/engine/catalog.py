@@ -22,6 +22,16 @@ class Catalog:
     def subcommands(self, container: Command) -> list[Command]:
         return [sub for sub in container.subcommands if _is_offered(sub, self._sentinel)]
 
+    def everything(self) -> list[Command]:
+        """Each command, followed by its subcommands."""
+        return [each for top in self.commands.values() for each in (top, *self.subcommands(top))]
+
+    def named(self, name: bytes) -> Command | None:
+        """A command, or with `container|name`, a subcommand."""
+        words = name.split(b"|")
+        found = self.table.find(words)
+        return found if found and found.name.count("|") + 1 == len(words) else None
+
     def _subtable(self, command: Command) -> CommandTable | None:
         rows = [
             (sub.name.partition("|")[2].encode(), sub, None) for sub in self.subcommands(command)

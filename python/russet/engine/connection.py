@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from russet._core import ConnectionCore, monotonic
 from russet.engine.policy import Gate, Hooks, Observer
@@ -29,6 +29,13 @@ class Connection(ConnectionCore):
         self.name = b""
         self.address = ""
         self.local_address = ""
+        self.descriptor = -1
+        """That of its socket, if it has one."""
+        self.library_name = b""
+        self.library_version = b""
+        self.no_evict = False
+        self.peer: Literal["replica", "master"] | None = None
+        """What is at the other end of a replication link."""
         self.created = monotonic()
         self.released = False
         self.gates = Hooks[Gate](self, "gated_flags")
@@ -42,6 +49,10 @@ class Connection(ConnectionCore):
         self.notify_transport: Callable[[], object] = _nothing
         """With no socket: called when it has output, has resumed or is closing."""
 
+    @property
+    def kind(self) -> Literal["normal", "pubsub", "replica", "master"]:
+        return self.peer or ("pubsub" if self.subscriptions else "normal")
+
     def select(self, index: int) -> None:
         self.db = self.engine.databases[index]
         self.db_index = index
@@ -54,6 +65,7 @@ class Connection(ConnectionCore):
         self.name = b""
         self.protocol = 2
         self.no_touch = False
+        self.no_evict = False
         self.replies_to_skip = 0
 
     def close(self) -> None:
@@ -66,6 +78,13 @@ class Connection(ConnectionCore):
         """Close at once."""
         self.discard_output()
         self.close()
+
+    def dismiss(self, by: "Connection | None") -> None:
+        """Close on a client's orders. If they are its own, it gets its reply first."""
+        if by is self:
+            self.close()
+        else:
+            self.abort()
 
     def overflow(self, buffer: str) -> None:
         """Its `output` or `query` buffer has passed a limit."""

@@ -15,6 +15,7 @@ from russet.engine.catalog import Catalog, standard_catalog
 from russet.engine.connection import Connection
 from russet.engine.declaration import Command
 from russet.engine.flags import Flag
+from russet.engine.holds import Holds
 from russet.engine.keyspace_settings import DATABASES, HZ
 from russet.engine.malformed import explain_malformed
 from russet.engine.part import Part, Shutdown
@@ -68,7 +69,13 @@ class Engine(EngineCore):
         self.timers = Timers()
         self.counters = Counter[str]()
         """Statistics that CONFIG RESETSTAT clears, under their names in INFO."""
+        self.mode = "standalone"
+        """Or `cluster` or `sentinel`."""
+        self.role = "master"
+        """Or `replica`."""
         self.sweeps_expired = True
+        self.expiry_holds = Holds(lambda held: setattr(self, "hides_expired", held))
+        """While it is held, as on a replica, expired keys are hidden but not removed."""
         self.gates = Hooks[Gate](self, "gated_flags")
         """For clients' own requests: not for those of a script, a log or a master."""
         self.observers = Hooks[Observer](self, "observed_flags")
