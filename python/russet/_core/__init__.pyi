@@ -7,6 +7,8 @@ from russet._core._dispatch import Poller as Poller
 from russet._core._dispatch import Signature as Signature
 from russet._core._keyspace import Db as Db
 from russet._core._keyspace import Keyspace as Keyspace
+from russet._core._persistence import dump_functions as dump_functions
+from russet._core._persistence import undump_functions as undump_functions
 from russet._core._reply import CommandError as CommandError
 from russet._core._reply import Reply as Reply
 from russet._core._text import encode_request as encode_request
