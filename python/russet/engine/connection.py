@@ -41,7 +41,9 @@ class Connection(ConnectionCore):
         self.gates = Hooks[Gate](self, "gated_flags")
         self.observers = Hooks[Observer](self, "observed_flags")
         self.argv: list[bytes] = []
-        """The latest request for a command that may block."""
+        """The latest request for a command that may block or is compound."""
+        self.caller: Connection | None = None
+        """Set on the connection that a script's commands run on: the client that ran the script."""
         self.wait: Wait | None = None
         self.transaction: Transaction | None = None
         self.subscriptions: Subscriptions | None = None

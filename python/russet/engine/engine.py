@@ -83,6 +83,10 @@ class Engine(EngineCore):
         self.on_events: list[Callable[[list[Event]], object]] = []
         self.on_invalidations: list[Callable[[list[Invalidation]], object]] = []
         self.on_slow: list[Callable[[Connection, Command, list[bytes], int], object]] = []
+        self.on_script: list[Callable[[Connection, list[bytes]], object]] = []
+        """Told of a request to run a script, before any of the script's own commands."""
+        self.on_busy: list[Callable[[], object]] = []
+        """Called often, on its thread, while a script is overdue: clients are owed an answer."""
         self.on_shutdown: list[Callable[[], object]] = []
         self._effect_sinks: tuple[Callable[[bytes], object], ...] = ()
         self._parts: dict[type[Part], Any] = {}
