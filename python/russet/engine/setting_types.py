@@ -62,6 +62,33 @@ class Size(Integer):
         return int(digits) * unit
 
 
+class Octal(Integer):
+    def render(self, value: int) -> str:
+        return f"{value:o}"
+
+    def _number(self, text: str) -> int:
+        if not re.fullmatch(r"[0-7]{1,20}", text):
+            raise ValueError("argument couldn't be parsed as an octal number")
+        return int(text, 8)
+
+
+class SizeOrPercentage:
+    """A percentage is kept as a negative number."""
+
+    def parse(self, text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,18}%", text):
+            try:
+                return Size().parse(text)
+            except ValueError:
+                raise ValueError("argument must be a memory or percent value") from None
+        if int(text[:-1]) > 100:
+            raise ValueError("percentage argument must be less or equal to 100")
+        return -int(text[:-1])
+
+    def render(self, value: int) -> str:
+        return str(value) if value >= 0 else f"{-value}%"
+
+
 class Choice:
     def __init__(self, *choices: str) -> None:
         self.choices = choices
@@ -76,6 +103,8 @@ class Choice:
 
 
 class Text:
+    """One word in redis.conf, so that a value with spaces needs quotes."""
+
     def parse(self, text: str) -> str:
         return text
 

@@ -6,12 +6,11 @@ import socket
 import russet.commands  # noqa: F401  (declares the commands)
 from russet._core import Poller
 from russet.engine.engine import Engine
+from russet.engine.network_settings import BIND, PORT
 from russet.engine.part import Part
-from russet.engine.setting_types import Integer, Text, Words
+from russet.engine.setting_types import Text
 from russet.engine.settings import Setting
 
-PORT = Setting("port", Integer(0, 65535), 6379, "The TCP port; 0 for none.")
-BIND = Setting("bind", Words(), ("127.0.0.1",), "The addresses to listen on.")
 DIR = Setting("dir", Text(), ".", "The directory of the data files.", protected=True)
 
 
@@ -28,7 +27,7 @@ class Server(Part):
 
     def start(self) -> None:
         settings = self.engine.settings
-        for host in settings[BIND]:
+        for host in settings[BIND][:1]:
             listener = socket.create_server((host, settings[PORT]), backlog=511)
             listener.setblocking(False)
             self._listeners.append(listener)

@@ -1,0 +1,124 @@
+"""DEBUG. To clients it is one command, so its subcommands have a registry of their own:
+
+    @debug_subcommand
+    def debug_reload(call: Connection, *options: bytes) -> Reply:
+        \"""Save the data and load it again.\"""
+
+Their arguments are `bytes`, and the function's parameters say how many there may be.
+"""
+
+import inspect
+import logging
+import time
+from collections.abc import Callable
+
+from russet._core import parse_float, parse_int
+from russet.engine.arguments import Parameters
+from russet.engine.connection import Connection
+from russet.engine.declaration import Family, Handler
+from russet.engine.replies import (
+    NO_SUCH_KEY,
+    OK,
+    CommandError,
+    Reply,
+    Value,
+    text,
+    unknown_subcommand,
+)
+
+log = logging.getLogger("russet")
+
+_SUBCOMMANDS: dict[bytes, Callable[..., Value]] = {}
+_LONGEST_SLEEP = 86400.0
+_SAMPLE_REPLIES: dict[bytes, Value] = {
+    b"string": "Hello World",
+    b"integer": 12345,
+    b"double": 3.141,
+    b"bignum": Reply.big_number(b"1234567999999999999999999999999999999"),
+    b"null": None,
+    b"array": [0, 1, 2],
+    b"set": Reply.set([0, 1, 2]),
+    b"map": {number: Reply.boolean(number == 1) for number in range(3)},
+    b"attrib": "Some real reply following the attribute",
+    b"push": "Some real reply following the push reply",
+    b"verbatim": Reply.verbatim("This is a verbatim\nstring"),
+    b"true": Reply.boolean(True),
+    b"false": Reply.boolean(False),
+}
+
+
+def debug_subcommand(handler: Handler) -> Handler:
+    _SUBCOMMANDS[handler.__name__.removeprefix("debug_").replace("_", "-").encode()] = handler
+    return handler
+
+
+@Family("server")("admin noscript loading stale protected")
+def debug(call: Connection, subcommand: bytes, *arguments: bytes) -> Value:
+    """Inspect or disturb the server, for tests."""
+    try:
+        handler = _SUBCOMMANDS[subcommand.lower()]
+        inspect.signature(handler).bind(call, *arguments)
+    except (KeyError, TypeError):
+        raise unknown_subcommand("debug", subcommand) from None
+    return handler(call, *arguments)
+
+
+@debug_subcommand
+def debug_help(call: Connection) -> list[Reply]:
+    """List the subcommands."""
+    lines = ["DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"]
+    for name, handler in sorted(_SUBCOMMANDS.items(), key=lambda row: (row[0] == b"help", row[0])):
+        lines.append(f"{text(name.upper())} {Parameters(handler).syntax(False)}".rstrip())
+        lines.append("    " + (inspect.getdoc(handler) or "").partition("\n")[0])
+    return [Reply.status(line) for line in lines]
+
+
+@debug_subcommand
+def debug_sleep(call: Connection, seconds: bytes) -> Reply:
+    """Stop the whole server for a while."""
+    time.sleep(min(max(parse_float(seconds) or 0, 0), _LONGEST_SLEEP))
+    return OK
+
+
+@debug_subcommand
+def debug_set_active_expire(call: Connection, enabled: bytes) -> Reply:
+    """With 0, remove expired keys only when a command meets them."""
+    call.engine.sweeps_expired = bool(parse_int(enabled))
+    return OK
+
+
+@debug_subcommand
+def debug_log(call: Connection, message: bytes) -> Reply:
+    """Write a message to the log."""
+    log.warning("DEBUG LOG: %s", text(message))
+    return OK
+
+
+@debug_subcommand
+def debug_error(call: Connection, message: bytes) -> Reply:
+    """Answer with an error."""
+    return Reply.error(text(message))
+
+
+@debug_subcommand
+def debug_protocol(call: Connection, type_: bytes) -> Value:
+    """Answer with a sample of one of RESP3's types."""
+    name = type_.lower()
+    if name not in _SAMPLE_REPLIES:
+        raise CommandError(
+            "ERR Wrong protocol type name. Please use one of the following: "
+            + text(b"|".join(_SAMPLE_REPLIES))
+        )
+    if name == b"push":
+        if call.protocol < 3:
+            raise CommandError("ERR RESP2 is not supported by this command")
+        call.send(Reply.push(["server-cpu-usage", 42]))
+    return _SAMPLE_REPLIES[name]
+
+
+@debug_subcommand
+def debug_object(call: Connection, key: bytes) -> Reply:
+    """Describe how a key's value is held."""
+    if (encoding := call.db.encoding_of(key)) is None:
+        raise CommandError(NO_SUCH_KEY)
+    return Reply.status(f"Value at:0x0 refcount:1 encoding:{encoding}")

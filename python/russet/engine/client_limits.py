@@ -1,0 +1,126 @@
+"""How much a client may leave unread, by its class, and how much it may send ahead."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from russet._core import monotonic
+from russet.engine.connection import Connection
+from russet.engine.engine import Engine
+from russet.engine.part import Part
+from russet.engine.setting_types import Integer, Size
+from russet.engine.settings import Setting
+
+ClientClass: TypeAlias = Literal["normal", "slave", "pubsub"]
+
+_CLASSES: dict[str, ClientClass] = {
+    "normal": "normal",
+    "slave": "slave",
+    "replica": "slave",
+    "pubsub": "pubsub",
+}
+_UNLIMITED = 2**63 - 1
+
+
+class Limit(NamedTuple):
+    """In bytes, with 0 for none. `soft` may be passed for `seconds`."""
+
+    hard: int
+    soft: int
+    seconds: int
+
+
+Limits: TypeAlias = dict[ClientClass, Limit]
+
+
+class _LimitsType:
+    def parse(self, text: str) -> Limits:
+        words = text.split()
+        if not words or len(words) % 4:
+            raise ValueError("Wrong number of arguments in buffer limit configuration.")
+        return dict(self._parse_one(*words[at : at + 4]) for at in range(0, len(words), 4))
+
+    def render(self, value: Limits) -> str:
+        return " ".join(word for line in _to_lines(value) for word in line)
+
+    def _parse_one(self, *words: str) -> tuple[ClientClass, Limit]:
+        name, hard, soft, seconds = words
+        if name.lower() not in _CLASSES:
+            raise ValueError("Invalid client class specified in buffer limit configuration.")
+        try:
+            limit = Limit(Size().parse(hard), Size().parse(soft), Integer().parse(seconds))
+        except ValueError:
+            raise ValueError(
+                "Error in hard, soft or soft_seconds setting in buffer limit configuration."
+            ) from None
+        return _CLASSES[name.lower()], limit
+
+
+def _to_lines(limits: Limits) -> list[list[str]]:
+    return [[name, *map(str, limit)] for name, limit in limits.items()]
+
+
+class OutputLimits(Part):
+    """The Rust loop enforces the hard limits as output grows; the soft ones are checked here."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self._classes: dict[Connection, ClientClass] = {}
+        """The connections that are not normal."""
+        self._over_since: dict[Connection, float] = {}
+        engine.on_connect.append(self._set_hard_limit)
+
+    def class_of(self, connection: Connection) -> ClientClass:
+        return self._classes.get(connection, "normal")
+
+    def classify(self, connection: Connection, client_class: ClientClass) -> None:
+        """For whoever makes a connection a subscriber or a replica, or normal again."""
+        if client_class == "normal":
+            self._classes.pop(connection, None)
+        else:
+            self._classes[connection] = client_class
+        self._set_hard_limit(connection)
+
+    def follow_setting(self) -> None:
+        for connection in self.engine.connections.values():
+            self._set_hard_limit(connection)
+
+    def tick(self) -> None:
+        limits, now = self.engine.settings[OUTPUT_LIMITS], monotonic()
+        watched = self.engine.connections.values() if limits["normal"].soft else self._classes
+        self._over_since = {
+            connection: self._over_since.get(connection, now)
+            for connection in watched
+            if 0 < limits[self.class_of(connection)].soft <= connection.output_size
+        }
+        for connection, since in list(self._over_since.items()):
+            if now - since > limits[self.class_of(connection)].seconds:
+                connection.overflow("output")
+
+    def release_connection(self, connection: Connection) -> None:
+        self._classes.pop(connection, None)
+        self._over_since.pop(connection, None)
+
+    def _set_hard_limit(self, connection: Connection) -> None:
+        limit = self.engine.settings[OUTPUT_LIMITS][self.class_of(connection)]
+        connection.output_limit = limit.hard or _UNLIMITED
+
+
+OUTPUT_LIMITS: Setting[Limits] = Setting(
+    "client-output-buffer-limit",
+    _LimitsType(),
+    {
+        "normal": Limit(0, 0, 0),
+        "slave": Limit(256 << 20, 64 << 20, 60),
+        "pubsub": Limit(32 << 20, 8 << 20, 60),
+    },
+    "For a class of client: the hard limit, the soft limit, and the seconds of the soft one.",
+    apply=lambda engine, _: engine.part(OutputLimits).follow_setting(),
+    merge=lambda current, new: current | new,
+    to_lines=_to_lines,
+)
+QUERY_BUFFER_LIMIT = Setting(
+    "client-query-buffer-limit",
+    Size(2**20),
+    2**30,
+    "The most bytes of requests that a client may have waiting.",
+    apply=lambda engine, size: setattr(engine, "query_buffer_limit", size),
+)

@@ -1,0 +1,236 @@
+"""The settings of Redis and Valkey that no feature of russet declares.
+
+A feature's own declaration wins over a row here, and inherits its aliases.
+"""
+
+from typing import Any, NamedTuple
+
+from russet.engine.setting_types import (
+    Boolean,
+    Choice,
+    Integer,
+    SettingType,
+    Size,
+    SizeOrPercentage,
+    Text,
+    Words,
+)
+from russet.engine.settings import Setting, Support
+
+
+class _Row(NamedTuple):
+    names: str
+    """The name, then its aliases."""
+    type: SettingType[Any]
+    default: str
+    traits: str = ""
+    """`immutable`, `secret`, and `hidden` for those that Redis 8 does not list."""
+
+
+_SWITCH, _COUNT, _SIZE, _TEXT = Boolean(), Integer(0, 2**31 - 1), Size(), Text()
+_PORT, _PERCENT = Integer(0, 65535), Integer(0, 100)
+
+_IGNORED = (
+    # Allocator, threads and process.
+    _Row("activedefrag", _SWITCH, "no"),
+    _Row("active-defrag-cycle-max", Integer(1, 99), "25"),
+    _Row("active-defrag-cycle-min", Integer(1, 99), "1"),
+    _Row("active-defrag-cycle-us", _COUNT, "500", "hidden"),
+    _Row("active-defrag-ignore-bytes", Size(1), "100mb"),
+    _Row("active-defrag-max-scan-fields", Integer(1), "1000"),
+    _Row("active-defrag-threshold-lower", Integer(0, 1000), "10"),
+    _Row("active-defrag-threshold-upper", Integer(0, 1000), "100"),
+    _Row("active-expire-effort", Integer(1, 10), "1"),
+    _Row("activerehashing", _SWITCH, "yes"),
+    _Row("always-show-logo", _SWITCH, "no", "immutable"),
+    _Row("aof-rewrite-cpulist aof_rewrite_cpulist", _TEXT, "", "immutable"),
+    _Row("bgsave-cpulist bgsave_cpulist", _TEXT, "", "immutable"),
+    _Row("bio-cpulist bio_cpulist", _TEXT, "", "immutable"),
+    _Row("server-cpulist server_cpulist", _TEXT, "", "immutable"),
+    _Row("crash-log-enabled", _SWITCH, "yes"),
+    _Row("crash-memcheck-enabled", _SWITCH, "yes"),
+    _Row("disable-thp", _SWITCH, "yes", "immutable"),
+    _Row("dynamic-hz", _SWITCH, "yes"),
+    _Row("hide-user-data-from-log", _SWITCH, "no"),
+    _Row("ignore-warnings", Words(), ""),
+    _Row("io-threads", Integer(1, 128), "1", "immutable"),
+    _Row("io-threads-do-reads", _SWITCH, "no", "immutable hidden"),
+    _Row("events-per-io-thread", _COUNT, "2", "hidden"),
+    _Row("jemalloc-bg-thread", _SWITCH, "yes"),
+    _Row("lazyfree-lazy-eviction", _SWITCH, "no"),
+    _Row("lazyfree-lazy-expire", _SWITCH, "no"),
+    _Row("lazyfree-lazy-server-del", _SWITCH, "no"),
+    _Row("lazyfree-lazy-user-del", _SWITCH, "no"),
+    _Row("lazyfree-lazy-user-flush", _SWITCH, "no"),
+    _Row("lookahead", Integer(1, 2**31 - 1), "16"),
+    _Row("prefetch-batch-max-size", Integer(0, 128), "16", "hidden"),
+    _Row("max-new-connections-per-cycle", Integer(1, 2**31 - 1), "10"),
+    _Row("max-new-tls-connections-per-cycle", Integer(1, 2**31 - 1), "1"),
+    _Row("oom-score-adj-values", Words(), "0 200 800"),
+    _Row("proc-title-template", _TEXT, "{title} {listen-addr} {server-mode}"),
+    _Row("set-proc-title", _SWITCH, "yes", "immutable"),
+    _Row("tls-session-cache-size", _COUNT, "20480"),
+    _Row("tls-session-cache-timeout", _COUNT, "300"),
+    # Retired by Redis, and still found in old files.
+    _Row("list-max-ziplist-entries", _COUNT, "512", "hidden"),
+    _Row("list-max-ziplist-value", _SIZE, "64", "hidden"),
+    _Row("lua-replicate-commands", _SWITCH, "yes", "hidden"),
+    # Types and commands that russet does not have.
+    _Row("array-slice-size", _COUNT, "4096"),
+    _Row("array-sparse-kmax", _COUNT, "10"),
+    _Row("array-sparse-kmin", _COUNT, "5"),
+    _Row("stream-idmp-duration", Integer(1, 86400), "100"),
+    _Row("stream-idmp-maxsize", Integer(1, 10000), "100"),
+    _Row("vset-force-single-threaded-execution", _SWITCH, "no"),
+    _Row("commandlog-large-reply-max-len", Integer(), "128", "hidden"),
+    _Row("commandlog-large-request-max-len", Integer(), "128", "hidden"),
+    _Row("commandlog-reply-larger-than", Integer(-1), "1048576", "hidden"),
+    _Row("commandlog-request-larger-than", Integer(-1), "1048576", "hidden"),
+    _Row("extended-redis-compatibility", _SWITCH, "no", "hidden"),
+    _Row("rdma-bind", Words(), "", "hidden"),
+    _Row("rdma-completion-vector", Integer(-1), "-1", "immutable hidden"),
+    _Row("rdma-rx-size", _SIZE, "1mb", "immutable hidden"),
+    # Files.
+    _Row("aof-rewrite-incremental-fsync", _SWITCH, "yes"),
+    _Row("aof-use-rdb-preamble", _SWITCH, "yes"),
+    _Row("no-appendfsync-on-rewrite", _SWITCH, "no"),
+    _Row("rdb-del-sync-files", _SWITCH, "no"),
+    _Row("rdb-save-incremental-fsync", _SWITCH, "yes"),
+    _Row("sanitize-dump-payload", Choice("no", "yes", "clients"), "no"),
+    # Eviction.
+    _Row("lfu-decay-time", _COUNT, "1"),
+    _Row("lfu-log-factor", _COUNT, "10"),
+    _Row("maxmemory-eviction-tenacity", _PERCENT, "10"),
+    _Row("maxmemory-samples", Integer(1, 64), "5"),
+    # Replication.
+    _Row("bind-source-addr", _TEXT, ""),
+    _Row("dual-channel-replication-enabled", _SWITCH, "no", "hidden"),
+    _Row("masterauth", _TEXT, "", "secret"),
+    _Row("masteruser", _TEXT, "", "secret"),
+    _Row("primaryauth", _TEXT, "", "secret hidden"),
+    _Row("primaryuser", _TEXT, "", "secret hidden"),
+    _Row("min-replicas-max-lag min-slaves-max-lag", _COUNT, "10"),
+    _Row("propagation-error-behavior", Choice("ignore", "panic", "panic-on-replicas"), "ignore"),
+    _Row("repl-backlog-size", Size(1), "1mb"),
+    _Row("repl-backlog-ttl", Integer(), "3600"),
+    _Row("repl-disable-tcp-nodelay", _SWITCH, "no"),
+    _Row("repl-diskless-load", Choice("disabled", "on-empty-db", "swapdb", "flushdb"), "disabled"),
+    _Row("repl-diskless-sync", _SWITCH, "yes"),
+    _Row("repl-diskless-sync-delay", _COUNT, "5"),
+    _Row("repl-diskless-sync-max-replicas", _COUNT, "0"),
+    _Row("repl-ping-replica-period repl-ping-slave-period", Integer(1, 2**31 - 1), "10"),
+    _Row("repl-rdb-channel", _SWITCH, "yes", "hidden"),
+    _Row("repl-timeout", Integer(1, 2**31 - 1), "60"),
+    _Row("replica-announce-ip slave-announce-ip", _TEXT, ""),
+    _Row("replica-announce-port slave-announce-port", _PORT, "0"),
+    _Row("replica-announced", _SWITCH, "yes"),
+    _Row("replica-full-sync-buffer-limit", _SIZE, "0"),
+    _Row("replica-ignore-disk-write-errors", _SWITCH, "no"),
+    _Row("replica-ignore-maxmemory slave-ignore-maxmemory", _SWITCH, "yes"),
+    _Row("replica-lazy-flush slave-lazy-flush", _SWITCH, "no"),
+    _Row("replica-priority slave-priority", _COUNT, "100"),
+    _Row("replica-read-only slave-read-only", _SWITCH, "yes"),
+    _Row("replica-serve-stale-data slave-serve-stale-data", _SWITCH, "yes"),
+    _Row("shutdown-timeout", _COUNT, "10"),
+    _Row("tls-client-cert-file", _TEXT, ""),
+    _Row("tls-client-key-file", _TEXT, ""),
+    _Row("tls-client-key-file-pass", _TEXT, "", "secret"),
+    # Cluster.
+    _Row("cluster-allow-pubsubshard-when-down", _SWITCH, "yes"),
+    _Row("cluster-allow-reads-when-down", _SWITCH, "no"),
+    _Row("cluster-allow-replica-migration", _SWITCH, "yes"),
+    _Row("cluster-announce-bus-port", _PORT, "0"),
+    _Row("cluster-announce-hostname", _TEXT, ""),
+    _Row("cluster-announce-human-nodename", _TEXT, ""),
+    _Row("cluster-announce-ip", _TEXT, ""),
+    _Row("cluster-announce-port", _PORT, "0"),
+    _Row("cluster-announce-tls-port", _PORT, "0"),
+    _Row("cluster-blacklist-ttl", Integer(), "60", "hidden"),
+    _Row("cluster-compatibility-sample-ratio", _PERCENT, "0"),
+    _Row("cluster-config-file", _TEXT, "nodes.conf", "immutable"),
+    _Row("cluster-link-sendbuf-limit", _SIZE, "0"),
+    _Row("cluster-manual-failover-timeout", Integer(1), "5000", "hidden"),
+    _Row("cluster-migration-barrier", _COUNT, "1"),
+    _Row("cluster-node-timeout", Integer(), "15000"),
+    _Row("cluster-port", _PORT, "0", "immutable"),
+    _Row("cluster-preferred-endpoint-type", Choice("ip", "hostname", "unknown-endpoint"), "ip"),
+    _Row("cluster-replica-no-failover cluster-slave-no-failover", _SWITCH, "no"),
+    _Row("cluster-replica-validity-factor cluster-slave-validity-factor", _COUNT, "10"),
+    _Row("cluster-require-full-coverage", _SWITCH, "yes"),
+    _Row("cluster-slot-migration-handoff-max-lag-bytes", _SIZE, "1mb"),
+    _Row("cluster-slot-migration-log-max-len", Integer(), "1000", "hidden"),
+    _Row("cluster-slot-migration-write-pause-timeout", Integer(), "10000"),
+    _Row("slot-migration-max-failover-repl-bytes", Integer(-1), "0", "hidden"),
+)
+
+_POLICIES = Choice(
+    *("volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "volatile-lrm"),
+    *("allkeys-lru", "allkeys-lfu", "allkeys-random", "allkeys-lrm", "noeviction"),
+)
+
+_DEFAULT_ONLY = (
+    _Row("availability-zone", _TEXT, "", "hidden"),
+    _Row("gopher-enabled", _SWITCH, "no", "hidden"),
+    _Row("hash-seed", _TEXT, "", "immutable hidden"),
+    _Row("import-mode", _SWITCH, "no", "hidden"),
+    _Row("key-memory-histograms", _SWITCH, "no"),
+    _Row("locale-collate", _TEXT, ""),
+    _Row("log-format", _TEXT, "legacy", "hidden"),
+    _Row("log-timestamp-format", _TEXT, "legacy", "hidden"),
+    _Row("mptcp", _SWITCH, "no", "immutable hidden"),
+    _Row("oom-score-adj", Choice("no", "yes", "relative", "absolute"), "no"),
+    _Row("rdma-port", _PORT, "0", "hidden"),
+    _Row("socket-mark-id", Integer(), "0", "immutable"),
+    _Row("tls-auth-clients-user", Choice("off", "cn"), "off"),
+    _Row("tls-auto-reload-interval", _COUNT, "0", "hidden"),
+    _Row("tls-ciphersuites", _TEXT, ""),
+    _Row("commandlog-execution-slower-than", Integer(-1), "10000", "hidden"),
+    _Row("commandlog-slow-execution-max-len", Integer(), "128", "hidden"),
+    # Files.
+    _Row("aof-load-corrupt-tail-max-size", Integer(), "0"),
+    _Row("aof-timestamp-enabled", _SWITCH, "no"),
+    _Row("appendonly", _SWITCH, "no"),
+    _Row("key-load-delay", Integer(-(2**31), 2**31 - 1), "0", "hidden"),
+    _Row("rdb-key-save-delay", Integer(-(2**31), 2**31 - 1), "0", "hidden"),
+    _Row("rdb-version-check", Choice("strict", "relaxed"), "strict", "hidden"),
+    _Row("save", Words(), ""),
+    # Eviction.
+    _Row("maxmemory", _SIZE, "0"),
+    _Row("maxmemory-clients", SizeOrPercentage(), "0"),
+    _Row("maxmemory-policy", _POLICIES, "noeviction"),
+    # Replication.
+    _Row("min-replicas-to-write min-slaves-to-write", _COUNT, "0"),
+    _Row("repl-mptcp", _SWITCH, "no", "immutable hidden"),
+    _Row("replicaof slaveof", Words(), "", "immutable"),
+    _Row("tls-replication", _SWITCH, "no"),
+    # Cluster.
+    _Row("cluster-announce-client-ipv4", _TEXT, "", "hidden"),
+    _Row("cluster-announce-client-ipv6", _TEXT, "", "hidden"),
+    _Row("cluster-announce-client-port", _PORT, "0", "hidden"),
+    _Row("cluster-announce-client-tls-port", _PORT, "0", "hidden"),
+    _Row("cluster-config-save-behavior", _TEXT, "sync", "hidden"),
+    _Row("cluster-databases", Integer(1), "1", "immutable hidden"),
+    _Row("cluster-enabled", _SWITCH, "no", "immutable"),
+    _Row("cluster-slot-stats-enabled", _TEXT, "no"),
+    _Row("tls-cluster", _SWITCH, "no"),
+)
+
+
+def _declare(rows: tuple[_Row, ...], support: Support, summary: str) -> None:
+    for names, kind, default, traits in rows:
+        name, *aliases = names.split()
+        Setting(
+            name,
+            kind,
+            kind.parse(default),
+            summary,
+            aliases=tuple(aliases),
+            immutable="immutable" in traits,
+            secret="secret" in traits,
+            hidden="hidden" in traits,
+            support=support,
+        )
+
+
+_declare(_IGNORED, Support.IGNORED, "Accepted, and has no effect.")
+_declare(_DEFAULT_ONLY, Support.DEFAULT_ONLY, "Accepted with its default value only.")
