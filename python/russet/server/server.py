@@ -3,15 +3,12 @@
 import asyncio
 import socket
 
-import russet.commands  # noqa: F401  (declares the commands)
+import russet.commands
+import russet.persistence  # noqa: F401  (both declare commands and settings)
 from russet._core import Poller
 from russet.engine.engine import Engine
 from russet.engine.network_settings import BIND, PORT
 from russet.engine.part import Part
-from russet.engine.setting_types import Text
-from russet.engine.settings import Setting
-
-DIR = Setting("dir", Text(), ".", "The directory of the data files.", protected=True)
 
 
 class Server(Part):
