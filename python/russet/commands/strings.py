@@ -1,20 +1,37 @@
 """Commands on strings."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
+from russet.engine.arguments import INT_MIN, integer, to_int
+from russet.engine.connection import Connection
 from russet.engine.declaration import Family, FoundKeys
-from russet.engine.keys import key
+from russet.engine.keys import counted_keys, key, keys
+from russet.engine.replies import OK, SYNTAX, CommandError, Reply, Value, wrong_arity
 
 command = Family("string", "@string")
+
+_COMPARISONS = "IFEQ value | IFNE value | IFDEQ digest | IFDNE digest"
+_LIFETIMES = "EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds"
+_ON_EVERY_SHARD = "request_policy:multi_shard response_policy:all_succeeded"
+
+Offset = Annotated[int, integer(0, out_of_range="ERR offset is out of range")]
+Decrement = Annotated[int, integer(INT_MIN + 1, out_of_range="ERR decrement would overflow")]
+KeyCount = Annotated[int, integer(1, 2**31 - 1, error="ERR invalid numkeys value")]
 
 command.native(
     "Give a string.", "readonly fast", key("RO access"), name="get", arity=2, syntax="key"
 )
 
 
+def _compares(options: Sequence[bytes]) -> bool:
+    return any(word.lower() in (b"ifeq", b"ifne", b"ifdeq", b"ifdne") for word in options)
+
+
 def _set_keys(argv: Sequence[bytes]) -> FoundKeys:
-    reads = any(word.lower() == b"get" for word in argv[3:])
-    return [(1, ("RW", "access", "update") if reads else ("OW", "update"))]
+    if any(word.lower() == b"get" for word in argv[3:]):
+        return [(1, ("RW", "access", "update"))]
+    return [(1, ("RW" if _compares(argv[3:]) else "OW", "update"))]
 
 
 command.native(
@@ -23,7 +40,212 @@ command.native(
     key("RW access update variable_flags"),
     name="set",
     arity=-3,
-    syntax="key value [NX | XX | IFEQ value | IFNE value | IFDEQ digest | IFDNE digest] [GET] "
-    "[EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds | KEEPTTL]",
+    syntax=f"key value [NX | XX | {_COMPARISONS}] [GET] [{_LIFETIMES} | KEEPTTL]",
     find_keys=_set_keys,
 )
+
+
+@command("write denyoom fast", key("OW insert"))
+def setnx(call: Connection, key: bytes, value: bytes) -> bool:
+    """Store a string, unless the key exists."""
+    return call.db.string_set_many((key, value), True)
+
+
+@command("write denyoom", key("OW update"))
+def setex(call: Connection, key: bytes, seconds: bytes, value: bytes) -> Reply:
+    """Store a string that expires after some seconds."""
+    call.db.string_set_for(key, value, seconds, True)
+    return OK
+
+
+@command("write denyoom", key("OW update"))
+def psetex(call: Connection, key: bytes, milliseconds: bytes, value: bytes) -> Reply:
+    """Store a string that expires after some milliseconds."""
+    call.db.string_set_for(key, value, milliseconds, False)
+    return OK
+
+
+@command("write denyoom fast", key("RW access update"))
+def getset(call: Connection, key: bytes, value: bytes) -> bytes | None:
+    """Store a string, and give the one that it replaces."""
+    return call.db.string_exchange(key, value)
+
+
+@command("write fast", key("RW access delete"))
+def getdel(call: Connection, key: bytes) -> bytes | None:
+    """Give a string, and remove its key."""
+    return call.db.string_take(key)
+
+
+@command("write fast", key("RW access update"), syntax=f"key [{_LIFETIMES} | PERSIST]")
+def getex(call: Connection, key: bytes, *options: bytes) -> bytes | None:
+    """Give a string, and change or remove its deadline."""
+    return call.db.string_get_and_expire(key, options)
+
+
+@command("readonly fast", keys("RO access"), arity=-2, tips="request_policy:multi_shard")
+def mget(call: Connection, *keys: bytes) -> Reply:
+    """Give several strings, with a null for each key that holds none."""
+    return call.db.string_get_many(keys)
+
+
+@command(
+    "write denyoom",
+    keys("OW update", step=2),
+    arity=-3,
+    syntax="key value [key value ...]",
+    tips=_ON_EVERY_SHARD,
+)
+def mset(call: Connection, *pairs: bytes) -> Reply:
+    """Store several strings."""
+    if len(pairs) % 2:
+        raise wrong_arity("mset")
+    call.db.string_set_many(pairs, False)
+    return OK
+
+
+@command("write denyoom", keys("OW insert", step=2), arity=-3, syntax="key value [key value ...]")
+def msetnx(call: Connection, *pairs: bytes) -> bool:
+    """Store several strings, unless any of their keys exists."""
+    if len(pairs) % 2:
+        raise wrong_arity("msetnx")
+    return call.db.string_set_many(pairs, True)
+
+
+@command(
+    "write denyoom",
+    counted_keys("OW update", step=2),
+    arity=-4,
+    syntax=f"numkeys key value [key value ...] [NX | XX] [{_LIFETIMES} | KEEPTTL]",
+    tips=_ON_EVERY_SHARD,
+)
+def msetex(call: Connection, numkeys: KeyCount, *words: bytes) -> bool:
+    """Store several strings with one deadline, perhaps on a condition that all must meet."""
+    if len(words) < 2 * numkeys:
+        raise CommandError("ERR wrong number of key-value pairs")
+    return call.db.string_set_many_with(words[: 2 * numkeys], words[2 * numkeys :])
+
+
+def _delex_keys(argv: Sequence[bytes]) -> FoundKeys:
+    return [(1, ("RW" if _compares(argv[2:]) else "RM", "delete"))]
+
+
+@command(
+    "write fast",
+    key("RW delete variable_flags"),
+    syntax=f"key [{_COMPARISONS}]",
+    find_keys=_delex_keys,
+)
+def delex(call: Connection, key: bytes, *condition: bytes) -> int:
+    """Remove a key, perhaps on a condition on its string."""
+    match condition:
+        case ():
+            if removed := call.db.delete((key,)):
+                call.record_as(b"DEL", key)  # Valkey has no DELEX
+            return removed
+        case (comparison, operand):
+            return call.db.string_remove_if(key, comparison, operand)
+    raise wrong_arity("delex")
+
+
+@command("write fast", key("RM delete"))
+def delifeq(call: Connection, key: bytes, value: bytes) -> bool:
+    """Remove a key if it holds this string."""
+    return call.db.string_remove_if_equal(key, value)
+
+
+@command("readonly fast", key("RO access"))
+def digest(call: Connection, key: bytes) -> str | None:
+    """Give a fingerprint of a string, for IFDEQ and IFDNE."""
+    return call.db.string_digest(key)
+
+
+@command("readonly fast", key("RO"))
+def strlen(call: Connection, key: bytes) -> int:
+    """Give the length of a string."""
+    return call.db.string_length(key)
+
+
+@command("write denyoom fast", key("RW insert"))
+def append(call: Connection, key: bytes, value: bytes) -> int:
+    """Add to the end of a string, and give its new length."""
+    return call.db.string_append(key, value)
+
+
+@command("write denyoom", key("RW update"))
+def setrange(call: Connection, key: bytes, offset: Offset, value: bytes) -> int:
+    """Overwrite part of a string, padding it with zeros if need be, and give its length."""
+    return call.db.string_patch(key, offset, value)
+
+
+@command("readonly", key("RO access"), name="substr")
+@command("readonly", key("RO access"))
+def getrange(call: Connection, key: bytes, start: int, end: int) -> bytes:
+    """Give part of a string. Both ends are included, and negative ones count from its end."""
+    return call.db.string_range(key, start, end)
+
+
+@command("write denyoom fast", key("RW access update"))
+def incr(call: Connection, key: bytes) -> int:
+    """Add one to the integer that a key holds."""
+    return call.db.string_increment(key, 1)
+
+
+@command("write denyoom fast", key("RW access update"))
+def decr(call: Connection, key: bytes) -> int:
+    """Subtract one from the integer that a key holds."""
+    return call.db.string_increment(key, -1)
+
+
+@command("write denyoom fast", key("RW access update"))
+def incrby(call: Connection, key: bytes, increment: int) -> int:
+    """Add to the integer that a key holds."""
+    return call.db.string_increment(key, increment)
+
+
+@command("write denyoom fast", key("RW access update"))
+def decrby(call: Connection, key: bytes, decrement: Decrement) -> int:
+    """Subtract from the integer that a key holds."""
+    return call.db.string_increment(key, -decrement)
+
+
+@command("write denyoom fast", key("RW access update"))
+def incrbyfloat(call: Connection, key: bytes, increment: bytes) -> bytes:
+    """Add to the number that a key holds, keeping 17 decimal places."""
+    return call.db.string_increment_float(key, increment)
+
+
+@command(
+    "readonly",
+    keys("RO access", last=1),
+    syntax="key1 key2 [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]",
+)
+def lcs(call: Connection, key1: bytes, key2: bytes, *options: bytes) -> Value:
+    """Give the longest common subsequence of two strings, its length or its places."""
+    call.db.string_check_pair(key1, key2)
+    given, shortest = _read_lcs_options(options)
+    if {b"len", b"idx"} <= given:
+        raise CommandError("ERR If you want both the length and indexes, please just use IDX.")
+    common, runs = call.db.string_common_subsequence(key1, key2)
+    if b"idx" not in given:
+        return len(common) if b"len" in given else common
+    width = 3 if b"withmatchlen" in given else 2
+    matches = [
+        ((first, first + length - 1), (second, second + length - 1), length)[:width]
+        for first, second, length in runs
+        if length >= shortest
+    ]
+    return {"matches": matches, "len": len(common)}
+
+
+def _read_lcs_options(options: tuple[bytes, ...]) -> tuple[set[bytes], int]:
+    given, shortest = set(), 0
+    words = iter(options)
+    for word in map(bytes.lower, words):
+        if word in (b"len", b"idx", b"withmatchlen"):
+            given.add(word)
+        elif word == b"minmatchlen" and (length := next(words, None)) is not None:
+            shortest = to_int(length)
+        else:
+            raise CommandError(SYNTAX)
+    return given, shortest

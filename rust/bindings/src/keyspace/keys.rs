@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use russet_core::codec::glob;
 use russet_core::codec::resp::ReplyWriter;
-use russet_core::keyspace::{Entry, EventClass, Intent, Transfer};
+use russet_core::keyspace::{self as core, Entry, EventClass, Intent, Transfer};
 
 use super::Db;
 use crate::errors::Outcome;
@@ -22,6 +22,17 @@ pub fn write_scan_page(out: &mut ReplyWriter, page: impl FnOnce(&mut ReplyWriter
     out.array(2);
     out.bulk(itoa::Buffer::new().format(cursor).as_bytes());
     out.encoded(&items);
+}
+
+/// Give a key a deadline, or remove it if that is due, and record whichever happened.
+pub fn change_deadline(db: &mut core::Db, position: usize, key: &[u8], deadline: i64) {
+    if db.is_due(deadline) {
+        db.remove(key);
+        db.record_instead(&[b"DEL", key]);
+    } else {
+        db.set_deadline(position, Some(deadline));
+        db.record_instead(&[b"PEXPIREAT", key, itoa::Buffer::new().format(deadline).as_bytes()]);
+    }
 }
 
 #[pymethods]
@@ -51,7 +62,11 @@ impl Db {
     }
 
     fn encoding_of(&self, py: Python, key: &[u8]) -> Outcome<Option<&'static str>> {
-        self.with(py, |db| Ok(db.entry(key, Intent::Inspect).map(|entry| entry.value().encoding())))
+        let encoding = |entry: &Entry| match entry.as_string() {
+            Ok(string) => string.encoding_under(key),
+            Err(_) => entry.value().encoding(),
+        };
+        self.with(py, |db| Ok(db.entry(key, Intent::Inspect).map(encoding)))
     }
 
     fn memory_usage(&self, py: Python, key: &[u8]) -> Outcome<Option<usize>> {
@@ -66,7 +81,6 @@ impl Db {
         })
     }
 
-    /// Give a key a deadline, or remove it if that is due, and record whichever happened.
     #[expect(clippy::too_many_arguments, reason = "they are EXPIRE's own")]
     fn expire(
         &self,
@@ -87,14 +101,7 @@ impl Db {
             if refused {
                 return Ok(false);
             }
-            if db.is_due(deadline) {
-                db.remove(key);
-                db.record_instead(&[b"DEL", key]);
-            } else {
-                db.set_deadline(position, Some(deadline));
-                let mut digits = itoa::Buffer::new();
-                db.record_instead(&[b"PEXPIREAT", key, digits.format(deadline).as_bytes()]);
-            }
+            change_deadline(db, position, key, deadline);
             Ok(true)
         })
     }

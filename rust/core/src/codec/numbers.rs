@@ -1,5 +1,8 @@
 //! Integers and doubles, spelt as Redis reads and writes them.
 
+use rustc_apfloat::Float;
+use rustc_apfloat::ieee::Double;
+
 /// Read an integer in its one canonical spelling: no plus sign, space or leading zero.
 #[inline]
 pub fn parse_int(text: &[u8]) -> Option<i64> {
@@ -21,11 +24,33 @@ pub fn parse_int(text: &[u8]) -> Option<i64> {
 
 /// Read a double. NaN is refused, and so is a number too large or too small to hold.
 pub fn parse_float(text: &[u8]) -> Option<f64> {
-    let value: f64 = str::from_utf8(text).ok()?.parse().ok()?;
-    let mut mantissa = text.iter().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
-    let out_of_range =
-        (value.is_infinite() || value == 0.0) && mantissa.any(|byte| matches!(byte, b'1'..=b'9'));
-    (!value.is_nan() && !out_of_range).then_some(value)
+    let text = str::from_utf8(text).ok()?;
+    let Ok(value) = text.parse::<f64>() else {
+        return parse_hexadecimal::<Double>(text)
+            .map(|value| f64::from_bits(value.to_bits() as u64));
+    };
+    (!value.is_nan() && !is_out_of_range(text, value.is_infinite() || value == 0.0))
+        .then_some(value)
+}
+
+/// Whether a decimal came out as zero or infinity only because it could not be held.
+#[inline]
+pub(super) fn is_out_of_range(text: &str, is_zero_or_infinite: bool) -> bool {
+    let mut mantissa = text.bytes().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
+    is_zero_or_infinite && mantissa.any(|byte| matches!(byte, b'1'..=b'9'))
+}
+
+/// Read a float as C writes it in base 16, such as `0x1.8p3`, if it is in range.
+#[cold]
+pub(super) fn parse_hexadecimal<F: Float>(text: &str) -> Option<F> {
+    let (mantissa, exponent) = text.split_once(['p', 'P']).unwrap_or((text, "0"));
+    let unsigned = mantissa.strip_prefix(['+', '-']).unwrap_or(mantissa);
+    let digits = unsigned.strip_prefix("0x").or(unsigned.strip_prefix("0X"))?.replacen('.', "", 1);
+    if digits.is_empty() || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return None;
+    }
+    let value: F = format!("{mantissa}p{}", exponent.parse::<i16>().ok()?).parse().ok()?;
+    (value.is_finite_non_zero() || digits.bytes().all(|digit| digit == b'0')).then_some(value)
 }
 
 /// The text of a double, on the stack.

@@ -3,10 +3,12 @@
 //! A string is an integer if it spells one, an exact allocation if it was set whole, and a shared
 //! growable buffer if it is large or has been edited in place.
 
+use std::ops::Range;
+
 use triomphe::Arc;
 
 use super::{Element, ElementBytes, SmallBytes};
-use crate::memory;
+use crate::{Error, Result, memory};
 
 /// Longer strings are shared with snapshots instead of copied.
 const LONGEST_EXACT: usize = 1024;
@@ -78,9 +80,14 @@ impl<'a> StrRef<'a> {
     }
 
     pub fn encoding(self) -> &'static str {
+        self.encoding_under(b"")
+    }
+
+    /// Redis embeds a string only if it fits in one cache line together with its key.
+    pub fn encoding_under(self, key: &[u8]) -> &'static str {
         match self.element {
             Element::Int(_) => "int",
-            Element::Bytes(bytes) if bytes.len() <= 44 && !self.editable => "embstr",
+            Element::Bytes(bytes) if key.len() + bytes.len() <= 41 && !self.editable => "embstr",
             Element::Bytes(_) => "raw",
         }
     }
@@ -93,13 +100,28 @@ impl<'a> From<Element<'a>> for StrRef<'a> {
     }
 }
 
-/// Lengthen an edited string with zeros, leaving bounded room for further growth.
-pub fn grow(bytes: &mut Vec<u8>, len: usize) {
+/// Lengthen an edited string with zeros. The room left for further growth is a share of the length,
+/// so that a run of appends copies each byte a bounded number of times.
+pub fn grow(bytes: &mut Vec<u8>, len: usize) -> Result<()> {
     if len > bytes.capacity() {
         let room = if bytes.is_empty() { 0 } else { len / 4 };
-        bytes.reserve_exact(memory::allocation(len + room) - bytes.len());
+        bytes
+            .try_reserve_exact(memory::allocation(len + room) - bytes.len())
+            .map_err(|_| Error::new("OOM not enough memory for a string of this length"))?;
     }
     bytes.resize(len.max(bytes.len()), 0);
+    Ok(())
+}
+
+/// The items from `start` to `end` inclusive, out of `len`, as GETRANGE and BITCOUNT read them:
+/// a negative index counts from the end, and one before the beginning means the first item.
+pub fn inclusive_range(start: i64, end: i64, len: usize) -> Range<usize> {
+    let position = |index: i64| match usize::try_from(index) {
+        Ok(position) => position,
+        Err(_) => len.saturating_sub(index.unsigned_abs() as usize),
+    };
+    let end = position(end).saturating_add(1).min(len);
+    position(start).min(end)..end
 }
 
 /// The fingerprint that DIGEST reports and that IFDEQ compares.

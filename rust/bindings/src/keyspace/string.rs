@@ -1,1 +1,0 @@
-//! The string methods of a database.

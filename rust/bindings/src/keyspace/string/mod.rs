@@ -1,0 +1,350 @@
+//! The string methods of a database.
+
+pub mod options;
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use russet_core::codec::extended_float::ExtendedFloat;
+use russet_core::keyspace::{self as core, Deadline, Entry, EventClass, Intent};
+use russet_core::types::string::{self, Str, StrRef};
+use russet_core::types::{Element, Kind, lcs};
+use russet_core::{Error, Result};
+
+use self::options::{Condition, Grammar, Lifetime, Options};
+use super::Db;
+use super::keys::change_deadline;
+use crate::errors::Outcome;
+use crate::reply::Reply;
+use crate::strings::{Bytes, Strings};
+
+const STRING: EventClass = EventClass::of(Kind::String);
+
+type Found<'py> = Outcome<Option<Bound<'py, PyBytes>>>;
+/// Where a run starts in each string, and its length.
+type Run = (usize, usize, usize);
+
+/// Store a string as SET does, given what [`core::Db::find`] has just said of its key.
+#[inline]
+pub fn assign(db: &mut core::Db, found: Option<usize>, key: &[u8], value: &[u8], until: Deadline) {
+    if matches!(until, Deadline::At(time) if db.is_due(time)) {
+        if db.remove(key) {
+            db.record_instead(&[b"DEL", key]);
+        }
+        return;
+    }
+    overwrite(db, found, key, value, until);
+    db.notify(STRING, "set", key);
+    match until {
+        Deadline::At(time) => {
+            db.notify(EventClass::GENERIC, "expire", key);
+            let mut digits = itoa::Buffer::new();
+            db.record_instead(&[b"SET", key, value, b"PXAT", digits.format(time).as_bytes()]);
+        }
+        Deadline::Keep => db.record_instead(&[b"SET", key, value, b"KEEPTTL"]),
+        Deadline::Never => {}
+    }
+}
+
+#[inline]
+fn overwrite(db: &mut core::Db, found: Option<usize>, key: &[u8], value: &[u8], until: Deadline) {
+    // A kept deadline is named, since `put` takes `Keep` for an update that is no overwrite.
+    let until = match until {
+        Deadline::Keep => found.and_then(|position| db.table().deadline(position)).into(),
+        _ => until,
+    };
+    db.put(found, Entry::string(key, Element::parse(value)), until);
+}
+
+#[inline]
+fn string_at<'a>(db: &'a core::Db, found: Option<usize>) -> Result<Option<StrRef<'a>>> {
+    found.map(|position| db.table().entry(position).as_string()).transpose()
+}
+
+fn to_python<'py>(py: Python<'py>, string: StrRef) -> Bound<'py, PyBytes> {
+    PyBytes::new(py, &string.bytes())
+}
+
+/// Write `bytes` at an offset, or else at the end, and give the string's new length.
+fn patch(db: &mut core::Db, key: &[u8], at: Option<usize>, bytes: &[u8]) -> Result<usize> {
+    let longest = db.limits().proto_max_bulk_len;
+    let mut stored = db.write_or_create(key, || Str::Int(0))?;
+    if stored.is_new() {
+        *stored = Vec::new().into();
+    }
+    let start = at.unwrap_or_else(|| (*stored).as_ref().bytes().len());
+    let end = start.saturating_add(bytes.len());
+    if end > longest {
+        return Err(Error::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)"));
+    }
+    let buffer = stored.edit();
+    string::grow(buffer, end)?;
+    buffer[start..end].copy_from_slice(bytes);
+    let len = buffer.len();
+    stored.changed(1, if at.is_some() { "setrange" } else { "append" });
+    Ok(len)
+}
+
+/// Whether NX or XX holds for the key of every pair.
+fn holds_for_all(db: &mut core::Db, pairs: &[Bytes], condition: Condition) -> Result<bool> {
+    if !matches!(condition, Condition::Always) {
+        for key in pairs.iter().step_by(2) {
+            if !condition.holds(db.entry(key, Intent::Write))? {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+fn overwrite_all(db: &mut core::Db, pairs: &[Bytes], until: Deadline) {
+    for [key, value] in pairs.as_chunks().0 {
+        let found = db.find(key, Intent::Write);
+        overwrite(db, found, key, value, until);
+        if let Deadline::At(_) = until {
+            db.notify(EventClass::GENERIC, "expire", key);
+        }
+        db.notify(STRING, "set", key);
+    }
+}
+
+fn remove_if(db: &mut core::Db, key: &[u8], holds: bool) -> bool {
+    if holds {
+        db.remove(key);
+        db.record_instead(&[b"DEL", key]);
+    }
+    holds
+}
+
+#[pymethods]
+impl Db {
+    fn string_length(&self, py: Python, key: &[u8]) -> Outcome<usize> {
+        self.with(py, |db| Ok(db.string(key, Intent::Read)?.map_or(0, |found| found.bytes().len())))
+    }
+
+    fn string_digest(&self, py: Python, key: &[u8]) -> Outcome<Option<String>> {
+        self.with(py, |db| Ok(db.string(key, Intent::Read)?.map(|s| string::digest(&s.bytes()))))
+    }
+
+    fn string_range<'py>(
+        &self,
+        py: Python<'py>,
+        key: &[u8],
+        start: i64,
+        end: i64,
+    ) -> Outcome<Bound<'py, PyBytes>> {
+        self.with(py, |db| {
+            let found = db.string(key, Intent::Read)?.filter(|_| !(end < start && start < 0));
+            let bytes = found.map_or(Element::Bytes(b""), |string| string.element).bytes();
+            Ok(PyBytes::new(py, &bytes[string::inclusive_range(start, end, bytes.len())]))
+        })
+    }
+
+    fn string_get_many(&self, py: Python, keys: Strings) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            out.array(keys.len());
+            for key in keys.iter() {
+                let string = db.string(key, Intent::Read).ok().flatten();
+                out.element_or_null(string.map(|string| string.element));
+            }
+            Ok(())
+        })
+    }
+
+    fn string_take<'py>(&self, py: Python<'py>, key: &[u8]) -> Found<'py> {
+        self.with(py, |db| {
+            let old = db.string(key, Intent::Read)?.map(|string| to_python(py, string));
+            remove_if(db, key, old.is_some());
+            Ok(old)
+        })
+    }
+
+    fn string_exchange<'py>(&self, py: Python<'py>, key: &[u8], value: &[u8]) -> Found<'py> {
+        self.with(py, |db| {
+            let old = db.string(key, Intent::Read)?.map(|string| to_python(py, string));
+            db.set_string(key, Element::parse(value), Deadline::Never, "set");
+            db.record_instead(&[b"SET", key, value]);
+            Ok(old)
+        })
+    }
+
+    /// Give a string, and change its deadline as GETEX's options say.
+    fn string_get_and_expire<'py>(
+        &self,
+        py: Python<'py>,
+        key: &[u8],
+        options: Strings,
+    ) -> Found<'py> {
+        self.with(py, |db| {
+            let lifetime = Options::parse(&options.slices(), Grammar::Getex)?.lifetime;
+            let Some(position) = db.find(key, Intent::Read) else { return Ok(None) };
+            let value = to_python(py, db.table().entry(position).as_string()?);
+            if let Deadline::At(time) = lifetime.deadline(db.now(), "getex")? {
+                change_deadline(db, position, key, time);
+            } else if matches!(lifetime, Lifetime::Removed)
+                && db.table().deadline(position).is_some()
+            {
+                db.set_deadline(position, None);
+                db.record_instead(&[b"PERSIST", key]);
+            }
+            Ok(Some(value))
+        })
+    }
+
+    /// Store a string for some seconds, as SETEX does, or some milliseconds, as PSETEX does.
+    fn string_set_for(
+        &self,
+        py: Python,
+        key: &[u8],
+        value: &[u8],
+        amount: &[u8],
+        in_seconds: bool,
+    ) -> Outcome<()> {
+        self.with(py, |db| {
+            let until = match in_seconds {
+                true => Lifetime::Seconds(amount).deadline(db.now(), "setex")?,
+                false => Lifetime::Milliseconds(amount).deadline(db.now(), "psetex")?,
+            };
+            let found = db.find(key, Intent::Write);
+            assign(db, found, key, value, until);
+            Ok(())
+        })
+    }
+
+    /// Store keys and values, which alternate. With `only_new`, one existing key stops them all.
+    fn string_set_many(&self, py: Python, pairs: Strings, only_new: bool) -> Outcome<bool> {
+        self.with(py, |db| {
+            let allowed = !only_new || holds_for_all(db, &pairs, Condition::Absent)?;
+            if allowed {
+                overwrite_all(db, &pairs, Deadline::Never);
+            }
+            Ok(allowed)
+        })
+    }
+
+    /// Store keys and values, which alternate, as MSETEX's options say.
+    fn string_set_many_with(&self, py: Python, pairs: Strings, options: Strings) -> Outcome<bool> {
+        self.with(py, |db| {
+            let options = Options::parse(&options.slices(), Grammar::Msetex)?;
+            let until = options.lifetime.deadline(db.now(), "msetex")?;
+            if !holds_for_all(db, &pairs, options.condition)? {
+                return Ok(false);
+            }
+            overwrite_all(db, &pairs, until);
+            if let Deadline::At(time) = until {
+                let [count, time] = [pairs.len() as i64 / 2, time].map(|n| Element::Int(n).bytes());
+                db.record_instead(
+                    &[&[b"MSETEX", &*count], &*pairs.slices(), &[b"PXAT", &*time]].concat(),
+                );
+            }
+            Ok(true)
+        })
+    }
+
+    /// Remove a string if the condition that `word` names holds, as DELEX does.
+    fn string_remove_if(
+        &self,
+        py: Python,
+        key: &[u8],
+        word: &[u8],
+        operand: &[u8],
+    ) -> Outcome<bool> {
+        self.with(py, |db| {
+            let Some(entry) = db.entry(key, Intent::Read) else { return Ok(false) };
+            if entry.value().kind() != Kind::String {
+                return Err(Error::new(
+                    "ERR Key should be of string type if conditions are specified",
+                ));
+            }
+            let unknown = Error::new("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE");
+            let holds = Condition::on_value(word, operand).ok_or(unknown)?.holds(Some(entry))?;
+            Ok(remove_if(db, key, holds))
+        })
+    }
+
+    fn string_remove_if_equal(&self, py: Python, key: &[u8], value: &[u8]) -> Outcome<bool> {
+        self.with(py, |db| {
+            let holds = Condition::Equal(value).holds(db.entry(key, Intent::Write))?;
+            Ok(remove_if(db, key, holds))
+        })
+    }
+
+    fn string_append(&self, py: Python, key: &[u8], bytes: &[u8]) -> Outcome<usize> {
+        self.with(py, |db| {
+            if db.find(key, Intent::Peek).is_some() {
+                return patch(db, key, None, bytes);
+            }
+            db.set_string(key, Element::parse(bytes), Deadline::Never, "append");
+            Ok(bytes.len())
+        })
+    }
+
+    fn string_patch(&self, py: Python, key: &[u8], offset: usize, bytes: &[u8]) -> Outcome<usize> {
+        self.with(py, |db| match bytes {
+            [] => Ok(db.string(key, Intent::Write)?.map_or(0, |string| string.bytes().len())),
+            _ => patch(db, key, Some(offset), bytes),
+        })
+    }
+
+    fn string_increment(&self, py: Python, key: &[u8], increment: i64) -> Outcome<i64> {
+        self.with(py, |db| {
+            let found = db.find(key, Intent::Write);
+            let old = string_at(db, found)?.map_or(Some(0), |string| string.element.as_int());
+            let sum =
+                old.ok_or(Error::NOT_INTEGER)?.checked_add(increment).ok_or(Error::OVERFLOW)?;
+            db.put(found, Entry::string(key, Element::Int(sum)), Deadline::Keep);
+            db.notify(STRING, "incrby", key);
+            Ok(sum)
+        })
+    }
+
+    fn string_increment_float<'py>(
+        &self,
+        py: Python<'py>,
+        key: &[u8],
+        increment: &[u8],
+    ) -> Outcome<Bound<'py, PyBytes>> {
+        self.with(py, |db| {
+            let parse = |text: &[u8]| ExtendedFloat::parse(text).ok_or(Error::NOT_FLOAT);
+            let found = db.find(key, Intent::Write);
+            let old = string_at(db, found)?.map_or(Ok(ExtendedFloat::ZERO), |s| parse(&s.bytes()));
+            let sum = old? + parse(increment)?;
+            if !sum.is_finite() {
+                return Err(Error::new("ERR increment would produce NaN or Infinity"));
+            }
+            let text = sum.to_text();
+            db.put(found, Entry::string(key, Element::Bytes(&text)), Deadline::Keep);
+            db.notify(STRING, "incrbyfloat", key);
+            db.record_instead(&[b"SET", key, &*text, b"KEEPTTL"]);
+            Ok(PyBytes::new(py, &text))
+        })
+    }
+
+    /// Look up LCS's keys, which it does before it reads its options.
+    fn string_check_pair(&self, py: Python, first: &[u8], second: &[u8]) -> Outcome<()> {
+        self.with(py, |db| match [first, second].map(|key| db.string(key, Intent::Read).is_ok()) {
+            [true, true] => Ok(()),
+            _ => Err(Error::new("ERR The specified keys must contain string values")),
+        })
+    }
+
+    /// A longest common subsequence of two strings, and its runs from last to first.
+    fn string_common_subsequence(
+        &self,
+        py: Python,
+        first: &[u8],
+        second: &[u8],
+    ) -> Outcome<(Vec<u8>, Vec<Run>)> {
+        self.with(py, |db| {
+            let budget = db.limits().proto_max_bulk_len;
+            let entries = db.entries(&[first, second], Intent::Peek);
+            let [first, second] = [entries[0], entries[1]].map(|entry| {
+                entry.map_or(Ok(Element::Bytes(b"").into()), Entry::as_string).map(StrRef::bytes)
+            });
+            let first = first?;
+            let runs = lcs::common_runs(&first, &second?, budget)?;
+            let common = runs.iter().rev().flat_map(|run| &first[run.in_first..][..run.len]);
+            let places = runs.iter().map(|run| (run.in_first, run.in_second, run.len));
+            Ok((common.copied().collect(), places.collect()))
+        })
+    }
+}
