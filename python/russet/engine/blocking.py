@@ -4,9 +4,11 @@ A client that waits for keys has its request run again when one of them changes,
 command has no second implementation for being served later.
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
+from russet.engine.info import Fields, reports
 from russet.engine.part import Part
 from russet.engine.replies import NO_REPLY, NULL_ARRAY, Reply, Value, raw
 from russet.engine.timers import Timer
@@ -32,6 +34,10 @@ class Wait:
             self._timer = connection.engine.timers.call_later(seconds, self.time_out)
         connection.wait = self
         connection.suspended = True
+
+    @property
+    def is_timed(self) -> bool:
+        return self._timer is not None
 
     def timeout_reply(self) -> Value:
         return NULL_ARRAY
@@ -115,24 +121,42 @@ def wait_for_keys(
     return NO_REPLY
 
 
+_Queue: TypeAlias = OrderedDict[KeyWait, None]
+"""In order of arrival. A plain dict would step over every removed entry to find its first."""
+_LOSS = ""
+"""Stands for a type in the queue of those who must also hear that their value has gone."""
+
+
 class BlockedClients(Part):
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine)
-        self.queues: dict[tuple[int, bytes], dict[KeyWait, None]] = {}
-        """By database and key, the waits in the order that they began."""
+        self._awaited: dict[tuple[int, bytes], dict[str, _Queue]] = {}
+        """By database and key, a queue for each type that is waited for."""
 
     def add(self, wait: KeyWait) -> None:
         for key in wait.keys:
-            self.queues.setdefault((wait.db.index, key), {})[wait] = None
-            wait.db.set_awaited(key, True)
+            queues = self._awaited.setdefault((wait.db.index, key), {})
+            if not queues:
+                wait.db.set_awaited(key, True)
+            for kind in _queue_names(wait):
+                queues.setdefault(kind, OrderedDict())[wait] = None
 
     def remove(self, wait: KeyWait) -> None:
         for key in wait.keys:
-            queue = self.queues.get((wait.db.index, key), {})
-            queue.pop(wait, None)
-            if not queue:
-                self.queues.pop((wait.db.index, key), None)
+            queues = self._awaited.get((wait.db.index, key), {})
+            if wait not in queues.get(wait.kind, ()):
+                continue
+            for kind in _queue_names(wait):
+                del queues[kind][wait]
+                if not queues[kind]:
+                    del queues[kind]
+            if not queues:
+                del self._awaited[wait.db.index, key]
                 wait.db.set_awaited(key, False)
+
+    def count_keys(self) -> tuple[int, int]:
+        """How many keys are waited for, and for how many of them a loss ends a wait."""
+        return len(self._awaited), sum(_LOSS in queues for queues in self._awaited.values())
 
     def serve(self) -> None:
         while ready := self.engine.keyspace.take_ready_keys():
@@ -140,9 +164,40 @@ class BlockedClients(Part):
                 self._serve_key(index, key)
 
     def _serve_key(self, index: int, key: bytes) -> None:
-        db, queue = self.engine.databases[index], self.queues.get((index, key), {})
+        db, queues = self.engine.databases[index], self._awaited.get((index, key), {})
         held = db.type_of(key, counted=False)
-        for wait in list(queue):
-            if (wait.kind == held or wait.on_loss) and wait in queue:
+        if held in queues:
+            for wait in _in_turn(queues[held]):
                 wait.retry()
-                held = db.type_of(key, counted=False)
+                if db.type_of(key, counted=False) != held:
+                    break
+        if _LOSS in queues:
+            for wait in _in_turn(queues[_LOSS]):
+                if wait.kind != held:
+                    wait.retry()
+
+
+def _queue_names(wait: KeyWait) -> tuple[str, ...]:
+    return (wait.kind, _LOSS) if wait.on_loss else (wait.kind,)
+
+
+def _in_turn(queue: _Queue) -> Iterator[KeyWait]:
+    """Each wait once, while the queue shrinks. Serving the first few costs nothing for the rest."""
+    while queue:
+        first = next(iter(queue))
+        yield first
+        if first in queue:
+            yield from (wait for wait in list(queue)[1:] if wait in queue)
+            return
+
+
+@reports("clients")
+def _blocked_clients(engine: "Engine") -> Fields:
+    waits = [connection.wait for connection in engine.connections.values() if connection.wait]
+    keys, keys_on_loss = engine.part(BlockedClients).count_keys()
+    return {
+        "blocked_clients": len(waits),
+        "clients_in_timeout_table": sum(wait.is_timed for wait in waits),
+        "total_blocking_keys": keys,
+        "total_blocking_keys_on_nokey": keys_on_loss,
+    }

@@ -1,1 +1,298 @@
-//! The list methods of a database.
+//! The list methods of a database. Python names an end by whether it is the left one.
+
+use std::ops::Range;
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use russet_core::Error;
+use russet_core::codec::numbers::parse_int;
+use russet_core::codec::resp::ReplyWriter;
+use russet_core::keyspace::{self as core, Entry, Intent, Write};
+use russet_core::types::list::{End, List};
+use russet_core::types::{Limits, Object};
+
+use super::Db;
+use crate::errors::Outcome;
+use crate::reply::Reply;
+use crate::strings::Strings;
+
+type Item<'py> = Option<Bound<'py, PyBytes>>;
+
+fn end(left: bool) -> End {
+    if left { End::Front } else { End::Back }
+}
+
+fn push_name(end: End) -> &'static str {
+    if end == End::Front { "lpush" } else { "rpush" }
+}
+
+fn pop_name(end: End) -> &'static str {
+    if end == End::Front { "lpop" } else { "rpop" }
+}
+
+fn pop_command(end: End) -> &'static [u8] {
+    if end == End::Front { b"LPOP" } else { b"RPOP" }
+}
+
+/// An index, which may lie past the end. It is read only once the key is known to hold a list.
+fn read_index(text: &[u8], len: usize) -> Result<usize, Error> {
+    let index = parse_int(text).ok_or(Error::NOT_INTEGER)?;
+    Ok(usize::try_from(if index < 0 { index + len as i64 } else { index }).unwrap_or(len))
+}
+
+/// The indexes from `start` to `stop`, both included and counted from the end if negative.
+fn span(start: i64, stop: i64, len: usize) -> Range<usize> {
+    let absolute = |index: i64| if index < 0 { index + len as i64 } else { index };
+    let end = absolute(stop).saturating_add(1).clamp(0, len as i64);
+    absolute(start).clamp(0, end) as usize..end as usize
+}
+
+#[inline]
+fn pop_one<'py>(py: Python<'py>, list: &mut Write<List>, from: End, limits: &Limits) -> Item<'py> {
+    let item = list.get(from, 0, |item| PyBytes::new(py, &item.bytes()));
+    list.discard(from, 1, limits);
+    list.changed(1, pop_name(from));
+    item
+}
+
+/// Pop up to `most` items into an array, and count them.
+fn pop_many(
+    list: &mut Write<List>,
+    from: End,
+    most: usize,
+    limits: &Limits,
+    out: &mut ReplyWriter,
+) -> usize {
+    let count = most.min(list.len());
+    out.array(count);
+    list.each(from, 0..count, |item| out.element(item));
+    if count > 0 {
+        list.discard(from, count, limits);
+        list.changed(count, pop_name(from));
+    }
+    count
+}
+
+fn move_item(
+    db: &mut core::Db,
+    (source, from): (&[u8], End),
+    (destination, to): (&[u8], End),
+) -> Result<Option<Vec<u8>>, Error> {
+    let limits = db.limits();
+    let list = db.entry(source, Intent::Peek).map(Entry::as_object::<List>).transpose()?;
+    let Some(item) = list.and_then(|list| list.get(from, 0, |item| item.to_vec())) else {
+        return Ok(None);
+    };
+    // The destination comes first: it may be of the wrong type, and its event is the earlier.
+    let mut list = db.write_or_create(destination, List::default)?;
+    if source == destination {
+        list.rotate(&item, from, to, &limits);
+        list.changed(1, push_name(to));
+        list.notify(pop_name(from));
+        return Ok(Some(item));
+    }
+    list.push(to, &[&item], &limits);
+    list.changed(1, push_name(to));
+    drop(list);
+    if let Some(mut list) = db.write::<List>(source)? {
+        list.discard(from, 1, &limits);
+        list.touched(pop_name(from));
+    }
+    Ok(Some(item))
+}
+
+#[pymethods]
+impl Db {
+    fn list_len(&self, py: Python, key: &[u8]) -> Outcome<usize> {
+        self.with(py, |db| Ok(db.read::<List>(key)?.map_or(0, List::len)))
+    }
+
+    /// Add items at one end and give the length. Without `create`, only to a list that exists.
+    fn list_push(
+        &self,
+        py: Python,
+        key: &[u8],
+        items: Strings,
+        left: bool,
+        create: bool,
+    ) -> Outcome<usize> {
+        self.with(py, |db| {
+            let limits = db.limits();
+            let mut list = db.write_or_create(key, List::default)?;
+            if create || !list.is_new() {
+                list.push(end(left), &items, &limits);
+                list.changed(items.len(), push_name(end(left)));
+            }
+            Ok(list.len())
+        })
+    }
+
+    fn list_pop<'py>(&self, py: Python<'py>, key: &[u8], left: bool) -> Outcome<Item<'py>> {
+        self.with(py, |db| {
+            let limits = db.limits();
+            Ok(db.write(key)?.and_then(|mut list| pop_one(py, &mut list, end(left), &limits)))
+        })
+    }
+
+    fn list_pop_many(&self, py: Python, key: &[u8], left: bool, count: usize) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let limits = db.limits();
+            match db.write(key)? {
+                Some(mut list) => _ = pop_many(&mut list, end(left), count, &limits, out),
+                None => out.null_array(),
+            }
+            Ok(())
+        })
+    }
+
+    /// Pop from the first of `keys` that exists, and record that as a pop from that key alone.
+    ///
+    /// The reply is the key and its item or, given a `count`, the key and an array of items.
+    fn list_pop_first(
+        &self,
+        py: Python,
+        keys: Strings,
+        left: bool,
+        count: Option<usize>,
+    ) -> Outcome<Option<Reply>> {
+        let (from, mut found) = (end(left), false);
+        let reply = self.reply(py, |db, out| {
+            let limits = db.limits();
+            for key in keys.slices() {
+                let Some(mut list) = db.write::<List>(key)? else { continue };
+                out.array(2);
+                out.bulk(key);
+                if let Some(most) = count {
+                    let count = pop_many(&mut list, from, most, &limits, out).to_string();
+                    list.record_instead(&[pop_command(from), key, count.as_bytes()]);
+                } else {
+                    list.each(from, 0..1, |item| out.element(item));
+                    list.discard(from, 1, &limits);
+                    list.changed(1, pop_name(from));
+                    list.record_instead(&[pop_command(from), key]);
+                }
+                found = true;
+                break;
+            }
+            Ok(())
+        })?;
+        Ok(found.then_some(reply))
+    }
+
+    fn list_move(
+        &self,
+        py: Python,
+        source: &[u8],
+        destination: &[u8],
+        from_left: bool,
+        to_left: bool,
+    ) -> Outcome<Option<Vec<u8>>> {
+        self.with(py, |db| move_item(db, (source, end(from_left)), (destination, end(to_left))))
+    }
+
+    fn list_range(&self, py: Python, key: &[u8], start: i64, stop: i64) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let Some(list) = db.read::<List>(key)? else {
+                out.array(0);
+                return Ok(());
+            };
+            let indexes = span(start, stop, list.len());
+            out.array(indexes.len());
+            list.each(End::Front, indexes, |item| out.element(item));
+            Ok(())
+        })
+    }
+
+    fn list_get<'py>(&self, py: Python<'py>, key: &[u8], index: &[u8]) -> Outcome<Item<'py>> {
+        self.with(py, |db| {
+            let Some(list) = db.read::<List>(key)? else { return Ok(None) };
+            let index = read_index(index, list.len())?;
+            Ok(list.get(End::Front, index, |item| PyBytes::new(py, &item.bytes())))
+        })
+    }
+
+    fn list_set(&self, py: Python, key: &[u8], index: &[u8], item: &[u8]) -> Outcome<()> {
+        self.with(py, |db| {
+            let limits = db.limits();
+            let mut list = db.write::<List>(key)?.ok_or(Error::NO_SUCH_KEY)?;
+            let index = read_index(index, list.len())?;
+            if !list.replace(index, item, &limits) {
+                return Err(Error::new("ERR index out of range"));
+            }
+            list.changed(1, "lset");
+            Ok(())
+        })
+    }
+
+    /// Give the new length; 0 if there is no list, and -1 if there is no such pivot.
+    fn list_insert(
+        &self,
+        py: Python,
+        key: &[u8],
+        item: &[u8],
+        before: bool,
+        pivot: &[u8],
+    ) -> Outcome<i64> {
+        self.with(py, |db| {
+            let limits = db.limits();
+            let Some(mut list) = db.write::<List>(key)? else { return Ok(0) };
+            if !list.insert(item, end(before), pivot, &limits) {
+                return Ok(-1);
+            }
+            list.changed(1, "linsert");
+            Ok(list.len() as i64)
+        })
+    }
+
+    fn list_trim(&self, py: Python, key: &[u8], start: i64, stop: i64) -> Outcome<()> {
+        self.with(py, |db| {
+            let limits = db.limits();
+            if let Some(mut list) = db.write::<List>(key)? {
+                let (len, kept) = (list.len(), span(start, stop, list.len()));
+                list.changed_unwatched(len - kept.len());
+                list.trim(kept, &limits);
+                list.touched("ltrim");
+            }
+            Ok(())
+        })
+    }
+
+    /// Remove `count` equal items from the left, `-count` from the right, or all if it is 0.
+    fn list_remove(&self, py: Python, key: &[u8], item: &[u8], count: isize) -> Outcome<usize> {
+        self.with(py, |db| {
+            let limits = db.limits();
+            let Some(mut list) = db.write::<List>(key)? else { return Ok(0) };
+            let most = unbounded_if_zero(count.unsigned_abs());
+            let removed = list.remove_equal(item, end(count >= 0), most, &limits);
+            list.changed(removed, "lrem");
+            Ok(removed)
+        })
+    }
+
+    /// The indexes of `count` equal items from the `rank`th on, among the first `reach` looked at.
+    fn list_search(
+        &self,
+        py: Python,
+        key: &[u8],
+        item: &[u8],
+        rank: isize,
+        count: usize,
+        reach: usize,
+    ) -> Outcome<Vec<usize>> {
+        self.with(py, |db| {
+            let (mut indexes, mut seen) = (Vec::new(), 0);
+            if let Some(list) = db.read::<List>(key)? {
+                list.search(item, end(rank > 0), unbounded_if_zero(reach), |index| {
+                    seen += 1;
+                    indexes.extend((seen >= rank.unsigned_abs()).then_some(index));
+                    indexes.len() < unbounded_if_zero(count)
+                });
+            }
+            Ok(indexes)
+        })
+    }
+}
+
+fn unbounded_if_zero(limit: usize) -> usize {
+    if limit == 0 { usize::MAX } else { limit }
+}

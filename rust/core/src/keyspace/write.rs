@@ -210,9 +210,15 @@ impl<T: Stored> Write<'_, T> {
     pub fn changed(&mut self, count: usize, event: &str) {
         if count > 0 {
             self.changed_unwatched(count);
-            self.db.context.changes.touch(self.db.index, self.key, true);
-            self.notify(event);
+            self.touched(event);
         }
+    }
+
+    /// Tell watchers and raise an event, without counting a change.
+    #[inline]
+    pub fn touched(&mut self, event: &str) {
+        self.db.context.changes.touch(self.db.index, self.key, true);
+        self.notify(event);
     }
 
     /// Count changes that must be logged, but that WATCH and client-side caches do not see.

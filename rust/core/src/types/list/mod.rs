@@ -1,21 +1,271 @@
-//! The list type.
+//! The list type: one listpack while it fits in a node, and a quicklist beyond.
 
-use super::Object;
+mod fill;
+mod node;
+mod packed;
+mod quicklist;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use self::fill::Fill;
+use self::quicklist::Quicklist;
 use super::listpack::Listpack;
+use super::{Element, Limits, Object};
+use crate::memory;
 
-#[derive(Clone, Default)]
-pub struct List(Listpack);
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Front,
+    Back,
+}
+
+impl End {
+    /// The index of the item that is `distance` from this end, and the other way round.
+    #[inline]
+    pub fn index(self, distance: usize, len: usize) -> usize {
+        match self {
+            Self::Front => distance,
+            Self::Back => len - 1 - distance,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct List(Repr);
+
+#[derive(Clone)]
+enum Repr {
+    Packed(Listpack),
+    Quick(Box<Quicklist>),
+}
+
+impl Default for List {
+    fn default() -> Self {
+        Self(Repr::Packed(Listpack::default()))
+    }
+}
 
 impl Object for List {
+    #[inline]
     fn len(&self) -> usize {
-        self.0.len()
+        match &self.0 {
+            Repr::Packed(items) => items.len(),
+            Repr::Quick(list) => list.len(),
+        }
     }
 
+    #[inline]
     fn heap_size(&self) -> usize {
-        self.0.heap_size()
+        match &self.0 {
+            Repr::Packed(items) => items.heap_size(),
+            Repr::Quick(list) => memory::allocation(size_of::<Quicklist>()) + list.heap_size(),
+        }
     }
 
     fn encoding(&self) -> &'static str {
-        "listpack"
+        match self.0 {
+            Repr::Packed(_) => "listpack",
+            Repr::Quick(_) => "quicklist",
+        }
     }
 }
+
+impl List {
+    /// Append a whole listpack, as a file holds them. It is adopted as a node if it keeps to the
+    /// limits, and is otherwise taken apart.
+    pub fn push_node(&mut self, items: Listpack, limits: &Limits) {
+        let fill = Fill::new(limits.list_max_listpack_size);
+        if !fill.admits(items.as_bytes().len(), items.len()) {
+            items.iter().for_each(|item| self.push(End::Back, &[item.bytes()], limits));
+        } else if self.is_empty() {
+            self.0 = Repr::Packed(items);
+        } else if !items.is_empty() {
+            self.as_quicklist(limits).push_node(items);
+        }
+    }
+
+    pub fn node_count(&self) -> usize {
+        match &self.0 {
+            Repr::Packed(_) => 1,
+            Repr::Quick(list) => list.nodes().len(),
+        }
+    }
+
+    /// The listpacks that make up the list, in order.
+    pub fn nodes(&self) -> impl Iterator<Item = Cow<'_, Listpack>> {
+        (0..self.node_count()).map(|at| match &self.0 {
+            Repr::Packed(items) => Cow::Borrowed(items),
+            Repr::Quick(list) => list.nodes()[at].items(),
+        })
+    }
+
+    /// Visit items, going away from `from` and starting `skip` in, until `visit` says no.
+    #[inline]
+    pub fn walk(&self, from: End, skip: usize, visit: impl FnMut(Element) -> bool) {
+        match &self.0 {
+            _ if skip >= self.len() => {}
+            Repr::Packed(items) => _ = packed::walk(items, from, skip, visit),
+            Repr::Quick(list) => list.walk(from, skip, visit),
+        }
+    }
+
+    /// Visit the items at these distances from an end.
+    #[inline]
+    pub fn each(&self, from: End, distances: Range<usize>, mut visit: impl FnMut(Element)) {
+        let mut left = distances.len();
+        if left > 0 {
+            self.walk(from, distances.start, |item| {
+                visit(item);
+                left -= 1;
+                left > 0
+            });
+        }
+    }
+
+    /// What `read` makes of the item at this distance from an end, if there is one.
+    #[inline]
+    pub fn get<T>(&self, from: End, distance: usize, read: impl Fn(Element) -> T) -> Option<T> {
+        let mut result = None;
+        self.each(from, distance..distance.saturating_add(1), |item| result = Some(read(item)));
+        result
+    }
+
+    /// Visit the indexes of the items that equal `item`, among the `reach` nearest to `from`,
+    /// until `visit` says no.
+    pub fn search(
+        &self,
+        item: &[u8],
+        from: End,
+        reach: usize,
+        mut visit: impl FnMut(usize) -> bool,
+    ) {
+        let (item, len, mut distances) = (Element::parse(item), self.len(), 0..reach);
+        self.walk(from, 0, |other| {
+            distances
+                .next()
+                .is_some_and(|distance| other != item || visit(from.index(distance, len)))
+        });
+    }
+
+    #[inline]
+    pub fn push(&mut self, end: End, items: &[impl AsRef<[u8]>], limits: &Limits) {
+        self.make_room(items, limits);
+        for item in items {
+            match &mut self.0 {
+                Repr::Packed(items) => packed::push(items, end, item.as_ref()),
+                Repr::Quick(list) => list.push(end, item.as_ref()),
+            }
+        }
+    }
+
+    /// Insert an item beside the first that equals `pivot`, and say whether there is such a one.
+    pub fn insert(&mut self, item: &[u8], side: End, pivot: &[u8], limits: &Limits) -> bool {
+        self.make_room(&[item], limits);
+        let mut found = None;
+        self.search(pivot, End::Front, usize::MAX, |index| {
+            found = Some(index + usize::from(side == End::Back));
+            false
+        });
+        match (found, &mut self.0) {
+            (None, _) => return false,
+            (Some(index), Repr::Quick(list)) => list.insert(index, item),
+            (Some(index), Repr::Packed(items)) => {
+                items.insert(items.offset_of(index), &[Element::Bytes(item)]);
+            }
+        }
+        true
+    }
+
+    /// Replace the item at `index`, and say whether there is one.
+    pub fn replace(&mut self, index: usize, item: &[u8], limits: &Limits) -> bool {
+        self.make_room(&[item], limits);
+        if index >= self.len() {
+            return false;
+        }
+        match &mut self.0 {
+            Repr::Packed(items) => items.splice(items.offset_of(index), 1, &[Element::Bytes(item)]),
+            Repr::Quick(list) => list.replace(index, item),
+        }
+        self.repack(limits);
+        true
+    }
+
+    /// Remove `count` items, no more than there are, from one end.
+    #[inline]
+    pub fn discard(&mut self, end: End, count: usize, limits: &Limits) {
+        self.cut(end, count);
+        self.repack(limits);
+    }
+
+    /// Keep only the items with these indexes.
+    pub fn trim(&mut self, kept: Range<usize>, limits: &Limits) {
+        self.cut(End::Back, self.len() - kept.end);
+        self.discard(End::Front, kept.start, limits);
+    }
+
+    /// Move the item at one end, which is `item`, to an end of the same list.
+    pub fn rotate(&mut self, item: &[u8], from: End, to: End, limits: &Limits) {
+        self.cut(from, 1);
+        self.push(to, &[item], limits);
+        self.repack(limits);
+    }
+
+    /// Remove up to `most` items that equal `item`, nearest to `from` first, and count them.
+    pub fn remove_equal(&mut self, item: &[u8], from: End, most: usize, limits: &Limits) -> usize {
+        let item = Element::parse(item);
+        let removed = match &mut self.0 {
+            Repr::Packed(items) => packed::remove_equal(items, item, from, most),
+            Repr::Quick(list) => list.remove_equal(item, from, most),
+        };
+        if removed > 0 {
+            self.repack(limits);
+        }
+        removed
+    }
+
+    #[inline]
+    fn cut(&mut self, end: End, count: usize) {
+        match &mut self.0 {
+            Repr::Packed(items) => packed::discard(items, end, count),
+            Repr::Quick(list) => list.discard(end, count),
+        }
+    }
+
+    /// Become a quicklist, if one listpack could not take these items too.
+    #[inline]
+    fn make_room(&mut self, added: &[impl AsRef<[u8]>], limits: &Limits) {
+        if let Repr::Packed(items) = &self.0 {
+            let growth: usize = added.iter().map(|item| item.as_ref().len()).sum();
+            let fill = Fill::new(limits.list_max_listpack_size);
+            if !fill.admits(items.as_bytes().len() + growth, items.len() + added.len()) {
+                self.as_quicklist(limits);
+            }
+        }
+    }
+
+    fn as_quicklist(&mut self, limits: &Limits) -> &mut Quicklist {
+        if let Repr::Packed(items) = &mut self.0 {
+            let mut list = Quicklist::new(limits);
+            list.push_node(std::mem::take(items));
+            self.0 = Repr::Quick(Box::new(list));
+        }
+        let Repr::Quick(list) = &mut self.0 else { unreachable!("just converted") };
+        list
+    }
+
+    /// Become a listpack again, if all that is left is one node that is at most half full.
+    #[inline]
+    fn repack(&mut self, limits: &Limits) {
+        if let Repr::Quick(list) = &self.0
+            && list.nodes().len() == 1
+            && let node = &list.nodes()[0]
+            && Fill::new(limits.list_max_listpack_size).is_half_empty(node.size(), node.len())
+        {
+            self.0 = Repr::Packed(node.items().into_owned());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

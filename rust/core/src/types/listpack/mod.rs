@@ -32,6 +32,8 @@ impl Default for Listpack {
 impl Listpack {
     /// The offset of the first entry.
     pub const START: usize = HEADER;
+    /// The size of a listpack with no entries.
+    pub const EMPTY: usize = HEADER + 1;
     /// Callers move to another encoding before a listpack would pass this many bytes.
     pub const LARGEST: usize = 1 << 30;
 
