@@ -5,6 +5,11 @@ from russet._core._dispatch import Converter as Converter
 from russet._core._dispatch import EngineCore as EngineCore
 from russet._core._dispatch import Poller as Poller
 from russet._core._dispatch import Signature as Signature
+from russet._core._embedded import Decoder as Decoder
+from russet._core._embedded import ReplyBuffer as ReplyBuffer
+from russet._core._embedded import Shortcut as Shortcut
+from russet._core._embedded import restore_signal_handlers as restore_signal_handlers
+from russet._core._embedded import uninterrupted as uninterrupted
 from russet._core._keyspace import Db as Db
 from russet._core._keyspace import Keyspace as Keyspace
 from russet._core._persistence import dump_functions as dump_functions
@@ -18,6 +23,7 @@ from russet._core._text import key_slot as key_slot
 from russet._core._text import parse_float as parse_float
 from russet._core._text import parse_int as parse_int
 from russet._core._text import quote_word as quote_word
+from russet._core._text import split_requests as split_requests
 from russet._core._text import split_words as split_words
 
 __version__: str

@@ -4,7 +4,7 @@ from enum import IntFlag, auto
 
 
 class Flag(IntFlag):
-    """The first four bits are read by the Rust loop too."""
+    """The Rust loop knows some of these bits by their places, so new flags go last."""
 
     ANY = auto()
     """Every command has it, so that a mask can select them all."""

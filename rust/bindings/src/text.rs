@@ -48,6 +48,18 @@ fn encode_request(argv: Strings) -> Vec<u8> {
     request
 }
 
+/// The words of each whole request in some bytes, with the bytes that it takes.
+#[pyfunction]
+fn split_requests(mut bytes: &[u8]) -> Vec<(Vec<Vec<u8>>, &[u8])> {
+    let limits = resp::RequestLimits { longest_bulk: usize::MAX, authenticated: true };
+    let (mut parser, mut requests) = (resp::RequestParser::default(), Vec::new());
+    while let Ok(Some((words, size))) = parser.parse(bytes, limits) {
+        requests.push((words.iter().map(|word| word.to_vec()).collect(), &bytes[..size]));
+        bytes = &bytes[size..];
+    }
+    requests
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(key_slot, module)?)?;
     module.add_function(wrap_pyfunction!(glob_matches, module)?)?;
@@ -55,6 +67,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(parse_float, module)?)?;
     module.add_function(wrap_pyfunction!(format_float, module)?)?;
     module.add_function(wrap_pyfunction!(split_words, module)?)?;
+    module.add_function(wrap_pyfunction!(split_requests, module)?)?;
     module.add_function(wrap_pyfunction!(quote_word, module)?)?;
     module.add_function(wrap_pyfunction!(encode_request, module)?)
 }

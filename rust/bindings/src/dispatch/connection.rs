@@ -65,6 +65,10 @@ pub struct ConnectionState {
     pub socket: RefCell<Option<Socket>>,
     /// Set while its requests run. Whatever is sent to it meanwhile follows the current reply.
     pub running: Cell<bool>,
+    /// A signal's handler may run inside its command, so an exception is the caller's and no bug.
+    pub exposed_to_signals: Cell<bool>,
+    /// A `russet.store.receipts.Journal`, which is told of each reply.
+    pub journal: RefCell<Option<Py<PyAny>>>,
 }
 
 pub struct LastActive(Cell<Instant>);
@@ -105,6 +109,11 @@ impl ConnectionState {
     #[inline]
     pub fn can_run(&self) -> bool {
         !(self.suspended.get() || self.closing.get())
+    }
+
+    #[inline]
+    pub fn journal<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyAny>> {
+        Some(self.journal.borrow().as_ref()?.bind(py).clone())
     }
 
     pub fn output_size(&self) -> usize {
@@ -162,6 +171,10 @@ impl ConnectionCore {
         self.state.get(py).output_size()
     }
 
+    fn keep_journal(&self, py: Python, journal: Option<Py<PyAny>>) {
+        self.state.get(py).journal.replace(journal);
+    }
+
     /// Record what the running command did, in place of the command as it was sent. It may be
     /// called several times; with no words, it records nothing at all.
     #[pyo3(signature = (*words))]
@@ -188,6 +201,10 @@ impl ConnectionCore {
         let mut frames = Vec::new();
         let protocol = slf.get().state.get(slf.py()).protocol.get();
         encode(reply, &mut ReplyWriter::new(&mut frames, protocol))?;
+        let state = slf.get().state.get(slf.py());
+        if let Some(journal) = state.journal(slf.py()).filter(|_| !state.suspended.get()) {
+            journal.call_method1("sent", (&frames,))?;
+        }
         Self::send_encoded(slf, &frames)
     }
 
@@ -293,6 +310,8 @@ impl ConnectionCore {
                     input.start += size;
                     if !words.is_empty() {
                         Self::run_request(&runner, &words, out)?;
+                    } else if let Some(journal) = state.journal(slf.py()) {
+                        journal.call_method0(intern!(slf.py(), "start_batch"))?;
                     }
                 }
                 Err(error) => Self::refuse_frame(&runner, &error, out),

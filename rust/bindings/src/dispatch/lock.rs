@@ -1,6 +1,8 @@
 //! The lock that makes a command, a transaction or a script atomic. The GIL alone would not: it
 //! can change hands between any two lines of a handler.
 
+use std::time::Duration;
+
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -17,12 +19,30 @@ impl EngineLock {
     pub fn hold(&self, py: Python) -> ReentrantMutexGuard<'_, ()> {
         self.0.lock_py_attached(py)
     }
+
+    #[inline]
+    pub fn try_hold(&self) -> Option<ReentrantMutexGuard<'_, ()>> {
+        self.0.try_lock()
+    }
 }
 
 #[pymethods]
 impl EngineLock {
     fn __enter__(&self, py: Python) {
         std::mem::forget(self.hold(py));
+    }
+
+    /// Whether this thread holds it. A finalizer, which can run anywhere, has to ask.
+    #[getter]
+    fn is_mine(&self) -> bool {
+        self.0.is_owned_by_current_thread()
+    }
+
+    /// As `__enter__`, but gives up after some seconds. `__exit__` must follow a success.
+    fn enter_within(&self, py: Python, seconds: f64) -> bool {
+        let patience = Duration::from_secs_f64(seconds);
+        self.try_hold().map(std::mem::forget).is_some()
+            || py.detach(|| self.0.try_lock_for(patience).map(std::mem::forget).is_some())
     }
 
     #[pyo3(signature = (*_exception))]

@@ -11,8 +11,10 @@ mod stats;
 
 use pyo3::prelude::*;
 
+pub use self::command::flag;
 pub use self::connection::{ConnectionCore, ConnectionState};
 pub use self::engine::EngineCore;
+pub use self::run::{Admission, Runner};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<command::CommandCore>()?;

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use pyo3::exceptions::{PyException, PyRuntimeError};
+use pyo3::exceptions::PyException;
 use pyo3::intern;
 use pyo3::prelude::*;
 use russet_core::codec::resp::ReplyWriter;
@@ -62,12 +62,19 @@ impl<'a, 'py> Runner<'a, 'py> {
         self.shared.depth.set(depth + 1);
         let ran =
             catch_unwind(AssertUnwindSafe(|| self.admit_and_call(words, admission, started, out)))
-                .unwrap_or_else(|_| Err(PyRuntimeError::new_err("the core panicked")))
+                .unwrap_or_else(|_| {
+                    Err(CommandError::new_err("ERR internal error (the core panicked)"))
+                })
                 .or_else(|error| self.write_error(error.into(), reply_start, out));
         self.shared.depth.set(depth);
         self.keyspace.protocol(self.py).set(outer_protocol);
         if out.get(reply_start) == Some(&b'-') {
             self.shared.stats.borrow_mut().count_error(&out[reply_start..]);
+        }
+        if let Some(journal) = client.journal(self.py).filter(|_| depth == 0) {
+            let reply = (!client.suspended.get()).then(|| &out[reply_start..]);
+            let wrote = self.keyspace.borrow(self.py).context.effects.has_open_unit();
+            journal.call_method1(intern!(self.py, "ran"), (reply, wrote))?;
         }
         {
             let effects = &mut self.keyspace.borrow(self.py).context.effects;
@@ -82,6 +89,21 @@ impl<'a, 'py> Runner<'a, 'py> {
             EngineCore::serve_blocked(self.engine)?;
         }
         ran
+    }
+
+    /// The flags of a request, if it would run at once and end in one reply and nothing else.
+    #[inline]
+    pub fn flags_if_immediate(&self, words: &[&[u8]]) -> Option<u64> {
+        let (client, shared) = (self.client, self.shared);
+        let flags = self.engine.get().table.get().find(words)?.get().flags;
+        // What scripts may not run changes the connection or the server.
+        let stateful = if flags & flag::COMPOUND == 0 { flag::NOSCRIPT | flag::ADMIN } else { 0 };
+        let immediate = flags & (flag::BLOCKING | stateful | shared.gated_flags.get()) == 0
+            && shared.depth.get() == 0
+            && client.can_run()
+            && client.replies_to_skip.get() == 0
+            && client.output.borrow().is_empty();
+        immediate.then_some(flags)
     }
 
     #[inline]
@@ -219,13 +241,17 @@ impl<'a, 'py> Runner<'a, 'py> {
             Failure::Python(error) if error.is_instance_of::<CommandError>(self.py) => {
                 text_bytes(error.value(self.py))?
             }
-            Failure::Python(error) if error.is_instance_of::<PyException>(self.py) => {
+            Failure::Python(error) if self.is_bug(&error) => {
                 text_bytes(&self.engine.call_method1("report_bug", (error.into_value(self.py),))?)?
             }
             Failure::Python(error) => return Err(error),
         };
         self.writer(out).error(&text);
         Ok(())
+    }
+
+    fn is_bug(&self, error: &PyErr) -> bool {
+        error.is_instance_of::<PyException>(self.py) && !self.client.exposed_to_signals.get()
     }
 
     #[inline]

@@ -74,6 +74,10 @@ impl Keyspace {
         self.borrow(py).context.effects.set_enabled(enabled);
     }
 
+    fn annotate_effects(&self, py: Python, lines: &[u8]) {
+        self.borrow(py).context.effects.annotate(lines);
+    }
+
     fn forget_selection(&self, py: Python) {
         self.borrow(py).context.effects.forget_selection();
     }

@@ -52,6 +52,18 @@ impl Effects {
         write_request(&mut self.stream, command);
     }
 
+    pub fn has_open_unit(&self) -> bool {
+        self.unit_len > 0
+    }
+
+    /// Add lines that start with `#` to the open unit. A log keeps them; a replica must not get them.
+    pub fn annotate(&mut self, lines: &[u8]) {
+        if self.has_open_unit() {
+            self.unit_len += 1;
+            self.stream.extend_from_slice(lines);
+        }
+    }
+
     /// End the open unit, and say whether it had any effect.
     #[inline]
     pub fn commit(&mut self) -> bool {

@@ -1,7 +1,0 @@
-//! Requests and replies as Python values.
-
-use pyo3::prelude::*;
-
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
-}

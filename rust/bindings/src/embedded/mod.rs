@@ -1,0 +1,15 @@
+//! What a client in this process needs: requests and replies as Python values, with no socket.
+
+mod replies;
+mod shortcut;
+mod signals;
+
+use pyo3::prelude::*;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<replies::Decoder>()?;
+    module.add_class::<replies::ReplyBuffer>()?;
+    module.add_class::<shortcut::Shortcut>()?;
+    module.add_function(wrap_pyfunction!(signals::restore_signal_handlers, module)?)?;
+    module.add_function(wrap_pyfunction!(signals::uninterrupted, module)?)
+}
