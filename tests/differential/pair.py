@@ -17,8 +17,8 @@ FAMILIES = {
 SMALL_LIMITS = {
     "hash-max-listpack-entries": 4,
     "hash-max-listpack-value": 16,
-    "set-max-intset-entries": 3,
-    "set-max-listpack-entries": 5,
+    "set-max-intset-entries": 5,
+    "set-max-listpack-entries": 4,
     "set-max-listpack-value": 16,
     "zset-max-listpack-entries": 4,
     "zset-max-listpack-value": 16,

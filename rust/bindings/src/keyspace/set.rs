@@ -1,1 +1,244 @@
 //! The set methods of a database.
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use russet_core::Result;
+use russet_core::codec::glob;
+use russet_core::codec::resp::ReplyWriter;
+use russet_core::keyspace::{self as core, Entry, Intent};
+use russet_core::types::set::{Set, algebra};
+use russet_core::types::{Element, Object};
+
+use super::Db;
+use super::keys::write_scan_page;
+use crate::errors::Outcome;
+use crate::reply::Reply;
+use crate::strings::Strings;
+
+/// Popped members are recorded in batches, so that no request is too long for a replica.
+const MEMBERS_PER_EFFECT: usize = 1024;
+
+fn read_all<'a>(db: &'a mut core::Db, keys: &Strings) -> Result<Vec<Option<&'a Set>>> {
+    let entries = db.entries(keys, Intent::Read).into_iter();
+    entries.map(|entry| entry.map(Entry::as_object).transpose()).collect()
+}
+
+fn write_members(out: &mut ReplyWriter, set: Option<&Set>) {
+    out.set(set.map_or(0, Set::len));
+    set.into_iter().flat_map(Set::iter).for_each(|member| out.element(member));
+}
+
+/// Store a result and reply with its size or, with no destination, reply with its members.
+fn deliver(
+    db: &mut core::Db,
+    out: &mut ReplyWriter,
+    result: Set,
+    destination: Option<&[u8]>,
+    event: &str,
+) {
+    if let Some(key) = destination {
+        out.int(result.len() as i64);
+        db.store(key, result, event);
+    } else {
+        write_members(out, Some(&result));
+    }
+}
+
+/// The empty set from which a union or a difference starts.
+fn empty_result(sets: &[Option<&Set>], destination: Option<&[u8]>) -> Set {
+    if destination.is_some() { Set::default() } else { algebra::scratch(sets) }
+}
+
+#[pymethods]
+impl Db {
+    fn set_add(&self, py: Python, key: &[u8], members: Strings) -> Outcome<usize> {
+        self.with(py, |db| {
+            let limits = &db.limits();
+            let Some(first) = members.first() else { return Ok(0) };
+            let mut set =
+                db.write_or_create(key, || Set::expecting(first, members.len(), limits))?;
+            let held = &mut *set;
+            held.make_room(members.len(), limits);
+            let added = held.extend(members.iter().map(|member| Element::Bytes(member)), limits);
+            set.changed(added, "sadd");
+            Ok(added)
+        })
+    }
+
+    fn set_remove(&self, py: Python, key: &[u8], members: Strings) -> Outcome<usize> {
+        self.with(py, |db| {
+            let Some(mut set) = db.write::<Set>(key)? else { return Ok(0) };
+            let removed =
+                members.iter().filter(|member| set.remove(Element::Bytes(member))).count();
+            set.changed(removed, "srem");
+            Ok(removed)
+        })
+    }
+
+    fn set_move(&self, py: Python, from: &[u8], to: &[u8], member: &[u8]) -> Outcome<bool> {
+        self.with(py, |db| {
+            let (limits, element) = (&db.limits(), Element::Bytes(member));
+            let target = db.entry(to, Intent::Write).map(|held| held.as_object::<Set>().map(drop));
+            let Some(mut source) = db.write::<Set>(from)? else { return Ok(false) };
+            target.transpose()?;
+            if from == to {
+                return Ok(source.contains(element));
+            }
+            if !source.remove(element) {
+                return Ok(false);
+            }
+            source.changed(1, "srem");
+            drop(source);
+            let mut target = db.write_or_create(to, || Set::expecting(member, 1, limits))?;
+            let added = target.insert(element, limits);
+            target.changed(added.into(), "sadd");
+            Ok(true)
+        })
+    }
+
+    fn set_len(&self, py: Python, key: &[u8]) -> Outcome<usize> {
+        self.with(py, |db| Ok(db.read::<Set>(key)?.map_or(0, Set::len)))
+    }
+
+    fn set_contains(&self, py: Python, key: &[u8], member: &[u8]) -> Outcome<bool> {
+        let member = Element::Bytes(member);
+        self.with(py, |db| Ok(db.read::<Set>(key)?.is_some_and(|set| set.contains(member))))
+    }
+
+    fn set_contains_each(&self, py: Python, key: &[u8], members: Strings) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let set = db.read::<Set>(key)?;
+            out.array(members.len());
+            for member in members.iter() {
+                out.int(set.is_some_and(|set| set.contains(Element::Bytes(member))).into());
+            }
+            Ok(())
+        })
+    }
+
+    fn set_members(&self, py: Python, key: &[u8]) -> Outcome<Reply> {
+        self.reply(py, |db, out| db.read(key).map(|set| write_members(out, set)))
+    }
+
+    fn set_random<'py>(&self, py: Python<'py>, key: &[u8]) -> Outcome<Option<Bound<'py, PyBytes>>> {
+        self.with(py, |db| {
+            let rng = &mut db.rng();
+            Ok(db.read::<Set>(key)?.map(|set| PyBytes::new(py, &set.random(rng).bytes())))
+        })
+    }
+
+    fn set_sample(&self, py: Python, key: &[u8], count: i64) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let rng = &mut db.rng();
+            let members = db.read::<Set>(key)?.map(|set| set.sample(rng, count)).transpose()?;
+            out.array(members.as_ref().map_or(0, ExactSizeIterator::len));
+            members.into_iter().flatten().for_each(|member| out.element(member));
+            Ok(())
+        })
+    }
+
+    fn set_pop<'py>(&self, py: Python<'py>, key: &[u8]) -> Outcome<Option<Bound<'py, PyBytes>>> {
+        self.with(py, |db| {
+            let rng = &mut db.rng();
+            let Some(mut set) = db.write::<Set>(key)? else { return Ok(None) };
+            let member = set.pop(rng);
+            set.changed(1, "spop");
+            set.record_instead(&[b"SREM", key, &member]);
+            Ok(Some(PyBytes::new(py, &member)))
+        })
+    }
+
+    fn set_pop_many(&self, py: Python, key: &[u8], count: usize) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let (rng, limits) = (&mut db.rng(), &db.limits());
+            let Some(mut set) = db.write::<Set>(key)? else {
+                out.set(0);
+                return Ok(());
+            };
+            let members = set.pop_many(rng, count, limits);
+            set.changed(members.len(), "spop");
+            if set.is_empty() {
+                set.record_instead(&[b"DEL", key]);
+            } else {
+                for batch in members.chunks(MEMBERS_PER_EFFECT) {
+                    let words = [b"SREM", key].into_iter().chain(batch.iter().map(|m| &**m));
+                    set.record_instead(&words.collect::<Vec<_>>());
+                }
+            }
+            out.set(members.len());
+            members.iter().for_each(|member| out.bulk(member));
+            Ok(())
+        })
+    }
+
+    fn set_intersection(
+        &self,
+        py: Python,
+        keys: Strings,
+        destination: Option<&[u8]>,
+    ) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let limits = &db.limits();
+            let sets = read_all(db, &keys)?;
+            if destination.is_some() {
+                let result = algebra::intersection(&sets, limits);
+                deliver(db, out, result, destination, "sinterstore");
+            } else {
+                out.counted(ReplyWriter::set, |out| {
+                    algebra::common(&sets).map(|member| out.element(member)).count()
+                });
+            }
+            Ok(())
+        })
+    }
+
+    /// A `limit` of 0 is none.
+    fn set_intersection_len(&self, py: Python, keys: Strings, limit: usize) -> Outcome<usize> {
+        let limit = if limit == 0 { usize::MAX } else { limit };
+        self.with(py, |db| Ok(algebra::common(&read_all(db, &keys)?).take(limit).count()))
+    }
+
+    fn set_union(&self, py: Python, keys: Strings, destination: Option<&[u8]>) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let limits = &db.limits();
+            let sets = read_all(db, &keys)?;
+            let result = algebra::union(empty_result(&sets, destination), &sets, limits);
+            deliver(db, out, result, destination, "sunionstore");
+            Ok(())
+        })
+    }
+
+    fn set_difference(
+        &self,
+        py: Python,
+        keys: Strings,
+        destination: Option<&[u8]>,
+    ) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let limits = &db.limits();
+            let sets = read_all(db, &keys)?;
+            let result = algebra::difference(empty_result(&sets, destination), &sets, limits);
+            deliver(db, out, result, destination, "sdiffstore");
+            Ok(())
+        })
+    }
+
+    fn set_scan(
+        &self,
+        py: Python,
+        key: &[u8],
+        cursor: u64,
+        count: usize,
+        pattern: &[u8],
+    ) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let page = db.read::<Set>(key)?.map(|set| set.scan(cursor, count));
+            write_scan_page(out, |out| {
+                let Some((members, next)) = page else { return (0, 0) };
+                let found = members.filter(|member| glob::matches(pattern, &member.bytes()));
+                (found.map(|member| out.element(member)).count(), next)
+            });
+            Ok(())
+        })
+    }
+}

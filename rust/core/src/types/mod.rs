@@ -14,6 +14,7 @@ pub mod lcs;
 mod limits;
 pub mod list;
 pub mod listpack;
+pub mod sampling;
 pub mod set;
 mod small_bytes;
 pub mod stream;

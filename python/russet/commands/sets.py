@@ -1,0 +1,130 @@
+"""Commands on sets."""
+
+from typing import Annotated
+
+from russet.commands.argument_types import Cursor
+from russet.commands.members import SampleCount, parse_limit, scan_options
+from russet.engine.arguments import Count, integer
+from russet.engine.connection import Connection
+from russet.engine.declaration import Family
+from russet.engine.keys import counted_keys, key, keys
+from russet.engine.replies import CommandError, Reply
+
+command = Family("set", "@set")
+
+_UNORDERED = "nondeterministic_output_order"
+_RANDOM = "nondeterministic_output"
+_STORE_KEYS = key("OW update"), keys("RO access", 2)
+
+_KeyCount = Annotated[int, integer(1, error="ERR numkeys should be greater than 0")]
+
+
+@command("write denyoom fast", key("RW insert"), arity=-3)
+def sadd(call: Connection, key: bytes, *members: bytes) -> int:
+    """Add members to a set, and count those that were new."""
+    return call.db.set_add(key, members)
+
+
+@command("write fast", key("RW delete"), arity=-3)
+def srem(call: Connection, key: bytes, *members: bytes) -> int:
+    """Remove members from a set, and count those that were there."""
+    return call.db.set_remove(key, members)
+
+
+@command("write fast", key("RW access delete"), key("RW insert", 2))
+def smove(call: Connection, source: bytes, destination: bytes, member: bytes) -> bool:
+    """Move a member from one set to another."""
+    return call.db.set_move(source, destination, member)
+
+
+@command("readonly fast", key("RO"))
+def scard(call: Connection, key: bytes) -> int:
+    """Count the members of a set."""
+    return call.db.set_len(key)
+
+
+@command("readonly fast", key("RO"))
+def sismember(call: Connection, key: bytes, member: bytes) -> bool:
+    """Say whether a set has a member."""
+    return call.db.set_contains(key, member)
+
+
+@command("readonly fast", key("RO access"), arity=-3)
+def smismember(call: Connection, key: bytes, *members: bytes) -> Reply:
+    """Say of each member whether a set has it."""
+    return call.db.set_contains_each(key, members)
+
+
+@command("readonly", key("RO access"), tips=_UNORDERED)
+def smembers(call: Connection, key: bytes) -> Reply:
+    """List the members of a set."""
+    return call.db.set_members(key)
+
+
+@command("readonly", key("RO access"), tips=_RANDOM)
+def srandmember(
+    call: Connection, key: bytes, count: SampleCount | None = None
+) -> Reply | bytes | None:
+    """Give random members of a set. With a negative count, they may repeat."""
+    return call.db.set_random(key) if count is None else call.db.set_sample(key, count)
+
+
+@command("write fast", key("RW access delete"), tips=_RANDOM)
+def spop(call: Connection, key: bytes, count: Count | None = None) -> Reply | bytes | None:
+    """Remove and give random members of a set."""
+    return call.db.set_pop(key) if count is None else call.db.set_pop_many(key, count)
+
+
+@command(
+    "readonly", key("RO access"), tips=_RANDOM, syntax="key cursor [MATCH pattern] [COUNT count]"
+)
+def sscan(call: Connection, key: bytes, cursor: Cursor, *words: bytes) -> Reply:
+    """Give some members of a set, and the cursor from which to go on."""
+    count, pattern, _ = scan_options(call, key, "set", words)
+    return call.db.set_scan(key, cursor, count, pattern)
+
+
+@command("readonly", keys("RO access"), arity=-2, tips=_UNORDERED)
+def sinter(call: Connection, *keys: bytes) -> Reply:
+    """List the members that all the sets have."""
+    return call.db.set_intersection(keys, None)
+
+
+@command("write denyoom", *_STORE_KEYS, arity=-3)
+def sinterstore(call: Connection, destination: bytes, *keys: bytes) -> Reply:
+    """Store the members that all the sets have, and count them."""
+    return call.db.set_intersection(keys, destination)
+
+
+@command(
+    "readonly", counted_keys("RO access"), arity=-3, syntax="numkeys key [key ...] [LIMIT limit]"
+)
+def sintercard(call: Connection, numkeys: _KeyCount, *words: bytes) -> int:
+    """Count the members that all the sets have, up to a limit."""
+    if numkeys > len(words):
+        raise CommandError("ERR Number of keys can't be greater than number of args")
+    return call.db.set_intersection_len(words[:numkeys], parse_limit(words[numkeys:]))
+
+
+@command("readonly", keys("RO access"), arity=-2, tips=_UNORDERED)
+def sunion(call: Connection, *keys: bytes) -> Reply:
+    """List the members that any of the sets has."""
+    return call.db.set_union(keys, None)
+
+
+@command("write denyoom", *_STORE_KEYS, arity=-3)
+def sunionstore(call: Connection, destination: bytes, *keys: bytes) -> Reply:
+    """Store the members that any of the sets has, and count them."""
+    return call.db.set_union(keys, destination)
+
+
+@command("readonly", keys("RO access"), arity=-2, tips=_UNORDERED)
+def sdiff(call: Connection, *keys: bytes) -> Reply:
+    """List the members that only the first set has."""
+    return call.db.set_difference(keys, None)
+
+
+@command("write denyoom", *_STORE_KEYS, arity=-3)
+def sdiffstore(call: Connection, destination: bytes, *keys: bytes) -> Reply:
+    """Store the members that only the first set has, and count them."""
+    return call.db.set_difference(keys, destination)
