@@ -315,6 +315,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::Rng;
     use crate::testing::{element, seeded};
 
     #[test]

@@ -1,0 +1,176 @@
+"""Commands on runs of a sorted set: by rank, by score, or by member among equal scores."""
+
+from typing import Literal, TypeAlias
+
+from russet.commands.sorted_sets import command
+from russet.engine.arguments import to_int
+from russet.engine.connection import Connection
+from russet.engine.keys import key
+from russet.engine.replies import SYNTAX, CommandError, Reply
+
+_By: TypeAlias = Literal["rank", "score", "lex"]
+_Limit: TypeAlias = tuple[int, int]
+
+_ALL = (0, -1)
+_READ = key("RO access")
+_RANGE_OPTIONS = "[BYSCORE | BYLEX] [REV] [LIMIT offset count]"
+_NO_LIMIT = "ERR syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX"
+_NO_SCORES = "ERR syntax error, WITHSCORES not supported in combination with BYLEX"
+
+
+def _range_options(words: tuple[bytes, ...], storing: bool) -> tuple[_By, bool, _Limit, bool]:
+    """The kind of interval, REV, LIMIT and WITHSCORES."""
+    by: _By = "rank"
+    reverse, limit, withscores = False, _ALL, False
+    rest = iter(words)
+    for word in rest:
+        option = word.upper()
+        if option == b"WITHSCORES" and not storing:
+            withscores = True
+        elif option == b"BYSCORE" and by == "rank":
+            by = "score"
+        elif option == b"REV" and not reverse:
+            reverse = True
+        elif option == b"BYLEX" and by == "rank":
+            by = "lex"
+        elif option == b"LIMIT":
+            offset, count = next(rest, b""), next(rest, None)
+            if count is None:
+                raise CommandError(SYNTAX)
+            limit = to_int(offset), to_int(count)
+        else:
+            raise CommandError(SYNTAX)
+    if by == "rank" and limit[1] != -1:
+        raise CommandError(_NO_LIMIT)
+    if by == "lex" and withscores:
+        raise CommandError(_NO_SCORES)
+    return by, reverse, limit, withscores
+
+
+@command("readonly", _READ, syntax=f"key start stop {_RANGE_OPTIONS} [WITHSCORES]")
+def zrange(call: Connection, key: bytes, start: bytes, stop: bytes, *words: bytes) -> Reply:
+    """Give the members of a sorted set between two ranks, scores or members."""
+    if not words:
+        return call.db.zset_range((key, "rank", start, stop, False, _ALL), False)
+    by, reverse, limit, withscores = _range_options(words, False)
+    return call.db.zset_range((key, by, start, stop, reverse, limit), withscores)
+
+
+@command(
+    "write denyoom",
+    key("OW update"),
+    key("RO access", 2),
+    syntax=f"destination source start stop {_RANGE_OPTIONS}",
+)
+def zrangestore(
+    call: Connection, destination: bytes, source: bytes, start: bytes, stop: bytes, *words: bytes
+) -> int:
+    """Store the members between two ranks, scores or members, and count them."""
+    by, reverse, limit, _ = _range_options(words, True)
+    return call.db.zset_store_range((source, by, start, stop, reverse, limit), destination)
+
+
+@command("readonly", _READ, syntax="key start stop [WITHSCORES]")
+def zrevrange(
+    call: Connection,
+    key: bytes,
+    start: bytes,
+    stop: bytes,
+    *,
+    withscores: bool = False,
+    limit: _Limit = _ALL,
+) -> Reply:
+    """Give the members between two ranks, counted from the highest score."""
+    if limit[1] != -1:
+        raise CommandError(_NO_LIMIT)
+    return call.db.zset_range((key, "rank", start, stop, True, _ALL), withscores)
+
+
+@command("readonly", _READ, syntax="key min max [WITHSCORES] [LIMIT offset count]")
+def zrangebyscore(
+    call: Connection,
+    key: bytes,
+    min_: bytes,
+    max_: bytes,
+    *,
+    withscores: bool = False,
+    limit: _Limit = _ALL,
+) -> Reply:
+    """Give the members between two scores, lowest first."""
+    return call.db.zset_range((key, "score", min_, max_, False, limit), withscores)
+
+
+@command("readonly", _READ, syntax="key max min [WITHSCORES] [LIMIT offset count]")
+def zrevrangebyscore(
+    call: Connection,
+    key: bytes,
+    max_: bytes,
+    min_: bytes,
+    *,
+    withscores: bool = False,
+    limit: _Limit = _ALL,
+) -> Reply:
+    """Give the members between two scores, highest first."""
+    return call.db.zset_range((key, "score", max_, min_, True, limit), withscores)
+
+
+@command("readonly", _READ, syntax="key min max [LIMIT offset count]")
+def zrangebylex(
+    call: Connection,
+    key: bytes,
+    min_: bytes,
+    max_: bytes,
+    *,
+    withscores: bool = False,
+    limit: _Limit = _ALL,
+) -> Reply:
+    """Give the members between two strings, where all scores are equal."""
+    if withscores:
+        raise CommandError(_NO_SCORES)
+    return call.db.zset_range((key, "lex", min_, max_, False, limit), False)
+
+
+@command("readonly", _READ, syntax="key max min [LIMIT offset count]")
+def zrevrangebylex(
+    call: Connection,
+    key: bytes,
+    max_: bytes,
+    min_: bytes,
+    *,
+    withscores: bool = False,
+    limit: _Limit = _ALL,
+) -> Reply:
+    """Give the members between two strings, last first, where all scores are equal."""
+    if withscores:
+        raise CommandError(_NO_SCORES)
+    return call.db.zset_range((key, "lex", max_, min_, True, limit), False)
+
+
+@command("readonly fast", _READ)
+def zcount(call: Connection, key: bytes, min_: bytes, max_: bytes) -> int:
+    """Count the members between two scores."""
+    return call.db.zset_count(key, "score", min_, max_)
+
+
+@command("readonly fast", _READ)
+def zlexcount(call: Connection, key: bytes, min_: bytes, max_: bytes) -> int:
+    """Count the members between two strings, where all scores are equal."""
+    return call.db.zset_count(key, "lex", min_, max_)
+
+
+@command("write", key("RW delete"))
+def zremrangebyrank(call: Connection, key: bytes, start: bytes, stop: bytes) -> int:
+    """Remove the members between two ranks, and count them."""
+    return call.db.zset_remove_range(key, "rank", start, stop)
+
+
+@command("write", key("RW delete"))
+def zremrangebyscore(call: Connection, key: bytes, min_: bytes, max_: bytes) -> int:
+    """Remove the members between two scores, and count them."""
+    return call.db.zset_remove_range(key, "score", min_, max_)
+
+
+@command("write", key("RW delete"))
+def zremrangebylex(call: Connection, key: bytes, min_: bytes, max_: bytes) -> int:
+    """Remove the members between two strings, where all scores are equal, and count them."""
+    return call.db.zset_remove_range(key, "lex", min_, max_)

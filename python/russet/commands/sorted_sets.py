@@ -1,0 +1,180 @@
+"""Commands on single members of a sorted set, and the pops."""
+
+from russet.commands.argument_types import Cursor, to_timeout
+from russet.commands.members import parse_sample, scan_options
+from russet.commands.multi_pop import parse_multi_pop
+from russet.engine.arguments import Count, one_of
+from russet.engine.blocking import wait_for_keys
+from russet.engine.connection import Connection
+from russet.engine.declaration import Family
+from russet.engine.keys import counted_keys, key, keys
+from russet.engine.replies import NULL_ARRAY, SYNTAX, CommandError, Reply, Value, wrong_arity
+
+command = Family("sorted-set", "@sortedset")
+
+_ADD_OPTIONS = frozenset((b"NX", b"XX", b"GT", b"LT", b"CH", b"INCR"))
+_RANDOM = "nondeterministic_output"
+_POPPED = "RW access delete"
+_MULTI_POP = "numkeys key [key ...] <MIN | MAX> [COUNT count]"
+
+_to_end = one_of("min", "max")
+
+
+def leading_options(
+    words: tuple[bytes, ...], known: frozenset[bytes]
+) -> tuple[set[bytes], tuple[bytes, ...]]:
+    """The options with which `words` start, in upper case, and the words after them."""
+    options = set()
+    for at, word in enumerate(words):
+        if (option := word.upper()) not in known:
+            return options, words[at:]
+        options.add(option)
+    return options, ()
+
+
+@command(
+    "write denyoom fast",
+    key("RW update"),
+    arity=-4,
+    syntax="key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]",
+)
+def zadd(call: Connection, key: bytes, *words: bytes) -> int | float | None:
+    """Add members to a sorted set, or change their scores."""
+    if words[0].upper() not in _ADD_OPTIONS:
+        return call.db.zset_add(key, words)
+    options, pairs = leading_options(words, _ADD_OPTIONS)
+    flags = nx, xx, gt, lt = b"NX" in options, b"XX" in options, b"GT" in options, b"LT" in options
+    if not pairs or len(pairs) % 2:
+        raise CommandError(SYNTAX)
+    if nx and xx:
+        raise CommandError("ERR XX and NX options at the same time are not compatible")
+    if nx + gt + lt > 1:
+        raise CommandError("ERR GT, LT, and/or NX options at the same time are not compatible")
+    if b"INCR" not in options:
+        return call.db.zset_add(key, pairs, flags, b"CH" in options)
+    if len(pairs) > 2:
+        raise CommandError("ERR INCR option supports a single increment-element pair")
+    return call.db.zset_increment(key, pairs[0], pairs[1], flags)
+
+
+@command("write denyoom fast", key("RW access update"))
+def zincrby(call: Connection, key: bytes, increment: bytes, member: bytes) -> float | None:
+    """Add to a member's score, creating the member at zero."""
+    if increment.upper() in _ADD_OPTIONS:
+        raise CommandError(SYNTAX)
+    return call.db.zset_increment(key, increment, member)
+
+
+@command("write fast", key("RW delete"), arity=-3)
+def zrem(call: Connection, key: bytes, *members: bytes) -> int:
+    """Remove members from a sorted set, and count those that were there."""
+    return call.db.zset_remove(key, members)
+
+
+@command("readonly fast", key("RO"))
+def zcard(call: Connection, key: bytes) -> int:
+    """Count the members of a sorted set."""
+    return call.db.zset_len(key)
+
+
+@command("readonly fast", key("RO access"))
+def zscore(call: Connection, key: bytes, member: bytes) -> float | None:
+    """Give a member's score."""
+    return call.db.zset_score(key, member)
+
+
+@command("readonly fast", key("RO access"), arity=-3)
+def zmscore(call: Connection, key: bytes, *members: bytes) -> Reply:
+    """Give the scores of some members."""
+    return call.db.zset_scores(key, members)
+
+
+def _rank_with_score(
+    call: Connection, key: bytes, member: bytes, words: tuple[bytes, ...], reverse: bool
+) -> Value:
+    if len(words) > 1:
+        raise wrong_arity("zrevrank" if reverse else "zrank")
+    if words[0].upper() != b"WITHSCORE":
+        raise CommandError(SYNTAX)
+    return call.db.zset_rank(key, member, reverse) or NULL_ARRAY
+
+
+@command("readonly fast", key("RO access"), syntax="key member [WITHSCORE]")
+def zrank(call: Connection, key: bytes, member: bytes, *words: bytes) -> Value:
+    """Give a member's rank, counted from the lowest score."""
+    if words:
+        return _rank_with_score(call, key, member, words, False)
+    found = call.db.zset_rank(key, member, False)
+    return found[0] if found else None
+
+
+@command("readonly fast", key("RO access"), syntax="key member [WITHSCORE]")
+def zrevrank(call: Connection, key: bytes, member: bytes, *words: bytes) -> Value:
+    """Give a member's rank, counted from the highest score."""
+    if words:
+        return _rank_with_score(call, key, member, words, True)
+    found = call.db.zset_rank(key, member, True)
+    return found[0] if found else None
+
+
+@command("readonly", key("RO access"), tips=_RANDOM, syntax="key [count [WITHSCORES]]")
+def zrandmember(call: Connection, key: bytes, *words: bytes) -> Reply:
+    """Give random members of a sorted set. With a negative count, they may repeat."""
+    if not words:
+        return call.db.zset_random(key)
+    return call.db.zset_sample(key, *parse_sample(words, b"WITHSCORES"))
+
+
+@command(
+    "readonly", key("RO access"), tips=_RANDOM, syntax="key cursor [MATCH pattern] [COUNT count]"
+)
+def zscan(call: Connection, key: bytes, cursor: Cursor, *words: bytes) -> Reply:
+    """Give some members with their scores, and the cursor from which to go on."""
+    count, pattern, _ = scan_options(call, key, "zset", words)
+    return call.db.zset_scan(key, cursor, count, pattern)
+
+
+@command("write fast", key(_POPPED))
+def zpopmin(call: Connection, key: bytes, count: Count | None = None) -> Reply:
+    """Remove and give the members with the lowest scores."""
+    return call.db.zset_pop(key, False, count)
+
+
+@command("write fast", key(_POPPED))
+def zpopmax(call: Connection, key: bytes, count: Count | None = None) -> Reply:
+    """Remove and give the members with the highest scores."""
+    return call.db.zset_pop(key, True, count)
+
+
+@command("write", counted_keys(_POPPED), arity=-4, syntax=_MULTI_POP)
+def zmpop(call: Connection, *words: bytes) -> Reply:
+    """Remove and give members from the first of some sorted sets that has any."""
+    keys, end, count = parse_multi_pop(words, _to_end)
+    return call.db.zset_pop_first(keys, end == "max", count) or NULL_ARRAY
+
+
+def _pop_or_wait(
+    call: Connection, keys: tuple[bytes, ...], highest: bool, count: int | None, timeout: bytes
+) -> Value:
+    seconds = to_timeout(timeout)
+    popped = call.db.zset_pop_first(keys, highest, count)
+    return popped or wait_for_keys(call, keys, seconds, "zset")
+
+
+@command("write blocking fast", keys(_POPPED, last=-2), arity=-3, syntax="key [key ...] timeout")
+def bzpopmin(call: Connection, *words: bytes) -> Value:
+    """Remove and give the lowest member of one of some sorted sets, waiting until there is one."""
+    return _pop_or_wait(call, words[:-1], False, None, words[-1])
+
+
+@command("write blocking fast", keys(_POPPED, last=-2), arity=-3, syntax="key [key ...] timeout")
+def bzpopmax(call: Connection, *words: bytes) -> Value:
+    """Remove and give the highest member of one of some sorted sets, waiting until there is one."""
+    return _pop_or_wait(call, words[:-1], True, None, words[-1])
+
+
+@command("write blocking", counted_keys(_POPPED, 2), arity=-5, syntax=f"timeout {_MULTI_POP}")
+def bzmpop(call: Connection, timeout: bytes, *words: bytes) -> Value:
+    """Remove and give members from one of some sorted sets, waiting until there are any."""
+    keys, end, count = parse_multi_pop(words, _to_end)
+    return _pop_or_wait(call, keys, end == "max", count, timeout)

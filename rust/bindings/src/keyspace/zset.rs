@@ -1,1 +1,0 @@
-//! The zset methods of a database.

@@ -1,0 +1,88 @@
+//! Union, intersection and difference of sorted sets.
+
+use pyo3::prelude::*;
+use russet_core::Result;
+use russet_core::keyspace::{self as core, Intent};
+use russet_core::types::Object;
+use russet_core::types::zset::Builder;
+use russet_core::types::zset::algebra::{self, Aggregate, Source, Weighted};
+
+use super::{Db, write_members};
+use crate::errors::Outcome;
+use crate::reply::Reply;
+use crate::strings::Strings;
+
+/// The keys, their weights (none for all 1), and `sum`, `min`, `max` or `count`.
+type Operands<'a, 'py> = (Strings<'py>, Vec<f64>, &'a str);
+
+fn read_all<'a>(
+    db: &'a mut core::Db,
+    keys: &Strings,
+    weights: &[f64],
+) -> Result<Vec<Weighted<'a>>> {
+    let weights = weights.iter().copied().chain(std::iter::repeat(1.0));
+    let entries = db.entries(keys, Intent::Read).into_iter();
+    entries.zip(weights).map(|(entry, weight)| Ok((Source::of(entry)?, weight))).collect()
+}
+
+/// `operation` is `union`, `inter` or `diff`.
+fn combine(db: &mut core::Db, operation: &str, operands: &Operands) -> Result<Builder> {
+    let (keys, weights, aggregate) = operands;
+    let aggregate = match *aggregate {
+        "min" => Aggregate::Min,
+        "max" => Aggregate::Max,
+        "count" => Aggregate::Count,
+        _ => Aggregate::Sum,
+    };
+    let sources = read_all(db, keys, weights)?;
+    Ok(match operation {
+        "union" => algebra::union(sources, aggregate),
+        "inter" => algebra::intersection(sources, aggregate).collect(),
+        _ => algebra::difference(&sources.iter().map(|&(source, _)| source).collect::<Vec<_>>()),
+    })
+}
+
+#[pymethods]
+impl Db {
+    fn zset_combine(
+        &self,
+        py: Python,
+        operation: &str,
+        operands: Operands,
+        with_scores: bool,
+    ) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let result = combine(db, operation, &operands)?.link();
+            write_members(out, result.len(), result.iter(), with_scores);
+            Ok(())
+        })
+    }
+
+    fn zset_store_combined(
+        &self,
+        py: Python,
+        operation: &str,
+        operands: Operands,
+        destination: &[u8],
+    ) -> Outcome<usize> {
+        self.with(py, |db| {
+            let result = combine(db, operation, &operands)?.finish(&db.limits());
+            let len = result.len();
+            db.store(destination, result, &["z", operation, "store"].concat());
+            Ok(len)
+        })
+    }
+
+    /// A `limit` of 0 is none.
+    fn zset_intersection_len(&self, py: Python, keys: Strings, limit: usize) -> Outcome<usize> {
+        let limit = if limit == 0 { usize::MAX } else { limit };
+        self.with(py, |db| {
+            Ok(algebra::intersection(read_all(db, &keys, &[])?, Aggregate::Sum).take(limit).count())
+        })
+    }
+
+    /// Fail if a key holds neither a set nor a sorted set.
+    fn zset_check_sources(&self, py: Python, keys: Strings) -> Outcome<()> {
+        self.with(py, |db| read_all(db, &keys, &[]).map(drop))
+    }
+}

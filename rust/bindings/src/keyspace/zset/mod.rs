@@ -1,0 +1,211 @@
+//! The sorted-set methods of a database that act on single members, and what the others share.
+
+mod algebra;
+mod pops;
+mod ranges;
+
+use pyo3::prelude::*;
+use russet_core::codec::glob;
+use russet_core::codec::numbers::{format_float, parse_float};
+use russet_core::codec::resp::ReplyWriter;
+use russet_core::keyspace as core;
+use russet_core::types::Object;
+use russet_core::types::zset::{Conditions, Scored, SortedSet, Updated, scanned_score};
+use russet_core::{Error, Result};
+use smallvec::SmallVec;
+
+use super::Db;
+use super::keys::write_scan_page;
+use crate::errors::Outcome;
+use crate::reply::Reply;
+use crate::strings::Strings;
+
+/// Whether NX, XX, GT and LT were given.
+pub type Flags = (bool, bool, bool, bool);
+
+fn conditions((only_new, only_existing, only_greater, only_less): Flags) -> Conditions {
+    Conditions { only_new, only_existing, only_greater, only_less, increment: false }
+}
+
+/// Set scores, and count the members added and, if `count_changed`, those changed as well.
+pub fn add(
+    db: &mut core::Db,
+    key: &[u8],
+    members: &[(&[u8], f64)],
+    flags: Flags,
+    count_changed: bool,
+) -> Result<usize> {
+    let (limits, mut added, mut changed) = (&db.limits(), 0, 0);
+    let mut zset = db.write_or_create(key, SortedSet::default)?;
+    let held = &mut *zset;
+    held.make_room(members.len(), limits);
+    for &(member, score) in members {
+        match held.update(member, score, conditions(flags), limits)? {
+            Some((Updated::Added, _)) => added += 1,
+            Some((Updated::Changed, _)) => changed += 1,
+            _ => {}
+        }
+    }
+    zset.changed(added + changed, "zadd");
+    Ok(if count_changed { added + changed } else { added })
+}
+
+/// Write `len` members, alone or paired with their scores.
+#[inline]
+fn write_members<'a>(
+    out: &mut ReplyWriter,
+    len: usize,
+    members: impl Iterator<Item = Scored<'a>>,
+    with_scores: bool,
+) {
+    if with_scores {
+        out.pairs(len);
+        for (member, score) in members {
+            out.pair();
+            out.element(member);
+            out.double(score);
+        }
+    } else {
+        out.array(len);
+        members.for_each(|(member, _)| out.element(member));
+    }
+}
+
+#[pymethods]
+impl Db {
+    /// `words` are scores and members in turn.
+    #[pyo3(signature = (key, words, flags = Flags::default(), count_changed = false))]
+    fn zset_add(
+        &self,
+        py: Python,
+        key: &[u8],
+        words: Strings,
+        flags: Flags,
+        count_changed: bool,
+    ) -> Outcome<usize> {
+        let (pairs @ [_, ..], []) = words.as_chunks() else { return Err(Error::SYNTAX.into()) };
+        let mut members = SmallVec::<[_; 4]>::with_capacity(pairs.len());
+        for [score, member] in pairs {
+            members.push((&**member, parse_float(score).ok_or(Error::NOT_FLOAT)?));
+        }
+        self.with(py, |db| add(db, key, &members, flags, count_changed))
+    }
+
+    #[pyo3(signature = (key, increment, member, flags = Flags::default()))]
+    fn zset_increment(
+        &self,
+        py: Python,
+        key: &[u8],
+        increment: &[u8],
+        member: &[u8],
+        flags: Flags,
+    ) -> Outcome<Option<f64>> {
+        self.with(py, |db| {
+            let increment = parse_float(increment).ok_or(Error::NOT_FLOAT)?;
+            let conditions = Conditions { increment: true, ..conditions(flags) };
+            let limits = &db.limits();
+            let mut zset = db.write_or_create(key, SortedSet::default)?;
+            zset.make_room(1, limits);
+            Ok(zset.update(member, increment, conditions, limits)?.map(|(updated, score)| {
+                zset.changed((updated != Updated::Same).into(), "zincr");
+                score
+            }))
+        })
+    }
+
+    fn zset_remove(&self, py: Python, key: &[u8], members: Strings) -> Outcome<usize> {
+        self.with(py, |db| {
+            let Some(mut zset) = db.write::<SortedSet>(key)? else { return Ok(0) };
+            let removed = members.iter().filter(|member| zset.remove(member)).count();
+            zset.changed(removed, "zrem");
+            Ok(removed)
+        })
+    }
+
+    fn zset_len(&self, py: Python, key: &[u8]) -> Outcome<usize> {
+        self.with(py, |db| Ok(db.read::<SortedSet>(key)?.map_or(0, SortedSet::len)))
+    }
+
+    fn zset_score(&self, py: Python, key: &[u8], member: &[u8]) -> Outcome<Option<f64>> {
+        self.with(py, |db| Ok(db.read::<SortedSet>(key)?.and_then(|zset| zset.score(member))))
+    }
+
+    fn zset_scores(&self, py: Python, key: &[u8], members: Strings) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let zset = db.read::<SortedSet>(key)?;
+            out.array(members.len());
+            for member in members.iter() {
+                match zset.and_then(|zset| zset.score(member)) {
+                    Some(score) => out.double(score),
+                    None => out.null(),
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// A member's rank and score.
+    fn zset_rank(
+        &self,
+        py: Python,
+        key: &[u8],
+        member: &[u8],
+        reverse: bool,
+    ) -> Outcome<Option<(usize, f64)>> {
+        self.with(py, |db| {
+            Ok(db.read::<SortedSet>(key)?.and_then(|zset| {
+                let (rank, score) = zset.rank(member)?;
+                Some((if reverse { zset.len() - 1 - rank } else { rank }, score))
+            }))
+        })
+    }
+
+    fn zset_random(&self, py: Python, key: &[u8]) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let rng = &mut db.rng();
+            out.element_or_null(db.read::<SortedSet>(key)?.map(|zset| zset.random(rng)));
+            Ok(())
+        })
+    }
+
+    fn zset_sample(&self, py: Python, key: &[u8], count: i64, with_scores: bool) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let rng = &mut db.rng();
+            match db.read::<SortedSet>(key)?.map(|zset| zset.sample(rng, count)).transpose()? {
+                Some(members) => write_members(out, members.len(), members, with_scores),
+                None => out.array(0),
+            }
+            Ok(())
+        })
+    }
+
+    fn zset_scan(
+        &self,
+        py: Python,
+        key: &[u8],
+        cursor: u64,
+        count: usize,
+        pattern: &[u8],
+    ) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let zset = db.read::<SortedSet>(key)?;
+            write_scan_page(out, |out| {
+                let Some(zset) = zset else { return (0, 0) };
+                // Redis prints more digits here than anywhere else, but only for a skiplist.
+                let is_packed = zset.as_listpack().is_some();
+                let format = if is_packed { format_float } else { scanned_score };
+                let (members, next) = zset.scan(cursor, count);
+                let mut items = 0;
+                for (member, score) in members {
+                    if glob::matches(pattern, &member.bytes()) {
+                        out.element(member);
+                        out.bulk(&format(score));
+                        items += 2;
+                    }
+                }
+                (items, next)
+            });
+            Ok(())
+        })
+    }
+}

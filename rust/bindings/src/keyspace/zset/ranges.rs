@@ -1,0 +1,99 @@
+//! Reading, counting, storing and removing runs of a sorted set.
+
+use pyo3::prelude::*;
+use russet_core::Result;
+use russet_core::keyspace as core;
+use russet_core::types::Object;
+use russet_core::types::zset::{Builder, Interval, Iter, SortedSet, limited};
+
+use super::{Db, write_members};
+use crate::errors::Outcome;
+use crate::reply::Reply;
+
+/// `by` is `rank`, `score` or `lex`.
+fn interval<'a>(by: &str, min: &'a [u8], max: &'a [u8]) -> Result<Interval<'a>> {
+    match by {
+        "score" => Interval::by_score(min, max),
+        "lex" => Interval::by_member(min, max),
+        _ => Interval::by_rank(min, max),
+    }
+}
+
+/// Key, kind of interval, start, stop, whether it runs downwards, and LIMIT's offset and count.
+type Query<'a> = (&'a [u8], &'a str, &'a [u8], &'a [u8], bool, (i64, i64));
+
+/// The members that a query selects, and their number.
+#[inline]
+fn select<'a>(db: &'a mut core::Db, query: Query) -> Result<Option<(usize, Iter<'a>)>> {
+    let (key, by, start, stop, reverse, limit) = query;
+    let interval = match (by, reverse) {
+        (_, false) => interval(by, start, stop)?,
+        ("rank", true) => interval(by, start, stop)?.mirrored(),
+        (_, true) => interval(by, stop, start)?,
+    };
+    Ok(db.read::<SortedSet>(key)?.map(|zset| {
+        let ranks = zset.ranks(&interval);
+        let ranks = if by == "rank" { ranks } else { limited(ranks, limit, reverse) };
+        (ranks.len(), zset.range(ranks, reverse))
+    }))
+}
+
+#[pymethods]
+impl Db {
+    fn zset_range(&self, py: Python, query: Query, with_scores: bool) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            match select(db, query)? {
+                Some((len, members)) => write_members(out, len, members, with_scores),
+                None => out.array(0),
+            }
+            Ok(())
+        })
+    }
+
+    fn zset_store_range(&self, py: Python, query: Query, destination: &[u8]) -> Outcome<usize> {
+        self.with(py, |db| {
+            let members = select(db, query)?.into_iter().flat_map(|(_, members)| members);
+            let result = members.collect::<Builder>().finish(&db.limits());
+            let len = result.len();
+            db.store(destination, result, "zrangestore");
+            Ok(len)
+        })
+    }
+
+    fn zset_count(
+        &self,
+        py: Python,
+        key: &[u8],
+        by: &str,
+        min: &[u8],
+        max: &[u8],
+    ) -> Outcome<usize> {
+        let interval = interval(by, min, max)?;
+        self.with(py, |db| {
+            Ok(db.read::<SortedSet>(key)?.map_or(0, |zset| zset.ranks(&interval).len()))
+        })
+    }
+
+    fn zset_remove_range(
+        &self,
+        py: Python,
+        key: &[u8],
+        by: &str,
+        min: &[u8],
+        max: &[u8],
+    ) -> Outcome<usize> {
+        let interval = interval(by, min, max)?;
+        let event = match interval {
+            Interval::Rank(..) => "zremrangebyrank",
+            Interval::Score(..) => "zremrangebyscore",
+            Interval::Member(..) => "zremrangebylex",
+        };
+        self.with(py, |db| {
+            let Some(mut zset) = db.write::<SortedSet>(key)? else { return Ok(0) };
+            let ranks = zset.ranks(&interval);
+            zset.remove_range(ranks.clone());
+            zset.changed(ranks.len(), event);
+            Ok(ranks.len())
+        })
+    }
+}
