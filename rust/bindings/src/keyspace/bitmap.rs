@@ -1,1 +1,149 @@
 //! The bitmap methods of a database.
+
+use std::ops::Range;
+
+use pyo3::prelude::*;
+use russet_core::keyspace::{self as core, Intent, Write};
+use russet_core::types::bitmap::field::{self, Action};
+use russet_core::types::bitmap::{self, Operator};
+use russet_core::types::string::{self, Str};
+use russet_core::{Error, Result};
+
+use super::Db;
+use super::string::{bytes_or_empty, read_all};
+use crate::errors::Outcome;
+use crate::reply::Reply;
+use crate::strings::Strings;
+
+/// Edit a string of at least `len` bytes, and say whether it had to grow.
+fn write_padded<'a>(
+    db: &'a mut core::Db,
+    key: &'a [u8],
+    len: usize,
+) -> Result<(Write<'a, Str>, bool)> {
+    let mut stored = db.write_or_create(key, || Str::from(Vec::new()))?;
+    let bytes = stored.edit();
+    let is_short = bytes.len() < len;
+    string::grow(bytes, len)?;
+    Ok((stored, is_short))
+}
+
+fn bit_range(bytes: &[u8], start: i64, end: i64, in_bits: bool) -> Range<usize> {
+    let unit = if in_bits { 1 } else { 8 };
+    let units = string::inclusive_range(start, end, bytes.len() * 8 / unit);
+    units.start * unit..units.end * unit
+}
+
+#[pymethods]
+impl Db {
+    fn bit_get(&self, py: Python, key: &[u8], offset: i64) -> Outcome<bool> {
+        self.with(py, |db| {
+            let offset = bitmap::checked_offset(offset, db.limits().proto_max_bulk_len)?;
+            Ok(bitmap::get(&bytes_or_empty(db.string(key, Intent::Read)?), offset))
+        })
+    }
+
+    /// Set a bit to the digit `value`, and give what it was.
+    fn bit_set(&self, py: Python, key: &[u8], offset: i64, value: &[u8]) -> Outcome<bool> {
+        self.with(py, |db| {
+            let offset = bitmap::checked_offset(offset, db.limits().proto_max_bulk_len)?;
+            if !matches!(value, b"0" | b"1") {
+                return Err(Error::new("ERR bit is not an integer or out of range"));
+            }
+            let (mut stored, has_grown) = write_padded(db, key, offset / 8 + 1)?;
+            let bytes = stored.edit();
+            let (old, new) = (bitmap::get(bytes, offset), value == b"1");
+            if old != new {
+                bitmap::flip(bytes, offset);
+            }
+            stored.changed(usize::from(has_grown || old != new), "setbit");
+            Ok(old)
+        })
+    }
+
+    fn bit_count(
+        &self,
+        py: Python,
+        key: &[u8],
+        start: i64,
+        end: i64,
+        in_bits: bool,
+    ) -> Outcome<usize> {
+        self.with(py, |db| {
+            let found = db.string(key, Intent::Read)?.filter(|_| !(end < start && start < 0));
+            let bytes = bytes_or_empty(found);
+            Ok(bitmap::count(&bytes, bit_range(&bytes, start, end, in_bits)))
+        })
+    }
+
+    /// The first bit of a value, or -1. With no `end`, the string goes on with zeros.
+    fn bit_find(
+        &self,
+        py: Python,
+        key: &[u8],
+        value: u8,
+        start: i64,
+        end: Option<i64>,
+        in_bits: bool,
+    ) -> Outcome<i64> {
+        self.with(py, |db| {
+            let Some(string) = db.string(key, Intent::Read)? else { return Ok(-i64::from(value)) };
+            let bytes = string.bytes();
+            let bits = bit_range(&bytes, start, end.unwrap_or(-1), in_bits);
+            let padding = (value == 0 && end.is_none() && !bits.is_empty()).then_some(bits.end);
+            Ok(bitmap::find(&bytes, bits, value == 1).or(padding).map_or(-1, |at| at as i64))
+        })
+    }
+
+    /// Store a combination of strings, and give its length.
+    fn bit_combine(
+        &self,
+        py: Python,
+        operator: &str,
+        target: &[u8],
+        keys: Strings,
+    ) -> Outcome<usize> {
+        self.with(py, |db| {
+            let operator = Operator::named(operator).ok_or(Error::SYNTAX)?;
+            let strings = read_all(db, &keys, Intent::Read)?;
+            let result = operator.apply(&strings.iter().map(|bytes| &**bytes).collect::<Vec<_>>());
+            let len = result.len();
+            if len == 0 {
+                db.remove(target);
+            } else {
+                db.store(target, Str::from(result), "set");
+            }
+            Ok(len)
+        })
+    }
+
+    /// Run BITFIELD's subcommands.
+    fn bit_fields(&self, py: Python, key: &[u8], words: Strings, writable: bool) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let program = field::parse_program(&words.slices(), db.limits().proto_max_bulk_len)?;
+            out.array(program.len());
+            let writes = program.iter().filter(|(_, action)| !matches!(action, Action::Get));
+            let Some(len) = writes.map(|(field, _)| field.span().end).max() else {
+                let bytes = bytes_or_empty(db.string(key, Intent::Read)?);
+                program.iter().for_each(|(field, _)| out.int(field.get(&bytes)));
+                return Ok(());
+            };
+            if !writable {
+                return Err(Error::new("ERR BITFIELD_RO only supports the GET subcommand"));
+            }
+            let (mut stored, has_grown) = write_padded(db, key, len)?;
+            let (bytes, mut changes) = (stored.edit(), 0);
+            for (field, action) in program {
+                let old = field.get(bytes);
+                match field.apply(action, bytes) {
+                    Some(value) => out.int(value),
+                    None => out.null(),
+                }
+                let is_write = !matches!(action, Action::Get);
+                changes += usize::from(is_write && (has_grown || field.get(bytes) != old));
+            }
+            stored.changed(changes, "setbit");
+            Ok(())
+        })
+    }
+}

@@ -7,7 +7,7 @@ use pyo3::types::PyBytes;
 use russet_core::codec::extended_float::ExtendedFloat;
 use russet_core::keyspace::{self as core, Deadline, Entry, EventClass, Intent};
 use russet_core::types::string::{self, Str, StrRef};
-use russet_core::types::{Element, Kind, lcs};
+use russet_core::types::{Element, ElementBytes, Kind, lcs};
 use russet_core::{Error, Result};
 
 use self::options::{Condition, Grammar, Lifetime, Options};
@@ -60,6 +60,21 @@ fn string_at<'a>(db: &'a core::Db, found: Option<usize>) -> Result<Option<StrRef
     found.map(|position| db.table().entry(position).as_string()).transpose()
 }
 
+#[inline]
+pub fn bytes_or_empty(string: Option<StrRef<'_>>) -> ElementBytes<'_> {
+    string.map_or(ElementBytes::Borrowed(b""), StrRef::bytes)
+}
+
+/// The strings of several keys at once.
+pub fn read_all<'a>(
+    db: &'a mut core::Db,
+    keys: &[impl AsRef<[u8]>],
+    intent: Intent,
+) -> Result<Vec<ElementBytes<'a>>> {
+    let entries = db.entries(keys, intent).into_iter();
+    entries.map(|entry| entry.map(Entry::as_string).transpose().map(bytes_or_empty)).collect()
+}
+
 fn to_python<'py>(py: Python<'py>, string: StrRef) -> Bound<'py, PyBytes> {
     PyBytes::new(py, &string.bytes())
 }
@@ -67,10 +82,7 @@ fn to_python<'py>(py: Python<'py>, string: StrRef) -> Bound<'py, PyBytes> {
 /// Write `bytes` at an offset, or else at the end, and give the string's new length.
 fn patch(db: &mut core::Db, key: &[u8], at: Option<usize>, bytes: &[u8]) -> Result<usize> {
     let longest = db.limits().proto_max_bulk_len;
-    let mut stored = db.write_or_create(key, || Str::Int(0))?;
-    if stored.is_new() {
-        *stored = Vec::new().into();
-    }
+    let mut stored = db.write_or_create(key, || Str::from(Vec::new()))?;
     let start = at.unwrap_or_else(|| (*stored).as_ref().bytes().len());
     let end = start.saturating_add(bytes.len());
     if end > longest {
@@ -134,7 +146,7 @@ impl Db {
     ) -> Outcome<Bound<'py, PyBytes>> {
         self.with(py, |db| {
             let found = db.string(key, Intent::Read)?.filter(|_| !(end < start && start < 0));
-            let bytes = found.map_or(Element::Bytes(b""), |string| string.element).bytes();
+            let bytes = bytes_or_empty(found);
             Ok(PyBytes::new(py, &bytes[string::inclusive_range(start, end, bytes.len())]))
         })
     }
@@ -336,12 +348,9 @@ impl Db {
     ) -> Outcome<(Vec<u8>, Vec<Run>)> {
         self.with(py, |db| {
             let budget = db.limits().proto_max_bulk_len;
-            let entries = db.entries(&[first, second], Intent::Peek);
-            let [first, second] = [entries[0], entries[1]].map(|entry| {
-                entry.map_or(Ok(Element::Bytes(b"").into()), Entry::as_string).map(StrRef::bytes)
-            });
-            let first = first?;
-            let runs = lcs::common_runs(&first, &second?, budget)?;
+            let strings = read_all(db, &[first, second], Intent::Peek)?;
+            let (first, second) = (strings[0], strings[1]);
+            let runs = lcs::common_runs(&first, &second, budget)?;
             let common = runs.iter().rev().flat_map(|run| &first[run.in_first..][..run.len]);
             let places = runs.iter().map(|run| (run.in_first, run.in_second, run.len));
             Ok((common.copied().collect(), places.collect()))
