@@ -1,1 +1,254 @@
-//! The hash methods of a database.
+//! The hash methods of a database, but for those on deadlines.
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use russet_core::Error;
+use russet_core::codec::extended_float::ExtendedFloat;
+use russet_core::codec::glob;
+use russet_core::codec::resp::ReplyWriter;
+use russet_core::keyspace as core;
+use russet_core::types::hash::{Field, Hash};
+use russet_core::types::{Element, Object};
+
+use super::Db;
+use super::keys::write_scan_page;
+use crate::errors::Outcome;
+use crate::reply::Reply;
+use crate::strings::Strings;
+
+/// A field, unless it has expired.
+#[inline]
+pub fn live_field<'a>(hash: Option<&'a Hash>, name: &[u8], now: i64) -> Option<Field<'a>> {
+    hash?.get(name).filter(|field| field.is_live(now))
+}
+
+/// The value of one field, for a command that reads it.
+#[inline]
+pub fn read_value<'a>(
+    db: &'a mut core::Db,
+    key: &[u8],
+    name: &[u8],
+) -> Result<Option<Element<'a>>, Error> {
+    let now = db.field_time();
+    Ok(live_field(db.read_fields(key, &[name])?, name, now).map(|field| field.value))
+}
+
+#[pymethods]
+impl Db {
+    /// Fields that have expired count until they are removed.
+    fn hash_len(&self, py: Python, key: &[u8]) -> Outcome<usize> {
+        self.with(py, |db| Ok(db.read::<Hash>(key)?.map_or(0, Hash::len)))
+    }
+
+    fn hash_get<'py>(
+        &self,
+        py: Python<'py>,
+        key: &[u8],
+        name: &[u8],
+    ) -> Outcome<Option<Bound<'py, PyBytes>>> {
+        self.with(py, |db| {
+            Ok(read_value(db, key, name)?.map(|value| PyBytes::new(py, &value.bytes())))
+        })
+    }
+
+    fn hash_value_len(&self, py: Python, key: &[u8], name: &[u8]) -> Outcome<Option<usize>> {
+        self.with(py, |db| Ok(read_value(db, key, name)?.map(|value| value.bytes().len())))
+    }
+
+    fn hash_get_many(&self, py: Python, key: &[u8], names: Strings) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let (names, now) = (names.slices(), db.field_time());
+            let hash = db.read_fields(key, &names)?;
+            out.array(names.len());
+            for name in names {
+                out.element_or_null(live_field(hash, name, now).map(|field| field.value));
+            }
+            Ok(())
+        })
+    }
+
+    /// An array of the names or of the values, or a map of both.
+    fn hash_contents(&self, py: Python, key: &[u8], names: bool, values: bool) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let now = db.field_time();
+            let hash = db.read::<Hash>(key)?;
+            let live = || hash.into_iter().flat_map(Hash::iter).filter(|field| field.is_live(now));
+            let all_live = hash.filter(|hash| hash.element_deadline().is_none_or(|at| at >= now));
+            let len = all_live.map_or_else(|| live().count(), Hash::len);
+            if names && values {
+                out.map(len)
+            } else {
+                out.array(len)
+            }
+            live().for_each(|field| {
+                if names {
+                    out.element(field.name);
+                }
+                if values {
+                    out.element(field.value);
+                }
+            });
+            Ok(())
+        })
+    }
+
+    /// Set fields from alternating names and values, and count those that are new.
+    fn hash_set(&self, py: Python, key: &[u8], pairs: Strings) -> Outcome<usize> {
+        self.with(py, |db| {
+            let (limits, (pairs, _)) = (db.limits(), pairs.as_chunks());
+            let mut write = db.write_or_create(key, Hash::default)?;
+            let hash = &mut *write;
+            hash.make_room(pairs.len(), &limits);
+            let added = pairs.iter().filter(|[name, value]| hash.set(name, value, false, &limits));
+            let added = added.count();
+            write.changed(pairs.len(), "hset");
+            Ok(added)
+        })
+    }
+
+    fn hash_add(&self, py: Python, key: &[u8], name: &[u8], value: &[u8]) -> Outcome<bool> {
+        self.with(py, |db| {
+            let limits = db.limits();
+            let mut hash = db.write_fields(key, &[name])?;
+            let added = hash.get(name).is_none() && hash.set(name, value, false, &limits);
+            hash.changed(added.into(), "hset");
+            Ok(added)
+        })
+    }
+
+    fn hash_remove(&self, py: Python, key: &[u8], names: Strings) -> Outcome<usize> {
+        self.with(py, |db| {
+            let Some(mut hash) = db.write::<Hash>(key)? else { return Ok(0) };
+            let removed = names.iter().filter(|name| hash.remove(name)).count();
+            hash.changed(removed, "hdel");
+            Ok(removed)
+        })
+    }
+
+    /// Remove fields and give their values, which is recorded as an HDEL.
+    fn hash_take(&self, py: Python, key: &[u8], names: Strings) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let names = names.slices();
+            let mut hash = db.write_fields(key, &names)?;
+            let len = hash.len();
+            out.array(names.len());
+            for name in &names {
+                out.element_or_null(hash.get(name).map(|field| field.value));
+                hash.remove(name);
+            }
+            if hash.len() < len {
+                hash.changed(len - hash.len(), "hdel");
+                hash.record_instead(&[&[b"HDEL", key], &names[..]].concat());
+            }
+            Ok(())
+        })
+    }
+
+    fn hash_increment(&self, py: Python, key: &[u8], name: &[u8], step: i64) -> Outcome<i64> {
+        self.with(py, |db| {
+            let limits = db.limits();
+            let mut hash = db.write_fields(key, &[name])?;
+            let old = hash.get(name).map_or(Some(0), |field| field.value.as_int());
+            let old = old.ok_or(Error::new("ERR hash value is not an integer"))?;
+            let sum = old.checked_add(step).ok_or(Error::OVERFLOW)?;
+            hash.set(name, &Element::Int(sum).bytes(), true, &limits);
+            hash.changed(1, "hincrby");
+            Ok(sum)
+        })
+    }
+
+    /// The sum is recorded, since another machine might round it differently.
+    fn hash_increment_float<'py>(
+        &self,
+        py: Python<'py>,
+        key: &[u8],
+        name: &[u8],
+        step: &[u8],
+    ) -> Outcome<Bound<'py, PyBytes>> {
+        self.with(py, |db| {
+            let step = ExtendedFloat::parse(step).ok_or(Error::NOT_FLOAT)?;
+            if !step.is_finite() {
+                return Err(Error::new("ERR value is NaN or Infinity"));
+            }
+            let limits = db.limits();
+            let mut hash = db.write_fields(key, &[name])?;
+            let field = hash.get(name);
+            let has_deadline = field.is_some_and(|field| field.deadline.is_some());
+            let old = field.map_or(Element::Int(0), |field| field.value);
+            let old = ExtendedFloat::parse(&old.bytes());
+            let sum = old.ok_or(Error::new("ERR hash value is not a float"))? + step;
+            if !sum.is_finite() {
+                return Err(Error::new("ERR increment would produce NaN or Infinity"));
+            }
+            let text = &sum.to_text()[..];
+            hash.set(name, text, true, &limits);
+            hash.changed(1, "hincrbyfloat");
+            if has_deadline {
+                hash.record_instead(&[b"HSETEX", key, b"KEEPTTL", b"FIELDS", b"1", name, text]);
+            } else {
+                hash.record_instead(&[b"HSET", key, name, text]);
+            }
+            Ok(PyBytes::new(py, text))
+        })
+    }
+
+    fn hash_random(&self, py: Python, key: &[u8]) -> Outcome<Option<Vec<u8>>> {
+        self.with(py, |db| {
+            let (rng, now) = (&mut db.rng(), db.field_time());
+            let Some(hash) = db.read_any_field(key)? else { return Ok(None) };
+            Ok(hash.sample(rng, 1, now)?.next().map(|field| field.name.to_vec()))
+        })
+    }
+
+    fn hash_sample(&self, py: Python, key: &[u8], count: i64, values: bool) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let (rng, now) = (&mut db.rng(), db.field_time());
+            let fields = db.read_any_field(key)?.map(|hash| hash.sample(rng, count, now));
+            let fields = fields.transpose()?;
+            let len = fields.as_ref().map_or(0, ExactSizeIterator::len);
+            if values {
+                out.pairs(len)
+            } else {
+                out.array(len)
+            }
+            for field in fields.into_iter().flatten() {
+                if values {
+                    out.pair();
+                }
+                write_field(out, field, values);
+            }
+            Ok(())
+        })
+    }
+
+    fn hash_scan(
+        &self,
+        py: Python,
+        key: &[u8],
+        cursor: u64,
+        count: usize,
+        pattern: &[u8],
+        values: bool,
+    ) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let now = db.field_time();
+            let page = db.read::<Hash>(key)?.map(|hash| hash.scan(cursor, count));
+            write_scan_page(out, |out| {
+                let Some((fields, next)) = page else { return (0, 0) };
+                let found = fields.filter(|field| {
+                    field.is_live(now) && glob::matches(pattern, &field.name.bytes())
+                });
+                let found = found.map(|field| write_field(out, field, values)).count();
+                (found * (1 + usize::from(values)), next)
+            });
+            Ok(())
+        })
+    }
+}
+
+fn write_field(out: &mut ReplyWriter, field: Field, with_value: bool) {
+    out.element(field.name);
+    if with_value {
+        out.element(field.value);
+    }
+}

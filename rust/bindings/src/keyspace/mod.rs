@@ -7,6 +7,7 @@ mod bloom;
 mod eviction;
 mod geo;
 mod hash;
+mod hash_deadlines;
 mod hyperloglog;
 mod keys;
 mod list;

@@ -49,6 +49,10 @@ impl Db<'_> {
         }
     }
 
+    fn has_due_in_chunk(&self, number: usize) -> bool {
+        self.table.chunks().get(number).is_some_and(|chunk| chunk.earliest() < self.context.now)
+    }
+
     /// Walks down, so that the entry which fills a hole has been looked at already.
     fn sweep_chunk(&mut self, number: usize) {
         for position in (number * CHUNK..self.table.len().min((number + 1) * CHUNK)).rev() {
@@ -75,11 +79,11 @@ impl Keyspace {
             let index = self.sweep.db;
             let chunks = self.tables[index].chunks().len();
             for number in (0..self.sweep.chunk.take().unwrap_or(chunks)).rev() {
-                let chunk = self.tables[index].chunks().get(number);
-                if chunk.is_some_and(|chunk| chunk.earliest() < self.context.now) {
+                // A large hash gives up its fields in batches, so one visit may not be enough.
+                while self.db(index).has_due_in_chunk(number) {
                     self.db(index).sweep_chunk(number);
                     if Instant::now() >= stop_at {
-                        self.sweep.chunk = Some(number);
+                        self.sweep.chunk = Some(number + 1);
                         return false;
                     }
                 }

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use triomphe::Arc;
 
+use crate::codec::rdb::lzf;
 use crate::memory;
 use crate::types::listpack::Listpack;
 
@@ -80,7 +81,7 @@ impl Node {
     pub fn compress(&mut self) {
         if let Body::Open(items) = &*self.body
             && self.size() >= SMALLEST_COMPRESSED
-            && let Ok(bytes) = lzf::compress(items.as_bytes())
+            && let Some(bytes) = lzf::compress(items.as_bytes())
             && bytes.len() + SMALLEST_GAIN < self.size()
         {
             // A copy, because the allocator would keep the oversized buffer in place.
@@ -102,6 +103,6 @@ fn measure(items: &Listpack) -> (u32, u32) {
 }
 
 fn expand(compressed: &[u8], size: usize) -> Listpack {
-    let bytes = lzf::decompress(compressed, size).ok();
+    let bytes = lzf::decompress(compressed, size);
     bytes.and_then(Listpack::from_bytes).expect("these bytes were compressed from a listpack")
 }
