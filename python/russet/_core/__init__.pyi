@@ -1,3 +1,5 @@
+from russet._core._bloom import BloomFilter as BloomFilter
+from russet._core._bloom import CountingBloomFilter as CountingBloomFilter
 from russet._core._dispatch import CommandCore as CommandCore
 from russet._core._dispatch import CommandTable as CommandTable
 from russet._core._dispatch import ConnectionCore as ConnectionCore

@@ -2,8 +2,9 @@
 
 use std::ops::Deref;
 
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList, PyTuple};
+use pyo3::types::{PyBytes, PyInt, PyList, PyString, PyTuple};
 use russet_core::codec::resp::Arguments;
 use smallvec::SmallVec;
 
@@ -66,4 +67,22 @@ pub fn bytes_list<'py>(
     items: &[impl AsRef<[u8]>],
 ) -> PyResult<Bound<'py, PyList>> {
     PyList::new(py, items.iter().map(|item| PyBytes::new(py, item.as_ref())))
+}
+
+/// Read the bytes that redis-py would send for a `bytes`, a `str` or an `int`.
+#[inline]
+pub fn with_bytes_of<T>(value: &Bound<PyAny>, read: impl FnOnce(&[u8]) -> T) -> PyResult<T> {
+    if let Ok(text) = value.cast::<PyString>() {
+        Ok(read(text.to_str()?.as_bytes()))
+    } else if let Ok(bytes) = value.cast::<PyBytes>() {
+        Ok(read(bytes.as_bytes()))
+    } else if value.is_instance_of::<PyInt>() {
+        Ok(match value.extract::<i64>() {
+            Ok(number) => read(itoa::Buffer::new().format(number).as_bytes()),
+            Err(_) => read(value.str()?.to_str()?.as_bytes()),
+        })
+    } else {
+        let name = value.get_type().name()?;
+        Err(PyTypeError::new_err(format!("expected bytes, str or int, not {name}")))
+    }
 }

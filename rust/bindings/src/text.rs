@@ -3,12 +3,12 @@
 use pyo3::prelude::*;
 use russet_core::codec::{glob, numbers, resp, slot, words};
 
-use crate::strings::Strings;
+use crate::strings::{Strings, with_bytes_of};
 
-/// The cluster slot of a key.
+/// The cluster slot of a key, from 0 to 16383. A `str` stands for its UTF-8 bytes.
 #[pyfunction]
-fn key_slot(key: &[u8]) -> u16 {
-    slot::key_slot(key)
+fn key_slot(key: &Bound<PyAny>) -> PyResult<u16> {
+    with_bytes_of(key, slot::key_slot)
 }
 
 #[pyfunction]

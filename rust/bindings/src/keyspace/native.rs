@@ -5,7 +5,7 @@ use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{Db, Deadline, Intent};
 
 use super::string::assign;
-use super::string::options::{Grammar, Options};
+use super::string::options::{Condition, Grammar, Options};
 
 /// Takes the arguments after the command's name, whose number has been checked.
 pub type Handler = fn(&mut Db, &[&[u8]], &mut ReplyWriter) -> Result<()>;
@@ -31,10 +31,11 @@ fn set(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
         get(db, arguments, out)?;
     }
     let found = db.find(key, Intent::Write);
-    if found.is_some() && options.condition.reads_value() {
-        db.context.stats.keyspace_hits += 1;
+    let mut allowed = options.presence.allows(found.is_some());
+    if allowed && !matches!(options.condition, Condition::Always) {
+        db.context.stats.keyspace_hits += u64::from(found.is_some());
+        allowed = options.condition.holds(found.map(|position| db.table().entry(position)))?;
     }
-    let allowed = options.condition.holds(found.map(|position| db.table().entry(position)))?;
     match (options.get, allowed) {
         (true, _) => {}
         (false, true) => out.ok(),

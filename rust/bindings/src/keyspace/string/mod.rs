@@ -10,7 +10,7 @@ use russet_core::types::string::{self, Str, StrRef};
 use russet_core::types::{Element, ElementBytes, Kind, lcs};
 use russet_core::{Error, Result};
 
-use self::options::{Condition, Grammar, Lifetime, Options};
+use self::options::{Condition, Grammar, Lifetime, Options, Presence};
 use super::Db;
 use super::keys::change_deadline;
 use crate::errors::Outcome;
@@ -97,15 +97,10 @@ fn patch(db: &mut core::Db, key: &[u8], at: Option<usize>, bytes: &[u8]) -> Resu
 }
 
 /// Whether NX or XX holds for the key of every pair.
-fn holds_for_all(db: &mut core::Db, pairs: &[Bytes], condition: Condition) -> Result<bool> {
-    if !matches!(condition, Condition::Always) {
-        for key in pairs.iter().step_by(2) {
-            if !condition.holds(db.entry(key, Intent::Write))? {
-                return Ok(false);
-            }
-        }
-    }
-    Ok(true)
+fn holds_for_all(db: &mut core::Db, pairs: &[Bytes], presence: Presence) -> bool {
+    let mut keys = pairs.iter().step_by(2);
+    presence == Presence::Either
+        || keys.all(|key| presence.allows(db.find(key, Intent::Write).is_some()))
 }
 
 fn overwrite_all(db: &mut core::Db, pairs: &[Bytes], until: Deadline) {
@@ -225,7 +220,7 @@ impl Db {
     /// Store keys and values, which alternate. With `only_new`, one existing key stops them all.
     fn string_set_many(&self, py: Python, pairs: Strings, only_new: bool) -> Outcome<bool> {
         self.with(py, |db| {
-            let allowed = !only_new || holds_for_all(db, &pairs, Condition::Absent)?;
+            let allowed = !only_new || holds_for_all(db, &pairs, Presence::Absent);
             if allowed {
                 overwrite_all(db, &pairs, Deadline::Never);
             }
@@ -238,7 +233,7 @@ impl Db {
         self.with(py, |db| {
             let options = Options::parse(&options.slices(), Grammar::Msetex)?;
             let until = options.lifetime.deadline(db.now(), "msetex")?;
-            if !holds_for_all(db, &pairs, options.condition)? {
+            if !holds_for_all(db, &pairs, options.presence) {
                 return Ok(false);
             }
             overwrite_all(db, &pairs, until);

@@ -7,6 +7,7 @@ use russet_core::{Error, Result};
 
 #[derive(Default)]
 pub struct Options<'a> {
+    pub presence: Presence,
     pub condition: Condition<'a>,
     pub lifetime: Lifetime<'a>,
     pub get: bool,
@@ -20,12 +21,20 @@ pub enum Grammar {
     Getex,
 }
 
+/// Whether a key must exist.
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    #[default]
+    Either,
+    Absent,
+    Present,
+}
+
+/// What a key's string must be.
 #[derive(Default, Clone, Copy)]
 pub enum Condition<'a> {
     #[default]
     Always,
-    Absent,
-    Present,
     Equal(&'a [u8]),
     NotEqual(&'a [u8]),
     DigestEqual(&'a [u8]),
@@ -55,7 +64,7 @@ impl<'a> Options<'a> {
             let lower = lower.get_mut(..word.len()).ok_or(Error::SYNTAX)?;
             lower.copy_from_slice(word);
             lower.make_ascii_lowercase();
-            let Self { condition, lifetime, get } = &mut options;
+            let Self { presence, condition, lifetime, get } = &mut options;
             match (&*lower, grammar) {
                 (b"ex", _) => choose(lifetime, Lifetime::Seconds(operand()?))?,
                 (b"px", _) => choose(lifetime, Lifetime::Milliseconds(operand()?))?,
@@ -63,10 +72,11 @@ impl<'a> Options<'a> {
                 (b"pxat", _) => choose(lifetime, Lifetime::UntilMillisecond(operand()?))?,
                 (b"persist", Getex) => choose(lifetime, Lifetime::Removed)?,
                 (b"keepttl", Set | Msetex) => choose(lifetime, Lifetime::Kept)?,
-                (b"nx", Set | Msetex) => choose(condition, Condition::Absent)?,
-                (b"xx", Set | Msetex) => choose(condition, Condition::Present)?,
+                (b"nx", Set | Msetex) => choose(presence, Presence::Absent)?,
+                (b"xx", Set | Msetex) => choose(presence, Presence::Present)?,
                 (b"get", Set) => *get = true,
-                (_, Set) => {
+                // Redis takes NX or XX after a comparison, but not before one.
+                (_, Set) if *presence == Presence::Either => {
                     choose(condition, Condition::on_value(word, operand()?).ok_or(Error::SYNTAX)?)?;
                 }
                 _ => return Err(Error::SYNTAX),
@@ -86,6 +96,13 @@ fn choose<T: Default>(current: &mut T, choice: T) -> Result<()> {
     Ok(())
 }
 
+impl Presence {
+    #[inline]
+    pub fn allows(self, exists: bool) -> bool {
+        self != if exists { Self::Absent } else { Self::Present }
+    }
+}
+
 impl<'a> Condition<'a> {
     /// The condition that IFEQ or one of its kin names.
     pub fn on_value(word: &[u8], operand: &'a [u8]) -> Option<Self> {
@@ -97,11 +114,6 @@ impl<'a> Condition<'a> {
         ];
         let named = conditions.iter().find(|(name, _)| word.eq_ignore_ascii_case(name.as_bytes()));
         named.map(|&(_, condition)| condition)
-    }
-
-    #[inline]
-    pub fn reads_value(self) -> bool {
-        !matches!(self, Self::Always | Self::Absent | Self::Present)
     }
 
     #[inline]
@@ -120,8 +132,6 @@ impl<'a> Condition<'a> {
         };
         match self {
             Self::Always => Ok(true),
-            Self::Absent => Ok(entry.is_none()),
-            Self::Present => Ok(entry.is_some()),
             Self::Equal(expected) => equals(expected),
             Self::NotEqual(expected) => equals(expected).map(|equal| !equal),
             Self::DigestEqual(expected) => has_digest(expected),

@@ -1,7 +1,0 @@
-//! Bloom filters.
-
-use pyo3::prelude::*;
-
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
-}

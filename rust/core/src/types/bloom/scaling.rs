@@ -1,0 +1,227 @@
+//! A filter that grows by adding layers (Almeida and others, "Scalable Bloom Filters", 2007).
+//!
+//! Items go into the last layer. Each has half the error rate of the one before, and the first has
+//! half of what was asked for, so that all of them together stay within it.
+
+use super::shape::{Fingerprint, Shape, check_size};
+use super::{Bloom, Fields, MALFORMED, VERSION};
+use crate::types::Object;
+use crate::{Error, Result, memory};
+
+/// The least that `proto-max-bulk-len` can be, so that any server can load a chunk.
+const CHUNK: usize = 1 << 20;
+const LARGEST_EXPANSION: u64 = 32768;
+/// Halving an error rate more often than this leaves nothing of it.
+const MOST_LAYERS: u64 = 1074;
+
+#[derive(Clone)]
+pub struct ScalingBloom {
+    /// Never empty.
+    layers: Vec<Bloom>,
+    /// How many times larger each layer is than the one before; 0 if there is only ever one.
+    expansion: u64,
+    items: u64,
+    /// The sums over the layers.
+    capacity: u64,
+    cell_bytes: usize,
+}
+
+impl ScalingBloom {
+    pub fn new(capacity: u64, error_rate: f64, expansion: u64) -> Result<Self> {
+        let first =
+            Shape::new(capacity, if expansion > 0 { error_rate / 2.0 } else { error_rate })?;
+        Self::blank(&[first], expansion, 0)
+    }
+
+    pub fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
+    pub fn layers(&self) -> usize {
+        self.layers.len()
+    }
+
+    pub fn expansion(&self) -> Option<u64> {
+        (self.expansion > 0).then_some(self.expansion)
+    }
+
+    pub fn contains(&self, item: &[u8]) -> bool {
+        self.holds(Fingerprint::of(item))
+    }
+
+    /// Add an item, and say whether it was certainly absent before.
+    pub fn add(&mut self, item: &[u8]) -> Result<bool> {
+        let item = Fingerprint::of(item);
+        if self.holds(item) {
+            return Ok(false);
+        }
+        if self.items >= self.capacity {
+            let expansion = self.expansion().ok_or(Error::new("ERR non scaling filter is full"))?;
+            let last = self.layers[self.layers.len() - 1].shape();
+            Shape::new(last.capacity.saturating_mul(expansion), last.error_rate / 2.0)
+                .and_then(|shape| self.push(shape))
+                .or(Err(Error::new("ERR problem inserting into filter")))?;
+        }
+        self.items += 1;
+        Ok(self.layers.last_mut().is_some_and(|layer| layer.add(item)))
+    }
+
+    /// The stored form: the header, and then the cells of each layer.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = self.header();
+        bytes.reserve_exact(self.cell_bytes);
+        self.layers.iter().for_each(|layer| bytes.extend_from_slice(&layer.cells));
+        bytes
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (mut filter, mut cells) = Self::read_header(bytes, true)?;
+        for layer in &mut filter.layers {
+            let own = cells.split_off(..layer.cells.len()).ok_or(MALFORMED)?;
+            layer.cells.copy_from_slice(own);
+        }
+        Ok(filter)
+    }
+
+    /// One step of BF.SCANDUMP: the next cursor, and the chunk to load with it. Cursor 0 gives the
+    /// header; any other is one more than an offset in the cells. The end is an empty chunk.
+    pub fn chunk(&self, cursor: usize) -> (usize, Vec<u8>) {
+        let Some(offset) = cursor.checked_sub(1) else { return (1, self.header()) };
+        let Some((layer, start)) = self.locate(offset) else { return (0, Vec::new()) };
+        let cells = &self.layers[layer].cells[start..];
+        let chunk = &cells[..cells.len().min(CHUNK)];
+        (cursor + chunk.len(), chunk.to_vec())
+    }
+
+    /// A filter with no cell set, from the first chunk of a dump.
+    pub fn from_header(header: &[u8]) -> Result<Self> {
+        Ok(Self::read_header(header, false)?.0)
+    }
+
+    /// Take a later chunk of a dump, with the cursor that came with it.
+    pub fn load_chunk(&mut self, cursor: usize, chunk: &[u8]) -> Result<()> {
+        let offset = cursor.checked_sub(chunk.len() + 1).ok_or(MALFORMED)?;
+        let (layer, start) =
+            self.locate(offset).ok_or(Error::new("ERR invalid offset - no link found"))?;
+        let cells = self.layers[layer].cells.get_mut(start..start + chunk.len());
+        cells
+            .ok_or(Error::new("ERR invalid chunk - Too big for current filter"))?
+            .copy_from_slice(chunk);
+        Ok(())
+    }
+
+    fn holds(&self, item: Fingerprint) -> bool {
+        self.layers.iter().rev().any(|layer| layer.contains(item))
+    }
+
+    fn blank(shapes: &[Shape], expansion: u64, items: u64) -> Result<Self> {
+        let layers = Vec::with_capacity(shapes.len());
+        let mut filter = Self { layers, expansion, items, capacity: 0, cell_bytes: 0 };
+        shapes.iter().try_for_each(|&shape| filter.push(shape))?;
+        Ok(filter)
+    }
+
+    fn push(&mut self, shape: Shape) -> Result<()> {
+        let cell_bytes = check_size(self.cell_bytes as u64 + shape.bytes(1))?;
+        let capacity =
+            self.capacity.checked_add(shape.capacity).filter(|&sum| sum <= i64::MAX as u64);
+        let (capacity, layer) = (capacity.ok_or(MALFORMED)?, Bloom::new(shape)?);
+        self.layers.push(layer);
+        (self.capacity, self.cell_bytes) = (capacity, cell_bytes);
+        Ok(())
+    }
+
+    /// The layer that holds a byte of the cells, and where in it.
+    fn locate(&self, mut offset: usize) -> Option<(usize, usize)> {
+        for (number, layer) in self.layers.iter().enumerate() {
+            match offset.checked_sub(layer.cells.len()) {
+                Some(beyond) => offset = beyond,
+                None => return Some((number, offset)),
+            }
+        }
+        None
+    }
+
+    fn header(&self) -> Vec<u8> {
+        let fields = [VERSION, self.expansion, self.items, self.layers.len() as u64];
+        let mut header = fields.map(u64::to_le_bytes).concat();
+        self.layers.iter().for_each(|layer| layer.shape().write(&mut header));
+        header
+    }
+
+    /// A blank filter and the bytes after its header, which must be all of its cells or none.
+    fn read_header(bytes: &[u8], with_cells: bool) -> Result<(Self, &[u8])> {
+        let mut fields = Fields::after_version(bytes)?;
+        let (expansion, items, layers) = (fields.next()?, fields.next()?, fields.next()?);
+        if expansion > LARGEST_EXPANSION || !(1..=MOST_LAYERS).contains(&layers) {
+            return Err(MALFORMED);
+        }
+        let shapes: Vec<_> =
+            (0..layers).map(|_| Shape::read(&mut fields)).collect::<Result<_>>()?;
+        let total =
+            |figure: fn(&Shape) -> u64| shapes.iter().map(figure).fold(0, u64::saturating_add);
+        let expected = if with_cells { total(|shape| shape.bytes(1)) } else { 0 };
+        if fields.rest.len() as u64 != expected || items > total(|shape| shape.capacity) {
+            return Err(MALFORMED);
+        }
+        Ok((Self::blank(&shapes, expansion, items)?, fields.rest))
+    }
+}
+
+impl Object for ScalingBloom {
+    fn len(&self) -> usize {
+        self.items as usize
+    }
+
+    fn heap_size(&self) -> usize {
+        memory::of_vec(&self.layers) + memory::allocation(self.cell_bytes)
+    }
+
+    fn encoding(&self) -> &'static str {
+        "raw"
+    }
+
+    fn outlives_its_elements(&self) -> bool {
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn grown(items: u32) -> ScalingBloom {
+        let mut filter = ScalingBloom::new(20, 0.01, 2).unwrap();
+        (0..items).for_each(|n| _ = filter.add(&n.to_le_bytes()).unwrap());
+        filter
+    }
+
+    #[test]
+    fn growth_misses_nothing_and_keeps_to_the_error_rate() {
+        let filter = grown(20_000);
+        assert_eq!(filter.layers(), 10);
+        assert!((0..20_000u32).all(|n| filter.contains(&n.to_le_bytes())));
+        assert!((0..50_000u64).filter(|n| filter.contains(&n.to_le_bytes())).count() < 600);
+    }
+
+    #[test]
+    fn the_stored_form_reads_back() {
+        let bytes = grown(100).to_bytes();
+        assert_eq!(ScalingBloom::from_bytes(&bytes).unwrap().to_bytes(), bytes);
+    }
+
+    #[test]
+    fn a_damaged_form_is_refused_or_gives_a_filter_that_works() {
+        let bytes = grown(50).to_bytes();
+        for at in 0..bytes.len() {
+            assert!(ScalingBloom::from_bytes(&bytes[..at]).is_err());
+            for byte in [0, 1, 0xff] {
+                let mut damaged = bytes.clone();
+                damaged[at] = byte;
+                if let Ok(mut filter) = ScalingBloom::from_bytes(&damaged) {
+                    assert!(filter.add(b"item").is_err() || filter.contains(b"item"));
+                }
+            }
+        }
+    }
+}
