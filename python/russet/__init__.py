@@ -1,5 +1,5 @@
 """Redis inside Python."""
 
-from russet._core import __version__
+from russet._core import BloomFilter, CountingBloomFilter, __version__, key_slot
 
-__all__ = ["__version__"]
+__all__ = ["BloomFilter", "CountingBloomFilter", "__version__", "key_slot"]
