@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::*;
+use crate::Rng;
 use crate::testing::{element, seeded};
 
 type Model = BTreeMap<Vec<u8>, (Vec<u8>, Option<i64>)>;
