@@ -18,6 +18,11 @@ from russet._core._persistence import dump_functions as dump_functions
 from russet._core._persistence import undump_functions as undump_functions
 from russet._core._reply import CommandError as CommandError
 from russet._core._reply import Reply as Reply
+from russet._core._stream import check_new_stream_id as check_new_stream_id
+from russet._core._stream import format_stream_id as format_stream_id
+from russet._core._stream import parse_stream_end as parse_stream_end
+from russet._core._stream import parse_stream_id as parse_stream_id
+from russet._core._stream import parse_stream_start as parse_stream_start
 from russet._core._text import encode_request as encode_request
 from russet._core._text import format_float as format_float
 from russet._core._text import glob_matches as glob_matches

@@ -3,6 +3,7 @@
 pub mod lzf;
 pub mod payload;
 mod reader;
+pub mod stream;
 pub mod tag;
 mod writer;
 

@@ -1,21 +1,96 @@
-//! The stream type.
+//! The stream type: a log of entries in order of ID, and the consumer groups that read it.
 
+mod delivery;
+mod group;
+mod id;
+mod log;
+mod node;
+mod progress;
+mod removal;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+pub use self::delivery::{Changes, Claim, Visit};
+pub use self::group::{Consumer, Group, Name, Pending};
+use self::group::{name_cost, tree_cost};
+pub use self::id::{NewId, StreamId};
+pub use self::log::{History, Log};
+pub use self::node::{Entry, Node};
+pub use self::removal::{References, Removal, Threshold, Trim};
 use super::Object;
-use super::listpack::Listpack;
 
 #[derive(Clone, Default)]
-pub struct Stream(Listpack);
+pub struct Stream {
+    pub log: Log,
+    pub groups: Groups,
+}
+
+/// Groups by name. Every change passes through here, so that their size is always known.
+#[derive(Clone, Default)]
+pub struct Groups {
+    by_name: BTreeMap<Name, Group>,
+    bytes: usize,
+}
+
+impl Groups {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Name, &Group)> {
+        self.by_name.iter()
+    }
+
+    pub fn get(&self, name: &[u8]) -> Option<&Group> {
+        self.by_name.get(name)
+    }
+
+    /// Add a group, unless there is one of that name.
+    pub fn add(&mut self, name: &[u8], group: Group) -> bool {
+        let is_new = !self.by_name.contains_key(name);
+        if is_new {
+            self.bytes += name_cost(name) + group.heap_size();
+            self.by_name.insert(name.into(), group);
+        }
+        is_new
+    }
+
+    pub fn remove(&mut self, name: &[u8]) -> bool {
+        let removed = self.by_name.remove(name);
+        removed.inspect(|group| self.bytes -= name_cost(name) + group.heap_size()).is_some()
+    }
+
+    pub fn edit<T>(&mut self, name: &[u8], edit: impl FnOnce(&mut Group) -> T) -> Option<T> {
+        Some(edit_counted(self.by_name.get_mut(name)?, &mut self.bytes, edit))
+    }
+
+    fn edit_all(&mut self, mut edit: impl FnMut(&Name, &mut Group)) {
+        for (name, group) in &mut self.by_name {
+            edit_counted(group, &mut self.bytes, |group| edit(name, group));
+        }
+    }
+}
+
+fn edit_counted<T>(group: &mut Group, bytes: &mut usize, edit: impl FnOnce(&mut Group) -> T) -> T {
+    let before = group.heap_size();
+    let result = edit(group);
+    *bytes = *bytes - before + group.heap_size();
+    result
+}
 
 impl Object for Stream {
     fn len(&self) -> usize {
-        self.0.len()
+        self.log.len()
     }
 
     fn heap_size(&self) -> usize {
-        self.0.heap_size()
+        let groups = &self.groups;
+        self.log.heap_size() + tree_cost::<(Name, Group)>(groups.by_name.len()) + groups.bytes
     }
 
     fn encoding(&self) -> &'static str {
         "stream"
+    }
+
+    fn outlives_its_elements(&self) -> bool {
+        true
     }
 }

@@ -1,0 +1,114 @@
+"""Pending entries: listing them, and taking them over from other consumers."""
+
+from collections import deque
+from typing import Annotated
+
+from russet._core import parse_stream_end, parse_stream_id, parse_stream_start
+from russet.commands.streams.grammar import Start, command, no_key_or_group
+from russet.engine.arguments import INT_MAX, integer, to_int
+from russet.engine.connection import Connection
+from russet.engine.keys import key
+from russet.engine.replies import SYNTAX, CommandError, Reply, text
+
+_to_min_idle = integer(error="ERR Invalid min-idle-time argument for XCLAIM")
+_NUMBER_OPTIONS = {
+    name.lower().encode(): integer(error=f"ERR Invalid {name} option argument for XCLAIM")
+    for name in ("IDLE", "TIME", "RETRYCOUNT")
+}
+
+
+@command(
+    "readonly",
+    key("RO access"),
+    syntax="key group [[IDLE min-idle-time] start end count [consumer]]",
+    tips="nondeterministic_output",
+)
+def xpending(call: Connection, key: bytes, group: bytes, *words: bytes) -> Reply:
+    """Summarise or list the entries that a group was given and has not acknowledged."""
+    if not words:
+        reply = call.db.stream_pending_summary(key, group)
+    elif 3 <= len(words) <= 6:
+        min_idle = 0
+        if words[0].lower() == b"idle":
+            min_idle, words = to_int(words[1]), words[2:]
+        if len(words) < 3:
+            raise CommandError(SYNTAX)
+        count = max(to_int(words[2]), 0)
+        start, end = parse_stream_start(words[0]), parse_stream_end(words[1])
+        consumer = words[3] if len(words) > 3 else None
+        reply = call.db.stream_pending(key, group, min_idle, start, end, count, consumer)
+    else:
+        raise CommandError(SYNTAX)
+    if reply is None:
+        raise no_key_or_group(key, group)
+    return reply
+
+
+def _take_ids(words: deque[bytes]) -> list[int]:
+    """Whatever is not an ID starts the options."""
+    ids = []
+    while words:
+        try:
+            ids.append(parse_stream_id(words[0]))
+        except CommandError:
+            break
+        words.popleft()
+    return ids
+
+
+@command(
+    "write fast",
+    key("RW update"),
+    arity=-6,
+    syntax="key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-time-milliseconds] "
+    "[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
+    tips="nondeterministic_output",
+)
+def xclaim(call: Connection, key: bytes, group: bytes, consumer: bytes, *rest: bytes) -> Reply:
+    """Take over pending entries that have been idle for long enough."""
+    if not call.db.stream_has_group(key, group):
+        raise no_key_or_group(key, group)
+    min_idle, words = _to_min_idle(rest[0]), deque(rest[1:])
+    ids = _take_ids(words)
+    delivered_at, deliveries, force, only_ids, last_id = -1, -1, False, False, 0
+    while words:
+        word = (given := words.popleft()).lower()
+        if word == b"force":
+            force = True
+        elif word == b"justid":
+            only_ids = True
+        elif word == b"lastid" and words:
+            last_id = parse_stream_id(words.popleft())
+        elif word in _NUMBER_OPTIONS and words:
+            number = _NUMBER_OPTIONS[word](words.popleft())
+            if word == b"retrycount":
+                deliveries = number
+            else:
+                now = call.engine.keyspace.now
+                delivered_at = number if word == b"time" else now - max(number, 0)
+        else:
+            raise CommandError(f"ERR Unrecognized XCLAIM option '{text(given)}'")
+    return call.db.stream_claim(
+        (key, group, consumer), ids, min_idle, delivered_at, deliveries, force, only_ids, last_id
+    )
+
+
+@command("write fast", key("RW delete"), tips="nondeterministic_output")
+def xautoclaim(
+    call: Connection,
+    key: bytes,
+    group: bytes,
+    consumer: bytes,
+    min_idle_time: Annotated[
+        int, integer(error="ERR Invalid min-idle-time argument for XAUTOCLAIM")
+    ],
+    start: Start,
+    *,
+    count: Annotated[int, integer(1, INT_MAX // 16, error="ERR COUNT must be > 0")] = 100,
+    justid: bool = False,
+) -> Reply:
+    """Look through a group's pending entries, and take over those that have been idle."""
+    reply = call.db.stream_claim_from((key, group, consumer), start, min_idle_time, count, justid)
+    if reply is None:
+        raise no_key_or_group(key, group)
+    return reply

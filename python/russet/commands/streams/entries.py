@@ -1,0 +1,120 @@
+"""Adding, listing and removing the entries of a stream."""
+
+from collections import deque
+
+from russet._core import parse_stream_end, parse_stream_id
+from russet.commands.streams.grammar import (
+    KEEP_REFERENCES,
+    RULE_SYNTAX,
+    TRIM_SYNTAX,
+    End,
+    Id,
+    Start,
+    command,
+    read_deletion,
+    read_trim_options,
+)
+from russet.engine.arguments import integer, to_int
+from russet.engine.connection import Connection
+from russet.engine.keys import key
+from russet.engine.replies import OK, SYNTAX, CommandError, Reply, wrong_arity
+
+_DELETED = 1
+_to_entries_added = integer(0, out_of_range="ERR entries_added must be positive")
+
+
+@command(
+    "write denyoom fast",
+    key("RW update"),
+    arity=-5,
+    syntax=f"key [NOMKSTREAM] {RULE_SYNTAX} [{TRIM_SYNTAX}] <* | id> field value [field value ...]",
+    tips="nondeterministic_output",
+)
+def xadd(call: Connection, key: bytes, *words: bytes) -> Reply:
+    """Append an entry, and give its ID."""
+    trim, create = None, True
+    if words[0] != b"*":
+        trim, create, at = read_trim_options(words, True, call.replaying)
+        words = words[at:]
+    if len(words) < 3 or len(words) % 2 == 0:
+        raise wrong_arity("xadd")
+    return call.db.stream_add(key, words, create, trim)
+
+
+@command(
+    "write",
+    key("RW delete"),
+    arity=-4,
+    syntax=f"key {TRIM_SYNTAX} {RULE_SYNTAX}",
+    tips="nondeterministic_output",
+)
+def xtrim(call: Connection, key: bytes, *words: bytes) -> int:
+    """Remove the oldest entries, and count them."""
+    trim, _, _ = read_trim_options(words, False, call.replaying)
+    assert trim is not None
+    return call.db.stream_trim(key, trim)
+
+
+@command("write fast", key("RW delete"), arity=-3)
+def xdel(call: Connection, key: bytes, *ids: bytes) -> int:
+    """Remove entries, and count them."""
+    return call.db.stream_delete(key, ids, KEEP_REFERENCES, None).count(_DELETED)
+
+
+@command(
+    "write fast", key("RW delete"), arity=-5, syntax=f"key {RULE_SYNTAX} IDS numids id [id ...]"
+)
+def xdelex(call: Connection, key: bytes, *words: bytes) -> list[int]:
+    """Remove entries, with a rule for those that groups still refer to."""
+    return call.db.stream_delete(key, *read_deletion(words), None)
+
+
+@command("readonly fast", key("RO"))
+def xlen(call: Connection, key: bytes) -> int:
+    """Count a stream's entries."""
+    return call.db.stream_length(key)
+
+
+@command("readonly", key("RO access"))
+def xrange(
+    call: Connection, key: bytes, start: Start, end: End, *, count: int | None = None
+) -> Reply:
+    """Give the entries between two IDs."""
+    return call.db.stream_range(key, start, end, count, False)
+
+
+@command("readonly", key("RO access"), syntax="key end start [COUNT count]")
+def xrevrange(call: Connection, key: bytes, end: bytes, start: Start, *words: bytes) -> Reply:
+    """Give the entries between two IDs, latest first."""
+    # A bad start is reported before a bad end, and that before a bad option.
+    last, count = parse_stream_end(end), None
+    for at in range(0, len(words), 2):
+        if words[at].lower() != b"count" or at + 1 == len(words):
+            raise CommandError(SYNTAX)
+        count = to_int(words[at + 1])
+    return call.db.stream_range(key, start, last, count, True)
+
+
+@command(
+    "write denyoom fast",
+    key("RW update"),
+    syntax="key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]",
+)
+def xsetid(call: Connection, key: bytes, last_id: Id, *options: bytes) -> Reply:
+    """Set a stream's last ID, and its record of what it once held."""
+    entries_added, max_deleted_id, words = None, 0, deque(options)
+    while words:
+        word = words.popleft().lower()
+        if word == b"entriesadded" and words:
+            entries_added = _to_entries_added(words.popleft())
+        elif word == b"maxdeletedid" and words:
+            max_deleted_id = parse_stream_id(words.popleft())
+            if last_id < max_deleted_id:
+                raise CommandError(
+                    "ERR The ID specified in XSETID is smaller than the provided "
+                    "max_deleted_entry_id"
+                )
+        else:
+            raise CommandError(SYNTAX)
+    call.db.stream_set_history(key, last_id, entries_added, max_deleted_id)
+    return OK

@@ -1,1 +1,0 @@
-//! The stream methods of a database.

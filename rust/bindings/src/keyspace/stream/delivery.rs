@@ -1,0 +1,191 @@
+//! Reading and claiming as a member of a group.
+
+use pyo3::prelude::*;
+use russet_core::codec::resp::ReplyWriter;
+use russet_core::keyspace::{self as core, Intent};
+use russet_core::types::stream::{Changes, Claim, Entry, Stream, StreamId, Visit};
+
+use super::effects::Recorder;
+use super::groups::announce;
+use super::{at_most, write_entry};
+use crate::errors::Outcome;
+use crate::keyspace::Db;
+use crate::reply::Reply;
+
+/// A key, a group and a consumer.
+type Member<'a> = (&'a [u8], &'a [u8], &'a [u8]);
+
+/// Let a consumer act, and record what that did. `None` if there is no such group.
+///
+/// `dirt` says how many changes the command counts for.
+fn visit(
+    db: &mut core::Db,
+    (key, group, consumer): Member,
+    dirt: impl FnOnce(&Changes) -> usize,
+    act: impl FnOnce(&mut Visit),
+) -> russet_core::Result<Option<Changes>> {
+    let (now, records) = (db.now(), db.context.effects.is_enabled());
+    let Some(mut stream) = db.write::<Stream>(key)? else { return Ok(None) };
+    let Stream { log, groups } = &mut *stream;
+    let changes = groups.edit(group, |group| {
+        let mut visit = Visit::begin(log, group, consumer, now);
+        act(&mut visit);
+        visit.end()
+    });
+    Ok(changes.inspect(|changes| {
+        if changes.consumer_is_new {
+            announce(&mut stream, "xgroup-createconsumer");
+        }
+        stream.changed_unwatched(dirt(changes));
+        if let Some(mut recorder) = Recorder::of(&mut stream, key, records) {
+            recorder.visit(group, consumer, changes);
+        }
+    }))
+}
+
+fn count_claims(changes: &Changes) -> usize {
+    (changes.assigned.len() + changes.dropped.len()).max(changes.position.is_some().into())
+}
+
+fn write_claimed(out: &mut ReplyWriter, entry: &Entry, only_id: bool) {
+    if only_id { out.bulk(&entry.id.text()) } else { write_entry(out, entry, 0) }
+}
+
+#[pymethods]
+impl Db {
+    /// Entries that are new to the group, if any; after those idle for `min_idle`, if that is given.
+    fn stream_read_new(
+        &self,
+        py: Python,
+        member: Member,
+        count: i64,
+        no_ack: bool,
+        min_idle: Option<i64>,
+    ) -> Outcome<Option<Reply>> {
+        let (most, mut given) = (at_most(count), 0);
+        let reply = self.reply(py, |db, out| {
+            let now = db.now();
+            let read = |visit: &mut Visit| {
+                out.counted(ReplyWriter::array, |out| {
+                    let mut give = |entry: &Entry, idle, deliveries: u64| {
+                        write_entry(out, entry, if min_idle.is_some() { 2 } else { 0 });
+                        if min_idle.is_some() {
+                            out.int(idle);
+                            out.int(deliveries as i64);
+                        }
+                    };
+                    if let Some(min_idle) = min_idle {
+                        given = visit.claim_idle(min_idle, most, |entry, pending| {
+                            give(entry, pending.idle(now), pending.deliveries);
+                        });
+                    }
+                    given += visit.read_new(most - given, no_ack, |entry| give(entry, 0, 0));
+                    given
+                });
+            };
+            db.find(member.0, Intent::Inspect);
+            visit(db, member, |changes| count_claims(changes).min(1), read).map(drop)
+        })?;
+        Ok((given > 0).then_some(reply))
+    }
+
+    /// The consumer's own pending entries after an ID.
+    fn stream_read_again(
+        &self,
+        py: Python,
+        member: Member,
+        after: u128,
+        count: i64,
+    ) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let read = |visit: &mut Visit| {
+                out.counted(ReplyWriter::array, |out| {
+                    visit.read_again(after.into(), at_most(count), |id, entry| match entry {
+                        Some(entry) => write_entry(out, entry, 0),
+                        None => {
+                            out.array(2);
+                            out.bulk(&id.text());
+                            out.null_array();
+                        }
+                    })
+                });
+            };
+            db.find(member.0, Intent::Inspect);
+            visit(db, member, |_| 0, read).map(drop)
+        })
+    }
+
+    /// How long the longest idle entry of a group has been idle; 0 if there is none.
+    fn stream_longest_idle(&self, py: Python, key: &[u8], group: &[u8]) -> Outcome<i64> {
+        self.with(py, |db| {
+            let now = db.now();
+            let oldest = db.write::<Stream>(key)?.and_then(|mut stream| {
+                let Stream { log, groups } = &mut *stream;
+                groups.edit(group, |group| group.oldest_delivery(log))?
+            });
+            Ok(oldest.map_or(0, |at| now.saturating_sub(at)))
+        })
+    }
+
+    /// For a group that exists. Terms that are negative count as not given.
+    #[expect(clippy::too_many_arguments, reason = "they are XCLAIM's own")]
+    fn stream_claim(
+        &self,
+        py: Python,
+        member: Member,
+        ids: Vec<u128>,
+        min_idle: i64,
+        delivered_at: i64,
+        deliveries: i64,
+        force: bool,
+        only_ids: bool,
+        last_id: u128,
+    ) -> Outcome<Reply> {
+        let (delivered_at, deliveries) = (Some(delivered_at), deliveries.try_into().ok());
+        let terms = Claim { min_idle, delivered_at, deliveries, uncounted: only_ids, force };
+        self.reply(py, |db, out| {
+            let claim = |visit: &mut Visit| {
+                visit.skip_to(last_id.into());
+                out.counted(ReplyWriter::array, |out| {
+                    let claimed = ids.into_iter().filter_map(|id| visit.claim(id.into(), terms));
+                    claimed.map(|entry| write_claimed(out, &entry, only_ids)).count()
+                });
+            };
+            visit(db, member, count_claims, claim).map(drop)
+        })
+    }
+
+    /// The ID to go on from, the claimed entries and the dropped IDs; `None` with no such group.
+    fn stream_claim_from(
+        &self,
+        py: Python,
+        member: Member,
+        start: u128,
+        min_idle: i64,
+        count: usize,
+        only_ids: bool,
+    ) -> Outcome<Option<Reply>> {
+        let (terms, mut found) =
+            (Claim { min_idle, uncounted: only_ids, ..Claim::default() }, false);
+        let reply = self.reply(py, |db, out| {
+            let (mut claimed, mut next) = (Vec::new(), None);
+            let mut items = ReplyWriter::new(&mut claimed, out.protocol());
+            db.find(member.0, Intent::Inspect);
+            let changes = visit(db, member, count_claims, |visit| {
+                let give = |entry: &Entry| write_claimed(&mut items, entry, only_ids);
+                next = visit.claim_from(start.into(), count, terms, give);
+            })?;
+            if let Some(changes) = changes {
+                found = true;
+                out.array(3);
+                out.bulk(&next.unwrap_or(StreamId::MIN).text());
+                out.array(changes.assigned.len());
+                out.encoded(&claimed);
+                out.array(changes.dropped.len());
+                changes.dropped.iter().for_each(|id| out.bulk(&id.text()));
+            }
+            Ok(())
+        })?;
+        Ok(found.then_some(reply))
+    }
+}

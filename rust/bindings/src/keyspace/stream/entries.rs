@@ -1,0 +1,150 @@
+//! Adding and reading entries.
+
+use pyo3::prelude::*;
+use russet_core::Error;
+use russet_core::types::stream::{NewId, Removal, Stream, StreamId};
+
+use super::effects::Recorder;
+use super::removal::TrimOptions;
+use super::{at_most, write_entries};
+use crate::errors::Outcome;
+use crate::keyspace::Db;
+use crate::reply::Reply;
+use crate::strings::Strings;
+
+#[pymethods]
+impl Db {
+    /// `words` are the ID, then names and values in turn. Replies with the ID that was used.
+    fn stream_add(
+        &self,
+        py: Python,
+        key: &[u8],
+        words: Strings,
+        create: bool,
+        trim: Option<TrimOptions>,
+    ) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let words = words.slices();
+            let (wanted, fields) = (NewId::parse(words[0])?, &words[1..]);
+            if wanted == NewId::Exact(StreamId::MIN) {
+                return Err(Error::new("ERR The ID specified in XADD must be greater than 0-0"));
+            }
+            let (now, limits, records) = (db.now(), db.limits(), db.context.effects.is_enabled());
+            let stream = if create {
+                Some(db.write_or_create(key, Stream::default)?)
+            } else {
+                db.write(key)?
+            };
+            let Some(mut stream) = stream else {
+                out.null();
+                return Ok(());
+            };
+            let id = wanted.resolve(stream.log.history.last_id, now)?;
+            stream.log.push(id, fields, &limits)?;
+            stream.changed(1, "xadd");
+            let removal =
+                trim.map_or_else(Removal::default, |trim| stream.trim(trim.within(&limits)));
+            if removal.count() > 0 {
+                stream.notify("xtrim");
+            }
+            if let Some(mut recorder) = Recorder::of(&mut stream, key, records) {
+                recorder.addition(id, fields, &removal);
+            }
+            out.bulk(&id.text());
+            Ok(())
+        })
+    }
+
+    fn stream_length(&self, py: Python, key: &[u8]) -> Outcome<usize> {
+        self.with(py, |db| Ok(db.read::<Stream>(key)?.map_or(0, |stream| stream.log.len())))
+    }
+
+    fn stream_range(
+        &self,
+        py: Python,
+        key: &[u8],
+        start: u128,
+        end: u128,
+        count: Option<i64>,
+        reverse: bool,
+    ) -> Outcome<Reply> {
+        let (start, end, most) = (start.into(), end.into(), count.map_or(usize::MAX, at_most));
+        self.reply(py, |db, out| {
+            match db.read::<Stream>(key)? {
+                None => out.array(0),
+                Some(_) if count.is_some_and(|count| count <= 0) => out.null_array(),
+                Some(Stream { log, .. }) if reverse => {
+                    write_entries(out, log.reverse_range(start, end).take(most));
+                }
+                Some(Stream { log, .. }) => write_entries(out, log.range(start, end).take(most)),
+            }
+            Ok(())
+        })
+    }
+
+    /// The ID after which new entries will come or, with `before_last`, the last entry.
+    fn stream_end(&self, py: Python, key: &[u8], before_last: bool) -> Outcome<u128> {
+        self.with(py, |db| {
+            let end = db.read::<Stream>(key)?.and_then(|Stream { log, .. }| match before_last {
+                true => log.last()?.id.previous(),
+                false => Some(log.history.last_id),
+            });
+            Ok(end.unwrap_or_default().into())
+        })
+    }
+
+    /// The entries after an ID, if there are any.
+    fn stream_read(
+        &self,
+        py: Python,
+        key: &[u8],
+        after: u128,
+        count: i64,
+    ) -> Outcome<Option<Reply>> {
+        let mut found = false;
+        let reply = self.reply(py, |db, out| {
+            if let Some(stream) = db.read::<Stream>(key)? {
+                let entries = stream.log.after(after.into()).take(at_most(count));
+                write_entries(out, entries.inspect(|_| found = true));
+            }
+            Ok(())
+        })?;
+        Ok(found.then_some(reply))
+    }
+
+    /// A `max_deleted_id` of zero leaves that as it is.
+    fn stream_set_history(
+        &self,
+        py: Python,
+        key: &[u8],
+        last_id: u128,
+        entries_added: Option<u64>,
+        max_deleted_id: u128,
+    ) -> Outcome<()> {
+        let last_id = StreamId::from(last_id);
+        let too_small = |what, than| {
+            Err(format!("ERR The {what} specified in XSETID is smaller than {than}").into())
+        };
+        self.with(py, |db| {
+            let mut stream = db.write::<Stream>(key)?.ok_or(Error::NO_SUCH_KEY)?;
+            let log = &mut stream.log;
+            if last_id < log.history.max_deleted_id {
+                return too_small("ID", "current max_deleted_entry_id");
+            }
+            if log.last().is_some_and(|last| last_id < last.id) {
+                return too_small("ID", "the target stream top item");
+            }
+            if entries_added.is_some_and(|added| added < log.len() as u64) {
+                return too_small("entries_added", "the target stream length");
+            }
+            log.history.last_id = last_id;
+            log.history.entries_added = entries_added.unwrap_or(log.history.entries_added);
+            if max_deleted_id != 0 {
+                log.history.max_deleted_id = max_deleted_id.into();
+            }
+            stream.changed_unwatched(1);
+            stream.notify("xsetid");
+            Ok(())
+        })
+    }
+}

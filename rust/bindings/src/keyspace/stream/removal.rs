@@ -1,0 +1,112 @@
+//! Deleting and trimming entries.
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use russet_core::types::Limits;
+use russet_core::types::stream::{References, Removal, Stream, Threshold, Trim};
+
+use super::effects::Recorder;
+use super::{at_most, parse_ids, write_counted};
+use crate::errors::Outcome;
+use crate::keyspace::Db;
+use crate::strings::Strings;
+
+/// `KEEPREF`, `DELREF` or `ACKED`, in lower case.
+pub struct Rule(References);
+
+/// MAXLEN, or else MINID; `~`; LIMIT; and the rule for references.
+#[derive(FromPyObject)]
+pub struct TrimOptions(Option<usize>, u128, bool, Option<i64>, Rule);
+
+/// The outcomes of XDELEX and XACKDEL for one ID.
+const MISSING: i8 = -1;
+const DELETED: i8 = 1;
+const SPARED: i8 = 2;
+
+impl FromPyObject<'_, '_> for Rule {
+    type Error = PyErr;
+
+    fn extract(word: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        match word.extract::<&[u8]>()? {
+            b"keepref" => Ok(Self(References::Keep)),
+            b"delref" => Ok(Self(References::Delete)),
+            b"acked" => Ok(Self(References::Respect)),
+            _ => Err(PyValueError::new_err("not a rule for references")),
+        }
+    }
+}
+
+impl TrimOptions {
+    /// With no LIMIT, an approximate trim removes about a hundred nodes at most.
+    pub fn within(self, limits: &Limits) -> Trim {
+        let Self(max_len, min_id, approximate, limit, Rule(references)) = self;
+        let limit = match (limit, limits.stream_node_max_entries) {
+            _ if !approximate => usize::MAX,
+            (Some(limit), _) => at_most(limit),
+            (None, 0) => 10_000,
+            (None, per_node) => per_node.saturating_mul(100).min(1_000_000),
+        };
+        let threshold = max_len.map_or(Threshold::MinId(min_id.into()), Threshold::MaxLen);
+        Trim { threshold, approximate, limit, references }
+    }
+}
+
+#[pymethods]
+impl Db {
+    fn stream_trim(&self, py: Python, key: &[u8], trim: TrimOptions) -> Outcome<usize> {
+        self.with(py, |db| {
+            let (trim, records) = (trim.within(&db.limits()), db.context.effects.is_enabled());
+            let Some(mut stream) = db.write::<Stream>(key)? else { return Ok(0) };
+            let removal = stream.trim(trim);
+            stream.changed(removal.count(), "xtrim");
+            if let Some(mut recorder) = Recorder::of(&mut stream, key, records) {
+                recorder.trim(&removal);
+            }
+            Ok(removal.count())
+        })
+    }
+
+    /// Give the outcome for each ID. With a group, only its pending entries are acknowledged and go.
+    fn stream_delete(
+        &self,
+        py: Python,
+        key: &[u8],
+        ids: Strings,
+        rule: Rule,
+        group: Option<&[u8]>,
+    ) -> Outcome<Vec<i8>> {
+        self.with(py, |db| {
+            let records = db.context.effects.is_enabled();
+            let stream = if group.is_some() { write_counted(db, key)? } else { db.write(key)? };
+            let has_group = |stream: &Stream| group.is_none_or(|g| stream.groups.get(g).is_some());
+            let Some(mut stream) = stream.filter(|stream| has_group(stream)) else {
+                return Ok(vec![MISSING; ids.len()]);
+            };
+            let (mut removal, mut acknowledged) = (Removal::default(), Vec::new());
+            let outcomes = parse_ids(&ids)?.into_iter().map(|id| {
+                if let Some(group) = group {
+                    if stream.groups.edit(group, |group| group.acknowledge(id)) != Some(true) {
+                        return MISSING;
+                    }
+                    acknowledged.push(id);
+                }
+                match stream.delete(id, rule.0, &mut removal) {
+                    None => SPARED,
+                    Some(false) if group.is_none() => MISSING,
+                    Some(_) => DELETED,
+                }
+            });
+            let outcomes = outcomes.collect();
+            stream.changed(removal.count(), "xdel");
+            let uncounted = acknowledged.len().saturating_sub(removal.count());
+            stream.changed_unwatched(
+                uncounted.max(usize::from(removal.count() == 0 && !removal.released.is_empty())),
+            );
+            if let Some(mut recorder) = Recorder::of(&mut stream, key, records) {
+                recorder.acknowledgement(group.unwrap_or_default(), &acknowledged);
+                recorder.deletion(&removal);
+            }
+            Ok(outcomes)
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! A consumer group: where it has read to, and which consumer owes each acknowledgement.
+//!
+//! Every pending ID is in the group's map and in the set of exactly one consumer, its owner.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::StreamId;
+use crate::memory;
+
+pub type Name = Arc<[u8]>;
+
+/// An entry that was delivered and has not been acknowledged.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pending {
+    pub owner: Name,
+    pub delivered_at: i64,
+    pub deliveries: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Consumer {
+    /// When it last asked for entries.
+    pub seen_at: i64,
+    /// When it was last given any.
+    pub active_at: Option<i64>,
+    pending: BTreeSet<StreamId>,
+}
+
+#[derive(Clone, Default)]
+pub struct Group {
+    pub last_id: StreamId,
+    pub entries_read: Option<u64>,
+    pending: BTreeMap<StreamId, Pending>,
+    consumers: BTreeMap<Name, Consumer>,
+    /// The pending IDs by time of delivery. Kept only once a reader has asked for idle entries.
+    by_age: Option<BTreeSet<(i64, StreamId)>>,
+    name_bytes: usize,
+}
+
+impl Pending {
+    pub fn idle(&self, now: i64) -> i64 {
+        now.saturating_sub(self.delivered_at).max(0)
+    }
+}
+
+impl Consumer {
+    pub fn pending(&self) -> &BTreeSet<StreamId> {
+        &self.pending
+    }
+}
+
+impl Group {
+    pub fn new(last_id: StreamId, entries_read: Option<u64>) -> Self {
+        Self { last_id, entries_read, ..Self::default() }
+    }
+
+    pub fn pending(&self) -> &BTreeMap<StreamId, Pending> {
+        &self.pending
+    }
+
+    pub fn consumers(&self) -> &BTreeMap<Name, Consumer> {
+        &self.consumers
+    }
+
+    /// Add a consumer, unless there is one of that name.
+    pub fn add_consumer(&mut self, name: &[u8], seen_at: i64, active_at: Option<i64>) -> bool {
+        let is_new = !self.consumers.contains_key(name);
+        if is_new {
+            let consumer = Consumer { seen_at, active_at, pending: BTreeSet::new() };
+            self.consumers.insert(name.into(), consumer);
+            self.name_bytes += name_cost(name);
+        }
+        is_new
+    }
+
+    /// Remove a consumer, and count the pending entries that go with it.
+    pub fn remove_consumer(&mut self, name: &[u8]) -> Option<usize> {
+        let consumer = self.consumers.remove(name)?;
+        self.name_bytes -= name_cost(name);
+        Some(consumer.pending.into_iter().filter(|&id| self.acknowledge(id)).count())
+    }
+
+    /// Say whether the entry was pending.
+    pub fn acknowledge(&mut self, id: StreamId) -> bool {
+        self.pending.remove(&id).inspect(|pending| self.unlink(id, pending)).is_some()
+    }
+
+    /// Make an entry pending for a consumer that exists, whoever had it before.
+    pub fn assign(&mut self, id: StreamId, owner: &[u8], delivered_at: i64, deliveries: u64) {
+        let (owner, _) = self.consumers.get_key_value(owner).expect("the consumer was added");
+        let pending = Pending { owner: owner.clone(), delivered_at, deliveries };
+        let owner = owner.clone();
+        if let Some(previous) = self.pending.insert(id, pending) {
+            self.unlink(id, &previous);
+        }
+        if let Some(consumer) = self.consumers.get_mut(&owner) {
+            consumer.pending.insert(id);
+        }
+        if let Some(by_age) = &mut self.by_age {
+            by_age.insert((delivered_at, id));
+        }
+    }
+
+    pub(super) fn consumer_mut(&mut self, name: &[u8]) -> Option<&mut Consumer> {
+        self.consumers.get_mut(name)
+    }
+
+    /// The times of delivery and the IDs of pending entries, oldest first.
+    pub(super) fn oldest_first(&mut self) -> impl Iterator<Item = (i64, StreamId)> {
+        let ages = self.pending.iter().map(|(id, pending)| (pending.delivered_at, *id));
+        self.by_age.get_or_insert_with(|| ages.collect()).iter().copied()
+    }
+
+    pub(super) fn heap_size(&self) -> usize {
+        let aged = self.by_age.as_ref().map_or(0, BTreeSet::len);
+        tree_cost::<(StreamId, Pending)>(self.pending.len())
+            + tree_cost::<StreamId>(self.pending.len())
+            + tree_cost::<(i64, StreamId)>(aged)
+            + tree_cost::<(Name, Consumer)>(self.consumers.len())
+            + self.name_bytes
+    }
+
+    fn unlink(&mut self, id: StreamId, pending: &Pending) {
+        if let Some(consumer) = self.consumers.get_mut(&pending.owner) {
+            consumer.pending.remove(&id);
+        }
+        if let Some(by_age) = &mut self.by_age {
+            by_age.remove(&(pending.delivered_at, id));
+        }
+    }
+}
+
+pub(super) fn name_cost(name: &[u8]) -> usize {
+    memory::allocation(2 * size_of::<usize>() + name.len())
+}
+
+/// An estimate for a B-tree, whose nodes have 11 places and keep 6 filled when keys come in order.
+pub(super) fn tree_cost<T>(len: usize) -> usize {
+    len.div_ceil(6) * memory::allocation(11 * size_of::<T>() + 16)
+}

@@ -1,0 +1,165 @@
+//! A stream behaves as sorted maps do.
+
+use std::collections::BTreeMap;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
+
+use super::*;
+use crate::testing::{element, seeded};
+use crate::types::Limits;
+use crate::types::listpack::Listpack;
+
+type Words = Vec<Vec<u8>>;
+
+#[derive(Debug, Clone)]
+enum Step {
+    Add(u128, Words),
+    Delete(Index, References),
+    Trim(usize, bool),
+    Read(u8, usize),
+    Acknowledge(Index),
+    Claim(u8, Index),
+    Dismiss(u8),
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let gap = prop_oneof![1..3u128, Just((1 << 64) - 1), Just(1 << 100)];
+    let pair = (0..2u8, element()).prop_map(|(name, value)| [vec![b'f', name], value]);
+    let rules = vec![References::Keep, References::Delete, References::Respect];
+    prop_oneof![
+        8 => (gap, vec(pair, 1..3)).prop_map(|(gap, pairs)| Step::Add(gap, pairs.concat())),
+        3 => (any::<Index>(), prop::sample::select(rules)).prop_map(|(at, r)| Step::Delete(at, r)),
+        1 => (0..20usize, any::<bool>()).prop_map(|(most, roughly)| Step::Trim(most, roughly)),
+        2 => (0..3u8, 1..4usize).prop_map(|(who, count)| Step::Read(who, count)),
+        1 => any::<Index>().prop_map(Step::Acknowledge),
+        2 => (0..3u8, any::<Index>()).prop_map(|(who, at)| Step::Claim(who, at)),
+        1 => (0..3u8).prop_map(Step::Dismiss),
+    ]
+}
+
+#[derive(Default)]
+struct Model {
+    /// Every ID that was ever added, after `0-0`.
+    ids: Vec<StreamId>,
+    entries: BTreeMap<StreamId, Words>,
+    owners: BTreeMap<StreamId, u8>,
+    read_to: StreamId,
+}
+
+fn visit<T>(stream: &mut Stream, who: u8, act: impl FnOnce(&mut Visit) -> T) -> T {
+    let Stream { log, groups } = stream;
+    groups.edit(b"g", |group| act(&mut Visit::begin(log, group, &[who], 5))).unwrap()
+}
+
+fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
+    match step {
+        Step::Add(gap, words) => {
+            let id = StreamId::from(u128::from(stream.log.history.last_id) + gap);
+            let limits = Limits { stream_node_max_entries: 4, ..Limits::default() };
+            stream.log.push(id, &words, &limits).unwrap();
+            model.entries.insert(id, words);
+            model.ids.push(id);
+        }
+        Step::Delete(at, rule) => {
+            let id = *at.get(&model.ids);
+            let is_needed = id > model.read_to || model.owners.contains_key(&id);
+            let may_go = rule != References::Respect || !is_needed;
+            let expected = may_go.then(|| model.entries.remove(&id).is_some());
+            model.owners.retain(|each, _| *each != id || rule != References::Delete);
+            assert_eq!(stream.delete(id, rule, &mut Removal::default()), expected);
+        }
+        Step::Trim(most, approximate) => {
+            let (threshold, references) = (Threshold::MaxLen(most), References::Keep);
+            let done = stream.trim(Trim { threshold, approximate, limit: usize::MAX, references });
+            let surplus = model.entries.len().saturating_sub(most);
+            let slack = if approximate { 3 } else { 0 };
+            assert!((surplus.saturating_sub(slack)..=surplus).contains(&done.count()));
+            (0..done.count()).for_each(|_| drop(model.entries.pop_first()));
+        }
+        Step::Read(who, count) => {
+            let mut given = Vec::new();
+            visit(stream, who, |visit| visit.read_new(count, false, |entry| given.push(entry.id)));
+            assert!(
+                given.iter().eq(model.entries.keys().filter(|&&id| id > model.read_to).take(count))
+            );
+            model.read_to = given.last().copied().unwrap_or(model.read_to);
+            model.owners.extend(given.into_iter().map(|id| (id, who)));
+        }
+        Step::Acknowledge(at) => {
+            let id = *at.get(&model.ids);
+            let was_pending = stream.groups.edit(b"g", |group| group.acknowledge(id));
+            assert_eq!(was_pending, Some(model.owners.remove(&id).is_some()));
+        }
+        Step::Claim(who, at) => {
+            let id = *at.get(&model.ids);
+            let expected = model.owners.remove(&id).is_some() && model.entries.contains_key(&id);
+            model.owners.extend(expected.then_some((id, who)));
+            assert_eq!(visit(stream, who, |v| v.claim(id, Claim::default()).is_some()), expected);
+        }
+        Step::Dismiss(who) => {
+            stream.groups.edit(b"g", |group| group.remove_consumer(&[who]));
+            model.owners.retain(|_, owner| *owner != who);
+        }
+    }
+}
+
+fn contents(entry: Entry) -> (StreamId, Words) {
+    (entry.id, entry.words().map(|word| word.to_vec()).collect())
+}
+
+fn run(steps: Vec<Step>) -> (Stream, Model) {
+    let mut stream = Stream::default();
+    let mut model = Model { ids: vec![StreamId::MIN], ..Model::default() };
+    stream.groups.add(b"g", Group::default());
+    stream.groups.edit(b"g", |group| group.oldest_first().count());
+    steps.into_iter().for_each(|step| apply(step, &mut stream, &mut model));
+    (stream, model)
+}
+
+proptest! {
+    #![proptest_config(seeded(128))]
+
+    #[test]
+    fn entries_match_a_sorted_map(steps in vec(step(), 1..80), from: Index, to: Index) {
+        let (Stream { log, .. }, model) = run(steps);
+        prop_assert_eq!(log.len(), model.entries.len());
+        for (start, end) in [(StreamId::MIN, StreamId::MAX), (*from.get(&model.ids), *to.get(&model.ids))] {
+            let expected = model.entries.clone().into_iter().filter(|(id, _)| (start..=end).contains(id));
+            let expected: Vec<_> = expected.collect();
+            prop_assert!(log.range(start, end).map(contents).eq(expected.clone()));
+            prop_assert!(log.reverse_range(start, end).map(contents).eq(expected.into_iter().rev()));
+        }
+        let checked = log.nodes().iter().map(|node| Node::from_listpack(node.base(), node.listpack().clone()));
+        let reloaded = Log::from_nodes(checked.collect::<Option<_>>().unwrap(), log.history);
+        prop_assert_eq!(reloaded.map(|log| log.len()), Some(log.len()));
+    }
+
+    #[test]
+    fn each_pending_entry_has_one_owner(steps in vec(step(), 1..80)) {
+        let (mut stream, model) = run(steps);
+        let group = stream.groups.get(b"g").unwrap();
+        prop_assert!(group.pending().iter().map(|(id, p)| (*id, p.owner[0])).eq(model.owners.clone()));
+        for (name, consumer) in group.consumers() {
+            let own = model.owners.iter().filter(|(_, owner)| **owner == name[0]);
+            prop_assert!(consumer.pending().iter().eq(own.map(|(id, _)| id)));
+        }
+        let aged = stream.groups.edit(b"g", |group| group.oldest_first().count());
+        prop_assert_eq!(aged, Some(model.owners.len()));
+        stream.groups.remove(b"g");
+        prop_assert_eq!(stream.groups.bytes, 0);
+    }
+
+    #[test]
+    fn a_damaged_node_is_refused_or_safe(steps in vec(step(), 1..10), at: Index, byte in 0..8u8) {
+        for node in run(steps).0.log.nodes() {
+            let mut bytes = node.listpack().as_bytes().to_vec();
+            *at.get_mut(&mut bytes) = byte;
+            if let Some(node) = Listpack::from_bytes(bytes).and_then(|l| Node::from_listpack(node.base(), l)) {
+                prop_assert_eq!(node.entries().rev().count(), node.counts().0);
+                prop_assert!(node.entries().all(|entry| entry.words().count() == entry.word_count()));
+            }
+        }
+    }
+}
