@@ -39,7 +39,12 @@ _SAMPLE_REPLIES: dict[bytes, Value] = {
     b"array": [0, 1, 2],
     b"set": Reply.set([0, 1, 2]),
     b"map": {number: Reply.boolean(number == 1) for number in range(3)},
-    b"attrib": "Some real reply following the attribute",
+    b"attrib": Reply.frames(
+        [
+            Reply.attribute("key-popularity", ["key:123", 90]),
+            "Some real reply following the attribute",
+        ]
+    ),
     b"push": "Some real reply following the push reply",
     b"verbatim": Reply.verbatim("This is a verbatim\nstring"),
     b"true": Reply.boolean(True),

@@ -67,7 +67,7 @@ def _server(engine: Engine) -> Fields:
         "russet_version": __version__,
         "redis_git_sha1": "00000000",
         "redis_git_dirty": 0,
-        "redis_mode": "sentinel" if settings.sentinel else "standalone",
+        "redis_mode": engine.mode,
         "os": f"{system.sysname} {system.release} {system.machine}",
         "arch_bits": struct.calcsize("P") * 8,
         "multiplexing_api": "epoll" if sys.platform == "linux" else "kqueue",

@@ -22,7 +22,10 @@ _SHUTDOWN_WORDS = {"nosave", "save", "now", "force", "abort"}
 @command("loading stale fast", tips="nondeterministic_output")
 def time(call: Connection) -> list[str]:
     """Give the Unix time, as seconds and microseconds."""
-    return [str(part) for part in divmod(call.engine.microseconds(), 1_000_000)]
+    engine = call.engine
+    # The clock stands still in a transaction or a script.
+    microseconds = engine.keyspace.now * 1000 if engine.depth > 1 else engine.microseconds()
+    return [str(part) for part in divmod(microseconds, 1_000_000)]
 
 
 @command("readonly fast", syntax="[VERSION version]")

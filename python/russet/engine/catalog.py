@@ -6,18 +6,24 @@ from functools import lru_cache
 from russet._core import CommandTable
 from russet.engine.declaration import COMMANDS, Command
 from russet.engine.flags import Flag
+from russet.engine.replies import raw
+from russet.engine.settings import Directive, Settings
+
+RENAME_COMMAND = Directive("rename-command", 'Give a command another name, or with `""`, none.')
 
 
 class Catalog:
-    def __init__(self, commands: Mapping[bytes, Command], sentinel: bool = False) -> None:
-        self.commands = {
-            name: command for name, command in commands.items() if _is_offered(command, sentinel)
-        }
+    def __init__(
+        self,
+        commands: Mapping[bytes, Command],
+        sentinel: bool,
+        unrenamed: CommandTable | None = None,
+    ) -> None:
+        self.commands = dict(commands)
         """The top-level commands, by lower-case name."""
         self._sentinel = sentinel
-        self.table = CommandTable(
-            [(name, command, self._subtable(command)) for name, command in self.commands.items()]
-        )
+        rows = [(name, command, self._subtable(command)) for name, command in commands.items()]
+        self.table = CommandTable(rows, unrenamed)
 
     def subcommands(self, container: Command) -> list[Command]:
         return [sub for sub in container.subcommands if _is_offered(sub, self._sentinel)]
@@ -42,6 +48,27 @@ class Catalog:
 def standard_catalog(sentinel: bool = False) -> Catalog:
     """Every command declared so far, under its own name."""
     return _catalog(len(COMMANDS), sentinel)
+
+
+def configured_catalog(settings: Settings) -> Catalog:
+    """The standard catalog, after the `rename-command` lines."""
+    standard = standard_catalog(settings.sentinel)
+    commands = dict(standard.commands)
+    for line in settings.lines(RENAME_COMMAND):
+        if len(line.words) != 2:
+            raise line.error("wrong number of arguments: give the old name and the new one")
+        old, new = (raw(word).lower() for word in line.words)
+        if (command := commands.pop(old, None)) is None:
+            raise line.error(f"there is no command {line.words[0]!r}")
+        if new in commands:
+            raise line.error("the new name is taken")
+        if new:
+            commands[new] = command
+    if commands == standard.commands:
+        return standard
+    # A log that Redis wrote has the new names in it.
+    for_replay = Catalog(commands | standard.commands, settings.sentinel)
+    return Catalog(commands, settings.sentinel, for_replay.table)
 
 
 @lru_cache(maxsize=2)

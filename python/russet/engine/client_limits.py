@@ -6,6 +6,7 @@ from russet._core import monotonic
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.part import Part
+from russet.engine.pubsub import PubSub
 from russet.engine.setting_types import Integer, Size
 from russet.engine.settings import Setting
 
@@ -63,45 +64,40 @@ class OutputLimits(Part):
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self._classes: dict[Connection, ClientClass] = {}
-        """The connections that are not normal."""
+        self._others: set[Connection] = set()
+        """The connections that are not of the normal class."""
         self._over_since: dict[Connection, float] = {}
-        engine.on_connect.append(self._set_hard_limit)
+        engine.on_connect.append(self.classify)
+        engine.part(PubSub).on_mode_change.append(self.classify)
 
-    def class_of(self, connection: Connection) -> ClientClass:
-        return self._classes.get(connection, "normal")
-
-    def classify(self, connection: Connection, client_class: ClientClass) -> None:
-        """For whoever makes a connection a subscriber or a replica, or normal again."""
-        if client_class == "normal":
-            self._classes.pop(connection, None)
+    def classify(self, connection: Connection) -> None:
+        """Due whenever a connection's `kind` changes."""
+        if connection.kind == "normal" or connection.released:
+            self._others.discard(connection)
         else:
-            self._classes[connection] = client_class
-        self._set_hard_limit(connection)
+            self._others.add(connection)
+        connection.output_limit = self._limit(connection).hard or _UNLIMITED
 
     def follow_setting(self) -> None:
         for connection in self.engine.connections.values():
-            self._set_hard_limit(connection)
+            self.classify(connection)
 
     def tick(self) -> None:
-        limits, now = self.engine.settings[OUTPUT_LIMITS], monotonic()
-        watched = self.engine.connections.values() if limits["normal"].soft else self._classes
+        watches_all, now = self.engine.settings[OUTPUT_LIMITS]["normal"].soft, monotonic()
         self._over_since = {
             connection: self._over_since.get(connection, now)
-            for connection in watched
-            if 0 < limits[self.class_of(connection)].soft <= connection.output_size
+            for connection in (self.engine.connections.values() if watches_all else self._others)
+            if (size := connection.output_size) and 0 < self._limit(connection).soft <= size
         }
         for connection, since in list(self._over_since.items()):
-            if now - since > limits[self.class_of(connection)].seconds:
+            if now - since > self._limit(connection).seconds:
                 connection.overflow("output")
 
     def release_connection(self, connection: Connection) -> None:
-        self._classes.pop(connection, None)
-        self._over_since.pop(connection, None)
+        self._others.discard(connection)
 
-    def _set_hard_limit(self, connection: Connection) -> None:
-        limit = self.engine.settings[OUTPUT_LIMITS][self.class_of(connection)]
-        connection.output_limit = limit.hard or _UNLIMITED
+    def _limit(self, connection: Connection) -> Limit:
+        return self.engine.settings[OUTPUT_LIMITS][_CLASSES.get(connection.kind, "normal")]
 
 
 OUTPUT_LIMITS: Setting[Limits] = Setting(

@@ -20,7 +20,7 @@ from russet.engine.keyspace_settings import DATABASES, HZ
 from russet.engine.malformed import explain_malformed
 from russet.engine.part import Part, Shutdown
 from russet.engine.policy import Gate, Hooks, Observer, Request, Stage
-from russet.engine.replies import CommandError, Value
+from russet.engine.replies import NO_REPLY, CommandError, Value
 from russet.engine.settings import Settings
 from russet.engine.timers import Timers
 from russet.engine.transaction import refuse
@@ -92,6 +92,7 @@ class Engine(EngineCore):
         self._parts: dict[type[Part], Any] = {}
         self._connection_ids = itertools.count(1)
         self._sweep_is_scheduled = False
+        self._has_seen_http = False
         settings.apply_all(self)
 
     def part(self, kind: type[P]) -> P:
@@ -194,6 +195,13 @@ class Engine(EngineCore):
     def refuse_malformed(
         self, connection: Connection, command: Command | None, argv: list[bytes]
     ) -> Value:
+        if command is None and argv[0].lower() in (b"post", b"host:"):
+            # A web page can make a browser send this, with commands as the body of the request.
+            if not self._has_seen_http:
+                log.warning("Closing client %s, which speaks HTTP", connection.address)
+            self._has_seen_http = True
+            connection.abort()
+            return NO_REPLY
         return refuse(connection, command, explain_malformed(self.catalog, command, argv))
 
     def observe(self, connection: Connection, command: Command, argv: list[bytes]) -> None:

@@ -9,6 +9,7 @@ A `Directive` is a line of redis.conf that CONFIG does not see, and that may com
     for line in engine.settings.lines(USER): ...
 """
 
+import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
@@ -121,6 +122,16 @@ class Directive:
             raise ValueError(f"the directive {self.name} is declared twice")
 
 
+def setting_named(name: str) -> Setting[Any]:
+    if setting := SETTINGS.get(name):
+        return setting
+    if name == "loadmodule":
+        raise ConfigError("loadmodule: russet cannot load modules; Bloom filters are built in")
+    nearest = difflib.get_close_matches(name[:100], [*SETTINGS, *DIRECTIVES], n=1, cutoff=0.5)
+    hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
+    raise ConfigError(f"unknown setting {name[:100]!r}{hint}")
+
+
 def declared_settings() -> list[Setting[Any]]:
     return [setting for name, setting in SETTINGS.items() if name == setting.name]
 
@@ -142,7 +153,7 @@ class Settings:
         """From names and values as CONFIG SET takes them."""
         settings = cls()
         for name, text in texts.items():
-            setting = SETTINGS[name]
+            setting = setting_named(name)
             settings[setting] = settings.completed(setting, setting.parse(text))
         return settings
 

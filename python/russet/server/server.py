@@ -1,65 +1,259 @@
-"""Serving an engine on an asyncio loop."""
+"""Serving an engine on an asyncio loop.
+
+A server touches nothing of its process but the loop and its own descriptors, so a host program can
+run one on a thread. Signals, the log and the pid file belong to `russet-server`.
+"""
 
 import asyncio
+import contextlib
+import logging
+import selectors
 import socket
+import ssl
+from collections.abc import Iterator
+from pathlib import Path
 
-import russet.commands
-import russet.persistence  # noqa: F401  (both declare commands and settings)
 from russet._core import Poller
+from russet.commands.info_fields import Load
+from russet.configuration.reading import located
+from russet.engine import network_settings as network
 from russet.engine.engine import Engine
-from russet.engine.network_settings import BIND, PORT
+from russet.engine.guards import is_local
 from russet.engine.part import Part
+from russet.engine.settings import ConfigError, Setting
+from russet.server import tls
+from russet.server.listeners import Listener, open_tcp, open_unix, show_address, tune_tcp
+
+log = logging.getLogger("russet")
+
+_ACCEPTS_A_TURN = 256
+_SHORTEST_WAIT = 0.001
+_TOO_MANY_CLIENTS = b"-ERR max number of clients reached\r\n"
+_PROTECTED = (
+    b"-DENIED Redis is running in protected mode because protected mode is enabled and no password "
+    b"is set for the default user. Only clients on the server's own host are served. To admit "
+    b"others, set a password with 'requirepass' or an ACL rule, or, if the network is trusted, set "
+    b"'protected-mode no'.\r\n"
+)
 
 
 class Server(Part):
-    """Accepts connections and drives the engine. Its methods run on the loop's thread."""
+    """Accepts connections and drives the engine.
+
+    `start` and `close` run on the loop's thread, and the other methods on any. For that, the loop
+    watches one selector, which holds the listeners.
+    """
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self.loop = asyncio.get_running_loop()
-        self.poller = Poller(engine)
-        self._listeners: list[socket.socket] = []
-        self._timer: asyncio.TimerHandle | None = None
-        self._ticker: asyncio.TimerHandle | None = None
+        self._running = contextlib.ExitStack()
+        self._listeners: dict[Setting[int] | None, list[Listener]] = {}
+        """By the setting that gave their port, if one did."""
+        self._tls: ssl.SSLContext | None = None
+        self._handles: dict[str, asyncio.TimerHandle] = {}
 
     def start(self) -> None:
-        settings = self.engine.settings
-        for host in settings[BIND][:1]:
-            listener = socket.create_server((host, settings[PORT]), backlog=511)
-            listener.setblocking(False)
-            self._listeners.append(listener)
-            self.loop.add_reader(listener, self._accept, listener)
-        self.loop.add_reader(self.poller.fileno(), self.poller.turn)
-        self.engine.timers.on_sooner = lambda: self.loop.call_soon_threadsafe(self._run_timers)
-        self._tick()
+        """Serve, and listen where the settings say. On a `ConfigError` nothing stays open."""
+        self._loop = asyncio.get_running_loop()
+        try:
+            self._attach()
+            self._listen_as_configured()
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
-        for handle in filter(None, (self._timer, self._ticker)):
-            handle.cancel()
-        for listener in self._listeners:
-            self.loop.remove_reader(listener)
-            listener.close()
-        self.loop.remove_reader(self.poller.fileno())
-        self.poller.close()
+        with self.engine.lock:
+            self.stop_listening()
+            self._running.close()
 
-    def _accept(self, listener: socket.socket) -> None:
+    def listen_tcp(self, port: int, host: str = "127.0.0.1") -> int:
+        """Listen on one more port, any free one for 0, and give its number."""
+        [listener] = open_tcp([host], port, self.engine.settings[network.TCP_BACKLOG], False)
+        self._add(None, [listener])
+        return int(listener.socket.getsockname()[1])
+
+    def listen_unix(self, path: Path | str, mode: int = 0o600, group: str = "") -> None:
+        backlog = self.engine.settings[network.TCP_BACKLOG]
+        self._add(None, [open_unix(Path(path), backlog, mode, group)])
+
+    def stop_listening(self) -> None:
+        """Accept no more clients. Those that are connected stay."""
+        with self.engine.lock:
+            for origin in list(self._listeners):
+                self._remove(origin)
+
+    @property
+    def is_listening(self) -> bool:
+        return any(self._listeners.values())
+
+    def _attach(self) -> None:
+        engine, undo = self.engine, self._running.callback
+        self._selector = self._running.enter_context(selectors.DefaultSelector())
+        self._poller = Poller(engine)
+        undo(delattr, self, "_poller")  # Its descriptors close when it is dropped.
+        undo(self._poller.close)
+        self._loop.add_reader(self._poller.fileno(), self._poller.turn)
+        undo(self._loop.remove_reader, self._poller.fileno())
+        self._resume_accepting()
+        undo(self._loop.remove_reader, self._selector.fileno())
+        undo(self._cancel_handles)
+        undo(setattr, engine.timers, "on_sooner", engine.timers.on_sooner)
+        engine.timers.on_sooner = lambda: self._loop.call_soon_threadsafe(self._run_timers)
+        engine.on_busy.append(self._answer_while_busy)
+        undo(engine.on_busy.remove, self._answer_while_busy)
+        for callback, *settings in (
+            (self._follow_port, network.PORT),
+            (self._follow_tls_port, network.TLS_PORT),
+            (self._follow_bind, network.BIND),
+            (self._follow_tls_settings, *tls.CONTEXT_SETTINGS),
+        ):
+            engine.settings.watch(callback, *settings)
+            undo(engine.settings.unwatch, callback)
+        engine.part(Load)
+        self._handles["tick"] = self._loop.call_later(engine.tick_seconds, self._tick)
+        self._handles["timers"] = self._loop.call_later(_SHORTEST_WAIT, self._run_timers)
+
+    # Listening.
+
+    def _listen_as_configured(self) -> None:
+        settings = self.engine.settings
+        self._reopen(network.PORT, network.TLS_PORT)
+        if path := located(settings, network.UNIX_SOCKET):
+            mode, group = settings[network.UNIX_SOCKET_MODE], settings[network.UNIX_SOCKET_GROUP]
+            self.listen_unix(path, mode, group)
+
+    def _reopen(self, *ports: Setting[int]) -> None:
+        settings = self.engine.settings
+        for origin in ports:
+            self._remove(origin)
+        for origin in filter(settings.__getitem__, ports):
+            if uses_tls := origin is network.TLS_PORT:
+                self._tls = tls.server_context(settings)
+            hosts, backlog = settings[network.BIND], settings[network.TCP_BACKLOG]
+            self._add(origin, open_tcp(hosts, settings[origin], backlog, uses_tls))
+
+    def _follow_port(self) -> None:
+        with _refusing("Unable to listen on this port. Check server logs."):
+            self._reopen(network.PORT)
+
+    def _follow_tls_port(self) -> None:
+        self._follow_tls_settings()
+        with _refusing("Unable to listen on this port. Check server logs."):
+            self._reopen(network.TLS_PORT)
+
+    def _follow_bind(self) -> None:
+        with _refusing("Failed to bind to specified addresses."):
+            self._reopen(network.PORT, network.TLS_PORT)
+
+    def _follow_tls_settings(self) -> None:
+        if self.engine.settings[network.TLS_PORT]:
+            with _refusing("Unable to update TLS configuration. Check server logs."):
+                self._tls = tls.server_context(self.engine.settings)
+
+    def _add(self, origin: Setting[int] | None, listeners: list[Listener]) -> None:
+        with self.engine.lock:
+            for listener in listeners:
+                self._listeners.setdefault(origin, []).append(listener)
+                self._selector.register(listener.socket, selectors.EVENT_READ, listener)
+
+    def _remove(self, origin: Setting[int] | None) -> None:
+        for listener in self._listeners.pop(origin, ()):
+            self._selector.unregister(listener.socket)
+            listener.close()
+
+    # Accepting.
+
+    def _resume_accepting(self) -> None:
+        self._loop.add_reader(self._selector.fileno(), self._accept_or_pause)
+
+    def _accept_or_pause(self) -> None:
         try:
-            client, address = listener.accept()
-        except (BlockingIOError, ConnectionError):
-            return
+            self._accept()
+        except OSError as error:
+            # Out of descriptors, most likely. The listener stays readable, so the loop would spin.
+            log.warning("Cannot accept a client: %s", error.strerror)
+            self._loop.remove_reader(self._selector.fileno())
+            self._handles["accept"] = self._loop.call_later(0.5, self._resume_accepting)
+
+    def _accept(self) -> None:
+        with self.engine.lock:
+            for ready, _ in self._selector.select(0):
+                with contextlib.suppress(BlockingIOError, ConnectionError):
+                    for _ in range(_ACCEPTS_A_TURN):
+                        client, address = ready.data.socket.accept()
+                        with client:
+                            self._admit(ready.data, client, address)
+
+    def _admit(self, listener: Listener, client: socket.socket, peer: tuple[str, int]) -> None:
         client.setblocking(False)
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        local = client.getsockname()
-        connection = self.engine.connect(f"{address[0]}:{address[1]}", f"{local[0]}:{local[1]}")
-        self.poller.adopt(connection, client, None)
+        if listener.file:
+            address = local_address = f"{listener.file[0]}:0"
+        else:
+            address, local_address = show_address(peer), show_address(client.getsockname())
+            tune_tcp(client, self.engine.settings[network.TCP_KEEPALIVE])
+        if refusal := self._refusal(address):
+            self.engine.counters["rejected_connections"] += 1
+            if not listener.uses_tls:
+                client.send(refusal)
+            return
+        connection = self.engine.connect(address, local_address)
+        connection.descriptor = client.fileno()
+        session = tls.Session(self._tls) if listener.uses_tls and self._tls else None
+        self._poller.adopt(connection, client, session)
+        log.debug("Accepted %s", address)
+
+    def _refusal(self, address: str) -> bytes | None:
+        settings = self.engine.settings
+        if len(self._poller) >= settings[network.MAX_CLIENTS]:
+            return _TOO_MANY_CLIENTS
+        is_exposed = settings[network.PROTECTED_MODE] and not is_local(address)
+        if is_exposed:
+            return _PROTECTED
+        return None
+
+    def _answer_while_busy(self) -> None:
+        with contextlib.suppress(OSError):
+            self._accept()
+        self._poller.turn()
+
+    # Time.
+
+    def tick(self) -> None:
+        if timeout := self.engine.settings[network.TIMEOUT]:
+            for client in list(self.engine.connections.values()):
+                may_idle = client.descriptor < 0 or client.suspended or client.kind != "normal"
+                if not may_idle and client.idle_seconds > timeout:
+                    log.debug("Closing the idle client %s", client.address)
+                    client.abort()
 
     def _tick(self) -> None:
-        self._ticker = self.loop.call_later(self.engine.tick_seconds, self._tick)
+        self._handles["tick"] = self._loop.call_later(self.engine.tick_seconds, self._tick)
         self.engine.tick()
 
     def _run_timers(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self.engine.run_timers()
-        if (seconds := self.engine.timers.seconds_to_next()) is not None:
-            self._timer = self.loop.call_later(max(seconds, 0.001), self._run_timers)
+        if "timers" not in self._handles:
+            return  # It was asked for just before the server closed.
+        self._handles["timers"].cancel()
+        try:
+            self.engine.run_timers()
+        finally:
+            with self.engine.lock:
+                seconds = self.engine.timers.seconds_to_next()
+            if seconds is not None:
+                delay = max(seconds, _SHORTEST_WAIT)
+                self._handles["timers"] = self._loop.call_later(delay, self._run_timers)
+
+    def _cancel_handles(self) -> None:
+        while self._handles:
+            self._handles.popitem()[1].cancel()
+
+
+@contextlib.contextmanager
+def _refusing(reply: str) -> Iterator[None]:
+    """Keep the details of a failed change for the log, since they may name the host's files."""
+    try:
+        yield
+    except ConfigError as error:
+        log.warning("%s", error)
+        raise ValueError(reply) from None

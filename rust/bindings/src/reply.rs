@@ -25,6 +25,7 @@ enum Shape {
     Frames(Vec<Py<PyAny>>),
     Pairs(Vec<(Py<PyAny>, Py<PyAny>)>),
     Map(Vec<(Py<PyAny>, Py<PyAny>)>),
+    Attribute(Py<PyAny>, Py<PyAny>),
 }
 
 impl Reply {
@@ -49,6 +50,13 @@ impl Reply {
             Shape::Boolean(value) => out.boolean(*value),
             Shape::BigNumber(digits) => out.big_number(digits),
             Shape::Verbatim(text) => out.verbatim(*b"txt", text),
+            Shape::Attribute(name, value) => {
+                if out.is_resp3() {
+                    out.encoded(b"|1\r\n");
+                    encode(name.bind(py), out)?;
+                    encode(value.bind(py), out)?;
+                }
+            }
             Shape::Frames(items) => all(items, out)?,
             Shape::Set(items) => {
                 out.set(items.len());
@@ -133,6 +141,12 @@ impl Reply {
     #[staticmethod]
     fn map(pairs: Vec<(Py<PyAny>, Py<PyAny>)>) -> Self {
         Self(Shape::Map(pairs))
+    }
+
+    /// A remark on the frame that follows. RESP2 has none.
+    #[staticmethod]
+    fn attribute(name: Py<PyAny>, value: Py<PyAny>) -> Self {
+        Self(Shape::Attribute(name, value))
     }
 }
 

@@ -10,15 +10,17 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ahash::AHashMap;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags};
 
 use crate::dispatch::{ConnectionCore, ConnectionState, EngineCore};
 use crate::gil::GilBound;
@@ -28,6 +30,15 @@ const READ_SIZE: usize = 32 << 10;
 /// What one connection may run, and write, before the others have their turn.
 const REQUESTS_A_TURN: usize = 2048;
 const BYTES_A_TURN: usize = 4 << 20;
+/// Output is encrypted piece by piece, so that a large reply is not held twice.
+const PLAINTEXT_AT_ONCE: usize = 256 << 10;
+const UNAUTHENTICATED_INPUT_LIMIT: usize = 1 << 20;
+
+/// A host program may have restored SIGPIPE, which Python ignores.
+#[cfg(target_os = "linux")]
+const SEND_FLAGS: SendFlags = SendFlags::NOSIGNAL;
+#[cfg(not(target_os = "linux"))]
+const SEND_FLAGS: SendFlags = SendFlags::empty();
 
 type Connection = Py<ConnectionCore>;
 
@@ -52,27 +63,55 @@ struct Agenda {
     awake: Cell<bool>,
 }
 
+/// Bytes on their way out. It holds no memory once they have all left.
+#[derive(Default)]
+struct Outbox {
+    bytes: Vec<u8>,
+    sent: usize,
+}
+
+impl Outbox {
+    fn len(&self) -> usize {
+        self.bytes.len() - self.sent
+    }
+
+    fn front(&self, most: usize) -> &[u8] {
+        &self.bytes[self.sent..][..self.len().min(most)]
+    }
+
+    fn advance(&mut self, count: usize) {
+        self.sent += count;
+        if self.len() == 0 {
+            *self = Self::default();
+        }
+    }
+}
+
 pub struct Socket {
     fd: OwnedFd,
     agenda: Rc<Agenda>,
-    /// Has `decrypt` and `encrypt`, from bytes to bytes.
+    /// Has `decrypt` and `encrypt`.
     tls: Option<Py<PyAny>>,
-    sending: Vec<u8>,
-    sent: usize,
+    /// Replies that wait for their turn to be encrypted.
+    plaintext: Outbox,
+    wire: Outbox,
     scheduled: Cell<bool>,
+    /// It has more to read or run than its turn allowed.
+    unfinished: bool,
     /// Events are edges, so these remember what the kernel last said.
     readable: bool,
     hung_up: bool,
+    /// Its last byte has been read.
     ended: bool,
 }
 
 impl Socket {
     pub fn unsent(&self) -> usize {
-        self.sending.len() - self.sent
+        self.plaintext.len() + self.wire.len()
     }
 
     pub fn discard_unsent(&mut self) {
-        (self.sending, self.sent) = (Vec::new(), 0);
+        (self.plaintext, self.wire) = Default::default();
     }
 
     pub fn schedule(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
@@ -89,7 +128,8 @@ impl Socket {
     fn read(&mut self, buffer: &mut Vec<u8>) -> usize {
         buffer.reserve(READ_SIZE);
         let room = buffer.capacity() - buffer.len();
-        let result = rustix::io::read(&self.fd, spare_capacity(buffer));
+        let result = rustix::net::recv(&self.fd, spare_capacity(buffer), RecvFlags::empty())
+            .map(|(count, _)| count);
         self.ended = !matches!(result, Ok(1..) | Err(Errno::AGAIN | Errno::INTR));
         self.readable = match result {
             Ok(count @ 1..) => count == room || self.hung_up,
@@ -100,15 +140,16 @@ impl Socket {
 
     /// Write once, and give the number of bytes; `None` if the peer is gone.
     fn write(&mut self) -> Option<usize> {
-        let batch = &self.sending[self.sent..][..self.unsent().min(BYTES_A_TURN)];
-        let count = match rustix::io::retry_on_intr(|| rustix::io::write(&self.fd, batch)) {
-            Err(Errno::AGAIN) => 0,
-            result => result.ok()?,
-        };
-        self.sent += count;
-        if self.unsent() == 0 {
-            self.discard_unsent();
+        let batch = self.wire.front(BYTES_A_TURN);
+        if batch.is_empty() {
+            return Some(0);
         }
+        let count =
+            match rustix::io::retry_on_intr(|| rustix::net::send(&self.fd, batch, SEND_FLAGS)) {
+                Err(Errno::AGAIN) => 0,
+                result => result.ok()?,
+            };
+        self.wire.advance(count);
         Some(count)
     }
 }
@@ -136,6 +177,11 @@ impl Poller {
         self.state.get(py).poll.borrow().0.as_raw_fd()
     }
 
+    /// How many sockets it holds, including those that only have output left to send.
+    fn __len__(&self, py: Python) -> usize {
+        self.state.get(py).connections.borrow().len()
+    }
+
     /// Take over a connected, non-blocking socket.
     fn adopt(
         &self,
@@ -156,8 +202,9 @@ impl Poller {
             fd,
             agenda: state.agenda.clone(),
             tls,
-            sending: Vec::new(),
-            sent: 0,
+            plaintext: Outbox::default(),
+            wire: Outbox::default(),
+            unfinished: false,
             scheduled: false.into(),
             readable: false,
             hung_up: false,
@@ -169,13 +216,12 @@ impl Poller {
     fn turn(&self, py: Python) -> PyResult<()> {
         let _held = self.engine.get().lock.get().hold(py);
         let agenda = &self.state.get(py).agenda;
-        let was_nested = self.engine.get().state.get(py).depth.get() > 0;
         agenda.awake.set(true);
         let turned = self.read_run_write(py);
         let unfinished =
             !(agenda.to_run.borrow().is_empty() && agenda.to_write.borrow().is_empty());
         agenda.awake.set(unfinished);
-        if unfinished || was_nested {
+        if unfinished {
             agenda.waker.wake()?;
         }
         turned
@@ -185,14 +231,14 @@ impl Poller {
     fn close(&self, py: Python) -> PyResult<()> {
         let _held = self.engine.get().lock.get().hold(py);
         let state = self.state.get(py);
-        EngineCore::flush_effects(self.engine.bind(py))?;
+        let mut closed = EngineCore::flush_effects(self.engine.bind(py));
         for connection in state.connections.take().values() {
-            self.write(connection.bind(py))?;
-            self.disconnect(connection.bind(py))?;
+            closed = closed.and_then(|()| self.write(connection.bind(py)));
+            closed = closed.and(self.disconnect(connection.bind(py)));
         }
         state.agenda.to_run.take();
         state.agenda.to_write.take();
-        Ok(())
+        closed
     }
 }
 
@@ -201,18 +247,18 @@ impl Poller {
         let agenda = &self.state.get(py).agenda;
         self.collect_events(py)?;
         let next = |queue: &RefCell<VecDeque<Connection>>| queue.borrow_mut().pop_front();
-        let mut unfinished = Vec::new();
-        while let Some(connection) = next(&agenda.to_run) {
-            if self.read_and_run(connection.bind(py))? {
-                unfinished.push(connection.clone_ref(py));
-            }
+        // Connections that others wake get a share of this turn too, but not without end.
+        for _ in 0..2 * self.__len__(py) + 1 {
+            let Some(connection) = next(&agenda.to_run) else { break };
+            let ran = self.read_and_run(connection.bind(py));
             agenda.to_write.borrow_mut().push_back(connection);
+            ran?;
         }
         EngineCore::flush_effects(self.engine.bind(py))?;
         while let Some(connection) = next(&agenda.to_write) {
             self.write(connection.bind(py))?;
         }
-        unfinished.iter().try_for_each(|connection| reschedule(connection.bind(py)))
+        Ok(())
     }
 
     fn collect_events(&self, py: Python) -> PyResult<()> {
@@ -242,33 +288,41 @@ impl Poller {
         departed.iter().try_for_each(|connection| self.disconnect(connection.bind(py)))
     }
 
-    /// Says whether the connection has more to read or run.
-    fn read_and_run(&self, connection: &Bound<ConnectionCore>) -> PyResult<bool> {
+    fn read_and_run(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
         let py = connection.py();
         let client = connection.get().state.get(py);
         let Some(readable) = with_socket(client, |socket| {
             socket.scheduled.set(false);
-            socket.readable
+            socket.unfinished = true;
+            socket.readable && !socket.ended
         }) else {
-            return Ok(false);
+            return Ok(());
         };
         if readable {
             self.read(connection)?;
         }
         let more_to_run = ConnectionCore::run_input(connection, REQUESTS_A_TURN)?;
-        let limit = self.engine.get().state.get(py).query_buffer_limit.get();
-        if client.input_size() > if client.authenticated.get() { limit } else { limit.min(1 << 20) }
-        {
+        let mut limit = self.engine.get().state.get(py).query_buffer_limit.get();
+        if !client.authenticated.get() {
+            limit = limit.min(UNAUTHENTICATED_INPUT_LIMIT);
+        }
+        if client.input_size() > limit {
             connection.call_method1("overflow", ("query",))?;
         }
-        let (readable, hung_up, ended) =
-            with_socket(client, |socket| (socket.readable, socket.hung_up, socket.ended))
-                .unwrap_or_default();
-        if (hung_up && client.suspended.get()) || (ended && !more_to_run && !client.running.get()) {
+        let has_left = with_socket(client, |socket| {
+            socket.unfinished = more_to_run || (socket.readable && !socket.ended);
+            (socket.hung_up && client.suspended.get())
+                || (socket.ended && !more_to_run && !client.running.get())
+        });
+        if has_left == Some(true) {
             client.closing.set(true);
             connection.call_method0(intern!(py, "release"))?;
         }
-        Ok(more_to_run || (readable && !client.closing.get()))
+        if client.closing.get() {
+            // A client may go on writing its pipeline before it reads the last reply.
+            client.input.take();
+        }
+        Ok(())
     }
 
     fn read(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
@@ -280,19 +334,22 @@ impl Poller {
             Some(_) => socket.read(&mut ciphertext),
             None => socket.read(&mut client.input.borrow_mut().bytes),
         });
-        let count = count.unwrap_or(0) as u64;
-        client.bytes_in.set(client.bytes_in.get() + count);
+        let Some(count @ 1..) = count else { return Ok(()) };
+        client.bytes_in.set(client.bytes_in.get() + count as u64);
+        client.last_active.set(Instant::now());
         {
             let mut stats = self.engine.get().state.get(py).stats.borrow_mut();
             stats.reads += 1;
-            stats.net_input_bytes += count;
+            stats.net_input_bytes += count as u64;
         }
         if let Some(tls) = tls {
-            let plaintext = tls.call_method1(intern!(py, "decrypt"), (ciphertext,))?;
-            match plaintext.extract::<Option<&[u8]>>()? {
-                Some(plaintext) => client.input.borrow_mut().bytes.extend_from_slice(plaintext),
-                None => client.closing.set(true),
-            }
+            let decrypted = tls.call_method1(intern!(py, "decrypt"), (ciphertext,))?;
+            let (plaintext, ended): (Bound<PyBytes>, bool) = decrypted.extract()?;
+            client.input.borrow_mut().bytes.extend_from_slice(plaintext.as_bytes());
+            with_socket(client, |socket| {
+                socket.ended |= ended;
+                socket.hung_up |= ended;
+            });
         }
         Ok(())
     }
@@ -300,33 +357,37 @@ impl Poller {
     fn write(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
         let py = connection.py();
         let (client, engine) = (connection.get().state.get(py), self.engine.get().state.get(py));
-        let Some(unsent) = with_socket(client, |socket| socket.unsent()) else { return Ok(()) };
-        if unsent == 0
-            && !client.running.get()
-            && client.effect_offset.get() <= engine.acknowledged_offset.get()
-        {
-            let mut output = client.output.take();
-            if let Some(tls) = tls_of(connection) {
-                output = tls.call_method1(intern!(py, "encrypt"), (output,))?.extract()?;
+        let is_held =
+            client.running.get() || client.effect_offset.get() > engine.acknowledged_offset.get();
+        with_socket(client, |socket| {
+            if socket.unsent() == 0 && !is_held {
+                let outbox =
+                    if socket.tls.is_some() { &mut socket.plaintext } else { &mut socket.wire };
+                outbox.bytes = client.output.take();
             }
-            with_socket(client, |socket| socket.sending = output);
-        }
-        let written = with_socket(client, |socket| match socket.unsent() {
-            0 => Some(0),
-            _ => socket.write(),
         });
-        let Some(count) = written.flatten() else { return self.disconnect(connection) };
+        if let Some(tls) = tls_of(connection) {
+            encrypt_next(client, &tls)?;
+        }
+        let Some(count) = with_socket(client, Socket::write).flatten() else {
+            return self.disconnect(connection);
+        };
         if count > 0 {
             client.bytes_out.set(client.bytes_out.get() + count as u64);
+            client.last_active.set(Instant::now());
             let mut stats = engine.stats.borrow_mut();
             stats.writes += 1;
             stats.net_output_bytes += count as u64;
         }
-        match client.output_size() {
-            0 if client.closing.get() && !client.running.get() => self.disconnect(connection),
-            1.. if count > 0 => reschedule(connection),
-            _ => Ok(()),
+        let left = client.output_size();
+        if left == 0 && client.closing.get() && !client.running.get() {
+            return self.disconnect(connection);
         }
+        // After a write that took nothing, the kernel says when to try again.
+        let scheduled = with_socket(client, |socket| {
+            (socket.unfinished || (left > 0 && count > 0)).then(|| socket.schedule(connection))
+        });
+        scheduled.flatten().unwrap_or(Ok(()))
     }
 
     fn disconnect(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
@@ -354,7 +415,20 @@ fn tls_of<'py>(connection: &Bound<'py, ConnectionCore>) -> Option<Bound<'py, PyA
     })?
 }
 
-fn reschedule(connection: &Bound<ConnectionCore>) -> PyResult<()> {
-    let client = connection.get().state.get(connection.py());
-    with_socket(client, |socket| socket.schedule(connection)).unwrap_or(Ok(()))
+/// Once the wire is clear, put the next piece on it. A handshake has output of its own.
+fn encrypt_next(client: &ConnectionState, tls: &Bound<PyAny>) -> PyResult<()> {
+    let py = tls.py();
+    let piece = with_socket(client, |socket| {
+        (socket.wire.len() == 0).then(|| {
+            let piece = PyBytes::new(py, socket.plaintext.front(PLAINTEXT_AT_ONCE));
+            socket.plaintext.advance(piece.as_bytes().len());
+            piece
+        })
+    });
+    let Some(piece) = piece.flatten() else { return Ok(()) };
+    let is_last = client.closing.get() && !client.running.get() && client.output_size() == 0;
+    let ciphertext = tls.call_method1(intern!(py, "encrypt"), (piece, is_last))?;
+    let bytes = ciphertext.cast::<PyBytes>()?.as_bytes().to_vec();
+    with_socket(client, |socket| socket.wire.bytes = bytes);
+    Ok(())
 }

@@ -83,17 +83,23 @@ struct Row {
 pub struct CommandTable {
     by_name: AHashMap<Vec<u8>, Row>,
     longest_name: usize,
+    /// Where `rename-command` has changed names: the table that also has the declared ones.
+    unrenamed: Option<Py<CommandTable>>,
 }
 
 #[pymethods]
 impl CommandTable {
     /// Each row is a lower-case name, its command, and the table of its subcommands.
     #[new]
-    fn new(rows: Vec<(Vec<u8>, Py<CommandCore>, Option<Py<CommandTable>>)>) -> Self {
+    #[pyo3(signature = (rows, unrenamed = None))]
+    fn new(
+        rows: Vec<(Vec<u8>, Py<CommandCore>, Option<Py<CommandTable>>)>,
+        unrenamed: Option<Py<CommandTable>>,
+    ) -> Self {
         let longest_name = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
         let rows = rows.into_iter();
         let by_name = rows.map(|(name, command, subcommands)| (name, Row { command, subcommands }));
-        Self { by_name: by_name.collect(), longest_name }
+        Self { by_name: by_name.collect(), longest_name, unrenamed }
     }
 
     #[pyo3(name = "find")]
@@ -103,6 +109,17 @@ impl CommandTable {
 }
 
 impl CommandTable {
+    #[inline]
+    pub fn has_renames(&self) -> bool {
+        self.unrenamed.is_some()
+    }
+
+    /// The table for a connection. Logs and masters use the declared names.
+    #[inline]
+    pub fn seen_by(&self, replaying: bool) -> &Self {
+        self.unrenamed.as_ref().filter(|_| replaying).map_or(self, Py::get)
+    }
+
     /// The command, or subcommand, that a request names.
     #[inline]
     pub fn find(&self, words: &[&[u8]]) -> Option<&Py<CommandCore>> {

@@ -33,6 +33,18 @@ pub struct Input {
     parser: RequestParser,
 }
 
+impl Input {
+    /// Drop what has run, when that costs no more than running it did. A connection that waits
+    /// for the rest of a short request holds that much and no read buffer.
+    #[inline]
+    fn compact(&mut self) {
+        let left = self.bytes.len() - self.start;
+        if left <= self.start.max(4096) {
+            self.bytes = self.bytes[std::mem::take(&mut self.start)..].to_vec();
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct ConnectionState {
     pub db_index: Cell<usize>,
@@ -278,9 +290,7 @@ impl ConnectionCore {
         let (mut input, mut out) = (state.input.take(), state.output.take());
         let ran = Self::run_requests(slf, &mut input, &mut out, budget);
         state.running.set(false);
-        if input.start * 2 >= input.bytes.len() {
-            input.bytes = input.bytes[std::mem::take(&mut input.start)..].to_vec();
-        }
+        input.compact();
         // Requests that arrived meanwhile, which a busy script allows.
         input.bytes.append(&mut state.input.borrow_mut().bytes);
         state.input.replace(input);

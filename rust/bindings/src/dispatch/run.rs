@@ -114,7 +114,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         started: Instant,
         out: &mut Vec<u8>,
     ) -> PyResult<()> {
-        let found = self.engine.get().table.get().find(words);
+        let found = self.engine.get().table.get().seen_by(self.client.replaying.get()).find(words);
         self.client.last_command.set(found.map(|command| command.get().number));
         let Some(command) = found.filter(|command| command.get().accepts(words.len())) else {
             let argv = bytes_list(self.py, words)?;
@@ -128,7 +128,7 @@ impl<'a, 'py> Runner<'a, 'py> {
             return self.write_verdict(found, &verdict, out);
         }
         let reply_start = out.len();
-        let called = self.call(command.get(), words, out);
+        let called = self.call(command, words, out);
         called.or_else(|failure| self.write_error(failure, reply_start, out))?;
         self.account(command, words, started, out.get(reply_start) == Some(&b'-'))
     }
@@ -173,7 +173,8 @@ impl<'a, 'py> Runner<'a, 'py> {
 
     /// Call the handler. A command that changed something and did not say what is recorded as sent.
     #[inline]
-    fn call(&self, command: &CommandCore, words: &[&[u8]], out: &mut Vec<u8>) -> Outcome<()> {
+    fn call(&self, declared: &Py<CommandCore>, words: &[&[u8]], out: &mut Vec<u8>) -> Outcome<()> {
+        let command = declared.get();
         let (arguments, db) = (&words[command.name_words..], self.client.db_index.get());
         let mut keyspace = self.keyspace.borrow(self.py);
         let dirty = keyspace.context.changes.dirty;
@@ -198,9 +199,29 @@ impl<'a, 'py> Runner<'a, 'py> {
         };
         let context = &mut keyspace.context;
         if context.changes.dirty != dirty && !context.effects.replaced {
-            context.effects.record(db, words);
+            if self.engine.get().table.get().has_renames() {
+                drop(keyspace);
+                self.record_under_declared_name(declared, db, words)?;
+            } else {
+                context.effects.record(db, words);
+            }
         }
         outcome
+    }
+
+    /// So that a log or a replica needs none of this server's `rename-command` lines.
+    #[cold]
+    fn record_under_declared_name(
+        &self,
+        command: &Py<CommandCore>,
+        db: usize,
+        words: &[&[u8]],
+    ) -> PyResult<()> {
+        let name: String = command.getattr(self.py, intern!(self.py, "name"))?.extract(self.py)?;
+        let mut words = words.to_vec();
+        words[0] = name.split_once('|').map_or(&*name, |(container, _)| container).as_bytes();
+        self.keyspace.borrow(self.py).context.effects.record(db, &words);
+        Ok(())
     }
 
     /// Count the call, and tell whoever listens.

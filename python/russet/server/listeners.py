@@ -1,0 +1,106 @@
+"""Listening sockets. A failure is a `ConfigError` that names the address."""
+
+import contextlib
+import errno
+import logging
+import os
+import shutil
+import socket
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from russet.engine.settings import ConfigError
+
+log = logging.getLogger("russet")
+
+_WILDCARDS = {"*": "0.0.0.0", "::*": "::"}
+_NOT_ON_THIS_HOST = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT)
+
+
+@dataclass(eq=False)
+class Listener:
+    socket: "socket.socket"
+    uses_tls: bool = False
+    file: tuple[Path, os.stat_result] | None = None
+    """That of a Unix socket."""
+
+    def __post_init__(self) -> None:
+        self.socket.setblocking(False)
+
+    def close(self) -> None:
+        if self.file:
+            path, identity = self.file
+            # Another server may have put its own socket there since.
+            with contextlib.suppress(OSError):
+                if os.path.samestat(path.stat(), identity):
+                    path.unlink()
+        self.socket.close()
+
+
+def show_address(address: tuple[str, int]) -> str:
+    host, port = address[:2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def open_tcp(hosts: Iterable[str], port: int, backlog: int, uses_tls: bool) -> list[Listener]:
+    """Listen on all of the hosts, or on none. One that starts with `-` may be missing."""
+    listeners = []
+    with contextlib.ExitStack() as opened:
+        for written in hosts:
+            host = _WILDCARDS.get(name := written.removeprefix("-"), name)
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            try:
+                bound = socket.create_server((host, port), family=family, backlog=backlog)
+            except (OSError, TypeError, OverflowError) as error:
+                number = getattr(error, "errno", None) or 0
+                if written.startswith("-") and number in _NOT_ON_THIS_HOST:
+                    log.info("Not listening on %s, which this host lacks", host)
+                    continue
+                reason = os.strerror(number) if number > 0 else "no such address"
+                raise ConfigError(
+                    f"cannot listen on {show_address((host, port))}: {reason}"
+                ) from None
+            listeners.append(Listener(opened.enter_context(bound), uses_tls))
+        opened.pop_all()
+    return listeners
+
+
+def open_unix(path: Path, backlog: int, mode: int, group: str = "") -> Listener:
+    listener = Listener(socket.socket(socket.AF_UNIX))
+    try:
+        _remove_if_stale(path)
+        listener.socket.bind(os.fspath(path))
+        listener.file = path, path.stat()
+        if mode:
+            path.chmod(mode)
+        if group:
+            shutil.chown(path, group=group)
+        listener.socket.listen(backlog)
+    except (OSError, LookupError) as error:
+        listener.close()
+        reason = getattr(error, "strerror", None) or error
+        raise ConfigError(f"cannot listen on {path}: {reason}") from None
+    return listener
+
+
+def _remove_if_stale(path: Path) -> None:
+    if not (path.exists() and stat.S_ISSOCK(path.stat().st_mode)):
+        return
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        if probe.connect_ex(os.fspath(path)) == errno.ECONNREFUSED:
+            path.unlink()
+
+
+def tune_tcp(client: socket.socket, keepalive_seconds: int) -> None:
+    client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if not keepalive_seconds:
+        return
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    seconds = min(keepalive_seconds, 2**15 - 1)  # Linux takes no more.
+    options = {"TCP_KEEPIDLE": seconds, "TCP_KEEPINTVL": max(seconds // 3, 1), "TCP_KEEPCNT": 3}
+    for name, value in options.items():
+        if hasattr(socket, name):
+            client.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)

@@ -1,0 +1,96 @@
+"""TLS over memory buffers, so that the poller reads and writes these sockets like any other."""
+
+import logging
+import ssl
+
+from russet.configuration.reading import located
+from russet.engine import network_settings as network
+from russet.engine.settings import ConfigError, Settings
+
+log = logging.getLogger("russet")
+
+CONTEXT_SETTINGS = (
+    *(network.TLS_CERT_FILE, network.TLS_KEY_FILE, network.TLS_KEY_PASSWORD, network.TLS_DH_FILE),
+    *(network.TLS_CA_FILE, network.TLS_CA_DIRECTORY, network.TLS_AUTH_CLIENTS),
+    *(network.TLS_PROTOCOLS, network.TLS_CIPHERS, network.TLS_PREFER_SERVER_CIPHERS),
+    network.TLS_SESSION_CACHING,
+)
+_VERIFICATION = {"no": ssl.CERT_NONE, "optional": ssl.CERT_OPTIONAL, "yes": ssl.CERT_REQUIRED}
+_VERSIONS = {version.name.lower().replace("_", "."): version for version in ssl.TLSVersion}
+_RECORD_SIZE = 16384
+
+
+def server_context(settings: Settings) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.verify_mode = _VERIFICATION[settings[network.TLS_AUTH_CLIENTS]]
+    context.options |= ssl.OP_NO_RENEGOTIATION
+    if not settings[network.TLS_PREFER_SERVER_CIPHERS]:
+        context.options &= ~ssl.OP_CIPHER_SERVER_PREFERENCE
+    if not settings[network.TLS_SESSION_CACHING]:
+        context.options |= ssl.OP_NO_TICKET
+        context.num_tickets = 0
+    if versions := [_VERSIONS[name] for name in settings[network.TLS_PROTOCOLS].lower().split()]:
+        context.minimum_version, context.maximum_version = min(versions), max(versions)
+    _load_files(context, settings)
+    return context
+
+
+def _load_files(context: ssl.SSLContext, settings: Settings) -> None:
+    certificate, key, authorities, directory, parameters = (
+        located(settings, setting)
+        for setting in (
+            *(network.TLS_CERT_FILE, network.TLS_KEY_FILE),
+            *(network.TLS_CA_FILE, network.TLS_CA_DIRECTORY, network.TLS_DH_FILE),
+        )
+    )
+    if not (certificate and key):
+        raise ConfigError("TLS needs tls-cert-file and tls-key-file")
+    if context.verify_mode != ssl.CERT_NONE and not (authorities or directory):
+        raise ConfigError("TLS needs tls-ca-cert-file or tls-ca-cert-dir, or tls-auth-clients no")
+    subject = f"{certificate} with the key {key}"
+    try:
+        # With no password at all, OpenSSL would ask for one on the terminal.
+        context.load_cert_chain(certificate, key, lambda: settings[network.TLS_KEY_PASSWORD])
+        if authorities or directory:
+            subject = str(authorities or directory)
+            context.load_verify_locations(authorities, directory)
+        if parameters:
+            subject = str(parameters)
+            context.load_dh_params(subject)
+        if ciphers := settings[network.TLS_CIPHERS]:
+            subject = f"the ciphers {ciphers!r}"
+            context.set_ciphers(ciphers)
+    except OSError as error:
+        raise ConfigError(f"TLS cannot use {subject}: {error.strerror or error}") from None
+
+
+class Session:
+    """One client's. The handshake happens as its first bytes are decrypted."""
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._stream = context.wrap_bio(self._incoming, self._outgoing, server_side=True)
+
+    def decrypt(self, ciphertext: bytes) -> tuple[bytes, bool]:
+        """The plaintext so far, and whether that is the end of it."""
+        self._incoming.write(ciphertext)
+        records, has_ended = [], True
+        try:
+            while record := self._stream.read(_RECORD_SIZE):
+                records.append(record)
+        except ssl.SSLWantReadError:
+            has_ended = False
+        except ssl.SSLError as error:
+            log.info("Closing a TLS connection: %s", error.reason or error)
+        return b"".join(records), has_ended
+
+    def encrypt(self, plaintext: bytes, is_last: bool) -> bytes:
+        """What to send, which may be the handshake or an alert even with no plaintext."""
+        try:
+            if plaintext:
+                self._stream.write(plaintext)
+            if is_last:
+                self._stream.unwrap()
+        except ssl.SSLError:
+            pass  # The session is broken, or the client has not answered the farewell: it is over.
+        return self._outgoing.read()
