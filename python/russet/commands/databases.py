@@ -11,6 +11,8 @@ from russet.engine.replies import OK, Reply
 command = Family("server", "@keyspace")
 
 _EVERYWHERE = "request_policy:all_shards response_policy:all_succeeded"
+_RECORDED_MODE = {"sync": (), "async": (b"ASYNC",)}
+"""A flush is recorded even if it found nothing, since a writable replica may hold keys."""
 FirstIndex = Annotated[int, integer(-(2**31), 2**31 - 1, error="ERR invalid first DB index")]
 SecondIndex = Annotated[int, integer(-(2**31), 2**31 - 1, error="ERR invalid second DB index")]
 
@@ -32,6 +34,7 @@ def dbsize(call: Connection) -> int:
 def flushdb(call: Connection, mode: Literal["async", "sync"] = "sync") -> Reply:
     """Remove every key of the database."""
     call.engine.keyspace.flush(call.db.index, mode == "async")
+    call.record_as(b"FLUSHDB", *_RECORDED_MODE[mode])
     return OK
 
 
@@ -39,6 +42,7 @@ def flushdb(call: Connection, mode: Literal["async", "sync"] = "sync") -> Reply:
 def flushall(call: Connection, mode: Literal["async", "sync"] = "sync") -> Reply:
     """Remove every key of every database."""
     call.engine.keyspace.flush(None, mode == "async")
+    call.record_as(b"FLUSHALL", *_RECORDED_MODE[mode])
     return OK
 
 

@@ -107,6 +107,7 @@ def matching_keys(call: Connection, pattern: bytes) -> Reply:
 @command(
     "readonly touches_arbitrary_keys",
     tips="nondeterministic_output request_policy:special response_policy:special",
+    syntax="cursor [MATCH pattern] [COUNT count] [TYPE type]",
 )
 def scan(
     call: Connection,
@@ -115,8 +116,11 @@ def scan(
     pattern: Annotated[bytes, Word("match")] = b"*",
     count: ScanCount = 10,
     type_: bytes | None = None,
+    novalues: bool = False,
 ) -> Reply:
     """Give some keys, and the cursor from which to go on."""
+    if novalues:
+        raise CommandError("ERR NOVALUES option can only be used in HSCAN")
     return call.db.scan(cursor, count, pattern, type_)
 
 

@@ -23,7 +23,7 @@ SHAPES = shapes(
     Shape("KEYS <pattern>", unordered),
     Shape("RANDOMKEY", by_form),
     Shape("SCAN 0 COUNT 1000 [MATCH <pattern>] [TYPE (string | list)]", whole_scan, damage=0),
-    "SCAN (x | -1 | 1.5 | 18446744073709551616 | 0 COUNT (0 | x) | 0 MATCH)",
+    "SCAN (x | -1 | 1.5 | 18446744073709551616 | 0 COUNT (0 | x) | 0 MATCH | 0 NOVALUES)",
     Shape("EXPIRE <key> <seconds> [NX | XX | x] [NX]", damage=0),
     Shape("PEXPIRE <key> <milliseconds> [NX | XX]", damage=0),
     f"EXPIREAT <key> <unix-seconds> {CONDITIONS}",

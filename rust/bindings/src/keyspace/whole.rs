@@ -101,6 +101,7 @@ impl Keyspace {
             ("keyspace_hits", stats.keyspace_hits),
             ("keyspace_misses", stats.keyspace_misses),
             ("lazyfreed_objects", stats.lazyfreed_objects),
+            ("lazyfree_pending_objects", self.borrow(py).context.lazyfree_pending_objects()),
         ])
     }
 

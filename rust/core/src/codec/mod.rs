@@ -2,6 +2,7 @@
 
 pub mod extended_float;
 pub mod glob;
+mod grisu;
 pub mod numbers;
 pub mod rdb;
 pub mod resp;

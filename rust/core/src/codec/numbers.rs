@@ -3,6 +3,8 @@
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::Double;
 
+use super::grisu;
+
 /// Read an integer in its one canonical spelling: no plus sign, space or leading zero.
 #[inline]
 pub fn parse_int(text: &[u8]) -> Option<i64> {
@@ -72,26 +74,10 @@ pub fn format_float(value: f64) -> FloatText {
     } else if magnitude <= LARGEST_PLAIN && magnitude as i64 as f64 == magnitude {
         text.extend_from_slice(itoa::Buffer::new().format(magnitude as i64).as_bytes());
     } else {
-        let (digits, scale) = significant_digits(magnitude);
-        place_point(&digits, scale, &mut text);
+        let (digits, scale) = grisu::digits_and_scale(magnitude);
+        place_point(itoa::Buffer::new().format(digits).as_bytes(), scale, &mut text);
     }
     text
-}
-
-/// Digits and a scale such that `magnitude` is `digits × 10^scale`.
-fn significant_digits(magnitude: f64) -> (FloatText, i32) {
-    let mut buffer = dtoa::Buffer::new();
-    let printed = buffer.format_finite(magnitude);
-    let (mantissa, exponent) = printed.split_once('e').unwrap_or((printed, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let mut scale = exponent.parse::<i32>().unwrap_or(0) - fraction.len() as i32;
-    let mut digits: FloatText =
-        whole.bytes().chain(fraction.bytes()).skip_while(|&digit| digit == b'0').collect();
-    while digits.last() == Some(&b'0') {
-        digits.pop();
-        scale += 1;
-    }
-    (digits, scale)
 }
 
 fn place_point(digits: &[u8], scale: i32, text: &mut FloatText) {

@@ -66,10 +66,10 @@ impl Keyspace {
         for index in only.map_or(0..self.tables.len(), |index| index..index + 1) {
             let mut table = self.tables[index].emptied();
             self.db(index).exchange(&mut table);
-            self.context.changes.dirty += table.len() as u64;
-            if lazily && table.len() > LARGEST_FLUSHED_IN_PLACE {
-                self.context.stats.lazyfreed_objects += table.len() as u64;
-                free_elsewhere(table);
+            let keys = table.len() as u64;
+            self.context.changes.dirty += keys;
+            if lazily && (table.len() > LARGEST_FLUSHED_IN_PLACE || table.heap_size() > 1 << 20) {
+                self.context.free_lazily(table, keys);
             }
         }
         self.announce_flush();
@@ -119,6 +119,7 @@ impl Keyspace {
         };
         let intent = if events.0.is_some() { Intent::Write } else { Intent::Read };
         if self.db(from.0).find(from.1, intent).is_none()
+            || from == to
             || (self.db(to.0).find(to.1, Intent::Write).is_some() && !replace)
         {
             return false;
@@ -127,17 +128,29 @@ impl Keyspace {
         let position = source.table.position(from.1).expect("the source was just found");
         let (entry, deadline) =
             (source.table.entry(position).renamed(to.1), source.table.deadline(position));
-        let stamp = entry.stamp();
+        let (stamp, kind) = (entry.stamp(), entry.value().kind());
+        let dirty = source.context.changes.dirty;
         if events.0.is_some() {
             source.take(position);
         }
+        // To subscribers, a key that is replaced here is new first and overwritten last.
         let mut target = self.db(to.0);
-        let position = target.put(target.table.position(to.1), entry, deadline.into());
+        let old = target.table.position(to.1).map(|position| target.take(position));
+        let position = target.put(None, entry, deadline.into());
+        target.context.changes.dirty = dirty + 1;
         if let Some(event) = events.0 {
             target.table.entry(position).set_stamp(stamp);
             self.db(from.0).notify(EventClass::GENERIC, event, from.1);
         }
-        self.db(to.0).notify(EventClass::GENERIC, events.1, to.1);
+        let mut target = self.db(to.0);
+        target.notify(EventClass::GENERIC, events.1, to.1);
+        if let Some(old) = old {
+            target.notify(EventClass::OVERWRITTEN, "overwritten", to.1);
+            if old.value().kind() != kind {
+                target.notify(EventClass::TYPE_CHANGED, "type_changed", to.1);
+            }
+            target.free(old);
+        }
         true
     }
 

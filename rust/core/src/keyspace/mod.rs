@@ -12,6 +12,7 @@ mod eviction;
 mod expiry;
 mod field_expiry;
 mod keys;
+mod lazy_free;
 mod snapshot;
 mod table;
 mod write;
@@ -50,6 +51,7 @@ pub struct Context {
     pub changes: Changes,
     pub effects: Effects,
     pub stats: Stats,
+    pending_frees: std::sync::Arc<std::sync::atomic::AtomicU64>,
 }
 
 impl Context {

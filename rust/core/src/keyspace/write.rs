@@ -186,10 +186,9 @@ impl Db<'_> {
     }
 
     #[inline]
-    fn free(&mut self, entry: Entry) {
+    pub(super) fn free(&mut self, entry: Entry) {
         if entry.heap_size() > LARGEST_FREED_IN_PLACE && entry.value().object().is_some() {
-            self.context.stats.lazyfreed_objects += 1;
-            free_elsewhere(entry);
+            self.context.free_lazily(entry, 1);
         }
     }
 }

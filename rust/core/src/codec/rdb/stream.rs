@@ -41,7 +41,8 @@ fn read_log(reader: &mut Reader, tag: u8) -> Result<Log> {
         nodes.push(node.ok_or_else(|| reader.damage("a stream's node is malformed"))?);
     }
     let len = reader.length()?;
-    let mut history = History { last_id: read_id(reader)?, entries_added: len, ..History::default() };
+    let mut history =
+        History { last_id: read_id(reader)?, entries_added: len, ..History::default() };
     if tag >= tag::STREAM_2 {
         let _first_id = read_id(reader)?;
         history.max_deleted_id = read_id(reader)?;
@@ -82,11 +83,18 @@ fn read_group(reader: &mut Reader, tag: u8, log: &Log) -> Result<Group> {
     Ok(group)
 }
 
-fn read_owned(reader: &mut Reader, group: &mut Group, owner: &[u8], unowned: &mut Unowned) -> Result<()> {
+fn read_owned(
+    reader: &mut Reader,
+    group: &mut Group,
+    owner: &[u8],
+    unowned: &mut Unowned,
+) -> Result<()> {
     for _ in 0..reader.count()? {
         let id = read_raw_id(reader)?;
         let Some((delivered_at, deliveries)) = unowned.remove(&id) else {
-            return Err(reader.damage("a consumer has an entry that is not pending, or not its own"));
+            return Err(
+                reader.damage("a consumer has an entry that is not pending, or not its own")
+            );
         };
         group.assign(id, owner, delivered_at, deliveries);
     }
