@@ -78,13 +78,7 @@ fn histogram(planes: &Planes) -> [u32; 64] {
         let (mut rank, mut left) =
             (plane.iter().fold(u8::MAX, |low, &r| low.min(r)), GROUPS as u32);
         while left > 0 {
-            let mut lanes = [0u8; 128];
-            for row in plane.as_chunks::<128>().0 {
-                for (lane, &register) in lanes.iter_mut().zip(row) {
-                    *lane += u8::from(register == rank);
-                }
-            }
-            let found: u32 = lanes.iter().map(|&lane| u32::from(lane)).sum();
+            let found = memchr::memchr_iter(rank, plane).count() as u32;
             histogram[usize::from(rank)] += found;
             (rank, left) = (rank + 1, left - found);
         }
