@@ -10,7 +10,7 @@ use russet_core::types::string::{self, Str};
 use russet_core::{Error, Result};
 
 use super::Db;
-use super::string::{bytes_or_empty, read_all};
+use super::string::{bytes_or_empty, peek_all};
 use crate::errors::Outcome;
 use crate::reply::Reply;
 use crate::strings::Strings;
@@ -105,7 +105,8 @@ impl Db {
     ) -> Outcome<usize> {
         self.with(py, |db| {
             let operator = Operator::named(operator).ok_or(Error::SYNTAX)?;
-            let strings = read_all(db, &keys, Intent::Read)?;
+            keys.iter().try_for_each(|key| db.string(key, Intent::Read).map(drop))?;
+            let strings = peek_all(db, &keys)?;
             let result = operator.apply(&strings.iter().map(|bytes| &**bytes).collect::<Vec<_>>());
             let len = result.len();
             if len == 0 {
@@ -135,14 +136,16 @@ impl Db {
             let (bytes, mut changes) = (stored.edit(), 0);
             for (field, action) in program {
                 let old = field.get(bytes);
-                match field.apply(action, bytes) {
+                let reply = field.apply(action, bytes);
+                let has_written = reply.is_some() && !matches!(action, Action::Get);
+                changes += usize::from(has_written && (has_grown || field.get(bytes) != old));
+                match reply {
                     Some(value) => out.int(value),
                     None => out.null(),
                 }
-                let is_write = !matches!(action, Action::Get);
-                changes += usize::from(is_write && (has_grown || field.get(bytes) != old));
             }
-            stored.changed(changes, "setbit");
+            // A string grows even for a write that fails, and replicas must hear of that.
+            stored.changed(changes.max(has_grown.into()), "setbit");
             Ok(())
         })
     }

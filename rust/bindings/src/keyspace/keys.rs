@@ -66,7 +66,13 @@ impl Db {
             Ok(string) => string.encoding_under(key),
             Err(_) => entry.value().encoding(),
         };
-        self.with(py, |db| Ok(db.entry(key, Intent::Inspect).map(encoding)))
+        self.with(py, |db| {
+            // OBJECT counts as a hit or a miss, but a miss raises no event.
+            let found = db.entry(key, Intent::Peek).map(encoding);
+            db.context.stats.keyspace_hits += u64::from(found.is_some());
+            db.context.stats.keyspace_misses += u64::from(found.is_none());
+            Ok(found)
+        })
     }
 
     fn memory_usage(&self, py: Python, key: &[u8]) -> Outcome<Option<usize>> {

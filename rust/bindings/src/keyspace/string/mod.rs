@@ -65,13 +65,12 @@ pub fn bytes_or_empty(string: Option<StrRef<'_>>) -> ElementBytes<'_> {
     string.map_or(ElementBytes::Borrowed(b""), StrRef::bytes)
 }
 
-/// The strings of several keys at once.
-pub fn read_all<'a>(
+/// The strings of several keys at once, which the caller has already looked up.
+pub fn peek_all<'a>(
     db: &'a mut core::Db,
     keys: &[impl AsRef<[u8]>],
-    intent: Intent,
 ) -> Result<Vec<ElementBytes<'a>>> {
-    let entries = db.entries(keys, intent).into_iter();
+    let entries = db.entries(keys, Intent::Peek).into_iter();
     entries.map(|entry| entry.map(Entry::as_string).transpose().map(bytes_or_empty)).collect()
 }
 
@@ -343,7 +342,7 @@ impl Db {
     ) -> Outcome<(Vec<u8>, Vec<Run>)> {
         self.with(py, |db| {
             let budget = db.limits().proto_max_bulk_len;
-            let strings = read_all(db, &[first, second], Intent::Peek)?;
+            let strings = peek_all(db, &[first, second])?;
             let (first, second) = (strings[0], strings[1]);
             let runs = lcs::common_runs(&first, &second, budget)?;
             let common = runs.iter().rev().flat_map(|run| &first[run.in_first..][..run.len]);
