@@ -11,7 +11,7 @@ from russet.commands.streams.grammar import (
     Id,
     Start,
     command,
-    read_deletion,
+    delete_entries,
     read_trim_options,
 )
 from russet.engine.arguments import integer, to_int
@@ -66,7 +66,7 @@ def xdel(call: Connection, key: bytes, *ids: bytes) -> int:
 )
 def xdelex(call: Connection, key: bytes, *words: bytes) -> list[int]:
     """Remove entries, with a rule for those that groups still refer to."""
-    return call.db.stream_delete(key, *read_deletion(words), None)
+    return delete_entries(call.db, key, None, words)
 
 
 @command("readonly fast", key("RO"))

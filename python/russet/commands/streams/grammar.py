@@ -5,6 +5,7 @@ from typing import Annotated, TypeAlias
 
 from russet._core import (
     Converter,
+    Db,
     check_new_stream_id,
     parse_stream_end,
     parse_stream_id,
@@ -95,8 +96,17 @@ def read_trim_options(
     return trim if trims else None, create, at
 
 
-def read_deletion(words: Sequence[bytes]) -> tuple[Sequence[bytes], bytes]:
-    """Give the IDs of XDELEX or XACKDEL, and its rule for references."""
+def delete_entries(db: Db, key: bytes, group: bytes | None, words: Sequence[bytes]) -> list[int]:
+    """XDELEX or, with a group, XACKDEL."""
+    try:
+        ids, rule = _read_deletion(words)
+    except CommandError:
+        db.stream_delete(key, (), KEEP_REFERENCES, group)  # A wrong type is reported first.
+        raise
+    return db.stream_delete(key, ids, rule, group)
+
+
+def _read_deletion(words: Sequence[bytes]) -> tuple[Sequence[bytes], bytes]:
     ids, rule, at = None, None, 0
     while at < len(words):
         word = words[at].lower()

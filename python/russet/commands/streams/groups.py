@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 
-from russet.commands.streams.grammar import RULE_SYNTAX, command, no_group, read_deletion
+from russet.commands.streams.grammar import RULE_SYNTAX, command, delete_entries, no_group
 from russet.engine.arguments import integer
 from russet.engine.connection import Connection
 from russet.engine.keys import key
@@ -86,4 +86,4 @@ def xack(call: Connection, key: bytes, group: bytes, *ids: bytes) -> int:
 )
 def xackdel(call: Connection, key: bytes, group: bytes, *words: bytes) -> list[int]:
     """Acknowledge entries and remove them, with a rule for those that other groups refer to."""
-    return call.db.stream_delete(key, *read_deletion(words), group)
+    return delete_entries(call.db, key, group, words)

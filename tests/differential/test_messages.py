@@ -1,0 +1,84 @@
+"""Subscribers and caching clients hear from russet what they hear from Redis."""
+
+import random
+
+import pytest
+
+from russet.engine.engine import Engine
+from russet.engine.settings import Settings
+from tests.differential.comparing import exactly
+from tests.differential.grammar import Shape
+from tests.differential.pair import FAMILIES, Pair
+from tests.support.servers import ServerProcess
+from tests.support.wire import EngineClient
+
+END = b"end of frames"
+
+
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory):
+    with ServerProcess("redis", tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+def frames(client, *requests):
+    """Everything that has arrived, and that arrives in answer to the requests."""
+    for request in (*requests, ["PING", END]):
+        client.send(*request)
+    found = []
+    for _ in range(10_000):
+        if (frame := client.read()) in (END, [b"pong", END]):
+            return exactly(found)
+        found.append(frame)
+    raise AssertionError("the frames do not end")
+
+
+SUBSCRIBING = {
+    "(SUBSCRIBE | SSUBSCRIBE) <key>+": 2,
+    "PSUBSCRIBE (a* | b?)": 1,
+    "(UNSUBSCRIBE | SUNSUBSCRIBE | PUNSUBSCRIBE) (<key> | a*)+": 3,
+    "(PUBLISH | SPUBLISH) <key> <member>": 6,
+    "PUBSUB (NUMPAT | (NUMSUB | SHARDNUMSUB) <key>+ | (CHANNELS | SHARDCHANNELS) a)": 1,
+    "(PING | GET a | RESET)": 1,
+}
+TRACKING = {
+    "CLIENT TRACKING (ON | ON | ON | OFF | x) [OPTIN | OPTOUT] [NOLOOP]": 2,
+    "CLIENT TRACKING ON (PREFIX a | BCAST OPTIN | OPTIN OPTOUT | REDIRECT (0 | x) | x)": 1,
+    "CLIENT (CACHING (YES | NO | x) | GETREDIR | TRACKINGINFO)": 2,
+    "(GET <key> | EXISTS <key>+ | XLEN <key>)": 6,
+    "(SET <key> v | DEL <key> | RENAME <key> <key> | XADD <key> 1-* f v)": 6,
+}
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("pool", [SUBSCRIBING, TRACKING], ids=["subscribing", "tracking"])
+def test_clients_get_the_frames_that_redis_sends(redis, connect, pool, seed):
+    rng = random.Random(seed)
+    with redis.client() as first, redis.client() as second:
+        sides = [(connect(), first), (connect(), second)]
+        assert first("FLUSHALL") == "OK"
+        for client in (*sides[0], *(sides[1] if seed % 2 else ())):
+            client("HELLO", 3)
+        for _ in range(80):
+            [template] = rng.choices(list(pool), pool.values())
+            request = Shape(template, damage=0).draw(rng)
+            rng.shuffle(sides)
+            for (ours, theirs), requests in zip(sides, ([request], []), strict=True):
+                assert frames(ours, *requests) == frames(theirs, *requests), request
+        for _, theirs in sides:
+            frames(theirs, ["RESET"])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_keyspace_events_equal_those_of_redis(redis, family):
+    engine, rng = Engine(Settings()), random.Random(7)
+    pool = [shape for shape in FAMILIES[family].SHAPES if not shape.then]
+    with redis.client() as theirs, redis.client() as their_listener:
+        pair, listener = Pair(EngineClient(engine), theirs), EngineClient(engine)
+        pair.check(["CONFIG", "SET", "notify-keyspace-events", "AKEno"])
+        assert listener("PSUBSCRIBE", "__key*") == their_listener("PSUBSCRIBE", "__key*")
+        for _ in range(10):
+            pair.start_afresh(2)
+            for shape in rng.choices(pool, [shape.weight for shape in pool], k=60):
+                pair.check(shape.draw(rng), shape.view)
+                assert frames(listener) == frames(their_listener), pair.history[-8:]
