@@ -51,6 +51,7 @@ class Pair:
         limits = [word for pair in SMALL_LIMITS.items() for word in pair]
         for client in (self.ours, self.theirs):
             setup = [["RESET"], ["HELLO", protocol], ["FLUSHALL"], ["CONFIG", "SET", *limits]]
+            setup += [["SCRIPT", "FLUSH"], ["FUNCTION", "FLUSH"]]
             assert not any(isinstance(reply, Error) for reply in client.pipeline(setup))
         self.history = [["HELLO", protocol]]
 

@@ -14,6 +14,8 @@ from russet._core._embedded import restore_signal_handlers as restore_signal_han
 from russet._core._embedded import uninterrupted as uninterrupted
 from russet._core._keyspace import Db as Db
 from russet._core._keyspace import Keyspace as Keyspace
+from russet._core._lua import LuaFunction as LuaFunction
+from russet._core._lua import LuaVm as LuaVm
 from russet._core._persistence import dump_functions as dump_functions
 from russet._core._persistence import undump_functions as undump_functions
 from russet._core._reply import CommandError as CommandError

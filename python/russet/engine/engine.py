@@ -3,6 +3,7 @@
 import itertools
 import logging
 import secrets
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -34,6 +35,7 @@ Invalidation: TypeAlias = tuple[bytes | None, Connection | None]
 """A key that changed, or `None` for all, and the connection that changed it."""
 
 OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
+_BUSY_WAIT_SECONDS = 0.01
 _SWEEP_SECONDS = 0.001
 """Clients wait no longer than this for the removal of expired keys."""
 
@@ -85,6 +87,8 @@ class Engine(EngineCore):
         self.on_slow: list[Callable[[Connection, Command, list[bytes], int], object]] = []
         self.on_script: list[Callable[[Connection, list[bytes]], object]] = []
         """Told of a request to run a script, before any of the script's own commands."""
+        self.script_thread = 0
+        """While the engine is `busy`, the thread that runs the script."""
         self.on_busy: list[Callable[[], object]] = []
         """Called often, on its thread, while a script is overdue: clients are owed an answer."""
         self.on_shutdown: list[Callable[[], object]] = []
@@ -131,6 +135,8 @@ class Engine(EngineCore):
     def working(self) -> Iterator[None]:
         """Hold the engine for work that no command asked for, and pass on what that changes."""
         with self.lock:
+            while self.busy and self.script_thread != threading.get_ident():
+                self.lock.stand_aside(_BUSY_WAIT_SECONDS)
             self.begin()
             try:
                 yield
@@ -142,15 +148,10 @@ class Engine(EngineCore):
         return 1 / min(max(self.settings[HZ], 1), 500)
 
     def tick(self) -> None:
-        with self.working():
-            if not self._sweep_is_scheduled:
-                self._sweep()
-            for part in self.parts():
-                part.tick()
+        self._work_unless_busy(self._tick)
 
     def run_timers(self) -> None:
-        with self.working():
-            self.timers.run_due()
+        self._work_unless_busy(self.timers.run_due)
 
     def shut_down(self, shutdown: Shutdown) -> None:
         """Make the data safe and have the driver stop, or raise `CommandError` and go on."""
@@ -166,6 +167,19 @@ class Engine(EngineCore):
                 connection.close()
             for part in reversed(self.parts()):
                 part.close()
+
+    def _work_unless_busy(self, work: Callable[[], object]) -> None:
+        """The driver must not wait for an overdue script: it has clients to answer."""
+        with self.lock:
+            if not self.busy:
+                with self.working():
+                    work()
+
+    def _tick(self) -> None:
+        if not self._sweep_is_scheduled:
+            self._sweep()
+        for part in self.parts():
+            part.tick()
 
     def _sweep(self) -> None:
         unfinished = self.sweeps_expired and not self.keyspace.sweep_expired(_SWEEP_SECONDS)

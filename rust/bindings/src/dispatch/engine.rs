@@ -31,6 +31,8 @@ pub struct EngineCore {
 pub struct EngineState {
     /// How many commands are running: more than one inside EXEC or a script.
     pub depth: Cell<u32>,
+    /// An overdue script has stepped aside. Until it ends, its clock and its effects are left alone.
+    pub busy: Cell<bool>,
     /// Commands with any of these flags go to `Engine.admit` first, whoever sends them.
     pub gated_flags: Cell<u64>,
     /// Commands with any of these flags go to `Engine.observe` afterwards, whoever sends them.
@@ -49,8 +51,17 @@ pub struct EngineState {
     system_time: Cell<(Instant, Duration)>,
 }
 
+impl EngineState {
+    /// Whether no command is under way.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.depth.get() == 0 && !self.busy.get()
+    }
+}
+
 cell_attributes!(EngineCore {
     depth: u32,
+    busy: bool,
     out_of_memory: bool,
     gated_flags / set_gated_flags: u64,
     observed_flags / set_observed_flags: u64,
@@ -78,6 +89,7 @@ impl EngineCore {
     ) -> PyResult<Self> {
         let state = GilBound::new(EngineState {
             depth: 0.into(),
+            busy: false.into(),
             gated_flags: 0.into(),
             observed_flags: 0.into(),
             slow_nanoseconds: u64::MAX.into(),
@@ -109,11 +121,24 @@ impl EngineCore {
     /// Pass on what such work changed.
     fn settle(slf: &Bound<Self>) -> PyResult<()> {
         Self::deliver_notices(slf, None)?;
-        if slf.get().state.get(slf.py()).depth.get() == 0 {
+        if slf.get().state.get(slf.py()).is_idle() {
             slf.get().keyspace.get().borrow(slf.py()).context.effects.commit_unwrapped();
             Self::serve_blocked(slf)?;
         }
         Self::flush_effects(slf)
+    }
+
+    /// From inside an overdue script, let other clients make requests: those that `serve` reads,
+    /// and those of the threads that wait for the lock. A gate must refuse what would touch data.
+    fn interlude(&self, serve: &Bound<PyAny>) -> PyResult<()> {
+        let state = self.state.get(serve.py());
+        let depth = state.depth.replace(0);
+        state.busy.set(true);
+        let served = serve.call0();
+        self.lock.get().stand_aside(serve.py(), 0.0);
+        state.busy.set(false);
+        state.depth.set(depth);
+        served.map(drop)
     }
 
     /// Hand committed effects to the log and the replicas. Due before any reply leaves.
@@ -198,7 +223,7 @@ impl EngineCore {
         untouched: bool,
     ) -> PyResult<()> {
         let state = self.state.get(py);
-        if state.depth.get() == 0 {
+        if state.is_idle() {
             let now = self.microseconds_at(py, instant)? / 1000;
             let context = &mut self.keyspace.get().borrow(py).context;
             context.now = now;

@@ -45,6 +45,18 @@ impl EngineLock {
             || py.detach(|| self.0.try_lock_for(patience).map(std::mem::forget).is_some())
     }
 
+    /// Let go, however often this thread has entered, and take it back after those who wait.
+    pub fn stand_aside(&self, py: Python, seconds: f64) {
+        let mut entries = 0;
+        while self.0.is_owned_by_current_thread() {
+            // SAFETY: this thread owns the lock, and enters as often again before any guard is used.
+            unsafe { self.0.force_unlock_fair() };
+            entries += 1;
+        }
+        py.detach(|| std::thread::sleep(Duration::from_secs_f64(seconds)));
+        (0..entries).for_each(|_| self.__enter__(py));
+    }
+
     #[pyo3(signature = (*_exception))]
     fn __exit__(&self, _exception: &Bound<PyTuple>) -> PyResult<()> {
         if !self.0.is_owned_by_current_thread() {

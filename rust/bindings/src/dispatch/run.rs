@@ -71,21 +71,22 @@ impl<'a, 'py> Runner<'a, 'py> {
         if out.get(reply_start) == Some(&b'-') {
             self.shared.stats.borrow_mut().count_error(&out[reply_start..]);
         }
+        let ends_unit = self.shared.is_idle();
         if let Some(journal) = client.journal(self.py).filter(|_| depth == 0) {
             let reply = (!client.suspended.get()).then(|| &out[reply_start..]);
-            let wrote = self.keyspace.borrow(self.py).context.effects.has_open_unit();
+            let wrote = ends_unit && self.keyspace.borrow(self.py).context.effects.has_open_unit();
             journal.call_method1(intern!(self.py, "ran"), (reply, wrote))?;
         }
         {
             let effects = &mut self.keyspace.borrow(self.py).context.effects;
             // Whatever ran this command is made of the effects of what it ran.
             effects.replaced = true;
-            if depth == 0 && effects.commit() {
+            if ends_unit && effects.commit() {
                 client.effect_offset.set(effects.offset());
             }
         }
         EngineCore::deliver_notices(self.engine, Some(self.connection.as_any()))?;
-        if depth == 0 {
+        if ends_unit {
             EngineCore::serve_blocked(self.engine)?;
         }
         ran
@@ -99,7 +100,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         // What scripts may not run changes the connection or the server.
         let stateful = if flags & flag::COMPOUND == 0 { flag::NOSCRIPT | flag::ADMIN } else { 0 };
         let immediate = flags & (flag::BLOCKING | stateful | shared.gated_flags.get()) == 0
-            && shared.depth.get() == 0
+            && shared.is_idle()
             && client.can_run()
             && client.replies_to_skip.get() == 0
             && client.output.borrow().is_empty();
@@ -142,10 +143,12 @@ impl<'a, 'py> Runner<'a, 'py> {
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let mut gated = self.client.gated_flags.get();
         if self.shared.depth.get() == 1 && !self.client.replaying.get() {
-            let mut keyspace = self.keyspace.borrow(self.py);
-            let out_of_memory = !keyspace.make_room();
-            keyspace.context.effects.commit_unwrapped();
-            self.shared.out_of_memory.set(out_of_memory);
+            if !self.shared.busy.get() {
+                let mut keyspace = self.keyspace.borrow(self.py);
+                self.shared.out_of_memory.set(!keyspace.make_room());
+                keyspace.context.effects.commit_unwrapped();
+            }
+            let out_of_memory = self.shared.out_of_memory.get();
             gated |= self.shared.gated_flags.get();
             gated |= if out_of_memory { flag::DENYOOM | flag::COMPOUND } else { 0 };
         }
@@ -186,7 +189,7 @@ impl<'a, 'py> Runner<'a, 'py> {
             }
             Handler::Python { function, signature } => {
                 drop(keyspace);
-                if command.flags & flag::BLOCKING != 0 {
+                if command.flags & (flag::BLOCKING | flag::COMPOUND) != 0 {
                     self.connection
                         .setattr(intern!(self.py, "argv"), bytes_list(self.py, words)?)?;
                 }

@@ -13,6 +13,8 @@ pub struct Stats {
     pub commands: Vec<CommandStats>,
     pub errors: BTreeMap<Vec<u8>, u64>,
     pub error_replies: u64,
+    /// A script is passing on the error of one of its commands.
+    pub next_error_is_counted: bool,
     pub net_input_bytes: u64,
     pub net_output_bytes: u64,
     pub reads: u64,
@@ -40,6 +42,9 @@ impl Stats {
     /// Count an encoded error reply under its code.
     #[cold]
     pub fn count_error(&mut self, frame: &[u8]) {
+        if std::mem::take(&mut self.next_error_is_counted) {
+            return;
+        }
         self.error_replies += 1;
         let code = match frame.iter().take(32).position(|&byte| byte == b' ') {
             Some(end) if !frame[..end].contains(&b'\r') => &frame[1..end],

@@ -78,6 +78,15 @@ impl Keyspace {
         self.borrow(py).context.effects.annotate(lines);
     }
 
+    fn discard_open_effects(&self, py: Python) {
+        self.borrow(py).context.effects.discard_open_unit();
+    }
+
+    /// Count a change to what is stored beside the keys, so that it is recorded and saved.
+    fn count_change(&self, py: Python) {
+        self.borrow(py).context.changes.dirty += 1;
+    }
+
     fn forget_selection(&self, py: Python) {
         self.borrow(py).context.effects.forget_selection();
     }

@@ -1,7 +1,32 @@
 //! The Lua host.
+//!
+//! It speaks Lua's C interface through `mlua::ffi`: mlua's handles would cost a protected call for
+//! each value, and would turn the errors that scripts catch into userdata. Lua raises an error with
+//! `longjmp`, which must never pass a Rust frame that owns anything. `heap`, `stack` and `native`
+//! see to that, and hold all the unsafe code.
+
+mod api;
+mod bit;
+mod cjson;
+mod cmsgpack;
+mod convert;
+mod heap;
+mod library;
+mod native;
+mod random;
+mod sandbox;
+mod session;
+mod stack;
+mod stdlib;
+mod structs;
+mod vm;
 
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+/// How deeply tables may nest in a reply, JSON or MessagePack. Each level is a frame of Rust's.
+const DEEPEST: usize = 1000;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<vm::LuaVm>()?;
+    module.add_class::<vm::LuaFunction>()
 }

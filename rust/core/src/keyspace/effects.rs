@@ -87,6 +87,13 @@ impl Effects {
         self.commit();
     }
 
+    /// Forget the open unit, which must not be replayed: it is half of a script.
+    pub fn discard_open_unit(&mut self) {
+        self.stream.truncate(self.committed);
+        self.unit_len = 0;
+        self.forget_selection();
+    }
+
     pub fn offset(&self) -> u64 {
         self.offset
     }

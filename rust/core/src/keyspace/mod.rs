@@ -27,7 +27,7 @@ pub use expiry::ExpiryMode;
 pub use keys::Transfer;
 pub use snapshot::{Snapshot, TableSnapshot};
 pub use table::Table;
-pub use write::{Deadline, Write};
+pub use write::{Deadline, Write, free_elsewhere};
 
 use crate::Rng;
 use crate::types::Limits;

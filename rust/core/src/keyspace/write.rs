@@ -195,7 +195,7 @@ impl Db<'_> {
 
 /// Drop a value on a thread that ends with it. If no thread can start, it is dropped here.
 #[cold]
-pub(super) fn free_elsewhere(garbage: impl Send + 'static) {
+pub fn free_elsewhere(garbage: impl Send + 'static) {
     drop(std::thread::Builder::new().name("russet-free".into()).spawn(move || drop(garbage)));
 }
 

@@ -1,0 +1,42 @@
+from collections.abc import Iterable
+from typing import ClassVar, Protocol, Self
+
+from russet._core._dispatch import ConnectionCore
+from russet._core._keyspace import Keyspace
+from russet._core._reply import Reply
+from russet.engine.declaration import Command
+
+class _Supervisor(Protocol):
+    def pulse(self, seconds: float, /) -> str | None: ...
+    def log(self, level: int, message: bytes, /) -> None: ...
+
+class _ScriptSupervisor(_Supervisor, Protocol):
+    def permits(self, command: Command, argv: list[bytes], /) -> bool: ...
+
+class LuaFunction:
+    @property
+    def has_written(self) -> bool: ...
+    def run(
+        self,
+        name: bytes,
+        key_count: int,
+        words: Iterable[bytes],
+        supervisor: _ScriptSupervisor,
+        connection: ConnectionCore,
+        gated_flags: int,
+    ) -> Reply: ...
+
+class LuaVm:
+    FLAGS: ClassVar[list[str]]
+    def __new__(cls, keyspace: Keyspace, memory_limit: int, version: tuple[int, ...]) -> Self: ...
+    @staticmethod
+    def digest(source: bytes) -> bytes: ...
+    @staticmethod
+    def check_name(name: bytes) -> None: ...
+    @property
+    def used_memory(self) -> int: ...
+    def free_lazily(self, keyspace: Keyspace, objects: int) -> None: ...
+    def compile_script(self, source: bytes) -> LuaFunction: ...
+    def load_library(
+        self, source: bytes, supervisor: _Supervisor
+    ) -> list[tuple[bytes, bytes | None, list[str], LuaFunction]]: ...

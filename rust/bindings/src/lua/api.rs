@@ -1,0 +1,268 @@
+//! The `redis` table.
+
+use pyo3::prelude::*;
+use russet_core::codec::numbers::{FloatText, format_float};
+use russet_core::codec::resp::{Arguments, Protocol, ReplyWriter};
+use sha1::{Digest, Sha1};
+use smallvec::SmallVec;
+
+use super::convert;
+use super::native::{Checked, Fault, Results, native};
+use super::session::{self, Client};
+use super::stack::{Stack, Value, until_nul};
+use crate::dispatch::{Admission, Runner, flag};
+use crate::strings::bytes_list;
+
+const LOG_LEVELS: [&str; 4] = ["LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING"];
+const REPL_ALL: i32 = 3;
+const WRONG_ARGUMENT: &str = "ERR wrong number or type of arguments";
+/// A larger buffer for replies is not kept for the next command.
+const LARGEST_KEPT_BUFFER: usize = 16 << 10;
+
+pub fn push(lua: Stack, version: [u8; 3]) {
+    push_common(lua, version);
+    lua.define(&[
+        ("acl_check_cmd", native!(acl_check_cmd)),
+        ("breakpoint", native!(|lua| answer(lua, false))),
+        ("call", native!(call)),
+        ("debug", native!(|_| Ok(0))),
+        ("error_reply", native!(error_reply)),
+        ("pcall", native!(pcall)),
+        ("replicate_commands", native!(|lua| answer(lua, true))),
+        ("set_repl", native!(set_repl)),
+        ("setresp", native!(setresp)),
+        ("sha1hex", native!(sha1hex)),
+        ("status_reply", native!(status_reply)),
+    ]);
+    let targets = [("NONE", 0), ("AOF", 1), ("SLAVE", 2), ("REPLICA", 2), ("ALL", REPL_ALL)];
+    for (name, bits) in targets {
+        lua.push_number(bits);
+        lua.set(-2, &format!("REPL_{name}"));
+    }
+}
+
+/// Push a table with what a library may use while it loads, too.
+pub fn push_common(lua: Stack, [major, minor, patch]: [u8; 3]) {
+    lua.push_table(0);
+    lua.define(&[("log", native!(log))]);
+    for (level, name) in (0..).zip(LOG_LEVELS) {
+        lua.push_number(level);
+        lua.set(-2, name);
+    }
+    lua.define_strings(&[("REDIS_VERSION", &format!("{major}.{minor}.{patch}"))]);
+    lua.push_number(u32::from_be_bytes([0, major, minor, patch]));
+    lua.set(-2, "REDIS_VERSION_NUM");
+}
+
+pub fn sha1_hex(bytes: &[u8]) -> [u8; 40] {
+    let digest = Sha1::digest(bytes);
+    let digit = |at: usize| digest[at / 2] >> if at.is_multiple_of(2) { 4 } else { 0 } & 15;
+    std::array::from_fn(|at| b"0123456789abcdef"[usize::from(digit(at))])
+}
+
+fn answer(lua: Stack, value: bool) -> Results {
+    lua.push_boolean(value);
+    Ok(1)
+}
+
+fn call(lua: Stack) -> Results {
+    if run_command(lua)? { Ok(1) } else { Err(Fault::Pushed) }
+}
+
+fn pcall(lua: Stack) -> Results {
+    match run_command(lua) {
+        Err(Fault::Reply(text)) => {
+            lua.set_top(0);
+            lua.push_tagged("err", format!("ERR {text}"));
+            Ok(1)
+        }
+        outcome => outcome.and(Ok(1)),
+    }
+}
+
+/// Run the arguments as a command, push its reply, and say whether it succeeded.
+#[inline]
+fn run_command(lua: Stack) -> Checked<bool> {
+    session::refuse_if_stopped(lua)?;
+    let mut frames = lua.context.session.frames.take();
+    frames.clear();
+    with_request(lua, |py, client, words| dispatch(lua, py, client, words, &mut frames))?;
+    lua.set_top(0);
+    lua.need_memory(frames.len())?;
+    convert::push_reply(lua, &frames)?;
+    let succeeded = !frames.starts_with(b"-");
+    if frames.capacity() <= LARGEST_KEPT_BUFFER {
+        lua.context.session.frames.set(frames);
+    }
+    Ok(succeeded)
+}
+
+#[inline]
+fn dispatch(
+    lua: Stack,
+    py: Python,
+    client: &Client,
+    words: &[&[u8]],
+    out: &mut Vec<u8>,
+) -> PyResult<()> {
+    let (session, runner) = (&lua.context.session, Runner::new(client.connection.bind(py)));
+    let found = runner.engine.get().table.get().find(words).map(Py::get);
+    let Some(command) = found.filter(|command| command.accepts(words.len())) else {
+        ReplyWriter::new(out, Protocol::default()).error(match found {
+            Some(_) => b"ERR Wrong number of args calling Redis command from script",
+            None => b"ERR Unknown Redis command called from script",
+        });
+        let mut stats = runner.engine.get().state.get(py).stats.borrow_mut();
+        stats.count_error(out);
+        if let Some(command) = found {
+            stats.command(command.number).rejected += 1;
+        }
+        return Ok(());
+    };
+    let is_gated = command.flags & client.gated_flags != 0;
+    let admission = if is_gated { Admission::Ask } else { Admission::Granted };
+    let commands_before = runner.client.commands.get();
+    let effects = || std::cell::RefMut::map(runner.keyspace.borrow(py), |k| &mut k.context.effects);
+    let muted = session.unrecorded.get() && effects().is_enabled();
+    if muted {
+        effects().set_enabled(false);
+    }
+    let ran = runner.run(words, admission, out);
+    if muted {
+        effects().set_enabled(true);
+    }
+    if command.flags & flag::WRITE != 0 && runner.client.commands.get() != commands_before {
+        session.has_written.set(true);
+    }
+    ran
+}
+
+/// Read the arguments as the words of a request.
+#[inline]
+fn with_request<T>(
+    lua: Stack,
+    step: impl FnOnce(Python, &Client, &[&[u8]]) -> PyResult<T>,
+) -> Checked<T> {
+    let mut numbers = SmallVec::<[(usize, FloatText); 4]>::new();
+    let mut words = Arguments::new();
+    for position in 1..=lua.top() {
+        match lua.value(position) {
+            Value::String(word) => words.push(word),
+            Value::Number(number) => {
+                // Adding zero turns a negative zero into a plain one.
+                numbers.push((words.len(), format_float(number + 0.0)));
+                words.push(b"");
+            }
+            _ => {
+                let rule = "Lua redis lib command arguments must be strings or integers";
+                return Err(Fault::reply(rule));
+            }
+        }
+    }
+    if words.is_empty() {
+        return Err(Fault::reply("Please specify at least one argument for this redis lib call"));
+    }
+    for (at, digits) in &numbers {
+        words[*at] = digits;
+    }
+    with_client(lua, |py, client| step(py, client, &words))
+}
+
+#[inline]
+fn with_client<T>(lua: Stack, step: impl FnOnce(Python, &Client) -> PyResult<T>) -> Checked<T> {
+    let run = lua.context.session.run();
+    let client = run.client.as_ref().ok_or(Fault::reply("A library cannot do that as it loads"))?;
+    Python::attach(|py| step(py, client)).map_err(|error| session::interrupt(lua, error))
+}
+
+fn acl_check_cmd(lua: Stack) -> Results {
+    let permitted = with_request(lua, |py, client, words| {
+        let table = client.connection.get().engine.get().table.get();
+        Ok(match table.find(words) {
+            None => Err("Invalid command passed to redis.acl_check_cmd()"),
+            Some(command) if !command.get().accepts(words.len()) => {
+                Err("Wrong number of args for redis.acl_check_cmd()")
+            }
+            Some(command) => {
+                let (run, question) =
+                    (lua.context.session.run(), (command, bytes_list(py, words)?));
+                Ok(run.supervisor.call_method1(py, "permits", question)?.is_truthy(py)?)
+            }
+        })
+    })?;
+    answer(lua, permitted.map_err(Fault::reply)?)
+}
+
+fn only_string(lua: Stack<'_>) -> Option<&[u8]> {
+    if let (1, Value::String(text)) = (lua.top(), lua.value(1)) { Some(text) } else { None }
+}
+
+fn error_reply(lua: Stack) -> Results {
+    let text = until_nul(only_string(lua).unwrap_or(WRONG_ARGUMENT.as_bytes()));
+    convert::push_error(lua, text.strip_prefix(b"-").unwrap_or(text));
+    Ok(1)
+}
+
+fn status_reply(lua: Stack) -> Results {
+    match only_string(lua) {
+        Some(text) => lua.push_tagged("ok", text),
+        None => lua.push_tagged("err", WRONG_ARGUMENT),
+    }
+    Ok(1)
+}
+
+fn sha1hex(lua: Stack) -> Results {
+    if lua.top() != 1 {
+        return Err(Fault::reply("wrong number of arguments"));
+    }
+    lua.push_string(sha1_hex(lua.text(1).unwrap_or_default()));
+    Ok(1)
+}
+
+fn only_int(lua: Stack, function: &str) -> Checked<i32> {
+    if lua.top() != 1 {
+        return Err(Fault::reply(format!("redis.{function}() requires one argument.")));
+    }
+    Ok(lua.number(1).unwrap_or(0.0) as i32)
+}
+
+fn setresp(lua: Stack) -> Results {
+    let protocol = match only_int(lua, "setresp")? {
+        2 => Protocol::Resp2,
+        3 => Protocol::Resp3,
+        _ => return Err(Fault::reply("RESP version must be 2 or 3.")),
+    };
+    with_client(lua, |py, client| {
+        client.connection.get().state.get(py).protocol.set(protocol);
+        Ok(0)
+    })
+}
+
+/// The log and the replicas share one stream, so a write that is meant for either goes to both.
+fn set_repl(lua: Stack) -> Results {
+    let targets = only_int(lua, "set_repl")?;
+    if targets & !REPL_ALL != 0 {
+        return Err(Fault::reply(
+            "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.",
+        ));
+    }
+    lua.context.session.unrecorded.set(targets == 0);
+    Ok(0)
+}
+
+fn log(lua: Stack) -> Results {
+    if lua.top() < 2 {
+        return Err(Fault::reply("redis.log() requires two arguments or more."));
+    }
+    let level =
+        lua.number(1).ok_or(Fault::reply("First argument must be a number (log level)."))?;
+    if !(0..LOG_LEVELS.len() as i32).contains(&(level as i32)) {
+        return Err(Fault::reply("Invalid log level."));
+    }
+    let words: Vec<_> = (2..=lua.top()).filter_map(|position| lua.text(position)).collect();
+    lua.need_memory(words.iter().map(|word| word.len()).sum())?;
+    let run = lua.context.session.run();
+    Python::attach(|py| run.supervisor.call_method1(py, "log", (level as i32, words.join(&b' '))))
+        .map_err(|error| session::interrupt(lua, error))?;
+    Ok(0)
+}

@@ -1,0 +1,177 @@
+//! The globals that scripts see, none of which they can change.
+//!
+//! Stock Lua has no read-only tables. A *sealed* table is an empty one whose hidden metatable reads
+//! from the real one and refuses writes. `stdlib` makes the raw functions see through it.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+
+use mlua::ffi;
+
+use super::native::{Fault, Results, native};
+use super::stack::{GLOBALS, REGISTRY, Stack, Value};
+use super::{api, bit, cjson, cmsgpack, library, random, stdlib, structs};
+
+pub const READ_ONLY: &str = "Attempt to modify a readonly table";
+/// The first item of a seal's metatable. Scripts cannot make such a value.
+const SEAL: *mut c_void = ptr::dangling_mut();
+const REMOVED: [&str; 6] = ["dofile", "getfenv", "loadfile", "newproxy", "print", "setfenv"];
+
+/// Where the registry holds the two sets of globals.
+#[derive(Clone, Copy)]
+pub struct Environments {
+    /// What a script or a function sees.
+    pub running: c_int,
+    /// What a library sees while it registers its functions.
+    pub loading: c_int,
+}
+
+/// Furnish a new state. `version` is that of the Redis which the store reports itself as.
+pub fn build(lua: Stack, version: [u8; 3]) -> Environments {
+    for open in [
+        ffi::luaopen_base,
+        ffi::luaopen_table,
+        ffi::luaopen_string,
+        ffi::luaopen_math,
+        ffi::luaopen_os,
+    ] {
+        lua.push_function(open, 0);
+        assert!(lua.call(0, 0, 0), "the standard libraries fit in a new state");
+    }
+    lua.push_copy(GLOBALS);
+    for name in REMOVED {
+        lua.push_nil();
+        lua.set(-2, name);
+    }
+    stdlib::amend_base(lua);
+    add_libraries(lua);
+    api::push(lua, version);
+    add_api(lua);
+    refuse_unknown_names(lua);
+    seal_strings(lua);
+
+    lua.push_copy(-1);
+    let running = lua.keep();
+    seal(lua);
+    lua.push_metatable(-1);
+    show_as_metatable(lua, -2);
+    lua.pop(1);
+    lua.push_copy(-1);
+    lua.set(GLOBALS, "_G");
+    lua.replace(GLOBALS);
+
+    lua.push_table(0);
+    library::push_api(lua, version);
+    refuse_unknown_names(lua);
+    add_api(lua);
+    refuse_unknown_names(lua);
+    let loading = lua.keep();
+    lua.collect_garbage();
+    Environments { running, loading }
+}
+
+/// Make the globals read from one of the environments.
+pub fn switch_to(lua: Stack, environment: c_int) {
+    lua.push_metatable(GLOBALS);
+    lua.get_item(REGISTRY, environment);
+    lua.set(-2, "__index");
+    lua.pop(1);
+}
+
+/// If a value is a sealed table, push the real one.
+#[inline]
+pub fn push_contents(lua: Stack, position: c_int) -> bool {
+    if position > lua.top() || !lua.push_metatable(position) {
+        return false;
+    }
+    let is_sealed = lua.get_item(-1, 1) == Value::Pointer(SEAL);
+    lua.pop(1);
+    if is_sealed {
+        lua.get(-1, "__index");
+        lua.insert(-2);
+    }
+    lua.pop(1);
+    is_sealed
+}
+
+/// Add the libraries to the globals on top, sealed.
+fn add_libraries(lua: Stack) {
+    let amended: [(&str, fn(Stack)); 5] = [
+        ("coroutine", stdlib::amend_coroutine),
+        ("math", random::amend_math),
+        ("os", stdlib::amend_os),
+        ("string", stdlib::amend_string),
+        ("table", stdlib::amend_table),
+    ];
+    for (name, amend) in amended {
+        lua.get(-1, name);
+        amend(lua);
+        seal(lua);
+        lua.set(-2, name);
+    }
+    let added: [(&str, fn(Stack)); 4] = [
+        ("bit", bit::push),
+        ("cjson", cjson::push),
+        ("cmsgpack", cmsgpack::push),
+        ("struct", structs::push),
+    ];
+    for (name, push) in added {
+        push(lua);
+        seal(lua);
+        lua.set(-2, name);
+    }
+}
+
+/// Pop a table into the globals beneath it, sealed, under both of its names.
+fn add_api(lua: Stack) {
+    seal(lua);
+    lua.push_copy(-1);
+    lua.set(-3, "redis");
+    lua.set(-2, "server");
+}
+
+/// Replace the table on top with its seal.
+fn seal(lua: Stack) {
+    lua.push_table(0);
+    lua.push_table(1);
+    lua.push_pointer(SEAL);
+    lua.set_item(-2, 1);
+    lua.push_copy(-3);
+    lua.set(-2, "__index");
+    lua.push_boolean(false);
+    lua.set(-2, "__metatable");
+    lua.define(&[("__newindex", native!(|_| Err(Fault::message(READ_ONLY))))]);
+    lua.set_metatable(-2);
+    lua.replace(-2);
+}
+
+/// Strings share one metatable, and are the only basic type that has any.
+fn seal_strings(lua: Stack) {
+    lua.get(-1, "string");
+    lua.push_string("");
+    lua.push_metatable(-1);
+    show_as_metatable(lua, -3);
+    lua.pop(3);
+}
+
+/// Hide the metatable on top: `getmetatable` gives a sealed `{__index = sealed}` instead.
+fn show_as_metatable(lua: Stack, sealed: c_int) {
+    lua.push_table(0);
+    lua.push_copy(sealed - 1);
+    lua.set(-2, "__index");
+    seal(lua);
+    lua.set(-2, "__metatable");
+}
+
+fn refuse_unknown_names(lua: Stack) {
+    lua.push_table(0);
+    lua.define(&[("__index", native!(refuse_unknown_name))]);
+    lua.set_metatable(-2);
+}
+
+fn refuse_unknown_name(lua: Stack) -> Results {
+    Err(Fault::message(match lua.text(2).map(String::from_utf8_lossy) {
+        Some(name) => format!("Script attempted to access nonexistent global variable '{name}'"),
+        None => "Second argument to luaProtectedTableError must be a string or number".into(),
+    }))
+}

@@ -1,0 +1,152 @@
+//! One run of a script or of a library's body: who oversees it, and how it is stopped.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::ffi::c_int;
+use std::time::{Duration, Instant};
+
+use mlua::ffi::{lua_Debug, lua_State};
+use pyo3::intern;
+use pyo3::prelude::*;
+
+use super::library::Registration;
+use super::native::{self, Checked, Fault, Results};
+use super::stack::{CallFrame, Stack, Value};
+use crate::dispatch::ConnectionCore;
+
+const INSTRUCTIONS_A_CHECK: c_int = 1000;
+const PULSE: Duration = Duration::from_millis(1);
+
+#[derive(Default)]
+pub struct Session {
+    run: RefCell<Option<Run>>,
+    /// Why the script must end. Nothing that it does can clear this.
+    stop: RefCell<Option<Stop>>,
+    pub has_written: Cell<bool>,
+    /// `redis.set_repl` has turned the recording of effects off.
+    pub unrecorded: Cell<bool>,
+    /// Where the error that ends the script was raised.
+    pub failed_in: Cell<Option<CallFrame>>,
+    pub registered: RefCell<Vec<Registration>>,
+    /// For the replies to commands, kept from one to the next.
+    pub frames: Cell<Vec<u8>>,
+}
+
+pub struct Run {
+    /// Has `pulse`, `log` and `permits`.
+    pub supervisor: Py<PyAny>,
+    /// A library's body has none.
+    pub client: Option<Client>,
+    started: Instant,
+    last_pulse: Cell<Instant>,
+}
+
+/// What a script's commands run on.
+pub struct Client {
+    pub connection: Py<ConnectionCore>,
+    /// Only commands with one of these flags are put to the connection's gates.
+    pub gated_flags: u64,
+}
+
+pub enum Stop {
+    /// The supervisor's reason.
+    Ordered(String),
+    /// What must reach the host program, such as `KeyboardInterrupt`.
+    Interrupted(PyErr),
+}
+
+impl Session {
+    #[inline]
+    pub fn begin(&self, supervisor: Py<PyAny>, client: Option<Client>) {
+        let started = Instant::now();
+        self.run.replace(Some(Run { supervisor, client, started, last_pulse: started.into() }));
+        self.has_written.set(false);
+        self.unrecorded.set(false);
+        self.failed_in.take();
+    }
+
+    #[inline]
+    pub fn end(&self) -> Option<Stop> {
+        self.run.take();
+        self.stop.take()
+    }
+
+    #[inline]
+    pub fn run(&self) -> Ref<'_, Run> {
+        Ref::map(self.run.borrow(), |run| run.as_ref().expect("Lua runs only in a session"))
+    }
+
+    #[inline]
+    pub fn is_stopped(&self) -> bool {
+        self.stop.borrow().is_some()
+    }
+
+    /// Now and then, ask the supervisor whether to go on. That lets other threads run, too.
+    fn pulse(&self) {
+        let (run, now) = (self.run(), Instant::now());
+        if now - run.last_pulse.get() < PULSE || self.is_stopped() {
+            return;
+        }
+        let seconds = (now - run.started).as_secs_f64();
+        let stop = Python::attach(|py| {
+            run.supervisor.call_method1(py, intern!(py, "pulse"), (seconds,))?.extract(py)
+        });
+        self.stop.replace(stop.map_or_else(
+            |error| Some(Stop::Interrupted(error)),
+            |reason: Option<String>| reason.map(Stop::Ordered),
+        ));
+        run.last_pulse.set(Instant::now());
+    }
+}
+
+/// Watch a state's main thread, and so the coroutines that it makes.
+pub fn watch(lua: Stack) {
+    // Once stopped, a script fails at every instruction, so no `pcall` can carry on.
+    let instructions = if lua.context.session.is_stopped() { 1 } else { INSTRUCTIONS_A_CHECK };
+    lua.set_hook(hook, instructions);
+}
+
+/// Do what the hook does, from a function that Lua has called.
+pub fn check_in(lua: Stack) -> Checked {
+    lua.context.session.pulse();
+    refuse_if_stopped(lua)
+}
+
+#[inline]
+pub fn refuse_if_stopped(lua: Stack) -> Checked {
+    if !lua.context.session.is_stopped() {
+        return Ok(());
+    }
+    watch(lua);
+    lua.push_tagged("err", "ERR The script has been stopped");
+    Err(Fault::Pushed)
+}
+
+/// End the script, because Python has raised an exception.
+pub fn interrupt(lua: Stack, error: PyErr) -> Fault {
+    lua.context.session.stop.replace(Some(Stop::Interrupted(error)));
+    refuse_if_stopped(lua).err().unwrap_or(Fault::Pushed)
+}
+
+unsafe extern "C-unwind" fn hook(raw: *mut lua_State, _event: *mut lua_Debug) {
+    let body = |lua: Stack| {
+        watch(lua);
+        check_in(lua).is_err()
+    };
+    // SAFETY: Lua is calling.
+    unsafe { native::enter_hook(raw, body) }
+}
+
+/// The handler of the error that ends a script. It makes that a table, and notes the place.
+pub fn note_failure(lua: Stack) -> Results {
+    let frame = lua.frame(1).and_then(|f| if f.is_native { lua.frame(2) } else { Some(f) });
+    lua.context.session.failed_in.set(frame);
+    let text = match lua.value(1) {
+        Value::Table => return Ok(1),
+        Value::String(_) | Value::Number(_) => lua.text(1).unwrap_or_default().to_vec(),
+        Value::Nil => b"nil".to_vec(),
+        Value::Boolean(value) => value.to_string().into(),
+        _ => format!("{}: {:p}", lua.type_name(1), lua.address(1)).into(),
+    };
+    lua.push_tagged("err", [b"ERR ", &text[..]].concat());
+    Ok(1)
+}

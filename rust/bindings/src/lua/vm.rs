@@ -1,0 +1,302 @@
+//! A virtual machine and its compiled functions, as Python sees them.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, c_int};
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyString};
+use russet_core::codec::resp::{Protocol, ReplyWriter};
+use russet_core::keyspace::free_elsewhere;
+
+use super::convert::{self, Encoder};
+use super::heap::State;
+use super::native::native;
+use super::sandbox::{self, Environments};
+use super::session::{self, Client, Stop};
+use super::stack::{REGISTRY, Stack, Value};
+use super::{api, library};
+use crate::dispatch::ConnectionCore;
+use crate::errors::CommandError;
+use crate::gil::GilBound;
+use crate::keyspace::Keyspace;
+use crate::reply::Reply;
+use crate::strings::{Bytes, Strings};
+
+/// It lives for as long as Python holds it or any of its functions.
+struct Machine {
+    state: Option<State>,
+    environments: Environments,
+    /// The place in the registry of the handler of errors.
+    handler: c_int,
+    /// The places of functions that Python has dropped, which it may do while a script runs.
+    dropped: RefCell<Vec<c_int>>,
+    frees_lazily: Cell<bool>,
+}
+
+impl Machine {
+    #[inline]
+    fn stack(&self) -> Stack<'_> {
+        self.state.as_ref().expect("it is taken only on drop").stack()
+    }
+
+    /// Push a compiled text, or fail with `complaint` and the reason.
+    fn compile(&self, py: Python, source: &[u8], name: &CStr, complaint: &str) -> PyResult<()> {
+        let lua = self.stack();
+        self.dropped.take().into_iter().for_each(|place| lua.release(place));
+        if lua.compile(source, name) {
+            return Ok(());
+        }
+        let error = refusal(py, complaint, lua.text(-1).unwrap_or_default());
+        self.tidy();
+        Err(error)
+    }
+
+    /// Clear the stack, and free what a script that ran into the cap has left.
+    #[inline]
+    fn tidy(&self) {
+        let lua = self.stack();
+        lua.set_top(0);
+        if !lua.context.heap.has_room(lua.context.heap.limit() / 4 * 3) {
+            lua.collect_garbage();
+        }
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        if self.frees_lazily.get() {
+            free_elsewhere(self.state.take());
+        }
+    }
+}
+
+#[pyclass(frozen, module = "russet._core")]
+pub struct LuaVm(GilBound<Rc<Machine>>);
+
+/// A function's name, description, flags and code.
+type Registered = (Vec<u8>, Option<Vec<u8>>, Vec<&'static str>, LuaFunction);
+
+#[pymethods]
+impl LuaVm {
+    #[classattr]
+    const FLAGS: [&'static str; 5] = library::FLAGS;
+
+    #[new]
+    fn new(py: Python, keyspace: &Keyspace, memory_limit: usize, version: (u8, u8, u8)) -> Self {
+        let state = State::new(memory_limit);
+        let lua = state.stack();
+        lua.context.random.seed(keyspace.borrow(py).context.rng.u32(..));
+        let environments = sandbox::build(lua, version.into());
+        lua.push_function(native!(session::note_failure), 0);
+        let handler = lua.keep();
+        session::watch(lua);
+        Self(GilBound::new(Rc::new(Machine {
+            state: Some(state),
+            environments,
+            handler,
+            dropped: RefCell::default(),
+            frees_lazily: false.into(),
+        })))
+    }
+
+    /// The name of a script.
+    #[staticmethod]
+    fn digest<'py>(py: Python<'py>, source: &[u8]) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, &api::sha1_hex(source))
+    }
+
+    /// Refuse what cannot name a library.
+    #[staticmethod]
+    fn check_name(py: Python, name: &[u8]) -> PyResult<()> {
+        library::is_name(name).then_some(()).ok_or_else(|| refusal(py, library::NAME_RULE, b""))
+    }
+
+    #[getter]
+    fn used_memory(&self, py: Python) -> usize {
+        self.0.get(py).stack().context.heap.used()
+    }
+
+    /// Have another thread free it once Python lets go, and count that as so many objects.
+    fn free_lazily(&self, py: Python, keyspace: &Keyspace, objects: u64) {
+        self.0.get(py).frees_lazily.set(true);
+        keyspace.borrow(py).context.stats.lazyfreed_objects += objects;
+    }
+
+    fn compile_script(&self, py: Python, source: &[u8]) -> PyResult<LuaFunction> {
+        let machine = self.0.get(py);
+        machine.compile(py, source, c"@user_script", "Error compiling script (new function): ")?;
+        Ok(LuaFunction::new(machine, machine.stack().keep(), Convention::Globals))
+    }
+
+    /// Run the body of a library, and give the functions that it registers.
+    fn load_library(&self, source: &[u8], supervisor: Bound<PyAny>) -> PyResult<Vec<Registered>> {
+        let (py, machine) = (supervisor.py(), self.0.get(supervisor.py()));
+        machine.compile(py, source, c"@user_function", "Error compiling function: ")?;
+        let (lua, session) = (machine.stack(), &machine.stack().context.session);
+        sandbox::switch_to(lua, machine.environments.loading);
+        session.begin(supervisor.unbind(), None);
+        let succeeded = lua.call(0, 0, 0);
+        let stop = session.end();
+        sandbox::switch_to(lua, machine.environments.running);
+        let registered = session.registered.take().into_iter().map(|each| {
+            let code = LuaFunction::new(machine, each.callback, Convention::Parameters);
+            (each.name, each.description, each.flags, code)
+        });
+        let registered = registered.collect();
+        let failed = |reason: &[u8]| Err(refusal(py, "Error registering functions: ", reason));
+        let outcome = match stop {
+            Some(Stop::Interrupted(error)) => Err(error),
+            Some(Stop::Ordered(reason)) => failed(reason.as_bytes()),
+            None if succeeded => Ok(registered),
+            None if lua.value(-1) == Value::Table => failed(&convert::read_error(lua).0),
+            None => failed(&[b"ERR ", lua.text(-1).unwrap_or(b"unknown error")].concat()),
+        };
+        machine.tidy();
+        outcome
+    }
+}
+
+/// How a function is given its keys and arguments.
+#[derive(Clone, Copy, PartialEq)]
+enum Convention {
+    Globals,
+    Parameters,
+}
+
+#[pyclass(frozen, module = "russet._core")]
+pub struct LuaFunction {
+    code: GilBound<Code>,
+    convention: Convention,
+}
+
+struct Code {
+    machine: Rc<Machine>,
+    place: c_int,
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        self.machine.dropped.borrow_mut().push(self.place);
+    }
+}
+
+#[pymethods]
+impl LuaFunction {
+    /// While it runs: whether it has called a command that writes.
+    #[getter]
+    fn has_written(&self, py: Python) -> bool {
+        self.code.get(py).machine.stack().context.session.has_written.get()
+    }
+
+    /// Run it with the first `key_count` words as keys. Its commands run on `connection`, whose
+    /// gates see those with any of `gated_flags`. `name` is for its errors.
+    fn run(
+        &self,
+        name: &[u8],
+        key_count: usize,
+        words: Strings,
+        supervisor: Py<PyAny>,
+        connection: &Bound<ConnectionCore>,
+        gated_flags: u64,
+    ) -> PyResult<Reply> {
+        let py = connection.py();
+        let Code { machine, place } = self.code.get(py);
+        let (lua, session) = (machine.stack(), &machine.stack().context.session);
+        let (engine, script_protocol) =
+            (connection.get().engine.get(), &connection.get().state.get(py).protocol);
+        script_protocol.set(Protocol::Resp2);
+        lua.get_item(REGISTRY, machine.handler);
+        lua.get_item(REGISTRY, *place);
+        let (keys, arguments) = words.split_at(key_count);
+        let parameters = self.pass(machine, keys, arguments);
+        let client = Client { connection: connection.clone().unbind(), gated_flags };
+        session.begin(supervisor, Some(client));
+        let succeeded = lua.call(parameters, 1, 1);
+
+        let (mut frames, protocol) = (Vec::new(), engine.keyspace.get().protocol(py).get());
+        let failure = match session.end() {
+            Some(Stop::Interrupted(error)) => {
+                machine.tidy();
+                return Err(error);
+            }
+            Some(Stop::Ordered(reason)) => Some((located(lua, reason.into(), name), false)),
+            None if succeeded => {
+                let out = ReplyWriter::new(&mut frames, protocol);
+                let mut encoder = Encoder::new(lua, script_protocol.get(), out);
+                let written = encoder.write(0);
+                if encoder.is_counted_error {
+                    engine.state.get(py).stats.borrow_mut().next_error_is_counted = true;
+                }
+                written.err().map(|text| (text.to_vec(), false))
+            }
+            None => Some(describe_failure(lua, name)),
+        };
+        if let Some((text, counted)) = failure {
+            frames = Vec::new();
+            ReplyWriter::new(&mut frames, protocol).error(&text);
+            engine.state.get(py).stats.borrow_mut().next_error_is_counted = counted;
+        }
+        machine.tidy();
+        Ok(Reply::encoded(frames))
+    }
+}
+
+impl LuaFunction {
+    fn new(machine: &Rc<Machine>, place: c_int, convention: Convention) -> Self {
+        Self { code: GilBound::new(Code { machine: machine.clone(), place }), convention }
+    }
+
+    /// Hand over the keys and arguments, and say how many values that leaves on the stack.
+    #[inline]
+    fn pass(&self, machine: &Machine, keys: &[Bytes], arguments: &[Bytes]) -> c_int {
+        let lua = machine.stack();
+        if self.convention == Convention::Parameters {
+            push_list(lua, keys);
+            push_list(lua, arguments);
+            return 2;
+        }
+        lua.get_item(REGISTRY, machine.environments.running);
+        for (name, words) in [("KEYS", keys), ("ARGV", arguments)] {
+            push_list(lua, words);
+            lua.set(-2, name);
+        }
+        lua.pop(1);
+        0
+    }
+}
+
+#[inline]
+fn push_list(lua: Stack, words: &[Bytes]) {
+    lua.push_table(words.len());
+    for (position, word) in (1..).zip(words) {
+        lua.push_string(word);
+        lua.set_item(-2, position);
+    }
+}
+
+/// The reply to the error on top, and whether the statistics have counted it.
+#[cold]
+fn describe_failure(lua: Stack, name: &[u8]) -> (Vec<u8>, bool) {
+    if lua.value(-1) == Value::Table {
+        let (text, counted) = convert::read_error(lua);
+        return (located(lua, text, name), counted);
+    }
+    // The handler is not called when memory or the C stack has run out.
+    let reason = lua.text(-1).unwrap_or(b"execution failure");
+    ([b"ERR Error running script ", name, b", ", reason].concat(), false)
+}
+
+/// Add where a script failed to the text of its error.
+fn located(lua: Stack, text: Vec<u8>, name: &[u8]) -> Vec<u8> {
+    let Some(frame) = lua.context.session.failed_in.take() else { return text };
+    let line = format!(":{}.", frame.line);
+    [&text[..], b" script: ", name, b", on ", &frame.source, line.as_bytes()].concat()
+}
+
+/// An error reply that ends with a script's own bytes.
+fn refusal(py: Python, complaint: &str, reason: &[u8]) -> PyErr {
+    let bytes = PyBytes::new(py, &[b"ERR ", complaint.as_bytes(), reason].concat());
+    PyString::from_encoded_object(&bytes, Some(c"utf-8"), Some(c"surrogateescape"))
+        .map_or_else(|error| error, |text| CommandError::new_err(text.unbind()))
+}
