@@ -144,8 +144,9 @@ impl Db {
                     None => out.null(),
                 }
             }
+            stored.changed(changes, "setbit");
             // A string grows even for a write that fails, and replicas must hear of that.
-            stored.changed(changes.max(has_grown.into()), "setbit");
+            stored.changed_unwatched(usize::from(has_grown && changes == 0));
             Ok(())
         })
     }
