@@ -39,7 +39,10 @@ CACHED = ["return {KEYS, ARGV}", "return redis.call('incr', 'n')", "return +"]
 
 
 def filled(rng, template):
-    return template % tuple(rng.choice(VALUES) for _ in range(template.count("%s")))
+    # Redis lets a line break in a raised error into the protocol, where it starts a false frame.
+    is_quoted = template.startswith(("error", "struct"))
+    values = [value for value in VALUES if not (is_quoted and "\\n" in value)]
+    return template % tuple(rng.choice(values) for _ in range(template.count("%s")))
 
 
 def body(rng):

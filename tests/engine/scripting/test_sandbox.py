@@ -129,6 +129,10 @@ def test_a_huge_source_is_refused(run):
     assert "longer than 64 MB" in run(b" " * (2**26 + 1)).text
 
 
+def test_an_error_stays_one_line(run):
+    assert "a  +OK script: " in run("error('a\\r\\n+OK')").text
+
+
 def test_a_logged_message_stays_one_line(run, caplog):
     with caplog.at_level(logging.WARNING, "russet"):
         run("redis.log(redis.LOG_WARNING, 'a\\nb', 7)")

@@ -1,7 +1,6 @@
 """The scripts that EVAL and SCRIPT LOAD have compiled."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from russet._core import LuaVm
@@ -61,14 +60,3 @@ class ScriptCache(Machine):
             del self.scripts[digest]
             self.source_bytes -= len(self.sources.pop(digest))
             self.engine.counters["evicted_scripts"] += 1
-
-
-def script_sources(engine: "Engine") -> list[bytes]:
-    cache = engine.existing(ScriptCache)
-    return list(cache.sources.values()) if cache else []
-
-
-def load_scripts(engine: "Engine", sources: Iterable[bytes]) -> None:
-    """As SCRIPT LOAD does."""
-    for source in sources:
-        engine.part(ScriptCache).load(source, evictable=False)

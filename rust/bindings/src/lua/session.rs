@@ -144,6 +144,7 @@ pub fn note_failure(lua: Stack) -> Results {
         Value::Table => return Ok(1),
         Value::String(_) | Value::Number(_) => lua.text(1).unwrap_or_default().to_vec(),
         Value::Nil => b"nil".to_vec(),
+        Value::Pointer(_) => b"userdata: (nil)".to_vec(),
         Value::Boolean(value) => value.to_string().into(),
         _ => format!("{}: {:p}", lua.type_name(1), lua.address(1)).into(),
     };

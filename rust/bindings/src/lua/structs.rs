@@ -150,7 +150,9 @@ fn pack(lua: Stack) -> Results {
             Kind::Chars | Kind::Terminated => {
                 let text = lua.string_argument(position)?;
                 let size = if field.size == 0 { text.len() } else { field.size };
-                out.extend(text.get(..size).ok_or(Fault::argument(position, "string too short"))?);
+                // Redis blames the argument after the one at fault.
+                let too_short = Fault::argument(position + 1, "string too short");
+                out.extend(text.get(..size).ok_or(too_short)?);
                 out.extend((field.kind == Kind::Terminated).then_some(0));
             }
         }
