@@ -63,12 +63,15 @@ def test_caching_covers_one_whole_transaction_or_script(client, track, mode, ans
     assert heard(cacher) == [invalidation(key.encode()) for key in keys]
 
 
-def test_a_broadcast_gathers_the_keys_of_each_prefix(engine, client, track):
+def test_a_broadcast_gathers_the_keys_of_each_prefix(client, track):
     cacher = track("BCAST", "PREFIX", "a", "PREFIX", "b", "NOLOOP")
+    write(cacher, ["a3"])
+    client("MULTI")
     write(client, ["a2", "b1", "a1", "a2", "c1"])
-    write(cacher, ["a1", "a3"])
-    engine.run_timers()
+    client("EXEC")
     assert heard(cacher) == [invalidation(b"a1", b"a2"), invalidation(b"b1")]
+    client("DEL", "b1")
+    assert heard(cacher) == [invalidation(b"b1")]
     assert "overlaps" in cacher("CLIENT", "TRACKING", "ON", "BCAST", "PREFIX", "ab").text
 
 

@@ -58,9 +58,9 @@ class Tracking(Part):
         """By key, oldest first, the IDs of the clients that may hold a copy. Some may have gone."""
         self.reader_count = 0
         self.broadcasts: dict[bytes, _Broadcast] = {}
-        self._broadcast_is_due = False
         self._reads = Observer(Flag.READONLY, self._remember)
         self._next_command = Observer(Flag.ANY, self._end_exemption)
+        self._command_end = Observer(Flag.ANY, self._broadcast_when_done)
         engine.on_invalidations.append(self._invalidate)
 
     def enable(self, connection: Connection, cache: Cache) -> None:
@@ -130,7 +130,13 @@ class Tracking(Part):
                 if key.startswith(prefix):
                     is_alone = broadcast.changed.get(key, writer) is writer
                     broadcast.changed[key] = writer if is_alone else None
-                    self._schedule_broadcast()
+        if not self.broadcasts:
+            return
+        # All the keys that one transaction or script changes go in one message.
+        if self.engine.depth:
+            self.engine.observers.set(self._command_end, True)
+        else:
+            self._broadcast()
 
     def _tell_readers(self, key: bytes, writer: Connection | None) -> None:
         readers = self.readers.pop(key)
@@ -151,17 +157,17 @@ class Tracking(Part):
         self.readers.clear()
         self.reader_count = 0
 
-    def _schedule_broadcast(self) -> None:
-        """All the keys that change in one turn of the loop go in one message."""
-        if not self._broadcast_is_due:
-            self._broadcast_is_due = True
-            self.engine.timers.call_later(0, self._broadcast)
+    def _broadcast_when_done(
+        self, connection: Connection, command: Command, argv: list[bytes]
+    ) -> None:
+        if self.engine.depth == 1:
+            self.engine.observers.set(self._command_end, False)
+            self._broadcast()
 
     def _broadcast(self) -> None:
-        self._broadcast_is_due = False
-        for _, broadcast in sorted(self.broadcasts.items()):
+        for _, broadcast in sorted(row for row in self.broadcasts.items() if row[1].changed):
             changed, broadcast.changed = sorted(broadcast.changed.items()), {}
-            for listener in list(broadcast.listeners) if changed else ():
+            for listener in list(broadcast.listeners):
                 hears_own = not self.caches.get(listener, Cache()).no_loop
                 if keys := [key for key, writer in changed if hears_own or writer is not listener]:
                     self._send(listener, keys)
