@@ -31,6 +31,7 @@ def runs_script(
     `flags_of` raises `CommandError` or `KeyError` if there is no such script.
     """
     read_only = name.endswith("_ro")
+    own_flags = 0
 
     def flags(call: Connection, argv: Sequence[bytes]) -> int:
         try:
@@ -50,7 +51,6 @@ def runs_script(
         )(handler)
         own_flags = declared(name).bits
 
-    own_flags = 0
     return declare
 
 

@@ -17,6 +17,9 @@ pub const READ_ONLY: &str = "Attempt to modify a readonly table";
 const SEAL: *mut c_void = ptr::dangling_mut();
 const REMOVED: [&str; 6] = ["dofile", "getfenv", "loadfile", "newproxy", "print", "setfenv"];
 
+/// A global's name, and what builds its table.
+type Library = (&'static str, fn(Stack));
+
 /// Where the registry holds the two sets of globals.
 #[derive(Clone, Copy)]
 pub struct Environments {
@@ -96,7 +99,7 @@ pub fn push_contents(lua: Stack, position: c_int) -> bool {
 
 /// Add the libraries to the globals on top, sealed.
 fn add_libraries(lua: Stack) {
-    let amended: [(&str, fn(Stack)); 5] = [
+    let amended: [Library; 5] = [
         ("coroutine", stdlib::amend_coroutine),
         ("math", random::amend_math),
         ("os", stdlib::amend_os),
@@ -109,7 +112,7 @@ fn add_libraries(lua: Stack) {
         seal(lua);
         lua.set(-2, name);
     }
-    let added: [(&str, fn(Stack)); 4] = [
+    let added: [Library; 4] = [
         ("bit", bit::push),
         ("cjson", cjson::push),
         ("cmsgpack", cmsgpack::push),
