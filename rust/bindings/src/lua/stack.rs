@@ -279,6 +279,8 @@ impl<'a> Stack<'a> {
             lua!(self.luaL_loadbuffer(source.as_ptr().cast(), source.len(), name.as_ptr()));
         self.context.heap.refusing.set(was_refusing);
         lua!(self.lua_gc(ffi::LUA_GCRESTART, 0));
+        // Make up for the pause, or a long run of loads would pile up the parser's garbage.
+        lua!(self.lua_gc(ffi::LUA_GCSTEP, 8));
         status == 0
     }
 
