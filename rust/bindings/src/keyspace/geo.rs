@@ -1,1 +1,215 @@
 //! The geo methods of a database.
+
+use pyo3::prelude::*;
+use russet_core::codec::numbers::{FloatText, format_float, parse_float};
+use russet_core::codec::resp::ReplyWriter;
+use russet_core::keyspace as core;
+use russet_core::types::Object;
+use russet_core::types::geo::{Area, Found, Point, Selection, Shape};
+use russet_core::types::zset::{Builder, SortedSet};
+use russet_core::{Error, Result};
+use smallvec::SmallVec;
+
+use super::{Db, zset};
+use crate::errors::Outcome;
+use crate::reply::Reply;
+use crate::strings::Strings;
+
+/// A member or, without one, a longitude and a latitude.
+type Centre<'a> = (Option<&'a [u8]>, (f64, f64));
+/// A radius or, with a height, a width; and the metres in their unit.
+type Size = (f64, Option<f64>, f64);
+/// Whether to sort descending, ascending or not at all; COUNT; and ANY.
+type Choice = (Option<bool>, Option<usize>, bool);
+
+fn parse_point(longitude: &[u8], latitude: &[u8]) -> Result<Point> {
+    let degrees = |word| parse_float(word).ok_or(Error::NOT_FLOAT);
+    Point::new(degrees(longitude)?, degrees(latitude)?)
+}
+
+fn locate(places: Option<&SortedSet>, member: &[u8]) -> Option<Point> {
+    places?.score(member).map(Point::from_score)
+}
+
+fn locate_centre(places: &SortedSet, member: &[u8]) -> Result<Point> {
+    locate(Some(places), member).ok_or(Error::new("ERR could not decode requested zset member"))
+}
+
+fn search<'a>(
+    db: &'a mut core::Db,
+    key: &[u8],
+    (member, (longitude, latitude)): Centre,
+    (length, height, unit): Size,
+    (descending, count, any): Choice,
+) -> Result<Vec<Found<'a>>> {
+    let Some(places) = db.read::<SortedSet>(key)? else { return Ok(Vec::new()) };
+    let centre = match member {
+        Some(member) => locate_centre(places, member)?,
+        None => Point::new(longitude, latitude)?,
+    };
+    let shape = match height {
+        Some(height) => Shape::Box { width: length * unit, height: height * unit },
+        None => Shape::Circle { radius: length * unit },
+    };
+    // A count that is not of just any places is of the nearest.
+    let descending = descending.or((count.is_some() && !any).then_some(false));
+    let selection = Selection { descending, count: count.unwrap_or(usize::MAX), any };
+    Ok(Area { centre, shape }.search(places, selection))
+}
+
+fn write_point(out: &mut ReplyWriter, point: Point) {
+    out.array(2);
+    out.double(point.longitude);
+    out.double(point.latitude);
+}
+
+/// A string with four decimals, in both protocols.
+fn write_distance(out: &mut ReplyWriter, distance: f64) {
+    let scaled = (distance * 10_000.0).round_ties_even() as u64;
+    let mut text = FloatText::from_slice(itoa::Buffer::new().format(scaled / 10_000).as_bytes());
+    text.push(b'.');
+    text.extend([1000, 100, 10, 1].map(|place| b'0' + (scaled / place % 10) as u8));
+    out.bulk(&text);
+}
+
+#[pymethods]
+impl Db {
+    /// `words` are longitudes, latitudes and members in turn. `options` are as they were sent.
+    fn geo_add(&self, py: Python, key: &[u8], options: Strings, words: Strings) -> Outcome<usize> {
+        let has = |name: &[u8]| options.iter().any(|option| option.eq_ignore_ascii_case(name));
+        let ((triples @ [_, ..], []), false) = (words.as_chunks(), has(b"NX") && has(b"XX")) else {
+            return Err(Error::SYNTAX.into());
+        };
+        let mut members = SmallVec::<[_; 4]>::with_capacity(triples.len());
+        for [longitude, latitude, member] in triples {
+            members.push((&**member, parse_point(longitude, latitude)?.score()));
+        }
+        self.with(py, |db| {
+            let (flags, dirty) = ((has(b"NX"), has(b"XX"), false, false), db.context.changes.dirty);
+            let count = zset::add(db, key, &members, flags, has(b"CH"))?;
+            if db.context.effects.is_enabled() && db.context.changes.dirty != dirty {
+                let scores: Vec<_> =
+                    members.iter().map(|&(_, score)| format_float(score)).collect();
+                let mut command = vec![b"ZADD", key];
+                command.extend(options.slices());
+                command.extend(scores.iter().zip(&members).flat_map(|(score, m)| [score, m.0]));
+                db.record_instead(&command);
+            }
+            Ok(count)
+        })
+    }
+
+    fn geo_positions(&self, py: Python, key: &[u8], members: Strings) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let places = db.read(key)?;
+            out.array(members.len());
+            members.iter().for_each(|member| match locate(places, member) {
+                Some(point) => write_point(out, point),
+                None => out.null_array(),
+            });
+            Ok(())
+        })
+    }
+
+    fn geo_hashes(&self, py: Python, key: &[u8], members: Strings) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let places = db.read(key)?;
+            out.array(members.len());
+            members.iter().for_each(|member| match locate(places, member) {
+                Some(point) => out.bulk(&point.geohash()),
+                None => out.null(),
+            });
+            Ok(())
+        })
+    }
+
+    fn geo_distance(
+        &self,
+        py: Python,
+        key: &[u8],
+        from: &[u8],
+        to: &[u8],
+        unit: f64,
+    ) -> Outcome<Reply> {
+        self.reply(py, |db, out| {
+            let places = db.read(key)?;
+            match locate(places, from).zip(locate(places, to)) {
+                Some((from, to)) => write_distance(out, from.distance(to) / unit),
+                None => out.null(),
+            }
+            Ok(())
+        })
+    }
+
+    /// `details` are WITHDIST, WITHHASH and WITHCOORD.
+    fn geo_search(
+        &self,
+        py: Python,
+        key: &[u8],
+        centre: Centre,
+        size: Size,
+        choice: Choice,
+        details: (bool, bool, bool),
+    ) -> Outcome<Reply> {
+        let (with_distance, with_hash, with_point) = details;
+        let extras = usize::from(with_distance) + usize::from(with_hash) + usize::from(with_point);
+        self.reply(py, |db, out| {
+            let found = search(db, key, centre, size, choice)?;
+            out.array(found.len());
+            for Found { member, score, distance } in found {
+                if extras > 0 {
+                    out.array(1 + extras);
+                }
+                out.element(member);
+                if with_distance {
+                    write_distance(out, distance / size.2);
+                }
+                if with_hash {
+                    out.int(score as i64);
+                }
+                if with_point {
+                    write_point(out, Point::from_score(score));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// `target` is the destination, whether its scores are distances, and the event.
+    fn geo_store(
+        &self,
+        py: Python,
+        key: &[u8],
+        centre: Centre,
+        size: Size,
+        choice: Choice,
+        target: (&[u8], bool, &str),
+    ) -> Outcome<usize> {
+        let (destination, by_distance, event) = target;
+        self.with(py, |db| {
+            let found = search(db, key, centre, size, choice)?.into_iter();
+            let score =
+                |found: &Found| if by_distance { found.distance / size.2 } else { found.score };
+            let members: Builder = found.map(|found| (found.member, score(&found))).collect();
+            let result = members.finish(&db.limits());
+            let len = result.len();
+            db.store(destination, result, event);
+            db.context.changes.dirty += len.saturating_sub(1) as u64;
+            Ok(len)
+        })
+    }
+
+    /// Fail as a search of `key` around `member` would.
+    fn geo_check(&self, py: Python, key: &[u8], member: Option<&[u8]>) -> Outcome<()> {
+        self.with(py, |db| match db.read(key)?.zip(member) {
+            Some((places, member)) => locate_centre(places, member).map(drop),
+            None => Ok(()),
+        })
+    }
+
+    /// Read a longitude and a latitude, which must be on the map.
+    #[staticmethod]
+    fn geo_point(longitude: &[u8], latitude: &[u8]) -> Outcome<(f64, f64)> {
+        Ok(parse_point(longitude, latitude).map(|point| (point.longitude, point.latitude))?)
+    }
+}

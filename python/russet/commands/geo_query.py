@@ -1,0 +1,128 @@
+"""A search for places, as the words of GEOSEARCH and the GEORADIUS family describe it."""
+
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Self
+
+from russet._core import Converter, Db
+from russet.engine.arguments import integer
+from russet.engine.connection import Connection
+from russet.engine.replies import SYNTAX, CommandError, Reply, text
+
+to_unit = Converter.word(
+    [("m", 1.0), ("km", 1000.0), ("ft", 0.3048), ("mi", 1609.34)],
+    "ERR unsupported unit provided. please use M, KM, FT, MI",
+)
+"""Gives the metres in the unit."""
+
+_to_radius = Converter.double("ERR need numeric radius")
+_to_width = Converter.double("ERR need numeric width")
+_to_height = Converter.double("ERR need numeric height")
+_to_count = integer(1, out_of_range="ERR COUNT must be > 0")
+
+# Each grammar gives its options and the number of operands that each takes.
+RADIUS_RO = {b"COUNT": 1} | dict.fromkeys(b"ASC DESC ANY WITHDIST WITHHASH WITHCOORD".split(), 0)
+RADIUS = RADIUS_RO | {b"STORE": 1, b"STOREDIST": 1}
+SEARCH = RADIUS_RO | {b"FROMMEMBER": 1, b"FROMLONLAT": 2, b"BYRADIUS": 2, b"BYBOX": 3}
+SEARCH_STORE = SEARCH | {b"STOREDIST": 0}
+
+
+class Query:
+    """Built within a `with` block, so that a fault of the key is reported before a bad word."""
+
+    member: bytes | None = None
+    point: tuple[float, float] | None = None
+    size: tuple[float, float | None, float] | None = None
+    """A radius and `None`, or a width and a height; then their unit."""
+    descending: bool | None = None
+    count: int | None = None
+    destination: bytes | None = None
+    store_distances = False
+
+    def __init__(self, call: Connection, key: bytes) -> None:
+        self._call = call
+        self._key = key
+        self._switches: set[bytes] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if isinstance(error, CommandError):
+            self._call.db.geo_check(self._key, self.member)
+
+    def set_radius(self, radius: bytes, unit: bytes) -> None:
+        if (length := _to_radius(radius)) < 0:
+            raise CommandError("ERR radius cannot be negative")
+        self.size = length, None, to_unit(unit)
+
+    def set_box(self, width: bytes, height: bytes, unit: bytes) -> None:
+        across, along = _to_width(width), _to_height(height)
+        if across < 0 or along < 0:
+            raise CommandError("ERR height or width cannot be negative")
+        self.size = across, along, to_unit(unit)
+
+    def read_options(self, words: tuple[bytes, ...], grammar: Mapping[bytes, int]) -> None:
+        """Read the rest of the request, and check that the whole makes sense."""
+        at, end = 0, len(words)
+        while at < end:
+            option, start = words[at].upper(), at + 1
+            at = start + grammar.get(option, end)
+            if at > end:
+                raise CommandError(SYNTAX)
+            if at > start:
+                self._apply(option, words[start:at])
+            elif option in (b"ASC", b"DESC"):
+                self.descending = option == b"DESC"
+            elif option == b"STOREDIST":
+                self.store_distances = True
+            else:
+                self._switches.add(option)
+        self._check("GEOSEARCHSTORE" if grammar is SEARCH_STORE else "STORE option in GEORADIUS")
+
+    def run(self, event: str = "") -> Reply | int:
+        assert self.size is not None
+        db, switches = self._call.db, self._switches
+        centre = self.member, self.point or (0.0, 0.0)
+        choice = self.descending, self.count, b"ANY" in switches
+        if self.destination is not None:
+            target = self.destination, self.store_distances, event
+            return db.geo_store(self._key, centre, self.size, choice, target)
+        details = b"WITHDIST" in switches, b"WITHHASH" in switches, b"WITHCOORD" in switches
+        return db.geo_search(self._key, centre, self.size, choice, details)
+
+    def _apply(self, option: bytes, operands: tuple[bytes, ...]) -> None:
+        if option == b"FROMLONLAT" and self.member is None:
+            self.point = Db.geo_point(*operands)
+        elif option == b"BYRADIUS" and (self.size is None or self.size[1] is None):
+            self.set_radius(*operands)
+        elif option == b"COUNT":
+            self.count = _to_count(operands[0])
+        elif option == b"FROMMEMBER" and self.point is None:
+            if self.member is not None:
+                self._call.db.geo_check(self._key, self.member)
+            self.member = operands[0]
+        elif option == b"BYBOX" and (self.size is None or self.size[1] is not None):
+            self.set_box(*operands)
+        elif option in (b"STORE", b"STOREDIST"):
+            self.destination, self.store_distances = operands[0], option == b"STOREDIST"
+        else:
+            raise CommandError(SYNTAX)
+
+    def _check(self, storing: str) -> None:
+        if self.destination is not None and self._switches - {b"ANY"}:
+            raise CommandError(
+                f"ERR {storing} is not compatible with WITHDIST, WITHHASH and WITHCOORD options"
+            )
+        if self.member is None and self.point is None:
+            raise self._needs_one_of("FROMMEMBER or FROMLONLAT")
+        if self.size is None:
+            raise self._needs_one_of("BYRADIUS and BYBOX")
+        if self.count is None and b"ANY" in self._switches:
+            raise CommandError("ERR the ANY argument requires COUNT argument")
+
+    def _needs_one_of(self, options: str) -> CommandError:
+        name = text(self._call.argv[0])
+        return CommandError(f"ERR exactly one of {options} can be specified for {name}")
