@@ -100,13 +100,13 @@ def _counts(topics: Topics, names: Sequence[bytes]) -> list[bytes | int]:
     return [item for name in names for item in (name, len(topics.subscribers.get(name, ())))]
 
 
-@subcommand(_ANY_TIME, surplus=str(unknown_subcommand("pubsub", b"channels")))
+@subcommand(_ANY_TIME, surplus=str(unknown_subcommand("pubsub", b"CHANNELS")))
 def pubsub_channels(call: Connection, pattern: bytes | None = None) -> list[bytes]:
     """List the channels that have subscribers."""
     return _active(call.engine.part(PubSub).channels, pattern)
 
 
-@subcommand(_ANY_TIME, surplus=str(unknown_subcommand("pubsub", b"shardchannels")))
+@subcommand(_ANY_TIME, surplus=str(unknown_subcommand("pubsub", b"SHARDCHANNELS")))
 def pubsub_shardchannels(call: Connection, pattern: bytes | None = None) -> list[bytes]:
     """List the shard channels that have subscribers."""
     return _active(call.engine.part(PubSub).shard_channels, pattern)
