@@ -8,7 +8,6 @@ from collections import deque
 from pathlib import Path
 
 from russet._core import __version__, monotonic
-from russet.engine.blocking import BlockedClients
 from russet.engine.engine import Engine
 from russet.engine.info import REDIS_VERSION, Fields, human_size, reports
 from russet.engine.keyspace_settings import HZ
@@ -96,8 +95,6 @@ def _clients(engine: Engine) -> Fields:
         "maxclients": engine.settings[MAX_CLIENTS],
         "client_recent_max_input_buffer": max((c.input_size for c in clients), default=0),
         "client_recent_max_output_buffer": max((c.output_size for c in clients), default=0),
-        "blocked_clients": sum(client.suspended for client in clients),
-        "total_blocking_keys": len(engine.part(BlockedClients).queues),
     }
 
 
