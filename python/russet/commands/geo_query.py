@@ -7,7 +7,7 @@ from typing import Self
 from russet._core import Converter, Db
 from russet.engine.arguments import integer
 from russet.engine.connection import Connection
-from russet.engine.replies import SYNTAX, CommandError, Reply, text
+from russet.engine.replies import SYNTAX, CommandError, Reply
 
 to_unit = Converter.word(
     [("m", 1.0), ("km", 1000.0), ("ft", 0.3048), ("mi", 1609.34)],
@@ -19,6 +19,7 @@ _to_radius = Converter.double("ERR need numeric radius")
 _to_width = Converter.double("ERR need numeric width")
 _to_height = Converter.double("ERR need numeric height")
 _to_count = integer(1, out_of_range="ERR COUNT must be > 0")
+_ONE_OF = "ERR exactly one of {} can be specified for {}"
 
 # Each grammar gives its options and the number of operands that each takes.
 RADIUS_RO = {b"COUNT": 1} | dict.fromkeys(b"ASC DESC ANY WITHDIST WITHHASH WITHCOORD".split(), 0)
@@ -80,7 +81,7 @@ class Query:
                 self.store_distances = True
             else:
                 self._switches.add(option)
-        self._check("GEOSEARCHSTORE" if grammar is SEARCH_STORE else "STORE option in GEORADIUS")
+        self._check("GEOSEARCHSTORE" if grammar is SEARCH_STORE else "GEOSEARCH")
 
     def run(self, event: str = "") -> Reply | int:
         assert self.size is not None
@@ -111,18 +112,15 @@ class Query:
         else:
             raise CommandError(SYNTAX)
 
-    def _check(self, storing: str) -> None:
+    def _check(self, name: str) -> None:
         if self.destination is not None and self._switches - {b"ANY"}:
+            storing = name if name == "GEOSEARCHSTORE" else "STORE option in GEORADIUS"
             raise CommandError(
                 f"ERR {storing} is not compatible with WITHDIST, WITHHASH and WITHCOORD options"
             )
         if self.member is None and self.point is None:
-            raise self._needs_one_of("FROMMEMBER or FROMLONLAT")
+            raise CommandError(_ONE_OF.format("FROMMEMBER or FROMLONLAT", name))
         if self.size is None:
-            raise self._needs_one_of("BYRADIUS and BYBOX")
+            raise CommandError(_ONE_OF.format("BYRADIUS and BYBOX", name))
         if self.count is None and b"ANY" in self._switches:
             raise CommandError("ERR the ANY argument requires COUNT argument")
-
-    def _needs_one_of(self, options: str) -> CommandError:
-        name = text(self._call.argv[0])
-        return CommandError(f"ERR exactly one of {options} can be specified for {name}")

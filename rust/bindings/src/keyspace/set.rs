@@ -19,7 +19,9 @@ use crate::strings::Strings;
 const MEMBERS_PER_EFFECT: usize = 1024;
 
 fn read_all<'a>(db: &'a mut core::Db, keys: &Strings) -> Result<Vec<Option<&'a Set>>> {
-    let entries = db.entries(keys, Intent::Read).into_iter();
+    // Keys after one of the wrong type count as neither hits nor misses.
+    keys.iter().try_for_each(|key| db.read::<Set>(key).map(drop))?;
+    let entries = db.entries(keys, Intent::Peek).into_iter();
     entries.map(|entry| entry.map(Entry::as_object).transpose()).collect()
 }
 

@@ -21,7 +21,9 @@ fn read_all<'a>(
     weights: &[f64],
 ) -> Result<Vec<Weighted<'a>>> {
     let weights = weights.iter().copied().chain(std::iter::repeat(1.0));
-    let entries = db.entries(keys, Intent::Read).into_iter();
+    // Keys after one of the wrong type count as neither hits nor misses.
+    keys.iter().try_for_each(|key| Source::of(db.entry(key, Intent::Read)).map(drop))?;
+    let entries = db.entries(keys, Intent::Peek).into_iter();
     entries.zip(weights).map(|(entry, weight)| Ok((Source::of(entry)?, weight))).collect()
 }
 
