@@ -1,1 +1,5 @@
-class SortMethods: ...
+from russet._core._reply import Reply
+from russet.commands.sort import SortOptions
+
+class SortMethods:
+    def sort(self, key: bytes, options: SortOptions) -> Reply: ...

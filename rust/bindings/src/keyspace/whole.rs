@@ -52,6 +52,7 @@ impl Keyspace {
             "zset-max-listpack-value" => limits.zset_max_listpack_value = size,
             "list-max-listpack-size" => limits.list_max_listpack_size = value as i32,
             "list-compress-depth" => limits.list_compress_depth = size,
+            "quicklist-packed-threshold" => limits.quicklist_packed_threshold = size,
             "stream-node-max-bytes" => limits.stream_node_max_bytes = size,
             "stream-node-max-entries" => limits.stream_node_max_entries = size,
             "hll-sparse-max-bytes" => limits.hll_sparse_max_bytes = size,

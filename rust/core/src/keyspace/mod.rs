@@ -14,6 +14,7 @@ mod field_expiry;
 mod keys;
 mod lazy_free;
 mod snapshot;
+mod sort;
 mod table;
 mod write;
 
@@ -26,6 +27,7 @@ pub use eviction::Eviction;
 pub use expiry::ExpiryMode;
 pub use keys::Transfer;
 pub use snapshot::{Snapshot, TableSnapshot};
+pub use sort::{Sort, SortOrder};
 pub use table::Table;
 pub use write::{Deadline, Write, free_elsewhere};
 

@@ -13,6 +13,8 @@ pub struct Limits {
     /// A count of entries if positive; -1 to -5 are 4 KB to 64 KB.
     pub list_max_listpack_size: i32,
     pub list_compress_depth: usize,
+    /// Set only by DEBUG: items this large get nodes of their own, if it is not 0.
+    pub quicklist_packed_threshold: usize,
     pub stream_node_max_bytes: usize,
     pub stream_node_max_entries: usize,
     pub hll_sparse_max_bytes: usize,
@@ -31,6 +33,7 @@ impl Default for Limits {
             zset_max_listpack_value: 64,
             list_max_listpack_size: -2,
             list_compress_depth: 0,
+            quicklist_packed_threshold: 0,
             stream_node_max_bytes: 4096,
             stream_node_max_entries: 100,
             hll_sparse_max_bytes: 3000,

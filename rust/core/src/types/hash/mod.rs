@@ -123,6 +123,11 @@ impl Hash {
         if let Repr::Packed(pairs) = &self.0 { Some(pairs) } else { None }
     }
 
+    /// The listpack of either small encoding.
+    pub fn entries(&self) -> Option<&Listpack> {
+        if let Repr::Timed(timed) = &self.0 { Some(timed.entries()) } else { self.as_listpack() }
+    }
+
     #[inline]
     pub fn iter(&self) -> Fields<'_> {
         Fields(match &self.0 {

@@ -85,6 +85,15 @@ impl List {
         }
     }
 
+    pub fn as_listpack(&self) -> Option<&Listpack> {
+        if let Repr::Packed(items) = &self.0 { Some(items) } else { None }
+    }
+
+    /// The fields that DEBUG OBJECT adds for a quicklist.
+    pub fn describe_nodes(&self) -> Option<String> {
+        if let Repr::Quick(list) = &self.0 { Some(list.describe()) } else { None }
+    }
+
     pub fn node_count(&self) -> usize {
         match &self.0 {
             Repr::Packed(_) => 1,

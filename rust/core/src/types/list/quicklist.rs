@@ -22,6 +22,10 @@ pub struct Quicklist {
     len: usize,
     node_bytes: usize,
     fill: Fill,
+    /// The setting that `fill` was read from.
+    max_listpack_size: i32,
+    /// Items of this size are kept alone even where they would fit.
+    solitary_size: usize,
     depth: usize,
 }
 
@@ -32,6 +36,11 @@ impl Quicklist {
             len: 0,
             node_bytes: 0,
             fill: Fill::new(limits.list_max_listpack_size),
+            max_listpack_size: limits.list_max_listpack_size,
+            solitary_size: match limits.quicklist_packed_threshold {
+                0 => usize::MAX,
+                size => size,
+            },
             depth: limits.list_compress_depth,
         }
     }
@@ -49,6 +58,18 @@ impl Quicklist {
     #[inline]
     pub fn heap_size(&self) -> usize {
         memory::allocation(self.nodes.capacity() * size_of::<Node>()) + self.node_bytes
+    }
+
+    pub fn describe(&self) -> String {
+        format!(
+            " ql_nodes:{} ql_avg_node:{:.2} ql_listpack_max:{} ql_compressed:{} \
+             ql_uncompressed_size:{}",
+            self.nodes.len(),
+            self.len as f64 / self.nodes.len() as f64,
+            self.max_listpack_size,
+            u8::from(self.depth > 0),
+            self.nodes.iter().map(Node::size).sum::<usize>(),
+        )
     }
 
     /// Visit items, going away from `from` and starting `skip` in, until `visit` says no.
@@ -111,12 +132,12 @@ impl Quicklist {
 
     pub fn replace(&mut self, index: usize, item: &[u8]) {
         let (at, within) = self.locate(index);
-        let fill = self.fill;
+        let (fill, is_solitary) = (self.fill, item.len() >= self.solitary_size);
         let replaced = self.edit(at, |items| {
             let offset = items.offset_of(within);
             let old_size = items.get(offset).map_or(0, |(_, next)| next - offset);
             let size = items.as_bytes().len() - old_size + item.len() + ENTRY_OVERHEAD;
-            let fits = fill.admits(size, items.len());
+            let fits = !is_solitary && fill.admits(size, items.len());
             items.splice(offset, 1, fits.then_some(Element::Bytes(item)).as_slice());
             fits
         });
@@ -175,12 +196,21 @@ impl Quicklist {
     #[inline]
     fn has_room(&self, at: usize, item: &[u8]) -> bool {
         self.nodes.get(at).is_some_and(|node| {
-            self.fill.admits(node.size() + item.len() + ENTRY_OVERHEAD, node.len() + 1)
+            item.len() < self.solitary_size
+                && !self.is_solitary(node)
+                && self.fill.admits(node.size() + item.len() + ENTRY_OVERHEAD, node.len() + 1)
         })
+    }
+
+    #[inline]
+    fn is_solitary(&self, node: &Node) -> bool {
+        node.len() == 1 && node.size() - Listpack::EMPTY > self.solitary_size
     }
 
     fn merge_with_next(&mut self, at: usize) {
         if let (Some(node), Some(next)) = (self.nodes.get(at), self.nodes.get(at + 1))
+            && !self.is_solitary(node)
+            && !self.is_solitary(next)
             && self
                 .fill
                 .admits(node.size() + next.size() - Listpack::EMPTY, node.len() + next.len())

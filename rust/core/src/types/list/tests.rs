@@ -131,6 +131,14 @@ fn a_sixteen_byte_item_takes_under_nineteen_bytes() {
 }
 
 #[test]
+fn items_past_the_debug_threshold_get_nodes_of_their_own() {
+    let (mut list, limits) =
+        (List::default(), Limits { quicklist_packed_threshold: 9, ..limits(4, 0) });
+    list.push(End::Back, &["a", "b", "a long item", "c", "d"], &limits);
+    assert_eq!(list.nodes().map(|node| node.len()).collect::<Vec<_>>(), [2, 1, 2]);
+}
+
+#[test]
 fn compression_saves_memory() {
     assert!(long_list(&limits(-2, 1)).heap_size() * 2 < long_list(&limits(-2, 0)).heap_size());
 }

@@ -1,0 +1,68 @@
+import pytest
+
+from russet._core import encode_request
+from russet.engine.info import section_fields
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def waiting(connect):
+    def start(request):
+        client = connect()
+        client.write(encode_request(request.encode().split()))
+        assert not client.has_reply()
+        return client
+
+    return start
+
+
+def test_the_first_to_wait_is_the_first_served(client, waiting):
+    first, second, third = waiting("BLPOP a b 0"), waiting("BRPOP b 0"), waiting("BLPOP b 0")
+    assert client("RPUSH", "b", 1, 2) == 2
+    assert (first.read(), second.read()) == ([b"b", b"1"], [b"b", b"2"])
+    assert not third.has_reply()
+
+
+def test_a_client_that_has_gone_takes_nothing(client, waiting):
+    waiting("BLPOP a 0").close()
+    client("RPUSH", "a", 1)
+    assert client("LLEN", "a") == 1
+
+
+def test_a_moved_item_serves_those_who_wait_for_its_destination(client, waiting):
+    popper, mover = waiting("BLMPOP 0 1 b LEFT"), waiting("BLMOVE a b LEFT RIGHT 0")
+    client("RPUSH", "a", 1)
+    assert (mover.read(), popper.read()) == (b"1", [b"b", [b"1"]])
+
+
+def test_a_value_of_another_type_or_one_that_has_gone_again_ends_no_wait(client, waiting):
+    popper = waiting("BLPOP a 0")
+    client("SET", "a", 1)
+    client.pipeline([["DEL", "a"], ["MULTI"], ["RPUSH", "a", 1], ["DEL", "a"], ["EXEC"]])
+    assert not popper.has_reply()
+
+
+def test_a_fractional_time_out_ends_the_wait(engine, waiting):
+    popper = waiting("BLPOP a 0.001")
+    eventually(lambda: engine.run_timers() or popper.has_reply())
+    assert popper.read() == popper("LMPOP", 1, "a", "LEFT")
+
+
+def test_a_served_pop_is_recorded_in_its_plain_form(engine, client, waiting):
+    stream = bytearray()
+    engine.set_effect_sink(stream.extend, True)
+    waiting("BLMPOP 0 2 a b RIGHT COUNT 5")
+    client("RPUSH", "b", 1, 2)
+    engine.flush_effects()
+    assert stream.endswith(encode_request([b"RPOP", b"b", b"2"]))
+
+
+def test_info_counts_waiting_clients_and_their_keys(engine, client, waiting):
+    def counts():
+        fields = section_fields(engine, "clients")
+        return fields["blocked_clients"], fields["total_blocking_keys"]
+
+    waiting("BLPOP a b c 0"), waiting("BLPOP a a 0")
+    assert counts() == (2, 3)
+    client("RPUSH", "a", 1, 2)
+    assert counts() == (0, 0)
