@@ -3,7 +3,7 @@ from typing import Self
 
 from russet._core._bitmap import BitmapMethods
 from russet._core._bloom import BloomMethods
-from russet._core._eviction import EvictionMethods
+from russet._core._eviction import EvictionMethods, LimitMethods
 from russet._core._geo import GeoMethods
 from russet._core._hash import HashMethods
 from russet._core._hyperloglog import HyperLogLogMethods
@@ -15,7 +15,7 @@ from russet._core._stream import StreamMethods
 from russet._core._string import StringMethods
 from russet._core._zset import SortedSetMethods
 
-class Keyspace:
+class Keyspace(LimitMethods):
     def __new__(cls, databases: int, seed: int) -> Self: ...
     def databases(self) -> list[Db]: ...
     @property

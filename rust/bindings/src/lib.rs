@@ -1,5 +1,6 @@
 //! `russet._core`: the keyspace, the dispatch loop and the Lua host, as Python sees them.
 
+mod allocator;
 mod clock;
 mod dispatch;
 mod embedded;
@@ -15,9 +16,6 @@ mod text;
 
 use pyo3::prelude::*;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
@@ -25,6 +23,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<reply::Reply>()?;
     module.add_class::<sockets::Poller>()?;
     module.add_function(wrap_pyfunction!(clock::monotonic, module)?)?;
+    allocator::register(module)?;
     dispatch::register(module)?;
     embedded::register(module)?;
     keyspace::register(module)?;

@@ -110,6 +110,5 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Keyspace>()?;
     module.add_class::<Db>()?;
     bloom::register(module)?;
-    stream::register(module)?;
-    eviction::register(module)
+    stream::register(module)
 }

@@ -18,12 +18,12 @@ mod sort;
 mod table;
 mod write;
 
-pub use access::AccessPolicy;
+pub use access::{AccessPolicy, Usage};
 pub use changes::{Changes, EventClass, Notice};
 pub use db::{Db, Intent};
 pub use effects::Effects;
 pub use entry::Entry;
-pub use eviction::Eviction;
+pub use eviction::{Eviction, EvictionOrder, EvictionPolicy, Room};
 pub use expiry::ExpiryMode;
 pub use keys::Transfer;
 pub use snapshot::{Snapshot, TableSnapshot};

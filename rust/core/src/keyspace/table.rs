@@ -14,6 +14,7 @@ use crate::types::index::Index;
 /// With the reference count, 255 entries and 255 deadlines each just fill an allocator size class.
 pub const CHUNK: usize = 255;
 const NEVER: i64 = i64::MIN;
+const COLUMN: usize = memory::of_shared::<[i64; CHUNK]>();
 
 #[derive(Clone)]
 pub struct Chunk {
@@ -108,6 +109,12 @@ impl Table {
         memory::of_vec(&self.chunks) + chunks + self.index.heap_size() + self.bytes
     }
 
+    /// The part of [`Self::heap_size`] that is the index, deadlines and unused entries.
+    pub fn overhead(&self) -> usize {
+        let columns = self.chunks.iter().filter(|chunk| chunk.deadlines.is_some()).count();
+        self.heap_size() - self.len * size_of::<Entry>() - (self.bytes - columns * COLUMN)
+    }
+
     pub fn chunks(&self) -> &[Chunk] {
         &self.chunks
     }
@@ -176,7 +183,6 @@ impl Table {
 
     #[inline]
     pub(super) fn set_deadline(&mut self, position: usize, deadline: Option<i64>) {
-        const COLUMN: usize = memory::of_shared::<[i64; CHUNK]>();
         let (chunk, slot) = (&mut self.chunks[position / CHUNK], position % CHUNK);
         let (old, new) = (chunk.deadline(slot), deadline.map(|deadline| deadline.max(NEVER + 1)));
         if old == new {
