@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Annotated, Literal, TypeAlias
 
+from russet.engine.acl.access import Access
 from russet.engine.arguments import INT_MAX, integer, one_of, to_int
 from russet.engine.client_list import age_seconds, describe
 from russet.engine.connection import Connection
@@ -147,6 +148,10 @@ def _kill_filter(call: Connection, name: bytes, value: bytes) -> _Filter:
             return lambda other: age_seconds(other) >= age
         case b"type":
             return _of_kind(value)
+        case b"user":
+            if value not in call.engine.part(Access).users:
+                raise CommandError(f"ERR No such user '{text(value)}'")
+            return lambda other: other.user is not None and other.user.name == value
         case b"addr":
             return lambda other: other.address == text(value)
         case b"laddr":

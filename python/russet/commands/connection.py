@@ -1,17 +1,18 @@
 """Commands on the connection itself."""
 
+from collections import deque
 from typing import Annotated
 
 from russet.commands.client import checked_label
+from russet.engine.acl.access import Access
+from russet.engine.acl.user import DEFAULT_NAME
 from russet.engine.arguments import integer
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
+from russet.engine.info import REDIS_VERSION
 from russet.engine.replies import OK, CommandError, Reply, Value, text, wrong_arity
 
 command = Family("connection", "@connection")
-
-REDIS_VERSION = "8.0.0"
-"""Clients choose their features by it."""
 
 _Protocol = Annotated[
     int,
@@ -58,17 +59,41 @@ def reset(call: Connection) -> Reply:
     return Reply.status("RESET")
 
 
+@command(_ALWAYS, syntax="[username] password")
+def auth(call: Connection, first: bytes, second: bytes | None = None) -> Reply:
+    """Sign in as a user, or with a password alone as the default one."""
+    access = call.engine.part(Access)
+    if second is None and not access.default_needs_password:
+        raise CommandError(
+            "ERR AUTH <password> called without any password configured for the default user. "
+            "Are you sure your configuration is correct?"
+        )
+    name, password = (DEFAULT_NAME, first) if second is None else (first, second)
+    access.authenticate(call, name, password, by=b"AUTH")
+    return OK
+
+
 @command(_ALWAYS, syntax="[protover [AUTH username password] [SETNAME clientname]]")
 def hello(call: Connection, protover: _Protocol | None = None, *words: bytes) -> Value:
     """Choose the protocol, and describe the server."""
-    name = call.name
-    options = list(words)
+    name, credentials = call.name, None
+    options = deque(words)
     while options:
-        match options.pop(0):
+        match options.popleft():
+            case word if word.lower() == b"auth" and len(options) > 1:
+                credentials = options.popleft(), options.popleft()
             case word if word.lower() == b"setname" and options:
-                name = checked_label(options.pop(0))
+                name = checked_label(options.popleft())
             case word:
                 raise CommandError(f"ERR Syntax error in HELLO option '{text(word)}'")
+    if credentials:
+        call.engine.part(Access).authenticate(call, *credentials, by=b"HELLO")
+    if not call.authenticated:
+        raise CommandError(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
+            "HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and "
+            "select the RESP protocol version at the same time"
+        )
     call.name = name
     call.protocol = protover or call.protocol
     engine = call.engine

@@ -6,7 +6,7 @@ from russet.engine.replies import CommandError, Value
 
 subcommand = Family("server").container("module", "Manage modules, of which there are none.")
 
-_CHANGES = "admin noscript no_async_loading"
+_CHANGES = "admin noscript no_async_loading protected"
 _CANNOT_LOAD = "ERR Error loading the extension: russet does not run Redis modules"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from russet.engine.acl.permissions import refusal_at_exec
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family, declared
 from russet.engine.keys import keys
@@ -37,7 +38,10 @@ def exec_(call: Connection) -> Value:
         raise CommandError("EXECABORT Transaction discarded because of previous errors.")
     if not untouched:
         return NULL_ARRAY
-    return [call.call(request.argv) for request in transaction.queue]
+    return [
+        (call.restricted and refusal_at_exec(request)) or call.call(request.argv)
+        for request in transaction.queue
+    ]
 
 
 _EXEC_FLAGS = declared("exec").bits

@@ -89,7 +89,7 @@ def _own_fields(connection: Connection) -> dict[str, object]:
         "tot-mem": buffered_bytes(connection),
         "events": "rw" if connection.output_size else "r",
         "cmd": "NULL" if last is None else COMMANDS[last].name,
-        "user": "default",
+        "user": text(connection.user.name) if connection.user else "(superuser)",
         "redir": -1,
         "resp": connection.protocol,
         "lib-name": text(connection.library_name),

@@ -8,6 +8,7 @@ from russet._core import ConnectionCore, monotonic
 from russet.engine.policy import Gate, Hooks, Observer
 
 if TYPE_CHECKING:
+    from russet.engine.acl.user import User
     from russet.engine.blocking import Wait
     from russet.engine.engine import Engine
     from russet.engine.pubsub import Subscriptions
@@ -34,6 +35,10 @@ class Connection(ConnectionCore):
         self.library_name = b""
         self.library_version = b""
         self.no_evict = False
+        self.user: User | None = None
+        """`None` if nothing that it does is checked."""
+        self.restricted = False
+        """Whether there is anything that its user may not do."""
         self.peer: Literal["replica", "master"] | None = None
         """What is at the other end of a replication link."""
         self.created = monotonic()
@@ -54,6 +59,11 @@ class Connection(ConnectionCore):
     @property
     def kind(self) -> Literal["normal", "pubsub", "replica", "master"]:
         return self.peer or ("pubsub" if self.subscriptions else "normal")
+
+    @property
+    def is_loading(self) -> bool:
+        """Whether it repeats a log, and not a master."""
+        return self.replaying and not (self.caller or self).peer
 
     def select(self, index: int) -> None:
         self.db = self.engine.databases[index]

@@ -33,9 +33,12 @@ Event: TypeAlias = tuple[int, bytes, bytes]
 """A database, the name of a keyspace event, and its key."""
 Invalidation: TypeAlias = tuple[bytes | None, Connection | None]
 """A key that changed, or `None` for all, and the connection that changed it."""
+SlowListener: TypeAlias = Callable[[Connection, Command, list[bytes], int], object]
+"""Takes a request that has run, and its nanoseconds."""
 
 OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
 _BUSY_WAIT_SECONDS = 0.01
+_NEVER = 2**64 - 1
 _SWEEP_SECONDS = 0.001
 """Clients wait no longer than this for the removal of expired keys."""
 
@@ -78,13 +81,14 @@ class Engine(EngineCore):
         self.sweeps_expired = True
         self.expiry_holds = Holds(lambda held: setattr(self, "hides_expired", held))
         """While it is held, as on a replica, expired keys are hidden but not removed."""
+        self.eviction_holds = Holds(self.keyspace.suspend_eviction)
+        """While it is held, `maxmemory` neither evicts nor refuses."""
         self.gates = Hooks[Gate](self, "gated_flags")
         """For clients' own requests: not for those of a script, a log or a master."""
         self.observers = Hooks[Observer](self, "observed_flags")
         self.on_connect: list[Callable[[Connection], object]] = []
         self.on_events: list[Callable[[list[Event]], object]] = []
         self.on_invalidations: list[Callable[[list[Invalidation]], object]] = []
-        self.on_slow: list[Callable[[Connection, Command, list[bytes], int], object]] = []
         self.on_script: list[Callable[[Connection, list[bytes]], object]] = []
         """Told of a request to run a script, before any of the script's own commands."""
         self.script_thread = 0
@@ -92,6 +96,7 @@ class Engine(EngineCore):
         self.on_busy: list[Callable[[], object]] = []
         """Called often, on its thread, while a script is overdue: clients are owed an answer."""
         self.on_shutdown: list[Callable[[], object]] = []
+        self._slow_listeners: dict[SlowListener, int] = {}
         self._effect_sinks: tuple[Callable[[bytes], object], ...] = ()
         self._parts: dict[type[Part], Any] = {}
         self._connection_ids = itertools.count(1)
@@ -130,6 +135,11 @@ class Engine(EngineCore):
         self._effect_sinks = (*others, sink) if attached else others
         self.keyspace.set_effects_enabled(bool(self._effect_sinks))
         self.keyspace.forget_selection()
+
+    def listen_for_slow(self, listener: SlowListener, nanoseconds: int | None) -> None:
+        """Tell a listener of the commands that take at least so long or, with `None`, of none."""
+        self._slow_listeners[listener] = _NEVER if nanoseconds is None else min(nanoseconds, _NEVER)
+        self.slow_nanoseconds = min(self._slow_listeners.values())
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -239,8 +249,9 @@ class Engine(EngineCore):
     def report_slow(
         self, connection: Connection, command: Command, argv: list[bytes], nanoseconds: int
     ) -> None:
-        for record in self.on_slow:
-            record(connection, command, argv, nanoseconds)
+        for listener, threshold in self._slow_listeners.items():
+            if nanoseconds >= threshold:
+                listener(connection, command, argv, nanoseconds)
 
     def report_bug(self, error: Exception) -> str:
         log.error("A command failed unexpectedly", exc_info=error)

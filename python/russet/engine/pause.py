@@ -64,6 +64,7 @@ class Pauses(Part):
         self.engine.gates.set(_WRITES_GATE, self.scope == "write")
         self.engine.gates.set(_EVERYTHING_GATE, self.scope == "all")
         self.engine.expiry_holds.set("pause", bool(self.active))
+        self.engine.eviction_holds.set("pause", bool(self.active))
 
     def _retry_postponed(self) -> None:
         for wait in list(self.postponed):

@@ -53,6 +53,7 @@ class Overdue:
             link.suspended = True
         engine.script_thread = threading.get_ident()
         engine.gates.set(self._gate, True)
+        engine.eviction_holds.set("script", True)
         engine.on_shutdown.append(self.abandon)
         log.warning(
             "The script %s is still running after %d ms; %s ends it if it has not written",
@@ -81,6 +82,7 @@ class Overdue:
         if self._abandoned:
             return
         self._engine.gates.set(self._gate, False)
+        self._engine.eviction_holds.set("script", False)
         for link in self._held:
             link.suspended = False
         # They may have sent requests meanwhile, which have been read and not run.

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from russet._core import key_slot
+from russet.engine.acl.permissions import permits
 from russet.engine.connection import Connection
 from russet.engine.declaration import Command
 from russet.engine.engine import OUT_OF_MEMORY
@@ -122,8 +123,7 @@ class ScriptRunner(Part):
         return self.overdue.stop_reason
 
     def permits(self, command: Command, argv: list[bytes]) -> bool:
-        request = Request(self._connection, command, argv, command.bits)
-        return not _objection(self.caller.gates, Stage.PERMISSION, request)
+        return permits(self.caller, command, argv)
 
     def _check_declaration(self, flags: Sequence[str], read_only: bool) -> None:
         if "no-cluster" in flags and self.engine.mode == "cluster":

@@ -1,0 +1,28 @@
+from russet.engine.syntax import Argument, parse_syntax
+from tests.support.wire import Error
+
+
+def test_command_info_gives_the_flags_and_key_positions_that_redis_does(client, reference):
+    ours = [info for info in client("COMMAND") if not info[0].startswith((b"bf.", b"delifeq"))]
+    theirs = reference("COMMAND", "INFO", *(info[0] for info in ours))
+    assert [info[:8] for info in ours] == [info[:8] for info in theirs]
+
+
+def test_every_command_has_docs(client):
+    assert len(client("COMMAND", "DOCS")) == 2 * client("COMMAND", "COUNT")
+
+
+def test_getkeys_finds_counted_keys_and_refuses_a_false_count(client):
+    assert client("COMMAND", "GETKEYS", "SINTERCARD", 2, "a", "b", "LIMIT", 1) == [b"a", b"b"]
+    assert isinstance(client("COMMAND", "GETKEYS", "SINTERCARD", 3, "a"), Error)
+
+
+def test_syntax_becomes_a_tree_of_arguments():
+    choices = (Argument("nx", "pure-token", "NX"), Argument("seconds", "string", "EX"))
+    pair = (Argument("field", "string"), Argument("value", "string"))
+    assert parse_syntax("key [NX | EX seconds] field value [field value ...]") == (
+        Argument("key", "key"),
+        Argument("choice", "oneof", optional=True, parts=choices),
+        Argument("field", "block", multiple=True, parts=pair),
+    )
+    assert parse_syntax("") == ()
