@@ -1,25 +1,12 @@
-import io
-
 import pytest
 
-from tests.support.wire import Error, read_reply
+from tests.support.effects import Effects
+from tests.support.wire import Error
 
 
 @pytest.fixture
 def effects(engine):
-    """Gives the commands that have been recorded since it was last called."""
-    stream = bytearray()
-    engine.set_effect_sink(stream.extend, True)
-
-    def take():
-        engine.flush_effects()
-        source, commands = io.BytesIO(stream), []
-        while source.tell() < len(stream):
-            commands.append(b" ".join(read_reply(source)).decode())
-        stream.clear()
-        return [c for c in commands if c.split()[0] not in ("SELECT", "MULTI", "EXEC")]
-
-    return take
+    return Effects(engine).take
 
 
 @pytest.fixture(params=["listpackex", "hashtable"])

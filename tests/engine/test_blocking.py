@@ -2,6 +2,7 @@ import pytest
 
 from russet._core import encode_request
 from russet.engine.info import section_fields
+from tests.support.effects import Effects
 from tests.support.waiting import eventually
 
 
@@ -49,12 +50,10 @@ def test_a_fractional_time_out_ends_the_wait(engine, waiting):
 
 
 def test_a_served_pop_is_recorded_in_its_plain_form(engine, client, waiting):
-    stream = bytearray()
-    engine.set_effect_sink(stream.extend, True)
+    effects = Effects(engine)
     waiting("BLMPOP 0 2 a b RIGHT COUNT 5")
     client("RPUSH", "b", 1, 2)
-    engine.flush_effects()
-    assert stream.endswith(encode_request([b"RPOP", b"b", b"2"]))
+    assert effects.take() == ["RPUSH b 1 2", "RPOP b 2"]
 
 
 def test_info_counts_waiting_clients_and_their_keys(engine, client, waiting):
