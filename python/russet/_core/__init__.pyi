@@ -16,7 +16,12 @@ from russet._core._keyspace import Db as Db
 from russet._core._keyspace import Keyspace as Keyspace
 from russet._core._lua import LuaFunction as LuaFunction
 from russet._core._lua import LuaVm as LuaVm
+from russet._core._persistence import DamageError as DamageError
+from russet._core._persistence import LoadedSnapshot as LoadedSnapshot
+from russet._core._persistence import Snapshot as Snapshot
 from russet._core._persistence import dump_functions as dump_functions
+from russet._core._persistence import replace_replies as replace_replies
+from russet._core._persistence import replay_log as replay_log
 from russet._core._persistence import undump_functions as undump_functions
 from russet._core._reply import CommandError as CommandError
 from russet._core._reply import Reply as Reply

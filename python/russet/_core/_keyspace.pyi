@@ -8,6 +8,7 @@ from russet._core._geo import GeoMethods
 from russet._core._hash import HashMethods
 from russet._core._hyperloglog import HyperLogLogMethods
 from russet._core._list import ListMethods
+from russet._core._persistence import DumpMethods
 from russet._core._reply import Reply
 from russet._core._set import SetMethods
 from russet._core._sort import SortMethods
@@ -44,6 +45,7 @@ class Keyspace(LimitMethods):
 class Db(
     BitmapMethods,
     BloomMethods,
+    DumpMethods,
     EvictionMethods,
     GeoMethods,
     HashMethods,

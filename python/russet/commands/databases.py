@@ -43,6 +43,8 @@ def flushall(call: Connection, mode: Literal["async", "sync"] = "sync") -> Reply
     """Remove every key of every database."""
     call.engine.keyspace.flush(None, mode == "async")
     call.record_as(b"FLUSHALL", *_RECORDED_MODE[mode])
+    for notice in call.engine.on_flush_all:
+        notice()
     return OK
 
 

@@ -95,6 +95,7 @@ class Engine(EngineCore):
         """While the engine is `busy`, the thread that runs the script."""
         self.on_busy: list[Callable[[], object]] = []
         """Called often, on its thread, while a script is overdue: clients are owed an answer."""
+        self.on_flush_all: list[Callable[[], object]] = []
         self.on_shutdown: list[Callable[[], object]] = []
         self._slow_listeners: dict[SlowListener, int] = {}
         self._effect_sinks: tuple[Callable[[bytes], object], ...] = ()

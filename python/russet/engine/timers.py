@@ -1,6 +1,7 @@
 """Work that is due later, on the monotonic clock. Whoever drives the engine runs it."""
 
 import heapq
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -17,6 +18,7 @@ class Timers:
     def __init__(self) -> None:
         self._heap: list[Timer] = []
         self._cancelled = 0
+        self._posted = deque[Callable[[], object]]()
         self.on_sooner: Callable[[], object] = lambda: None
         """Called, on any thread, when the next timer is due sooner than it was."""
 
@@ -26,6 +28,11 @@ class Timers:
         if self._heap[0] is timer:
             self.on_sooner()
         return timer
+
+    def post(self, callback: Callable[[], object]) -> None:
+        """Have a callback run soon. Any thread may call this, without holding the engine."""
+        self._posted.append(callback)
+        self.on_sooner()
 
     def cancel(self, timer: Timer) -> None:
         if timer.callback is None:
@@ -37,9 +44,13 @@ class Timers:
             self._cancelled = 0
 
     def seconds_to_next(self) -> float | None:
+        if self._posted:
+            return 0
         return max(self._heap[0].due - monotonic(), 0) if self._heap else None
 
     def run_due(self) -> None:
+        for _ in range(len(self._posted)):
+            self._posted.popleft()()
         now = monotonic()
         while self._heap and self._heap[0].due <= now:
             timer = heapq.heappop(self._heap)

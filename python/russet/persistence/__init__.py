@@ -1,3 +1,5 @@
 """Snapshots, the append-only log and the data directory. Importing this declares their commands."""
 
-import russet.persistence.settings  # noqa: F401
+from russet.persistence import commands, dumps, info, migration, waitaof
+
+__all__ = ["commands", "dumps", "info", "migration", "waitaof"]

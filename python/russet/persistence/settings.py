@@ -1,11 +1,36 @@
 """The settings of snapshots and the log. They do nothing until a data directory is opened."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from russet.engine.engine import Engine
+from russet.engine.part import Part
 from russet.engine.setting_types import Boolean, Choice, Integer, Size, Text
 from russet.engine.settings import Setting
+
+IN_MEMORY = "this store is in memory only, and has no data directory"
+
+
+class Followers(Part):
+    """Whatever must hear of a change to these settings. `ValueError` refuses the change."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self.callbacks: list[Callable[[], object]] = []
+
+
+def _announce(engine: Engine, _: object) -> None:
+    if followers := engine.existing(Followers):
+        for follow in followers.callbacks:
+            follow()
+
+
+def _turn_log(engine: Engine, is_on: bool) -> None:
+    if is_on and engine.depth and not engine.existing(Followers):
+        raise ValueError(IN_MEMORY)
+    _announce(engine, is_on)
 
 
 class SaveRules:
@@ -53,21 +78,37 @@ class ExistingDirectory(Text):
         return str(Path(value).resolve())
 
 
-DIR = Setting("dir", ExistingDirectory(), ".", "The directory of the data files.", protected=True)
+DIR = Setting(
+    "dir",
+    ExistingDirectory(),
+    ".",
+    "The directory of the data files.",
+    protected=True,
+    apply=_announce,
+)
 DBFILENAME = Setting(
-    "dbfilename", EntryName("dbfilename"), "dump.rdb", "The name of the snapshot.", protected=True
+    "dbfilename",
+    EntryName("dbfilename"),
+    "dump.rdb",
+    "The name of the snapshot.",
+    protected=True,
+    apply=_announce,
 )
 SAVE = Setting(
     "save",
     SaveRules(),
     ((3600, 1), (300, 100), (60, 10000)),
     "Pairs of seconds and changes: a snapshot is saved once both of a pair have passed.",
+    apply=_announce,
+    repeats=lambda earlier, later: earlier + later if later else (),
+    to_lines=lambda rules: [tuple(map(str, rule)) for rule in rules] or [("",)],
 )
 STOP_WRITES_ON_BGSAVE_ERROR = Setting(
     "stop-writes-on-bgsave-error",
     Boolean(),
     True,
     "Whether writes are refused while the `save` rules cannot be kept.",
+    apply=_announce,
 )
 RDBCOMPRESSION = Setting("rdbcompression", Boolean(), True, "Whether snapshots compress strings.")
 RDBCHECKSUM = Setting(
@@ -81,6 +122,7 @@ RDB_KEY_SAVE_DELAY = Setting(
     Integer(-(2**31), 2**31 - 1),
     0,
     "For tests: the microseconds that saving each key takes.",
+    hidden=True,
 )
 SANITIZE_DUMP_PAYLOAD = Setting(
     "sanitize-dump-payload",
@@ -89,9 +131,15 @@ SANITIZE_DUMP_PAYLOAD = Setting(
     "Whatever this says, every payload and file is checked in full.",
 )
 
-APPENDONLY = Setting("appendonly", Boolean(), False, "Whether every write is logged.")
+APPENDONLY = Setting(
+    "appendonly", Boolean(), False, "Whether every write is logged.", apply=_turn_log
+)
 APPENDFSYNC = Setting(
-    "appendfsync", Choice("everysec", "always", "no"), "everysec", "When the log is synced to disk."
+    "appendfsync",
+    Choice("everysec", "always", "no"),
+    "everysec",
+    "When the log is synced to disk.",
+    apply=_announce,
 )
 APPENDFILENAME = Setting(
     "appendfilename",
@@ -117,7 +165,11 @@ AOF_USE_RDB_PREAMBLE = Setting(
     "Whether a rewritten log starts with a snapshot, rather than with RESTORE commands.",
 )
 AOF_TIMESTAMP_ENABLED = Setting(
-    "aof-timestamp-enabled", Boolean(), False, "Whether the log notes the time each second."
+    "aof-timestamp-enabled",
+    Boolean(),
+    False,
+    "Whether the log notes the time each second.",
+    apply=_announce,
 )
 AOF_REWRITE_INCREMENTAL_FSYNC = Setting(
     "aof-rewrite-incremental-fsync", Boolean(), True, "Whether a rewrite is synced every 4 MB."

@@ -1,10 +1,20 @@
 //! Snapshots and the log.
 
+mod files;
+mod loading;
 mod payloads;
+mod replay;
+mod saving;
+mod unlogged;
 
 use pyo3::prelude::*;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("DamageError", module.py().get_type::<files::DamageError>())?;
+    module.add_class::<loading::LoadedSnapshot>()?;
+    module.add_class::<saving::Snapshot>()?;
     module.add_function(wrap_pyfunction!(payloads::dump_functions, module)?)?;
-    module.add_function(wrap_pyfunction!(payloads::undump_functions, module)?)
+    module.add_function(wrap_pyfunction!(payloads::undump_functions, module)?)?;
+    module.add_function(wrap_pyfunction!(replay::replay_log, module)?)?;
+    module.add_function(wrap_pyfunction!(unlogged::replace_replies, module)?)
 }

@@ -2,12 +2,56 @@
 
 use pyo3::prelude::*;
 use russet_core::Error;
-use russet_core::codec::rdb::payload;
+use russet_core::codec::rdb::{FieldDeadlines, payload};
+use russet_core::keyspace::{EventClass, Intent};
 
 use crate::errors::Outcome;
+use crate::keyspace::Db;
 use crate::strings::Strings;
 
 const BAD_FRAME: Error = Error::new("ERR DUMP payload version or checksum are wrong");
+const BAD_BODY: Error = Error::new("ERR Bad data format");
+
+#[pymethods]
+impl Db {
+    fn dump(&self, py: Python, key: &[u8], compresses: bool) -> Outcome<Option<Vec<u8>>> {
+        self.with(py, |db| {
+            let held = db.entry(key, Intent::Read).map(|entry| entry.value());
+            Ok(held.map(|held| payload::of_value(held, FieldDeadlines::Inline, compresses)))
+        })
+    }
+
+    /// Replace whatever a key holds, and say whether it is there: a deadline may be due at once.
+    fn restore(
+        &self,
+        py: Python,
+        key: &[u8],
+        dumped: &[u8],
+        deadline: Option<i64>,
+    ) -> Outcome<bool> {
+        self.with(py, |db| {
+            let (body, version) = payload::open(dumped).ok_or(BAD_FRAME)?;
+            let entry = payload::entry_in(body, version, key, db.limits()).map_err(|_| BAD_BODY)?;
+            if deadline.is_some_and(|time| db.is_due(time)) {
+                if db.remove(key) {
+                    db.record_instead(&[b"DEL", key]);
+                }
+                return Ok(false);
+            }
+            let kind = entry.value().kind();
+            let old = db.find(key, Intent::Write).map(|position| db.take(position).value().kind());
+            db.put(None, entry, deadline.into());
+            db.notify(EventClass::GENERIC, "restore", key);
+            if old.is_some() {
+                db.notify(EventClass::OVERWRITTEN, "overwritten", key);
+            }
+            if old.is_some_and(|old| old != kind) {
+                db.notify(EventClass::TYPE_CHANGED, "type_changed", key);
+            }
+            Ok(true)
+        })
+    }
+}
 
 #[pyfunction]
 pub fn dump_functions(libraries: Strings) -> Vec<u8> {

@@ -3,6 +3,7 @@
 pub mod extended_float;
 pub mod glob;
 mod grisu;
+pub mod log;
 pub mod numbers;
 pub mod rdb;
 pub mod resp;

@@ -1,6 +1,9 @@
 //! The frame of DUMP and FUNCTION DUMP: a body, then a version (u16) and a checksum (u64).
 
-use super::{Reader, Result, Writer, checksum, tag};
+use super::value::{self, Dialect};
+use super::{FieldDeadlines, Reader, Result, Writer, checksum, tag};
+use crate::keyspace::Entry;
+use crate::types::{Limits, ValueRef};
 
 /// The version that Redis 7.2 and later, and Valkey, all read.
 pub const COMMON_VERSION: u16 = 11;
@@ -22,6 +25,23 @@ pub fn open(payload: &[u8]) -> Option<(&[u8], u16)> {
     let version = u16::from_le_bytes(*version);
     let is_known = version <= NEWEST_VERSION || version == VALKEY_VERSION;
     (is_known && checksum(sealed) == u64::from_le_bytes(*stated)).then_some((body, version))
+}
+
+pub fn of_value(held: ValueRef, deadlines: FieldDeadlines, compresses: bool) -> Vec<u8> {
+    let (mut writer, tag) = (Writer::in_memory(compresses), value::tag_of(held, deadlines));
+    writer.byte(tag);
+    value::write(&mut writer, held, deadlines);
+    let is_newer = tag == tag::HASH_WITH_DEADLINES;
+    seal(writer.into_bytes(), if is_newer { FIELD_DEADLINE_VERSION } else { COMMON_VERSION })
+}
+
+/// The value in an opened payload, under a key.
+pub fn entry_in(body: &[u8], version: u16, key: &[u8], limits: Limits) -> Result<Entry> {
+    let mut reader = Reader::new(body);
+    let tag = reader.byte()?;
+    let entry = value::read(&mut reader, tag, key, &Dialect { version, limits })?;
+    reader.require(reader.is_at_end(), "bytes follow the value")?;
+    entry.ok_or_else(|| reader.damage("a collection is empty"))
 }
 
 /// The payload that holds the source code of function libraries.

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::lzf;
 use super::tag::prefix;
 use crate::types::listpack::Listpack;
+use crate::types::ziplist;
 
 /// Why some bytes cannot be loaded, and how far into them that was found.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -12,6 +13,15 @@ use crate::types::listpack::Listpack;
 pub struct Damage {
     pub cause: Cow<'static, str>,
     pub offset: usize,
+}
+
+impl Damage {
+    /// Name the key whose value was being read.
+    #[cold]
+    pub(super) fn within(self, key: &[u8]) -> Self {
+        let key = key[..key.len().min(128)].escape_ascii();
+        Self { cause: format!("{} (key \"{key}\")", self.cause).into(), ..self }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Damage>;
@@ -40,6 +50,12 @@ impl<'a> Reader<'a> {
     #[cold]
     pub fn damage(&self, cause: impl Into<Cow<'static, str>>) -> Damage {
         Damage { cause: cause.into(), offset: self.offset() }
+    }
+
+    /// An error for something that may be sound, but that cannot be loaded.
+    #[cold]
+    pub fn unsupported(&self, what: &str) -> Damage {
+        self.damage(format!("russet does not support {what}"))
     }
 
     #[inline]
@@ -102,6 +118,13 @@ impl<'a> Reader<'a> {
     pub fn listpack(&mut self) -> Result<Listpack> {
         Listpack::from_bytes(self.string()?.into_owned())
             .ok_or_else(|| self.damage("a listpack is malformed"))
+    }
+
+    /// A string that holds a ziplist, as a listpack.
+    pub(super) fn ziplist(&mut self) -> Result<Listpack> {
+        let bytes = self.string()?;
+        let entries = ziplist::decode(&bytes).filter(|_| bytes.len() <= 2 * Listpack::LARGEST);
+        entries.map(Listpack::from_iter).ok_or_else(|| self.damage("a ziplist is malformed"))
     }
 
     #[inline]

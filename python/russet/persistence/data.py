@@ -1,0 +1,162 @@
+"""An engine's data directory. Until it is opened, the engine lives in memory alone."""
+
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from russet._core import LoadedSnapshot, monotonic
+from russet.engine.engine import Engine
+from russet.engine.part import Part, Shutdown
+from russet.engine.replies import CommandError
+from russet.engine.startup import Phase, on_start
+from russet.persistence.errors import DataError, explained
+from russet.persistence.log import AppendOnlyLog
+from russet.persistence.replay import replay
+from russet.persistence.saver import Saver
+from russet.persistence.settings import APPENDONLY, NO_APPENDFSYNC_ON_REWRITE, SAVE, Followers
+from russet.persistence.snapshots import adopt_snapshot, read_snapshot
+
+log = logging.getLogger("russet")
+
+
+def ignore_annotation(line: bytes) -> None:
+    pass
+
+
+class Persistence(Part):
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self.is_open = False
+        self.saver = Saver(engine)
+        self.log = AppendOnlyLog(engine)
+        self.loaded: LoadedSnapshot | None = None
+        """The snapshot file that was loaded last, with its aux fields and counts."""
+        self.keeps_expired = False
+        """For a replica, which leaves it to its master to remove what has expired."""
+
+    def open(
+        self,
+        *,
+        embedded: bool = False,
+        on_annotation: Callable[[bytes], object] = ignore_annotation,
+        head_annotations: Callable[[], Iterable[bytes]] = tuple,
+    ) -> None:
+        """Lock the files, load them and start the log, or raise `DataError` and hold nothing.
+
+        An `embedded` engine locks both kinds of file whatever its settings, and its callers use
+        `wait_until_durable`. Annotations are lines of the log, without the `#` and the line end.
+        """
+        self.saver.keeps_lock = self.log.is_embedded = embedded
+        self.log.head_annotations = head_annotations
+        engine = self.engine
+        with engine.working():
+            try:
+                if embedded or engine.settings[APPENDONLY]:
+                    self.log.claim()
+                self.saver.configure()
+                self._load(on_annotation)
+            except BaseException:
+                self.close()
+                raise
+            self.saver.forget_changes()
+            engine.reset_stats()
+            engine.keyspace.reset_stats()
+            engine.part(Followers).callbacks.append(self._configure)
+            engine.on_flush_all.append(self._save_emptiness)
+            self.is_open = True
+
+    def wait_until_durable(self, offset: int) -> None:
+        """Return once a write may be acknowledged, or raise `CommandError`. Hold no lock."""
+        if writer := self.log.writer:
+            writer.wait_until_durable(offset)
+
+    def disown(self) -> None:
+        """In a forked child: close what was inherited, and write and unlock nothing."""
+        self.is_open = False
+        self.saver.disown()
+        self.log.disown()
+
+    def tick(self) -> None:
+        # Halfway through a script, a snapshot would hold half of its writes.
+        if not self.is_open or self.engine.depth:
+            return
+        self.log.tick(is_saving=self.saver.job is not None)
+        if not self.log.job:
+            self.saver.tick()
+        if writer := self.log.writer:
+            is_busy = bool(self.log.job or self.saver.job)
+            writer.skips_timed_syncs = is_busy and self.engine.settings[NO_APPENDFSYNC_ON_REWRITE]
+
+    def reset_stats(self) -> None:
+        self.saver.track.started = self.log.track.started = 0
+
+    def prepare_shutdown(self, shutdown: Shutdown) -> None:
+        if not self.is_open:
+            return
+        saves = bool(self.engine.settings[SAVE]) if shutdown.save is None else shutdown.save
+        for step in (self.log.complete, self.saver.save) if saves else (self.log.complete,):
+            try:
+                step()
+            except DataError as error:
+                if not shutdown.force:
+                    raise CommandError(f"ERR {error}") from None
+
+    def close(self) -> None:
+        self.is_open = False
+        self.saver.close()
+        self.log.close()
+
+    def _load(self, on_annotation: Callable[[bytes], object]) -> None:
+        directory, started = self.log.directory, monotonic()
+        if self.engine.settings[APPENDONLY]:
+            with explained("open", directory.path):
+                if chain := directory.chain():
+                    replay(self.engine, chain, on_annotation)
+                    log.info("Loaded the log in %.3f seconds", monotonic() - started)
+                else:
+                    self._load_snapshot()
+                directory.tidy()
+                if chain:
+                    self.log.resume()
+                else:
+                    self.log.configure()
+                    self.log.complete()
+        else:
+            self._load_snapshot()
+            if directory.exists():
+                log.warning("The log in %s is not loaded: appendonly is no", directory.path.parent)
+        self.saver.remove_leftovers()
+
+    def _load_snapshot(self) -> None:
+        path, started = self.saver.path, monotonic()
+        with explained("load", path):
+            if not (path.exists() or path.is_symlink()):
+                return
+            self.loaded = read_snapshot(self.engine, path, keeps_expired=self.keeps_expired)
+            adopt_snapshot(self.engine, self.loaded)
+        seconds = monotonic() - started
+        log.info("Loaded %d keys from %s in %.3f seconds", self.loaded.keys_loaded, path, seconds)
+
+    def _configure(self) -> None:
+        if self.is_open:
+            try:
+                self.saver.configure()
+                self.log.configure()
+            except DataError as error:
+                raise ValueError(str(error)) from None
+
+    def _save_emptiness(self) -> None:
+        """After FLUSHALL, so that a restart does not bring the keys back."""
+        if not self.is_open:
+            return
+        self.saver.cancel()
+        if self.engine.depth > 1:  # The rest of the transaction belongs in the file too.
+            self.engine.timers.call_later(0, self._save_emptiness)
+        elif self.engine.settings[SAVE]:
+            with suppress(DataError):
+                self.saver.save()
+
+
+@on_start(Phase.LOAD)
+def _open(engine: Engine) -> None:
+    engine.part(Persistence).open()

@@ -1,0 +1,27 @@
+"""Why data could not be opened or saved."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from russet._core import CommandError, DamageError
+
+
+class DataError(OSError):
+    """The message is one line, which names the file and the cause."""
+
+
+class DataInUseError(DataError):
+    """Another process, or another engine, writes the same files."""
+
+
+@contextmanager
+def explained(action: str, path: Path) -> Iterator[None]:
+    """Turn a failure into a `DataError` that reads "cannot `action` `path`: cause"."""
+    try:
+        yield
+    except DataError:
+        raise
+    except (OSError, DamageError, CommandError) as error:
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+        raise DataError(f"cannot {action} {path}: {cause}") from error

@@ -1,0 +1,295 @@
+"""The append-only log: turning it on and off, and rewriting it.
+
+A rewrite takes a snapshot and, at the same instant, moves on to a new incremental file. If the log
+is whole, that file joins it at once, so nothing depends on the rewrite's success. If it is not,
+because it is new or has missed something, the file joins it only together with the new base.
+"""
+
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from russet.engine.engine import Engine
+from russet.persistence.errors import DataError, explained
+from russet.persistence.files import discard, whole_file
+from russet.persistence.jobs import Job, Track
+from russet.persistence.locks import WriterLock
+from russet.persistence.log_directory import LogDirectory
+from russet.persistence.log_writer import LogWriter
+from russet.persistence.settings import (
+    AOF_REWRITE_INCREMENTAL_FSYNC,
+    AOF_USE_RDB_PREAMBLE,
+    APPENDDIRNAME,
+    APPENDFILENAME,
+    APPENDONLY,
+    AUTO_AOF_REWRITE_MIN_SIZE,
+    AUTO_AOF_REWRITE_PERCENTAGE,
+    DIR,
+    RDB_KEY_SAVE_DELAY,
+)
+from russet.persistence.snapshots import take_snapshot
+
+log = logging.getLogger("russet")
+
+_LARGEST_WRITTEN_AT_ONCE = 8 << 20
+"""With no more data than this, the log is complete by the time that it has been turned on."""
+_LONGEST_PAUSE, _LONGEST_PAUSE_WHILE_REFUSING = 3600.0, 4.0
+
+
+class AppendOnlyLog:
+    def __init__(self, engine: Engine) -> None:
+        self.writer: LogWriter | None = None
+        """There while the log is on."""
+        self.job: Job | None = None
+        self.track = Track()
+        self.is_scheduled = False
+        self.size_after_rewrite = 0
+        self.is_embedded = False
+        self.head_annotations: Callable[[], Iterable[bytes]] = tuple
+        self.on_synced: list[Callable[[], object]] = []
+        """Called when more may be on disk, and when the log is turned off."""
+        self._engine = engine
+        self._earlier_size = 0
+        self._lock: WriterLock | None = None
+
+    @property
+    def directory(self) -> LogDirectory:
+        settings = self._engine.settings
+        path = Path(settings[DIR], settings[APPENDDIRNAME]).resolve()
+        return LogDirectory(path, settings[APPENDFILENAME])
+
+    @property
+    def size(self) -> int:
+        return self._earlier_size + (self.writer.size if self.writer else 0)
+
+    def is_synced(self, offset: int) -> bool:
+        return self.writer is not None and self.writer.synced >= offset
+
+    def claim(self) -> None:
+        data = self._locked_name()
+        if self._lock and self._lock.data != data:
+            raise DataError("the directory cannot change while the log is in use")
+        self._lock = self._lock or WriterLock(
+            data, "another `dir` or `appenddirname`", shown=self.directory.path
+        )
+
+    def resume(self) -> None:
+        """Go on with a log that has just been loaded."""
+        with explained("write to", self.directory.path):
+            descriptor = self.directory.open_last()
+        writer = self._new_writer()
+        writer.switch(descriptor, is_listed=True)
+        writer.note_listed()
+        self._measure()
+
+    def configure(self) -> None:
+        """Follow the settings, or raise `DataError` and change nothing."""
+        if self._lock:
+            self.claim()
+        if self._engine.settings[APPENDONLY] and not self.writer:
+            self._turn_on()
+        elif self.writer and not self._engine.settings[APPENDONLY]:
+            self._turn_off()
+        elif self.writer:
+            self.writer.configure()
+
+    def restart(self) -> None:
+        """Begin the log anew, because the data has been replaced without any effects."""
+        self.cancel()
+        if self.writer:
+            self._engine.flush_effects()
+            self.writer.sync(self.writer.written)
+            self.writer.switch(-1, is_listed=False)
+            with suppress(DataError):  # Writes are refused until a later try succeeds.
+                self.rewrite()
+
+    def rewrite(self, *, at_once: bool = False) -> None:
+        """Begin a rewrite or, within a transaction, schedule one."""
+        self.is_scheduled = self._engine.depth > 1
+        if self.is_scheduled:
+            return
+        self.track.started += 1
+        try:
+            with explained("rewrite", self.directory.path):
+                job = self.job = self._prepare()
+        except DataError as error:
+            self._note_failure(error)
+            raise
+        if not at_once:
+            job.start()
+            return
+        job.run()
+        if job.error:
+            raise job.error
+
+    def complete(self) -> None:
+        """Make the log hold all that was acknowledged, or raise `DataError`."""
+        if self.writer and not self.writer.is_listed and self.job:
+            self.job.wait()
+        if self.writer:
+            self._engine.flush_effects()
+            self.writer.retry()
+            self.writer.sync(self.writer.written)
+            if self.writer.needs_rewrite:
+                self.cancel()
+                self.rewrite(at_once=True)
+            self.writer.settle()
+
+    def tick(self, is_saving: bool) -> None:
+        if self.writer:
+            self.writer.retry()
+        if not self.job and self._is_due(is_saving):
+            with suppress(DataError):  # It has been logged, and will be tried again.
+                self.rewrite()
+
+    def cancel(self) -> None:
+        if self.job:
+            self.job.cancel()
+
+    def close(self) -> None:
+        with suppress(DataError):
+            self.complete()
+        self._turn_off()
+        self._release()
+
+    def disown(self) -> None:
+        for inherited in filter(None, (self.job, self.writer, self._lock)):
+            inherited.disown()
+        self.job = self.writer = self._lock = None
+
+    def _turn_on(self) -> None:
+        self.cancel()
+        self.claim()
+        self._new_writer()
+        engine = self._engine
+        is_quick = engine.keyspace.used_memory <= _LARGEST_WRITTEN_AT_ONCE
+        try:
+            self.rewrite(at_once=is_quick and not engine.settings[RDB_KEY_SAVE_DELAY])
+        except DataError:
+            self._turn_off()
+            raise
+
+    def _turn_off(self) -> None:
+        self.is_scheduled = False
+        self.cancel()
+        if self.writer:
+            self.writer.close()
+            self.writer = None
+            self._announce()
+        self._release_if_idle()
+
+    def _new_writer(self) -> LogWriter:
+        self.writer = LogWriter(self._engine, self.is_embedded, self._announce)
+        return self.writer
+
+    def _announce(self) -> None:
+        for notice in self.on_synced:
+            notice()
+
+    def _is_due(self, is_saving: bool) -> bool:
+        if self.writer and self.writer.needs_rewrite:
+            return self.track.may_try(_LONGEST_PAUSE_WHILE_REFUSING)
+        if is_saving or self.is_scheduled or not self.writer:
+            return self.is_scheduled and not is_saving
+        settings = self._engine.settings
+        growth = settings[AUTO_AOF_REWRITE_PERCENTAGE]
+        return (
+            growth > 0
+            and self.size > settings[AUTO_AOF_REWRITE_MIN_SIZE]
+            and self.size * 100 >= self.size_after_rewrite * (100 + growth)
+            and self.track.may_try(_LONGEST_PAUSE)
+        )
+
+    def _prepare(self) -> Job:
+        engine, directory = self._engine, self.directory
+        self.claim()
+        directory.create()
+        keeps_last = adds_draft = False
+        if self.writer:
+            keeps_last = self._move_on(self.writer, directory)
+            adds_draft = not keeps_last
+        snapshot = take_snapshot(engine, {"aof-base": 1})
+        is_rdb = engine.settings[AOF_USE_RDB_PREAMBLE]
+        syncs = engine.settings[AOF_REWRITE_INCREMENTAL_FSYNC]
+
+        def write() -> None:
+            with explained("rewrite", directory.path):
+                with whole_file(directory.draft_base) as file:
+                    if is_rdb:
+                        file.write(snapshot.write(file, portable=True, syncs=syncs))
+                    else:
+                        snapshot.write_commands(file, syncs=syncs)
+                suffix = "rdb" if is_rdb else "aof"
+                directory.install_base(suffix, keeps_last=keeps_last, adds_draft=adds_draft)
+
+        return Job(engine, snapshot, write, lambda job: self._note_end(job, directory))
+
+    def _move_on(self, writer: LogWriter, directory: LogDirectory) -> bool:
+        """Start a new incremental file, and say whether it has joined the log."""
+        self._engine.flush_effects()
+        # A power cut must not keep the start of the next file and lose the end of this one.
+        writer.sync(writer.written)
+        is_whole = writer.is_listed and not (writer.backlog or writer.needs_rewrite)
+        head = b"".join(b"#%b\r\n" % line for line in self.head_annotations())
+        try:
+            descriptor = directory.open_next(head) if is_whole else directory.open_draft(head)
+        except OSError:
+            if is_whole:
+                self._rejoin(writer, directory)
+            raise
+        self._earlier_size += writer.size
+        writer.switch(descriptor, is_listed=is_whole)
+        return is_whole
+
+    def _rejoin(self, writer: LogWriter, directory: LogDirectory) -> None:
+        """After a failure that may have come before or after the manifest changed."""
+        try:
+            descriptor = directory.open_last()
+        except OSError:
+            return
+        writer.switch(descriptor, is_listed=True)
+
+    def _note_end(self, job: Job, directory: LogDirectory) -> None:
+        self.job = None
+        if not job.error:
+            log.info("Rewrote the log in %s, with %d keys", directory.path, job.snapshot.keys)
+            self.track.note_success(job)
+            if self.writer:
+                self.writer.note_listed()
+            self._measure()
+        else:
+            discard(directory.draft_base)
+            if self.writer and not self.writer.is_listed:
+                discard(directory.draft_incremental)
+                self.writer.switch(-1, is_listed=False)
+            if not job.is_cancelled:
+                self._note_failure(job.error)
+        self._release_if_idle()
+
+    def _note_failure(self, error: Exception) -> None:
+        log.error("The rewrite failed: %s", error)
+        self.track.note_failure()
+        if self.writer and not self.writer.is_listed:
+            self.writer.fail(error)
+            self.writer.settle()
+        self._release_if_idle()
+
+    def _measure(self) -> None:
+        with suppress(OSError):
+            sizes = self.directory.sizes()
+            self._earlier_size = sum(sizes[:-1] if self.writer else sizes)
+            self.size_after_rewrite = sizes[0]
+
+    def _locked_name(self) -> Path:
+        directory = self.directory
+        return directory.path.with_name(f"{directory.path.name}-{directory.single_file.name}")
+
+    def _release_if_idle(self) -> None:
+        if not (self.writer or self.job or self.is_embedded):
+            self._release()
+
+    def _release(self) -> None:
+        if self._lock:
+            self._lock.release()
+            self._lock = None

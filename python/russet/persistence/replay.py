@@ -1,0 +1,77 @@
+"""Loading the log, and repairing one that a crash cut short."""
+
+import itertools
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from russet._core import LoadedSnapshot, replay_log
+from russet.engine.connection import Connection
+from russet.engine.engine import Engine
+from russet.persistence.errors import DataError, explained
+from russet.persistence.files import sync_directory, sync_file, whole_file
+from russet.persistence.settings import AOF_LOAD_TRUNCATED
+from russet.persistence.snapshots import adopt_snapshot
+
+log = logging.getLogger("russet")
+
+
+def replay(engine: Engine, chain: Sequence[Path], on_annotation: Callable[[bytes], object]) -> None:
+    """Replace the engine's data with that of a log's files, or raise `DataError`."""
+    for position, path in enumerate(chain):
+        with explained("load", path):
+            end = _replay_file(engine, path, position == 0, on_annotation)
+            is_whole = end == path.stat().st_size and (end > 0 or path.suffix != ".rdb")
+        if not is_whole:
+            _check_repair(engine, path, end, chain[position + 1 :])
+            with explained("repair", path):
+                _cut(path, end)
+
+
+def _replay_file(
+    engine: Engine, path: Path, is_first: bool, on_annotation: Callable[[bytes], object]
+) -> int:
+    """Give the offset at which its last whole unit ends."""
+    connection, start = Connection(engine), 0
+    connection.replaying = True
+    with path.open("rb") as file:
+        if is_first:
+            # Later commands may yet extend a deadline that has passed by now.
+            base = LoadedSnapshot(engine.keyspace, file, keeps_expired=True, in_log=True)
+            adopt_snapshot(engine, base)
+            start = base.size
+        try:
+            return replay_log(connection, file, start, on_annotation)
+        finally:
+            connection.release()
+
+
+def _check_repair(engine: Engine, path: Path, end: int, later: Sequence[Path]) -> None:
+    problem = f"cannot load {path}: it is cut short at offset {end}"
+    with explained("load the files after", path):
+        is_last = not any(each.stat().st_size for each in later)
+    if not is_last or path.name.endswith((".base.rdb", ".base.aof")):
+        raise DataError(f"{problem}, which is not the end of the log")
+    if not engine.settings[AOF_LOAD_TRUNCATED]:
+        raise DataError(f"{problem}; `aof-load-truncated yes` loads what comes before")
+
+
+def _cut(path: Path, end: int) -> None:
+    names = (path.with_name(f"{path.name}.removed-{number}") for number in itertools.count(1))
+    side = next(name for name in names if not name.exists())
+    with path.open("r+b") as file:
+        file.seek(end)
+        with whole_file(side) as copy:
+            shutil.copyfileobj(file, copy)
+        sync_directory(path.parent)
+        file.truncate(end)
+        sync_file(file.fileno())
+    log.warning(
+        "%s ended in an incomplete command or transaction, and was truncated at offset %d. "
+        "The %d bytes that were removed are kept in %s",
+        path,
+        end,
+        side.stat().st_size,
+        side,
+    )

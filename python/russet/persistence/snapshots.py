@@ -1,0 +1,45 @@
+"""Taking a snapshot of an engine, and loading one into it. The caller holds the engine."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from russet._core import LoadedSnapshot, Snapshot, __version__
+from russet.engine.engine import Engine
+from russet.engine.info import REDIS_VERSION
+from russet.engine.replies import raw
+from russet.engine.scripting.libraries import library_sources, replace_libraries
+from russet.persistence.errors import explained
+from russet.persistence.settings import RDB_KEY_SAVE_DELAY, RDBCHECKSUM, RDBCOMPRESSION
+
+
+def take_snapshot(engine: Engine, aux: Mapping[str, object]) -> Snapshot:
+    """The data as it is now, which any thread may write once."""
+    keyspace, settings = engine.keyspace, engine.settings
+    fields = {
+        "redis-ver": REDIS_VERSION,
+        "redis-bits": 64,
+        "russet-ver": __version__,
+        "ctime": engine.microseconds() // 1_000_000,
+        "used-mem": keyspace.used_memory,
+        **aux,
+    }
+    return Snapshot(
+        keyspace,
+        [(raw(name), raw(str(value))) for name, value in fields.items()],
+        library_sources(engine),
+        compresses=settings[RDBCOMPRESSION],
+        has_checksum=settings[RDBCHECKSUM],
+        key_delay=max(settings[RDB_KEY_SAVE_DELAY], 0),
+    )
+
+
+def read_snapshot(engine: Engine, path: Path, *, keeps_expired: bool) -> LoadedSnapshot:
+    """Read a file on the side. This alone needs no hold on the engine, and suits any thread."""
+    with explained("load", path), path.open("rb") as file:
+        return LoadedSnapshot(engine.keyspace, file, keeps_expired=keeps_expired)
+
+
+def adopt_snapshot(engine: Engine, loaded: LoadedSnapshot) -> None:
+    """Replace the keys and the functions, or raise `CommandError` and replace neither."""
+    replace_libraries(engine, loaded.libraries)
+    loaded.adopt()

@@ -1,0 +1,95 @@
+//! Loading a snapshot on the side, so that a failure leaves the old data in place.
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use russet_core::codec::rdb::{self, Damage, Summary};
+use russet_core::keyspace::{self as core, ExpiryMode};
+
+use super::files::{damage_error, map};
+use crate::keyspace::Keyspace;
+
+#[pyclass(module = "russet._core")]
+pub struct LoadedSnapshot {
+    target: Py<Keyspace>,
+    keys: Option<core::Keyspace>,
+    summary: Summary,
+}
+
+#[pymethods]
+impl LoadedSnapshot {
+    /// Read a file, without the GIL. In a log, commands may follow the snapshot or take its place.
+    /// With no file, it is empty.
+    #[new]
+    #[pyo3(signature = (target, file, *, keeps_expired = true, in_log = false))]
+    fn new(
+        py: Python,
+        target: Py<Keyspace>,
+        file: Option<&Bound<PyAny>>,
+        keeps_expired: bool,
+        in_log: bool,
+    ) -> PyResult<Self> {
+        let mut keys = target.get().borrow(py).blank();
+        keys.context.expiry_mode =
+            if keeps_expired { ExpiryMode::Ignore } else { ExpiryMode::Remove };
+        let mut summary = Summary::default();
+        let Some(bytes) = file.map(map).transpose()? else {
+            return Ok(Self { target, keys: Some(keys), summary });
+        };
+        if !in_log || rdb::is_snapshot(&bytes) {
+            summary = py.detach(|| rdb::load(&bytes, &mut keys)).map_err(damage_error)?;
+        }
+        if !in_log && !summary.has_checksum && summary.size < bytes.len() {
+            let cause = "the end mark comes too soon".into();
+            return Err(damage_error(Damage { cause, offset: summary.size }));
+        }
+        Ok(Self { target, keys: Some(keys), summary })
+    }
+
+    #[getter]
+    fn aux(&self) -> std::collections::HashMap<&[u8], &[u8]> {
+        self.summary.aux.iter().map(|(name, value)| (&name[..], &value[..])).collect()
+    }
+
+    #[getter]
+    fn libraries(&self) -> Vec<Vec<u8>> {
+        self.summary.libraries.clone()
+    }
+
+    #[getter]
+    fn keys_loaded(&self) -> u64 {
+        self.summary.keys_loaded
+    }
+
+    #[getter]
+    fn keys_expired(&self) -> u64 {
+        self.summary.keys_expired
+    }
+
+    #[getter]
+    fn size(&self) -> usize {
+        self.summary.size
+    }
+
+    /// Add the target's present keys where the file lacks them, and count those that it has.
+    fn keep_present_keys(&mut self, py: Python) -> PyResult<usize> {
+        let (keys, mut shared) = (self.keys.as_mut().ok_or_else(already_adopted)?, 0);
+        for table in self.target.get().borrow(py).snapshot().tables {
+            let mut db = keys.db(table.index);
+            table.try_for_each(|entry, deadline| {
+                shared += usize::from(db.load(entry.clone(), deadline).is_none());
+                PyResult::Ok(())
+            })?;
+        }
+        Ok(shared)
+    }
+
+    /// Put the keys in place of the target's.
+    fn adopt(&mut self, py: Python) -> PyResult<()> {
+        self.target.get().borrow(py).adopt(self.keys.take().ok_or_else(already_adopted)?);
+        Ok(())
+    }
+}
+
+fn already_adopted() -> PyErr {
+    PyValueError::new_err("the snapshot has been adopted")
+}

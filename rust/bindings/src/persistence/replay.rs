@@ -1,0 +1,65 @@
+//! Running the commands of a log.
+
+use pyo3::prelude::*;
+use russet_core::codec::log::{LogReader, Record};
+use russet_core::codec::rdb::Damage;
+use russet_core::keyspace::ExpiryMode;
+
+use super::files::{damage_error, map};
+use crate::dispatch::{Admission, ConnectionCore, Runner};
+
+/// Run the whole units of a file from `start` on, and give the offset at which the last one ends.
+#[pyfunction]
+pub fn replay_log(
+    connection: &Bound<ConnectionCore>,
+    file: &Bound<PyAny>,
+    start: usize,
+    on_annotation: &Bound<PyAny>,
+) -> PyResult<usize> {
+    let (bytes, runner) = (map(file)?, Runner::new(connection));
+    let _held = runner.engine.get().lock.get().hold(connection.py());
+    // DEBUG LOADAOF replays inside a command, whose way with expiry and effects would otherwise hold.
+    let exchange = |(mode, records): (ExpiryMode, bool)| {
+        let context = &mut runner.keyspace.borrow(connection.py()).context;
+        let before = (context.expiry_mode, context.effects.is_enabled());
+        context.expiry_mode = mode;
+        context.effects.set_enabled(records);
+        before
+    };
+    let before = exchange((ExpiryMode::Ignore, false));
+    let end = run_units(&runner, LogReader::new(&bytes, start), on_annotation);
+    exchange(before);
+    end
+}
+
+fn run_units(runner: &Runner, mut log: LogReader, on_annotation: &Bound<PyAny>) -> PyResult<usize> {
+    let mut reply = Vec::new();
+    while log.advance().map_err(damage_error)? {
+        for (offset, record) in log.unit() {
+            match record {
+                Record::Annotation(line) => drop(on_annotation.call1((*line,))?),
+                Record::Command(words) => {
+                    reply.clear();
+                    runner.run(words, Admission::Granted, &mut reply)?;
+                    if let Some(error) = reply.strip_prefix(b"-") {
+                        return Err(failure(words[0], error.trim_ascii_end(), *offset));
+                    }
+                }
+            }
+        }
+    }
+    // A transaction that never ends because its EXEC is damaged must not pass for a torn one.
+    for (offset, record) in log.unit() {
+        if let Record::Command(words) = record
+            && runner.engine.get().table.get().find(words).is_none()
+        {
+            return Err(failure(words[0], b"ERR unknown command", *offset));
+        }
+    }
+    Ok(log.end())
+}
+
+fn failure(command: &[u8], error: &[u8], offset: usize) -> PyErr {
+    let (command, error) = (command[..command.len().min(128)].escape_ascii(), error.escape_ascii());
+    damage_error(Damage { cause: format!("the command {command} fails ({error})").into(), offset })
+}

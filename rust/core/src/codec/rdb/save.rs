@@ -1,0 +1,158 @@
+//! Writing a snapshot, as RDB or as commands.
+
+use std::io::{self, Write};
+
+use super::payload::{self, COMMON_VERSION, FIELD_DEADLINE_VERSION};
+use super::{FieldDeadlines, Writer, tag, value};
+use crate::codec::resp::write_request;
+use crate::keyspace::{Entry, Snapshot};
+use crate::types::{Element, ValueRef};
+
+/// A snapshot with everything else that goes into its file.
+pub struct Image {
+    pub snapshot: Snapshot,
+    pub aux: Vec<(Vec<u8>, Vec<u8>)>,
+    pub libraries: Vec<Vec<u8>>,
+    pub compresses: bool,
+    pub has_checksum: bool,
+}
+
+impl Image {
+    /// Write an RDB file, and give the commands that set whatever deadlines it omits.
+    ///
+    /// `before_key` may stop it with an error.
+    pub fn write_rdb(
+        self,
+        sink: &mut dyn Write,
+        deadlines: FieldDeadlines,
+        mut before_key: impl FnMut() -> io::Result<()>,
+    ) -> io::Result<Vec<u8>> {
+        let mut summed = Summed { sink, digest: crc_fast::Digest::new(super::CHECKSUM) };
+        let mut writer = Writer::to(&mut summed, self.compresses);
+        self.write_head(&mut writer, deadlines);
+        let mut commands = Vec::new();
+        for table in self.snapshot.tables {
+            writer.byte(tag::SELECT);
+            writer.count(table.index);
+            writer.byte(tag::TABLE_SIZES);
+            writer.count(table.len);
+            writer.count(table.volatile);
+            let omits = deadlines == FieldDeadlines::Omitted && table.with_element_deadlines > 0;
+            if omits {
+                write_select(&mut commands, table.index);
+            }
+            table.try_for_each(|entry, deadline| {
+                before_key()?;
+                write_preface(&mut writer, deadline);
+                let held = entry.value();
+                writer.byte(value::tag_of(held, deadlines));
+                writer.string(entry.key());
+                value::write(&mut writer, held, deadlines);
+                if omits {
+                    write_field_deadlines(&mut commands, entry);
+                }
+                writer.check()
+            })?;
+        }
+        writer.byte(tag::END);
+        writer.finish()?;
+        let checksum = if self.has_checksum { summed.digest.finalize() } else { 0 };
+        sink.write_all(&checksum.to_le_bytes())?;
+        Ok(commands)
+    }
+
+    /// Write the commands that rebuild the data.
+    pub fn write_commands(
+        self,
+        sink: &mut dyn Write,
+        mut before_key: impl FnMut() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (mut sink, mut commands) = (io::BufWriter::with_capacity(256 << 10, sink), Vec::new());
+        for library in &self.libraries {
+            write_request(&mut commands, &[b"FUNCTION", &b"LOAD"[..], library]);
+        }
+        for table in self.snapshot.tables {
+            write_select(&mut commands, table.index);
+            table.try_for_each(|entry, deadline| {
+                before_key()?;
+                write_key_as_commands(&mut commands, entry, deadline, self.compresses);
+                sink.write_all(&commands).map(|()| commands.clear())
+            })?;
+        }
+        sink.write_all(&commands)?;
+        sink.flush()
+    }
+
+    fn write_head(&self, writer: &mut Writer, deadlines: FieldDeadlines) {
+        let is_newer = deadlines == FieldDeadlines::Inline
+            && self.snapshot.tables.iter().any(|table| table.with_element_deadlines > 0);
+        let version = if is_newer { FIELD_DEADLINE_VERSION } else { COMMON_VERSION };
+        writer.raw(format!("REDIS{version:04}").as_bytes());
+        for (name, value) in &self.aux {
+            writer.byte(tag::AUX);
+            writer.string(name);
+            writer.string(value);
+        }
+        for library in &self.libraries {
+            writer.byte(tag::FUNCTION);
+            writer.string(library);
+        }
+    }
+}
+
+#[inline]
+fn write_preface(writer: &mut Writer, deadline: Option<i64>) {
+    if let Some(deadline) = deadline {
+        writer.byte(tag::DEADLINE);
+        writer.time(deadline);
+    }
+}
+
+fn write_select(out: &mut Vec<u8>, db: usize) {
+    write_request(out, &["SELECT", itoa::Buffer::new().format(db)]);
+}
+
+fn write_key_as_commands(
+    out: &mut Vec<u8>,
+    entry: &Entry,
+    deadline: Option<i64>,
+    compresses: bool,
+) {
+    match entry.value() {
+        ValueRef::String(string) => write_request(out, &[b"SET", entry.key(), &string.bytes()]),
+        held => {
+            let dumped = payload::of_value(held, FieldDeadlines::Omitted, compresses);
+            write_request(out, &[b"RESTORE", entry.key(), b"0", &dumped]);
+            write_field_deadlines(out, entry);
+        }
+    }
+    if let Some(deadline) = deadline {
+        write_request(out, &[b"PEXPIREAT", entry.key(), &Element::Int(deadline).bytes()]);
+    }
+}
+
+fn write_field_deadlines(out: &mut Vec<u8>, entry: &Entry) {
+    let (ValueRef::Hash(hash), Some(_)) = (entry.value(), entry.element_deadline()) else { return };
+    for field in hash.iter() {
+        if let Some(deadline) = field.deadline {
+            let (time, name) = (Element::Int(deadline).bytes(), field.name.bytes());
+            write_request(out, &[b"HPEXPIREAT", entry.key(), &time, b"FIELDS", b"1", &name]);
+        }
+    }
+}
+
+/// Keeps the checksum of what passes through.
+struct Summed<'a> {
+    sink: &'a mut dyn Write,
+    digest: crc_fast::Digest,
+}
+
+impl Write for Summed<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.sink.write(bytes).inspect(|&count| self.digest.update(&bytes[..count]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+}

@@ -1,0 +1,52 @@
+//! Sorted sets.
+
+use super::{Reader, Result, Writer, tag};
+use crate::codec::numbers::parse_float;
+use crate::types::zset::{Builder, SortedSet};
+use crate::types::{Limits, Object};
+
+const MALFORMED: &str = "a sorted set holds a member twice, or a bad score";
+
+pub fn read(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<SortedSet> {
+    let pairs = match tag {
+        tag::ZSET_ZIPLIST => reader.ziplist()?,
+        tag::ZSET_LISTPACK => reader.listpack()?,
+        _ => return read_members(reader, tag, limits),
+    };
+    SortedSet::from_listpack(pairs, limits).ok_or_else(|| reader.damage(MALFORMED))
+}
+
+fn read_members(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<SortedSet> {
+    let mut members = Builder::default();
+    for _ in 0..reader.count()? {
+        let member = reader.string()?;
+        let score = if tag == tag::ZSET { reader.double()? } else { read_text_score(reader)? };
+        reader.require(members.add(&member, score), MALFORMED)?;
+    }
+    Ok(members.finish(limits))
+}
+
+fn read_text_score(reader: &mut Reader) -> Result<f64> {
+    Ok(match reader.byte()? {
+        253 => f64::NAN,
+        254 => f64::INFINITY,
+        255 => f64::NEG_INFINITY,
+        len => parse_float(reader.take(len.into())?).unwrap_or(f64::NAN),
+    })
+}
+
+pub fn tag_of(zset: &SortedSet) -> u8 {
+    if zset.as_listpack().is_some() { tag::ZSET_LISTPACK } else { tag::ZSET }
+}
+
+pub fn write(writer: &mut Writer, zset: &SortedSet) {
+    if let Some(pairs) = zset.as_listpack() {
+        return writer.string(pairs.as_bytes());
+    }
+    writer.count(zset.len());
+    // From the highest down, which is the order that Redis loads fastest.
+    for (member, score) in zset.range(0..zset.len(), true) {
+        writer.element(member);
+        writer.double(score);
+    }
+}
