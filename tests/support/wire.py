@@ -1,5 +1,6 @@
 """A client that keeps every distinction that RESP makes, for comparing replies exactly."""
 
+import contextlib
 import io
 import socket
 from dataclasses import dataclass
@@ -124,3 +125,17 @@ class EngineClient(Client):
 
     def close(self):
         self.connection.close()
+
+
+def rest_of(client):
+    """All that a socket client is still sent, up to the end of its connection."""
+    chunks = []
+    with contextlib.suppress(ConnectionResetError):
+        while chunk := client.stream.read1():
+            chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def info_fields(client, *sections):
+    lines = client("INFO", *sections).decode().splitlines()
+    return dict(line.split(":", 1) for line in lines if ":" in line)

@@ -13,7 +13,9 @@ import time
 from collections.abc import Callable
 
 from russet._core import parse_float, parse_int
-from russet.engine.arguments import Parameters
+from russet.engine.arguments import Parameters, integer
+from russet.commands.info_fields import system_memory
+from russet.engine.keyspace_settings import PROTO_MAX_BULK_LEN
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family, Handler
 from russet.engine.replies import (
@@ -29,6 +31,8 @@ from russet.engine.replies import (
 log = logging.getLogger("russet")
 
 _SUBCOMMANDS: dict[bytes, Callable[..., Value]] = {}
+_to_count = integer(0, error="ERR value is out of range, must be positive")
+_BYTES_A_KEY = 64
 _LONGEST_SLEEP = 86400.0
 _SAMPLE_REPLIES: dict[bytes, Value] = {
     b"string": "Hello World",
@@ -124,6 +128,30 @@ def debug_protocol(call: Connection, type_: bytes) -> Value:
 @debug_subcommand
 def debug_object(call: Connection, key: bytes) -> Reply:
     """Describe how a key's value is held."""
-    if (encoding := call.db.encoding_of(key)) is None:
+    if (line := call.db.describe(key)) is None:
         raise CommandError(NO_SUCH_KEY)
-    return Reply.status(f"Value at:0x0 refcount:1 encoding:{encoding}")
+    return Reply.status(line)
+
+
+@debug_subcommand
+def debug_digest(call: Connection) -> Reply:
+    """Give a fingerprint of all the data."""
+    return Reply.status(call.engine.keyspace.digest().hex())
+
+
+@debug_subcommand
+def debug_digest_value(call: Connection, *keys: bytes) -> list[Reply]:
+    """Give a fingerprint of each key's value."""
+    return [Reply.status(call.db.digest_of(key).hex()) for key in keys]
+
+
+@debug_subcommand
+def debug_populate(call: Connection, count: bytes, prefix: bytes = b"key", size: bytes = b"0") -> Reply:
+    """Add numbered strings, which neither the log nor a replica is told of."""
+    keys, length = _to_count(count), _to_count(size)
+    too_many = keys * (len(prefix) + length + _BYTES_A_KEY) > system_memory()
+    if too_many or length > call.engine.settings[PROTO_MAX_BULK_LEN]:
+        raise CommandError("ERR that much data would not fit in memory")
+    call.record_as()
+    call.db.populate(keys, prefix, length)
+    return OK

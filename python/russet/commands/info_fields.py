@@ -49,6 +49,10 @@ class Load(Part):
         return (last[total] - first[total]) / (end - start)
 
 
+def system_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * resource.getpagesize()
+
+
 def resident_memory() -> int:
     """Of the whole process. Where there is no /proc, the most that it has been."""
     try:
@@ -105,7 +109,7 @@ def _memory(engine: Engine) -> Fields:
         "used_memory": used,
         "used_memory_rss": resident,
         "used_memory_peak": engine.part(Load).peak_memory(),
-        "total_system_memory": os.sysconf("SC_PHYS_PAGES") * resource.getpagesize(),
+        "total_system_memory": system_memory(),
         "maxmemory": 0,
     }
     fields: dict[str, object] = {}

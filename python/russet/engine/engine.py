@@ -156,7 +156,7 @@ class Engine(EngineCore):
 
     @property
     def tick_seconds(self) -> float:
-        return 1 / min(max(self.settings[HZ], 1), 500)
+        return 1 / self.settings[HZ]
 
     def tick(self) -> None:
         self._work_unless_busy(self._tick)

@@ -3,11 +3,17 @@
 from russet.engine.setting_types import Integer, Size
 from russet.engine.settings import Setting
 
+
+class _Frequency(Integer):
+    def parse(self, text: str) -> int:
+        return min(max(super().parse(text), 1), 500)
+
+
 DATABASES = Setting(
     "databases", Integer(1, 65536), 16, "How many databases there are.", immutable=True
 )
 HZ = Setting(
-    "hz", Integer(0, 2**31 - 1), 10, "How often a second background work runs, from 1 to 500."
+    "hz", _Frequency(0, 2**31 - 1), 10, "How often a second background work runs, from 1 to 500."
 )
 
 

@@ -13,7 +13,10 @@ import ssl
 from collections.abc import Iterator
 from pathlib import Path
 
-from russet._core import Poller
+from russet._core import Poller, parse_int
+from russet.commands.debug import debug_subcommand
+from russet.engine.connection import Connection
+from russet.engine.replies import OK, CommandError, Reply
 from russet.commands.info_fields import Load
 from russet.configuration.reading import located
 from russet.engine import network_settings as network
@@ -49,6 +52,7 @@ class Server(Part):
         self._running = contextlib.ExitStack()
         self._listeners: dict[Setting[int] | None, list[Listener]] = {}
         """By the setting that gave their port, if one did."""
+        self.runs_ticks = True
         self._tls: ssl.SSLContext | None = None
         self._handles: dict[str, asyncio.TimerHandle] = {}
 
@@ -82,6 +86,11 @@ class Server(Part):
         with self.engine.lock:
             for origin in list(self._listeners):
                 self._remove(origin)
+
+    def descriptors(self) -> list[int]:
+        """Those of its listeners and clients, which a forked child must not keep open."""
+        listening = [each.socket.fileno() for group in self._listeners.values() for each in group]
+        return listening + (self._poller.descriptors() if hasattr(self, "_poller") else [])
 
     @property
     def is_listening(self) -> bool:
@@ -229,7 +238,9 @@ class Server(Part):
 
     def _tick(self) -> None:
         self._handles["tick"] = self._loop.call_later(self.engine.tick_seconds, self._tick)
-        self.engine.tick()
+        if self.runs_ticks:
+            self.engine.tick()
+        self._poller.turn()  # The disk may have caught up with replies that were held.
 
     def _run_timers(self) -> None:
         if "timers" not in self._handles:
@@ -247,6 +258,15 @@ class Server(Part):
     def _cancel_handles(self) -> None:
         while self._handles:
             self._handles.popitem()[1].cancel()
+
+
+@debug_subcommand
+def debug_pause_cron(call: Connection, paused: bytes) -> Reply:
+    """With 1, stop the server's periodic work."""
+    if (server := call.engine.existing(Server)) is None:
+        raise CommandError("ERR there is no server whose periodic work could be paused")
+    server.runs_ticks = not parse_int(paused)
+    return OK
 
 
 @contextlib.contextmanager

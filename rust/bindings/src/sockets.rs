@@ -58,6 +58,8 @@ struct State {
 struct Agenda {
     to_run: RefCell<VecDeque<Connection>>,
     to_write: RefCell<VecDeque<Connection>>,
+    /// Those whose replies wait for the disk. Every turn looks at them again.
+    held: RefCell<AHashMap<RawFd, Connection>>,
     waker: Waker,
     /// Whether a turn is under way or already asked for.
     awake: Cell<bool>,
@@ -162,6 +164,7 @@ impl Poller {
         let agenda = Rc::new(Agenda {
             to_run: RefCell::default(),
             to_write: RefCell::default(),
+            held: RefCell::default(),
             waker: Waker::new(poll.registry(), WAKER)?,
             awake: false.into(),
         });
@@ -180,6 +183,10 @@ impl Poller {
     /// How many sockets it holds, including those that only have output left to send.
     fn __len__(&self, py: Python) -> usize {
         self.state.get(py).connections.borrow().len()
+    }
+
+    fn descriptors(&self, py: Python) -> Vec<usize> {
+        self.state.get(py).connections.borrow().keys().map(|token| token.0).collect()
     }
 
     /// Take over a connected, non-blocking socket.
@@ -238,6 +245,7 @@ impl Poller {
         }
         state.agenda.to_run.take();
         state.agenda.to_write.take();
+        state.agenda.held.take();
         closed
     }
 }
@@ -255,6 +263,7 @@ impl Poller {
             ran?;
         }
         EngineCore::flush_effects(self.engine.bind(py))?;
+        agenda.to_write.borrow_mut().extend(agenda.held.take().into_values());
         while let Some(connection) = next(&agenda.to_write) {
             self.write(connection.bind(py))?;
         }
@@ -357,9 +366,16 @@ impl Poller {
     fn write(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
         let py = connection.py();
         let (client, engine) = (connection.get().state.get(py), self.engine.get().state.get(py));
-        let is_held =
-            client.running.get() || client.effect_offset.get() > engine.acknowledged_offset.get();
+        let awaits_disk = client.effect_offset.get() > engine.acknowledged_offset.get();
+        let is_held = awaits_disk || client.running.get();
         with_socket(client, |socket| {
+            if awaits_disk {
+                socket
+                    .agenda
+                    .held
+                    .borrow_mut()
+                    .insert(socket.fd.as_raw_fd(), connection.clone().unbind());
+            }
             if socket.unsent() == 0 && !is_held {
                 let outbox =
                     if socket.tls.is_some() { &mut socket.plaintext } else { &mut socket.wire };

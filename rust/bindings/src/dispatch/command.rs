@@ -74,6 +74,8 @@ impl CommandCore {
     }
 }
 
+type NamedRow = (Vec<u8>, Py<CommandCore>, Option<Py<CommandTable>>);
+
 struct Row {
     command: Py<CommandCore>,
     subcommands: Option<Py<CommandTable>>,
@@ -92,10 +94,7 @@ impl CommandTable {
     /// Each row is a lower-case name, its command, and the table of its subcommands.
     #[new]
     #[pyo3(signature = (rows, unrenamed = None))]
-    fn new(
-        rows: Vec<(Vec<u8>, Py<CommandCore>, Option<Py<CommandTable>>)>,
-        unrenamed: Option<Py<CommandTable>>,
-    ) -> Self {
+    fn new(rows: Vec<NamedRow>, unrenamed: Option<Py<CommandTable>>) -> Self {
         let longest_name = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
         let rows = rows.into_iter();
         let by_name = rows.map(|(name, command, subcommands)| (name, Row { command, subcommands }));

@@ -4,6 +4,7 @@
 
 mod bitmap;
 mod bloom;
+mod debug;
 mod eviction;
 mod geo;
 mod hash;
