@@ -55,7 +55,10 @@ def test_a_population_beyond_memory_is_refused(client):
 
 
 def test_an_expired_key_stays_while_active_expiry_is_off(client, clock):
-    assert client.pipeline([("DEBUG", "SET-ACTIVE-EXPIRE", 0), ("SET", "k", 1, "EX", 1)]) == [OK, OK]
+    assert client.pipeline([("DEBUG", "SET-ACTIVE-EXPIRE", 0), ("SET", "k", 1, "EX", 1)]) == [
+        OK,
+        OK,
+    ]
     clock.advance(2)
     client.connection.engine.tick()
     assert "encoding:int" in client("DEBUG", "OBJECT", "k")

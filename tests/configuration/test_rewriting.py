@@ -73,5 +73,7 @@ def test_a_failed_write_leaves_the_old_file(file, monkeypatch):
     file.write_text("hz 1\n")
     client = start(file, "--hz", "2")
     monkeypatch.setattr("os.fsync", full_disk)
-    assert client("CONFIG", "REWRITE") == Error("ERR Rewriting config file: No space left on device")
+    assert client("CONFIG", "REWRITE") == Error(
+        "ERR Rewriting config file: No space left on device"
+    )
     assert [path.read_text() for path in file.parent.iterdir()] == ["hz 1\n"]

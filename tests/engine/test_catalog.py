@@ -33,7 +33,8 @@ def test_a_log_or_a_master_may_use_either_name():
 
 
 @pytest.mark.parametrize(
-    ("rename", "message"), [("nope x", "no command 'nope'"), ("get set", "taken"), ("get", "number")]
+    ("rename", "message"),
+    [("nope x", "no command 'nope'"), ("get set", "taken"), ("get", "number")],
 )
 def test_a_bad_rename_is_refused(rename, message):
     with pytest.raises(ConfigError, match=message):

@@ -85,7 +85,9 @@ def test_a_port_that_is_taken_leaves_everything_as_it_was(serve):
     client = serve(port=(port := free_port())).client()
     with socket.create_server(("127.0.0.1", 0)) as taken:
         error = client("CONFIG", "SET", "hz", 50, "port", taken.getsockname()[1])
-    assert error.text.endswith("argument 'port') - Unable to listen on this port. Check server logs.")
+    assert error.text.endswith(
+        "argument 'port') - Unable to listen on this port. Check server logs."
+    )
     assert client("CONFIG", "GET", "hz") == [b"hz", b"10"]
     with SocketClient(port) as other:
         assert other("PING") == "PONG"

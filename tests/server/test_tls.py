@@ -17,7 +17,9 @@ def authority():
 @pytest.fixture
 def files(authority, tmp_path):
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(tmp_path / "a.pem")
+    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(
+        tmp_path / "a.pem"
+    )
     names = {"tls_cert_file": "a.pem", "tls_key_file": "a.pem", "tls_ca_cert_file": "ca.pem"}
     return {"dir": tmp_path, "tls_port": free_port(), **names}
 
@@ -74,7 +76,9 @@ def test_the_versions_can_be_limited(serve, files, authority):
 
 def test_a_certificate_is_renewed_by_setting_it_again(serve, files, authority):
     admin, renewer = serve(**files).client(), trustme.CA()
-    renewer.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(files["dir"] / "a.pem")
+    renewer.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(
+        files["dir"] / "a.pem"
+    )
     assert admin("CONFIG", "SET", "tls-cert-file", "a.pem") == OK
     assert "Unable to update TLS" in admin("CONFIG", "SET", "tls-cert-file", "missing.pem").text
     with TlsClient(files, renewer, authority) as client:

@@ -13,11 +13,11 @@ import time
 from collections.abc import Callable
 
 from russet._core import parse_float, parse_int
-from russet.engine.arguments import Parameters, integer
 from russet.commands.info_fields import system_memory
-from russet.engine.keyspace_settings import PROTO_MAX_BULK_LEN
+from russet.engine.arguments import Parameters, integer
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family, Handler
+from russet.engine.keyspace_settings import PROTO_MAX_BULK_LEN
 from russet.engine.replies import (
     NO_SUCH_KEY,
     OK,
@@ -146,7 +146,9 @@ def debug_digest_value(call: Connection, *keys: bytes) -> list[Reply]:
 
 
 @debug_subcommand
-def debug_populate(call: Connection, count: bytes, prefix: bytes = b"key", size: bytes = b"0") -> Reply:
+def debug_populate(
+    call: Connection, count: bytes, prefix: bytes = b"key", size: bytes = b"0"
+) -> Reply:
     """Add numbered strings, which neither the log nor a replica is told of."""
     keys, length = _to_count(count), _to_count(size)
     too_many = keys * (len(prefix) + length + _BYTES_A_KEY) > system_memory()

@@ -15,14 +15,14 @@ from pathlib import Path
 
 from russet._core import Poller, parse_int
 from russet.commands.debug import debug_subcommand
-from russet.engine.connection import Connection
-from russet.engine.replies import OK, CommandError, Reply
 from russet.commands.info_fields import Load
 from russet.configuration.reading import located
 from russet.engine import network_settings as network
+from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.guards import is_local
 from russet.engine.part import Part
+from russet.engine.replies import OK, CommandError, Reply
 from russet.engine.settings import ConfigError, Setting
 from russet.server import tls
 from russet.server.listeners import Listener, open_tcp, open_unix, show_address, tune_tcp
