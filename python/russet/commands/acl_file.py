@@ -41,10 +41,10 @@ USER = Directive("user", "Declare a user, by the rules of ACL SETUSER.", rewrite
 
 @on_start(Phase.CONFIGURE)
 def _load_at_start(engine: Engine) -> None:
-    lines = engine.settings.lines(USER)
-    if lines and engine.settings[ACLFILE]:
+    lines, file = engine.settings.lines(USER), engine.settings[ACLFILE]
+    if lines and file:
         raise lines[0].error("declare users either here or in aclfile, not in both")
-    if engine.settings[ACLFILE]:
+    if file:
         _load_file(engine, by=None)
     elif lines:
         placed = ((line.place, [b"user", *map(raw, line.words)]) for line in lines)

@@ -48,7 +48,7 @@ def command_count(call: Connection) -> int:
 def command_info(call: Connection, *command_names: bytes) -> list[Value]:
     """Give the arity, flags and keys of some commands, or of all."""
     catalog = call.engine.catalog
-    return [found and _info(catalog, found) for found in _named(catalog, command_names)]
+    return [_info(catalog, found) if found else None for found in _named(catalog, command_names)]
 
 
 @subcommand(_ANY_TIME, tips=_UNORDERED)

@@ -24,7 +24,7 @@ def leading_options(
     words: tuple[bytes, ...], known: frozenset[bytes]
 ) -> tuple[set[bytes], tuple[bytes, ...]]:
     """The options with which `words` start, in upper case, and the words after them."""
-    options = set()
+    options = set[bytes]()
     for at, word in enumerate(words):
         if (option := word.upper()) not in known:
             return options, words[at:]

@@ -5,6 +5,7 @@ import logging.handlers
 import sys
 import syslog
 import time
+from collections.abc import Callable
 
 from russet.configuration.reading import located
 from russet.engine.settings import ConfigError, Settings
@@ -27,7 +28,7 @@ def printable(message: str) -> str:
 class LineFormat(logging.Formatter):
     def __init__(self) -> None:
         super().__init__()
-        self.role = lambda: "M"
+        self.role: Callable[[], str] = lambda: "M"
 
     def format(self, record: logging.LogRecord) -> str:
         moment = time.strftime("%d %b %Y %H:%M:%S", time.localtime(record.created))
