@@ -91,17 +91,7 @@ _IGNORED = (
     _Row("rdma-completion-vector", Integer(-1), "-1", "immutable hidden"),
     _Row("rdma-rx-size", _SIZE, "1mb", "immutable hidden"),
     # Files.
-    _Row("aof-rewrite-incremental-fsync", _SWITCH, "yes"),
-    _Row("aof-use-rdb-preamble", _SWITCH, "yes"),
-    _Row("no-appendfsync-on-rewrite", _SWITCH, "no"),
     _Row("rdb-del-sync-files", _SWITCH, "no"),
-    _Row("rdb-save-incremental-fsync", _SWITCH, "yes"),
-    _Row("sanitize-dump-payload", Choice("no", "yes", "clients"), "no"),
-    # Eviction.
-    _Row("lfu-decay-time", _COUNT, "1"),
-    _Row("lfu-log-factor", _COUNT, "10"),
-    _Row("maxmemory-eviction-tenacity", _PERCENT, "10"),
-    _Row("maxmemory-samples", Integer(1, 64), "5"),
     # Replication.
     _Row("bind-source-addr", _TEXT, ""),
     _Row("dual-channel-replication-enabled", _SWITCH, "no", "hidden"),
@@ -163,11 +153,6 @@ _IGNORED = (
     _Row("slot-migration-max-failover-repl-bytes", Integer(-1), "0", "hidden"),
 )
 
-_POLICIES = Choice(
-    *("volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "volatile-lrm"),
-    *("allkeys-lru", "allkeys-lfu", "allkeys-random", "allkeys-lrm", "noeviction"),
-)
-
 _DEFAULT_ONLY = (
     _Row("availability-zone", _TEXT, "", "hidden"),
     _Row("gopher-enabled", _SWITCH, "no", "hidden"),
@@ -188,16 +173,10 @@ _DEFAULT_ONLY = (
     _Row("commandlog-slow-execution-max-len", Integer(), "128", "hidden"),
     # Files.
     _Row("aof-load-corrupt-tail-max-size", Integer(), "0"),
-    _Row("aof-timestamp-enabled", _SWITCH, "no"),
-    _Row("appendonly", _SWITCH, "no"),
     _Row("key-load-delay", Integer(-(2**31), 2**31 - 1), "0", "hidden"),
-    _Row("rdb-key-save-delay", Integer(-(2**31), 2**31 - 1), "0", "hidden"),
     _Row("rdb-version-check", Choice("strict", "relaxed"), "strict", "hidden"),
-    _Row("save", Words(), ""),
     # Eviction.
-    _Row("maxmemory", _SIZE, "0"),
     _Row("maxmemory-clients", SizeOrPercentage(), "0"),
-    _Row("maxmemory-policy", _POLICIES, "noeviction"),
     # Replication.
     _Row("min-replicas-to-write min-slaves-to-write", _COUNT, "0"),
     _Row("repl-mptcp", _SWITCH, "no", "immutable hidden"),

@@ -159,4 +159,5 @@ class Persistence(Part):
 
 @on_start(Phase.LOAD)
 def _open(engine: Engine) -> None:
-    engine.part(Persistence).open()
+    if not engine.settings.sentinel:
+        engine.part(Persistence).open()

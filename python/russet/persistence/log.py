@@ -154,8 +154,9 @@ class AppendOnlyLog:
         self._release()
 
     def disown(self) -> None:
-        for inherited in filter(None, (self.job, self.writer, self._lock)):
-            inherited.disown()
+        for inherited in (self.job, self.writer, self._lock):
+            if inherited:
+                inherited.disown()
         self.job = self.writer = self._lock = None
 
     def _turn_on(self) -> None:

@@ -102,8 +102,9 @@ class Saver:
         self._release()
 
     def disown(self) -> None:
-        for inherited in filter(None, (self.job, self._lock)):
-            inherited.disown()
+        for inherited in (self.job, self._lock):
+            if inherited:
+                inherited.disown()
         self.job = self._lock = None
 
     def _is_due(self) -> bool:
