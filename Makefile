@@ -6,7 +6,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
 
-.PHONY: build serve test lint peers
+.PHONY: build serve test lint peers bench
 
 build: .venv/built
 
@@ -25,6 +25,10 @@ lint: build
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 
+# ARGS=--quick takes under five minutes; ARGS=--help lists the groups.
+bench: build peers .venv/bench-tools
+	$(BIN)/python -m benches $(ARGS)
+
 # Needs micromamba, or CONDA=conda or mamba.
 CONDA ?= micromamba
 peers: .peers/redis .peers/valkey
@@ -39,6 +43,10 @@ peers: .peers/redis .peers/valkey
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade 'pip>=25.1'
 	$(BIN)/pip install --quiet --group dev
+	touch $@
+
+.venv/bench-tools: .venv/tools
+	$(BIN)/pip install --quiet --group bench
 	touch $@
 
 .venv/built: .venv/tools $(NATIVE)

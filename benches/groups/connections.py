@@ -1,0 +1,40 @@
+"""Resident memory for connections and for one large value."""
+
+import contextlib
+import resource
+
+from benches.harness import SERVERS, Row, Server
+
+CONNECTIONS = 2000
+VALUE_SIZE = 100 << 20
+
+
+def kilobytes_a_connection(kind):
+    with Server(kind) as server, contextlib.ExitStack() as stack:
+        before = server.resident_bytes()
+        clients = [stack.enter_context(server.client()) for _ in range(CONNECTIONS)]
+        for _ in range(5):
+            for client in clients:
+                client.send("SET", "key", b"v" * 100)
+            assert all(client.read() == "OK" for client in clients)
+        return (server.resident_bytes() - before) / 1024 / CONNECTIONS
+
+
+def peak_megabytes(kind):
+    value = b"v" * VALUE_SIZE
+    with Server(kind) as server, server.client() as client:
+        client("SET", "key", value)
+        assert client("GET", "key") == value
+        return server.resident_bytes("VmHWM") / 2**20
+
+
+def measure(run):
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    for name, unit, figure in [
+        ("Each of 2,000 connections", "KB", kilobytes_a_connection),
+        ("Peak for SET and GET of 100 MB", "MB", peak_megabytes),
+    ]:
+        if run.wants(name):
+            samples = run.alternate(SERVERS, figure, rounds=run.size(3, 1))
+            yield Row(name, unit, samples, lower_is_better=True)
