@@ -45,6 +45,10 @@ def restore(call: Connection, key: bytes, ttl: bytes, dumped: bytes, *words: byt
         deadline = min(deadline + call.engine.keyspace.now, INT_MAX)
     if not db.restore(key, dumped, deadline):
         return OK
+    if options.idle_seconds is not None:
+        db.set_idle_seconds(key, options.idle_seconds)
+    if options.frequency is not None:
+        db.set_frequency(key, options.frequency)
     if deadline and not options.is_absolute:
         call.record_as(b"RESTORE", key, b"%d" % deadline, dumped, *words, b"ABSTTL")
     return OK

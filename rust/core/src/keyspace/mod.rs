@@ -26,7 +26,7 @@ pub use entry::Entry;
 pub use eviction::{Eviction, EvictionOrder, EvictionPolicy, Room};
 pub use expiry::ExpiryMode;
 pub use keys::Transfer;
-pub use snapshot::{Snapshot, TableSnapshot};
+pub use snapshot::{Snapshot, Stamps, TableSnapshot};
 pub use sort::{Sort, SortOrder};
 pub use table::Table;
 pub use write::{Deadline, Write, free_elsewhere};

@@ -4,11 +4,27 @@
 //! as it passes, so writers copy only chunks that it has yet to reach.
 
 use super::table::{CHUNK, Chunk};
-use super::{Entry, Keyspace};
+use super::{AccessPolicy, Entry, Keyspace, Usage};
 
 pub struct Snapshot {
     /// The databases that hold keys, in order.
     pub tables: Vec<TableSnapshot>,
+    pub stamps: Stamps,
+}
+
+/// What it takes to read the stamps of a snapshot's entries.
+#[derive(Clone, Copy)]
+pub struct Stamps {
+    access: AccessPolicy,
+    now: i64,
+}
+
+impl Stamps {
+    /// How a key has been used, if eviction goes by that.
+    #[inline]
+    pub fn usage_of(&self, entry: &Entry) -> Option<Usage> {
+        self.access.ranks_by_usage().then(|| self.access.usage(entry.stamp(), self.now))
+    }
 }
 
 pub struct TableSnapshot {
@@ -29,7 +45,8 @@ impl Keyspace {
             with_element_deadlines: table.with_element_deadlines(),
             chunks: table.chunks().to_vec(),
         });
-        Snapshot { tables: tables.collect() }
+        let stamps = Stamps { access: self.context.access, now: self.context.now };
+        Snapshot { tables: tables.collect(), stamps }
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::payload::{NEWEST_VERSION, VALKEY_VERSION};
 use super::value::{self, Dialect};
 use super::{Reader, Result, checksum, module, tag};
-use crate::keyspace::Keyspace;
+use crate::keyspace::{Keyspace, Usage};
 
 /// Earlier versions have no checksum.
 const REDIS_VERSIONS: RangeInclusive<u16> = 5..=NEWEST_VERSION;
@@ -27,6 +27,7 @@ pub struct Summary {
 #[derive(Default)]
 struct Preface {
     deadline: Option<i64>,
+    usage: Option<Usage>,
 }
 
 pub fn is_snapshot(bytes: &[u8]) -> bool {
@@ -38,6 +39,7 @@ pub fn load(bytes: &[u8], keyspace: &mut Keyspace) -> Result<Summary> {
     let mut reader = Reader::new(bytes);
     let dialect = Dialect { version: read_version(&mut reader)?, limits: keyspace.context.limits };
     let (mut summary, mut preface, mut db) = (Summary::default(), Preface::default(), 0);
+    let (access, now) = (keyspace.context.access, keyspace.context.now);
     loop {
         match reader.byte()? {
             tag::END => break,
@@ -46,8 +48,8 @@ pub fn load(bytes: &[u8], keyspace: &mut Keyspace) -> Result<Summary> {
             tag::DEADLINE_IN_SECONDS => {
                 preface.deadline = Some(i64::from(i32::from_le_bytes(reader.array()?)) * 1000);
             }
-            tag::IDLE_SECONDS => reader.length().map(drop)?,
-            tag::FREQUENCY => reader.byte().map(drop)?,
+            tag::IDLE_SECONDS => preface.usage = Some(Usage::IdleSeconds(reader.length()?)),
+            tag::FREQUENCY => preface.usage = Some(Usage::Frequency(reader.byte()?)),
             tag::AUX => summary.aux.push((reader.string()?.into(), reader.string()?.into())),
             tag::FUNCTION => summary.libraries.push(reader.string()?.into()),
             // These sizes are only hints, and nothing is allocated on a file's word.
@@ -58,7 +60,7 @@ pub fn load(bytes: &[u8], keyspace: &mut Keyspace) -> Result<Summary> {
                 return Err(reader.unsupported(&format!("the state of the module {name}")));
             }
             tag => {
-                let Preface { deadline } = std::mem::take(&mut preface);
+                let Preface { deadline, usage } = std::mem::take(&mut preface);
                 let key = reader.string()?;
                 let entry = value::read(&mut reader, tag, &key, &dialect)
                     .map_err(|damage| damage.within(&key))?;
@@ -69,7 +71,10 @@ pub fn load(bytes: &[u8], keyspace: &mut Keyspace) -> Result<Summary> {
                     continue;
                 }
                 let stored = db.load(entry, deadline);
-                stored.ok_or_else(|| reader.damage("a second value").within(&key))?;
+                let stored = stored.ok_or_else(|| reader.damage("a second value").within(&key))?;
+                if let Some(usage) = usage {
+                    access.restore(stored, usage, now);
+                }
                 summary.keys_loaded += 1;
             }
         }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::payload::{self, COMMON_VERSION, FIELD_DEADLINE_VERSION};
 use super::{FieldDeadlines, Writer, tag, value};
 use crate::codec::resp::write_request;
-use crate::keyspace::{Entry, Snapshot};
+use crate::keyspace::{Entry, Snapshot, Usage};
 use crate::types::{Element, ValueRef};
 
 /// A snapshot with everything else that goes into its file.
@@ -30,7 +30,7 @@ impl Image {
         let mut summed = Summed { sink, digest: crc_fast::Digest::new(super::CHECKSUM) };
         let mut writer = Writer::to(&mut summed, self.compresses);
         self.write_head(&mut writer, deadlines);
-        let mut commands = Vec::new();
+        let (mut commands, stamps) = (Vec::new(), self.snapshot.stamps);
         for table in self.snapshot.tables {
             writer.byte(tag::SELECT);
             writer.count(table.index);
@@ -43,7 +43,7 @@ impl Image {
             }
             table.try_for_each(|entry, deadline| {
                 before_key()?;
-                write_preface(&mut writer, deadline);
+                write_preface(&mut writer, deadline, stamps.usage_of(entry));
                 let held = entry.value();
                 writer.byte(value::tag_of(held, deadlines));
                 writer.string(entry.key());
@@ -101,10 +101,18 @@ impl Image {
 }
 
 #[inline]
-fn write_preface(writer: &mut Writer, deadline: Option<i64>) {
+fn write_preface(writer: &mut Writer, deadline: Option<i64>, usage: Option<Usage>) {
     if let Some(deadline) = deadline {
         writer.byte(tag::DEADLINE);
         writer.time(deadline);
+    }
+    match usage {
+        Some(Usage::IdleSeconds(seconds)) => {
+            writer.byte(tag::IDLE_SECONDS);
+            writer.length(seconds);
+        }
+        Some(Usage::Frequency(count)) => writer.raw(&[tag::FREQUENCY, count]),
+        None => {}
     }
 }
 
