@@ -18,6 +18,7 @@ from russet.commands.debug import debug_subcommand
 from russet.commands.info_fields import Load
 from russet.configuration.reading import located
 from russet.engine import network_settings as network
+from russet.engine.acl.access import Access
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.guards import is_local
@@ -216,8 +217,8 @@ class Server(Part):
         settings = self.engine.settings
         if len(self._poller) >= settings[network.MAX_CLIENTS]:
             return _TOO_MANY_CLIENTS
-        is_exposed = settings[network.PROTECTED_MODE] and not is_local(address)
-        if is_exposed:
+        is_open = not self.engine.part(Access).default_needs_password
+        if settings[network.PROTECTED_MODE] and is_open and not is_local(address):
             return _PROTECTED
         return None
 
