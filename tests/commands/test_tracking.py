@@ -29,6 +29,14 @@ def write(client, keys):
     client.pipeline(["SET", key, "v"] for key in keys)
 
 
+def test_an_eviction_is_heard_of_before_the_reply_of_the_command_that_caused_it(client, track):
+    cacher = track()
+    cacher.pipeline([["SET", "a", "v", "EX", 100], ["GET", "a"]])
+    client("CONFIG", "SET", "maxmemory-policy", "volatile-random", "maxmemory", 1)
+    cacher.send("GET", "a")
+    assert heard(cacher) == [invalidation(b"a"), None]
+
+
 def test_expiry_and_flushes_invalidate(engine, client, track, clock):
     cacher = track("NOLOOP")
     cacher.pipeline([["SET", "a", "v"], ["EXPIRE", "a", 1], ["GET", "a"]])

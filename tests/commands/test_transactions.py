@@ -14,6 +14,18 @@ def test_a_command_refused_while_queued_aborts_the_rest(client, refused):
     assert client("DBSIZE") == 0
 
 
+@pytest.mark.parametrize("stale_in", [[0], [1], [0, 1]])
+@pytest.mark.parametrize("change", ["SWAPDB 0 1", "SWAPDB 1 0", "FLUSHALL"])
+def test_moving_a_key_that_had_expired_before_the_watch_does_not_abort(
+    client, clock, stale_in, change
+):
+    for db in stale_in:
+        client.pipeline([["SELECT", db], ["SET", "k", 1, "PX", 1]])
+    clock.advance(1)
+    client.pipeline([["SELECT", 0], ["WATCH", "k"], change.split()])
+    assert transact(client, "PING") == ["PONG"]
+
+
 def test_an_error_at_run_time_does_not_stop_the_rest(client):
     replies = transact(client, "SET a x", "INCR a", "SET b 1")
     assert replies == [OK, Error("ERR value is not an integer or out of range"), OK]

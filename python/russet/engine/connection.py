@@ -58,7 +58,7 @@ class Connection(ConnectionCore):
 
     @property
     def kind(self) -> Literal["normal", "pubsub", "replica", "master"]:
-        return self.peer or ("pubsub" if self.subscriptions else "normal")
+        return self.peer or ("normal" if self.subscriptions is None else "pubsub")
 
     @property
     def is_loading(self) -> bool:

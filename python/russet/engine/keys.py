@@ -48,7 +48,7 @@ class KeySpec:
             return range(0)
         if isinstance(self.extent, Counted):
             count = parse_int(argv[first]) if first < len(argv) else None
-            if count is None or count < 0:
+            if count is None or count < 1:
                 return None
             first, last = first + 1, first + 1 + (count - 1) * self.extent.step
         elif self.extent.last >= 0:

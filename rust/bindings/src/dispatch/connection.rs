@@ -74,6 +74,8 @@ pub struct ConnectionState {
     pub bytes_out: Cell<u64>,
     pub input: RefCell<Input>,
     pub output: RefCell<Vec<u8>>,
+    /// How much of `output` was sent before the running command began, and precedes its reply.
+    pub ahead_of_reply: Cell<usize>,
     pub socket: RefCell<Option<Socket>>,
     /// Set while its requests run. Whatever is sent to it meanwhile follows the current reply.
     pub running: Cell<bool>,
@@ -334,6 +336,7 @@ impl ConnectionCore {
     #[inline]
     pub fn run_request(runner: &Runner, words: &[&[u8]], out: &mut Vec<u8>) -> PyResult<()> {
         let (state, reply_start) = (runner.client, out.len());
+        state.ahead_of_reply.set(0);
         runner.run(words, Admission::Ask, out)?;
         if let Some(left) = state.replies_to_skip.get().checked_sub(1) {
             state.replies_to_skip.set(left);
@@ -341,6 +344,8 @@ impl ConnectionCore {
         }
         let mut sent_meanwhile = state.output.borrow_mut();
         if !sent_meanwhile.is_empty() {
+            let ahead = state.ahead_of_reply.get().min(sent_meanwhile.len());
+            out.splice(reply_start..reply_start, sent_meanwhile.drain(..ahead));
             out.append(&mut sent_meanwhile);
         }
         Ok(())

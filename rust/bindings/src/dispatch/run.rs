@@ -144,9 +144,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         let mut gated = self.client.gated_flags.get();
         if self.shared.depth.get() == 1 && !self.client.replaying.get() {
             if !self.shared.busy.get() {
-                let mut keyspace = self.keyspace.borrow(self.py);
-                self.shared.out_of_memory.set(!keyspace.make_room());
-                keyspace.context.effects.commit_unwrapped();
+                self.make_room()?;
             }
             let out_of_memory = self.shared.out_of_memory.get();
             gated |= self.shared.gated_flags.get();
@@ -158,6 +156,20 @@ impl<'a, 'py> Runner<'a, 'py> {
         let question = (self.connection, command, bytes_list(self.py, words)?);
         let verdict = self.engine.call_method1(intern!(self.py, "admit"), question)?;
         Ok(Some(verdict).filter(|verdict| !verdict.is_none()))
+    }
+
+    /// Evict what must go. The client hears of that before its reply, which may rest on it.
+    #[inline]
+    fn make_room(&self) -> PyResult<()> {
+        let mut keyspace = self.keyspace.borrow(self.py);
+        self.shared.out_of_memory.set(!keyspace.make_room());
+        keyspace.context.effects.commit_unwrapped();
+        if !keyspace.context.changes.notices.is_empty() {
+            drop(keyspace);
+            EngineCore::deliver_notices(self.engine, None)?;
+            self.client.ahead_of_reply.set(self.client.output.borrow().len());
+        }
+        Ok(())
     }
 
     fn write_verdict(

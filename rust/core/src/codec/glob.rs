@@ -3,14 +3,22 @@
 //! Every token but `*` takes exactly one byte, so a mismatch need only go back to the latest star.
 //! Time is at most the product of the two lengths.
 
+/// As in Redis, a pattern matches nothing if more runs of stars than this have tokens after them.
+const MOST_STARS: usize = 1000;
+
 /// Whether `pattern` matches the whole of `text`.
 pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
     let (mut pattern, mut text) = (pattern, text);
     let mut latest_star: Option<(&[u8], &[u8])> = None;
+    let mut stars = 0;
     while let [byte, text_rest @ ..] = text {
         if let [b'*', after @ ..] = pattern {
             if after.is_empty() {
                 return true;
+            }
+            stars += usize::from(after[0] != b'*');
+            if stars > MOST_STARS {
+                return false;
             }
             pattern = after;
             latest_star = Some((after, text_rest));
@@ -83,6 +91,13 @@ mod tests {
     #[test]
     fn many_stars_are_not_exponential() {
         assert!(!matches(&[b"a*".repeat(200), b"b".to_vec()].concat(), &[b'a'; 2000]));
+    }
+
+    #[test]
+    fn a_pattern_with_too_many_stars_matches_nothing() {
+        let text = [b'a'; 2000];
+        assert!(matches(&[b"**?".repeat(MOST_STARS), b"*".to_vec()].concat(), &text));
+        assert!(!matches(&b"*?".repeat(MOST_STARS + 1), &text));
     }
 
     proptest! {

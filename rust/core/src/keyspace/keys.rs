@@ -50,13 +50,16 @@ impl Db<'_> {
     /// Put `table` in this database's place, telling whoever watches a key in either.
     fn exchange(&mut self, table: &mut Table) {
         std::mem::swap(self.table, table);
-        let now = self.context.now;
-        let holds = |table: &Table, key: &[u8]| {
+        self.context.changes.touch_all(self.index, in_either(self.table, table, self.context.now));
+    }
+}
+
+/// The test of whether a key is alive in one of two tables.
+fn in_either<'t>(one: &'t Table, other: &'t Table, now: i64) -> impl Fn(&[u8]) -> bool + 't {
+    move |key| {
+        [one, other].iter().any(|table| {
             table.position(key).is_some_and(|at| table.deadline(at).is_none_or(|time| time >= now))
-        };
-        self.context
-            .changes
-            .touch_all(self.index, |key| holds(self.table, key) || holds(table, key));
+        })
     }
 }
 
@@ -81,10 +84,8 @@ impl Keyspace {
             let mut table = std::mem::take(&mut self.tables[first]);
             self.db(second).exchange(&mut table);
             self.tables[first] = table;
-            let (tables, changes) = (&self.tables, &mut self.context.changes);
-            let in_either =
-                |key: &[u8]| [first, second].iter().any(|&db| tables[db].position(key).is_some());
-            changes.touch_all(first, in_either);
+            let affected = in_either(&self.tables[first], &self.tables[second], self.context.now);
+            self.context.changes.touch_all(first, affected);
         }
     }
 
