@@ -7,6 +7,7 @@ mod engine;
 mod lock;
 mod run;
 mod signature;
+mod spelling;
 mod stats;
 
 use pyo3::prelude::*;

@@ -11,6 +11,7 @@ use russet_core::codec::resp::ReplyWriter;
 use super::command::{CommandCore, Handler, flag};
 use super::connection::{ConnectionCore, ConnectionState};
 use super::engine::{EngineCore, EngineState};
+use super::spelling::quote_as_sent;
 use crate::errors::{CommandError, Failure, Outcome, text_bytes};
 use crate::keyspace::Keyspace;
 use crate::reply::encode;
@@ -206,7 +207,13 @@ impl<'a, 'py> Runner<'a, 'py> {
                         .setattr(intern!(self.py, "argv"), bytes_list(self.py, words)?)?;
                 }
                 let reply = signature.get().call(function, self.connection.as_any(), arguments);
-                let outcome = reply.and_then(|reply| Ok(encode(&reply, &mut self.writer(out))?));
+                let outcome = match reply {
+                    Ok(reply) => encode(&reply, &mut self.writer(out)).map_err(Failure::from),
+                    Err(failure) if command.name_words > 1 => {
+                        Err(quote_as_sent(self.py, failure, words[1]))
+                    }
+                    Err(failure) => Err(failure),
+                };
                 keyspace = self.keyspace.borrow(self.py);
                 outcome
             }
