@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import russet.engine.notifications  # noqa: F401  (declares its setting)
-from russet._core import glob_matches
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import key, keys
-from russet.engine.pubsub import PubSub, Topics
+from russet.engine.pubsub import PubSub, Topics, channel_matches
 from russet.engine.replies import NO_REPLY, CommandError, Reply, unknown_subcommand
 
 command = Family("pubsub")
@@ -93,7 +92,9 @@ def spublish(call: Connection, shardchannel: bytes, message: bytes) -> int:
 
 
 def _active(topics: Topics, pattern: bytes | None) -> list[bytes]:
-    return [name for name in topics.subscribers if pattern is None or glob_matches(pattern, name)]
+    return [
+        name for name in topics.subscribers if pattern is None or channel_matches(pattern, name)
+    ]
 
 
 def _counts(topics: Topics, names: Sequence[bytes]) -> list[bytes | int]:

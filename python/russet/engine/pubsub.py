@@ -95,7 +95,7 @@ class PubSub(Part):
         """Send a message to this engine's subscribers, and count the deliveries."""
         count = self.channels.send(channel, b"message", channel, message)
         if patterns := self.patterns.subscribers:
-            for pattern in [each for each in patterns if glob_matches(each, channel)]:
+            for pattern in [each for each in patterns if channel_matches(each, channel)]:
                 count += self.patterns.send(pattern, b"pmessage", pattern, channel, message)
         return count
 
@@ -149,3 +149,8 @@ def _stats_fields(engine: "Engine") -> Fields:
         "pubsub_patterns": len(pubsub.patterns.subscribers),
         "pubsubshard_channels": len(pubsub.shard_channels.subscribers),
     }
+
+
+def channel_matches(pattern: bytes, channel: bytes) -> bool:
+    """As in Redis, not even `*` matches the channel whose name is empty."""
+    return glob_matches(pattern, channel) if channel else not pattern
