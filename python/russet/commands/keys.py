@@ -1,14 +1,13 @@
 """Commands on keys of any type."""
 
-from typing import Annotated
-
 from russet._core import Db
-from russet.commands.argument_types import Cursor, ScanCount
-from russet.engine.arguments import Int32, Word
+from russet.commands.argument_types import Cursor
+from russet.commands.members import read_scan_options
+from russet.engine.arguments import Int32, to_int32
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import key, keys
-from russet.engine.replies import NO_SUCH_KEY, OK, CommandError, Reply
+from russet.engine.replies import NO_SUCH_KEY, OK, SYNTAX, CommandError, Reply
 
 command = Family("generic", "@keyspace")
 
@@ -69,17 +68,22 @@ def renamenx(call: Connection, key: bytes, newkey: bytes) -> bool:
     return call.db.rename(key, newkey, False)
 
 
-@command("write denyoom", key("RO access"), key("OW update", 2))
-def copy(
-    call: Connection,
-    source: bytes,
-    destination: bytes,
-    *,
-    db: Int32 | None = None,
-    replace: bool = False,
-) -> bool:
+@command(
+    "write denyoom",
+    key("RO access"),
+    key("OW update", 2),
+    syntax="source destination [DB db] [REPLACE]",
+)
+def copy(call: Connection, source: bytes, destination: bytes, *words: bytes) -> bool:
     """Copy a key's value and deadline to another key."""
-    target = call.db if db is None else database(call, db)
+    target, replace, rest = call.db, False, iter(words)
+    for word in rest:
+        if word.upper() == b"REPLACE":
+            replace = True
+        elif word.upper() == b"DB" and (index := next(rest, None)) is not None:
+            target = database(call, to_int32(index))
+        else:
+            raise CommandError(SYNTAX)
     if target is call.db and source == destination:
         raise CommandError(_SAME_OBJECT)
     return call.db.copy(source, target, destination, replace)
@@ -109,19 +113,10 @@ def matching_keys(call: Connection, pattern: bytes) -> Reply:
     tips="nondeterministic_output request_policy:special response_policy:special",
     syntax="cursor [MATCH pattern] [COUNT count] [TYPE type]",
 )
-def scan(
-    call: Connection,
-    cursor: Cursor,
-    *,
-    pattern: Annotated[bytes, Word("match")] = b"*",
-    count: ScanCount = 10,
-    type_: bytes | None = None,
-    novalues: bool = False,
-) -> Reply:
+def scan(call: Connection, cursor: Cursor, *words: bytes) -> Reply:
     """Give some keys, and the cursor from which to go on."""
-    if novalues:
-        raise CommandError("ERR NOVALUES option can only be used in HSCAN")
-    return call.db.scan(cursor, count, pattern, type_)
+    count, given = read_scan_options(words, None)
+    return call.db.scan(cursor, count, given.get(b"MATCH", b"*"), given.get(b"TYPE"))
 
 
 @command(

@@ -31,21 +31,28 @@ def scan_options(
     call: Connection, key: bytes, kind: str, words: Sequence[bytes]
 ) -> tuple[int, bytes, bool]:
     """COUNT, MATCH and NOVALUES. They go unread, and so unchecked, unless `key` holds a `kind`."""
-    count, pattern, novalues = 10, b"*", False
-    rest = iter(words if words and call.db.type_of(key, counted=False) == kind else ())
+    is_read = words and call.db.type_of(key, counted=False) == kind
+    count, given = read_scan_options(words if is_read else (), kind)
+    return count, given.get(b"MATCH", b"*"), b"NOVALUES" in given
+
+
+def read_scan_options(words: Sequence[bytes], kind: str | None) -> tuple[int, dict[bytes, bytes]]:
+    """The count, and the other options with their operands. Without a `kind`, keys are scanned."""
+    count, given, rest = 10, {}, iter(words)
+    known = (b"COUNT", b"MATCH") if kind else (b"COUNT", b"MATCH", b"TYPE")
     for word in rest:
         option = word.upper()
         if option == b"NOVALUES":
             if kind != "hash":
                 raise CommandError("ERR NOVALUES option can only be used in HSCAN")
-            novalues = True
-        elif option not in (b"COUNT", b"MATCH") or (operand := next(rest, None)) is None:
+            given[option] = b""
+        elif option not in known or (operand := next(rest, None)) is None:
             raise CommandError(SYNTAX)
         elif option == b"COUNT":
             count = _to_scan_count(operand)
         else:
-            pattern = operand
-    return count, pattern, novalues
+            given[option] = operand
+    return count, given
 
 
 def parse_limit(words: Sequence[bytes]) -> int:

@@ -43,7 +43,8 @@ to_int = integer()
 to_float = Converter.double(NOT_FLOAT)
 _PLAIN: dict[object, "Converter[Any]"] = {bytes: Converter.verbatim(), int: to_int, float: to_float}
 
-Int32 = Annotated[int, integer(-(2**31), 2**31 - 1)]
+to_int32 = integer(-(2**31), 2**31 - 1)
+Int32 = Annotated[int, to_int32]
 Count = Annotated[int, integer(0, error="ERR value is out of range, must be positive")]
 
 
