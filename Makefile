@@ -6,7 +6,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
 
-.PHONY: build serve test lint peers bench
+.PHONY: differential build serve test lint peers bench
 
 build: .venv/built
 
@@ -28,6 +28,10 @@ lint: build
 # ARGS=--quick takes under five minutes; ARGS=--help lists the groups.
 bench: build peers .venv/bench-tools
 	$(BIN)/python -m benches $(ARGS)
+
+# A million generated commands, to russet and to Redis.
+differential: build .peers/redis
+	$(BIN)/python -m tests.differential $(ARGS)
 
 # Needs micromamba, or CONDA=conda or mamba.
 CONDA ?= micromamba

@@ -7,6 +7,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tests.differential.comparing import exactly
 
@@ -42,12 +43,15 @@ class Shape:
     """Each entry is a list of words, or a function from a generator to a word or list of words."""
 
     def draw(self, rng):
-        tokens = re.findall(r"<[\w-]+>|[][()|]|(?<=[])>])\+|[^][()|\s]+", self.template)
-        words = self._expand(_parse(iter(tokens)), rng)
+        words = self._expand(self._tree, rng)
         if rng.random() > 1 - self.damage:
             at = rng.randint(1, len(words))
             words[at : at + rng.randint(0, 1)] = [rng.choice(JUNK)] * rng.randint(0, 1)
         return [word if isinstance(word, bytes) else str(word).encode() for word in words]
+
+    @cached_property
+    def _tree(self):
+        return _parse(iter(re.findall(r"<[\w-]+>|[][()|]|(?<=[])>])\+|[^][()|\s]+", self.template)))
 
     def _expand(self, node, rng):
         match node:

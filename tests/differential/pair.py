@@ -1,80 +1,147 @@
-"""russet and Redis side by side, sent the same requests."""
+"""russet and Redis side by side, sent the same rounds."""
 
-import importlib
-import pkgutil
+import contextlib
+import itertools
+from dataclasses import replace
 
-from tests.differential import families
-from tests.differential.comparing import exactly, rounded, unordered
-from tests.support.wire import Error
+from tests.differential.contents import contents
+from tests.differential.rounds import LIMITS, UNPIPELINED
+from tests.support.servers import ServerProcess
+from tests.support.waiting import eventually
+from tests.support.wire import OK, Error, info_fields, to_request
 
-FAMILIES = {
-    module.name: importlib.import_module(f"{families.__name__}.{module.name}")
-    for module in pkgutil.iter_modules(families.__path__)
-}
-"""Each has `SHAPES`. One that adds a type has `CREATE`, a shape that makes a key of it, and
-`CONTENTS`, from the type's name to the requests (with `...` for the key) and views that read it."""
-
-SMALL_LIMITS = {
-    "hash-max-listpack-entries": 4,
-    "hash-max-listpack-value": 16,
-    "set-max-intset-entries": 5,
-    "set-max-listpack-entries": 4,
-    "set-max-listpack-value": 16,
-    "zset-max-listpack-entries": 4,
-    "zset-max-listpack-value": 16,
-    "list-max-listpack-size": 3,
-    "list-compress-depth": 1,
-    "stream-node-max-entries": 3,
-    "hll-sparse-max-bytes": 60,
-}
-_CREATORS = [module.CREATE for module in FAMILIES.values() if hasattr(module, "CREATE")]
-_CONTENTS = {
-    kind: reads
-    for module in FAMILIES.values()
-    for kind, reads in getattr(module, "CONTENTS", {}).items()
-}
+_END = b"end of the round"
+_LAST_WORD = b"the events are over"
 
 
-def draw_steps(rng, names, count):
-    """Shapes of the named families with their requests, and now and then a key of another type."""
-    pool = [shape for name in names for shape in FAMILIES[name].SHAPES for _ in range(shape.weight)]
-    chosen = (rng.choice(_CREATORS if rng.random() > 0.95 else pool) for _ in range(count))
-    return [(shape, shape.draw(rng)) for shape in chosen]
+class DifferenceError(AssertionError):
+    def __init__(self, subject, **sides):
+        super().__init__("\n".join([subject, *(f"{n}: {v!r:.3000}" for n, v in sides.items())]))
 
 
-class Pair:
-    def __init__(self, ours, theirs):
-        self.ours, self.theirs = ours, theirs
-        self.history = []
+class Side:
+    """One server, with a client that reads its data and one that hears its events."""
 
-    def start_afresh(self, protocol):
-        limits = [word for pair in SMALL_LIMITS.items() for word in pair]
-        for client in (self.ours, self.theirs):
-            setup = [["RESET"], ["HELLO", protocol], ["FLUSHALL"], ["CONFIG", "SET", *limits]]
-            setup += [["SCRIPT", "FLUSH"], ["FUNCTION", "FLUSH"]]
-            assert not any(isinstance(reply, Error) for reply in client.pipeline(setup))
-        self.history = [["HELLO", protocol]]
+    def __init__(self, server, stack):
+        self.server = server
+        self.reader = stack.enter_context(server.client())
+        self._listener = stack.enter_context(server.client())
+        self._listener("PSUBSCRIBE", "*")
 
-    def check(self, request, view=exactly):
-        """Send a request to both, and give Redis's reply."""
-        self.history.append(request)
-        theirs, ours = self.theirs(*request), self.ours(*request)
-        if view(ours, request) != view(theirs, request):
-            lines = "\n".join(map(repr, self.history[-40:]))
-            raise AssertionError(f"after\n{lines}\nrusset: {ours!r}\nRedis:  {theirs!r}")
-        return theirs
+    def play(self, round_):
+        """Give the replies to a round, and the events and messages that it caused."""
+        limits = itertools.chain(*LIMITS[round_.limits].items())
+        setup = [
+            ["FLUSHALL"],
+            ["SCRIPT", "FLUSH"],
+            ["FUNCTION", "FLUSH"],
+            ["ACL", "DELUSER", "u", "v"],
+        ]
+        setup += [["CONFIG", "SET", *limits], ["HELLO", round_.protocol]]
+        with self.server.client() as client:
+            assert not [reply for reply in client.pipeline(setup) if isinstance(reply, Error)]
+            self._take_events()
+            replies = []
+            for _, batch in itertools.groupby(round_.exchanges, _batch_of):
+                requests = [*(exchange.request for exchange in batch), ["ECHO", _END]]
+                client.write(b"".join(map(to_request, requests)))
+                replies += iter(client.read, _END)
+        return replies, self._take_events()
 
-    def run(self, steps):
-        for shape, request in steps:
-            self.check(request, shape.view)
-            for follow_up in shape.then(request) if shape.then else ():
-                self.check(follow_up)
+    def _take_events(self):
+        self._listener.send("PING", _LAST_WORD)
+        return [event[2:] for event in iter(self._listener.read, [b"pong", _LAST_WORD])]
 
-    def check_contents(self):
-        for db in (0, 1):
-            self.check(["SELECT", db])
-            for key in self.check(["KEYS", "*"], unordered):
-                self.check(["OBJECT", "ENCODING", key])
-                self.check(["PEXPIRETIME", key], rounded(60_000))
-                for request, view in _CONTENTS[self.check(["TYPE", key])]:
-                    self.check([key if word is ... else word for word in request], view)
+
+class Pair(contextlib.ExitStack):
+    def __init__(self, directory):
+        super().__init__()
+        self._directory = directory
+
+    def __enter__(self):
+        try:
+            self.ours = self._start("russet", appendonly="yes", appendfsync="no")
+            self.theirs = self._start("redis")
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def check(self, round_):
+        """Raise on a difference, with as few of the round's requests as still show one."""
+        if (difference := self._difference(round_)) is None:
+            return
+        shortest, difference = self._shrink(round_, difference)
+        lines = (f"  {exchange.request!r:.600}" for exchange in shortest.exchanges)
+        heading = f"In RESP{round_.protocol}, with {round_.limits} limits, after"
+        difference.add_note("\n".join([heading, *lines]))
+        raise difference
+
+    def _start(self, kind, **settings):
+        server = ServerProcess(
+            kind, self._directory / kind, notify_keyspace_events="AKEnoc", **settings
+        )
+        return Side(self.enter_context(server), self)
+
+    def _difference(self, round_):
+        try:
+            self._compare_with_redis(round_)
+            self._compare_with_files()
+        except DifferenceError as difference:
+            return difference
+        return None
+
+    def _compare_with_redis(self, round_):
+        # The log then holds this round alone: its start in the base, and the rest as commands.
+        assert self.ours.reader("FLUSHALL") == OK
+        assert not isinstance(self.ours.reader("BGREWRITEAOF"), Error)
+        our_replies, our_events = self.ours.play(round_)
+        their_replies, their_events = self.theirs.play(round_)
+        eventually(
+            lambda: info_fields(self.ours.reader, "persistence")["aof_rewrite_in_progress"] == "0"
+        )
+        for exchange, ours, theirs in zip(
+            round_.exchanges, our_replies, their_replies, strict=False
+        ):
+            if exchange.seen(ours) != exchange.seen(theirs):
+                raise DifferenceError(
+                    f"the reply to {exchange.request!r:.600}", russet=ours, Redis=theirs
+                )
+        if len(our_replies) != len(their_replies):
+            raise DifferenceError("replies", russet=len(our_replies), Redis=len(their_replies))
+        for ours, theirs in itertools.zip_longest(our_events, their_events):
+            if ours != theirs:
+                raise DifferenceError("an event", russet=ours, Redis=theirs)
+        _compare_contents(
+            russet=contents(self.ours.reader),
+            Redis=contents(self.theirs.reader),
+        )
+
+    def _compare_with_files(self):
+        client = self.ours.reader
+        before = contents(client, stored=True)
+        # The snapshot comes first: it leaves the log alone, which then has to rebuild everything.
+        assert client("DEBUG", "RELOAD") == OK
+        _compare_contents(before=before, snapshot=contents(client, stored=True))
+        assert client("DEBUG", "LOADAOF") == OK, self.ours.server.log()[-2000:]
+        _compare_contents(before=before, log=contents(client, stored=True))
+
+    def _shrink(self, round_, difference):
+        width = len(round_.steps)
+        while width := width // 2:
+            for start in reversed(range(0, len(round_.steps), width)):
+                steps = round_.steps[:start] + round_.steps[start + width :]
+                if found := self._difference(shorter := replace(round_, steps=steps)):
+                    round_, difference = shorter, found
+        return round_, difference
+
+
+def _batch_of(exchange):
+    return object() if exchange.request[0] in UNPIPELINED else None
+
+
+def _compare_contents(**sides):
+    first, second = sides.values()
+    for read in first | second:
+        if first.get(read) != second.get(read):
+            raise DifferenceError(f"contents: {read}", **{n: s.get(read) for n, s in sides.items()})

@@ -1,38 +1,35 @@
-"""Generated requests get the same replies from russet and Redis, and leave the same contents."""
-
-import os
-import random
+"""A short run of what `make differential` does at length."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from russet.engine.engine import Engine
-from russet.engine.settings import Settings
-from tests.differential.pair import FAMILIES, Pair, draw_steps
-from tests.support.servers import ServerProcess
-from tests.support.wire import EngineClient
-
-EXAMPLES = int(os.environ.get("DIFFERENTIAL_EXAMPLES", "60"))
+from tests.differential.families import FAMILIES
+from tests.differential.pair import DifferenceError, Pair
+from tests.differential.rounds import Exchange, Round, draw_round
 
 
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
-    with (
-        ServerProcess("redis", tmp_path_factory.mktemp("redis")) as redis,
-        redis.client() as theirs,
-    ):
-        yield Pair(EngineClient(Engine(Settings())), theirs)
+    with Pair(tmp_path_factory.mktemp("pair")) as pair:
+        yield pair
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, "all"])
-@settings(max_examples=EXAMPLES)
-@given(
-    seeds=st.lists(st.integers(0, 2**32), min_size=1, max_size=30), protocol=st.sampled_from([2, 3])
+@pytest.mark.parametrize("family", [*FAMILIES, "mixed"])
+def test_replies_events_and_contents_equal_those_of_redis(pair, family):
+    for seed in range(12):
+        pair.check(draw_round(seed, None if family == "mixed" else [family]))
+
+
+@pytest.mark.parametrize(
+    ("odd_request", "subject"),
+    [
+        (["INFO", "server"], "the reply to"),
+        (["EVAL", "redis.call('PUBLISH', 'c', redis.call('INFO', 'server'))", 0], "an event"),
+        (["EVAL", "redis.call('SET', 'k', redis.call('INFO', 'server'))", 0], "contents"),
+        (["EVAL", "redis.set_repl(redis.REPL_NONE) redis.call('SET', 'k', 1)", 0], "log: None"),
+    ],
 )
-def test_replies_and_contents_equal_those_of_redis(pair, family, seeds, protocol):
-    names = list(FAMILIES) if family == "all" else [family]
-    pair.start_afresh(protocol)
-    for seed in seeds:
-        pair.run(draw_steps(random.Random(seed), names, 8))
-    pair.check_contents()
+def test_a_difference_is_reported_with_the_request_that_causes_it(pair, odd_request, subject):
+    steps = [[Exchange(request)] for request in (["PING"], ["PING"], odd_request, ["PING"])]
+    with pytest.raises(DifferenceError, match=subject) as caught:
+        pair.check(Round(2, "default", steps))
+    assert caught.value.__notes__[0].splitlines()[1:] == [f"  {odd_request}"]

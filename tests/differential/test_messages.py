@@ -4,13 +4,9 @@ import random
 
 import pytest
 
-from russet.engine.engine import Engine
-from russet.engine.settings import Settings
 from tests.differential.comparing import exactly
 from tests.differential.grammar import Shape
-from tests.differential.pair import FAMILIES, Pair
 from tests.support.servers import ServerProcess
-from tests.support.wire import EngineClient
 
 END = b"end of frames"
 
@@ -67,18 +63,3 @@ def test_clients_get_the_frames_that_redis_sends(redis, connect, pool, seed):
                 assert frames(ours, *requests) == frames(theirs, *requests), request
         for _, theirs in sides:
             frames(theirs, ["RESET"])
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_keyspace_events_equal_those_of_redis(redis, family):
-    engine, rng = Engine(Settings()), random.Random(7)
-    pool = [shape for shape in FAMILIES[family].SHAPES if not shape.then]
-    with redis.client() as theirs, redis.client() as their_listener:
-        pair, listener = Pair(EngineClient(engine), theirs), EngineClient(engine)
-        pair.check(["CONFIG", "SET", "notify-keyspace-events", "AKEno"])
-        assert listener("PSUBSCRIBE", "__key*") == their_listener("PSUBSCRIBE", "__key*")
-        for _ in range(10):
-            pair.start_afresh(2)
-            for shape in rng.choices(pool, [shape.weight for shape in pool], k=60):
-                pair.check(shape.draw(rng), shape.view)
-                assert frames(listener) == frames(their_listener), pair.history[-8:]

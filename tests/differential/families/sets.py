@@ -18,9 +18,9 @@ SHAPES = shapes(
     Shape("SMEMBERS <key>", unordered),
     Shape("(SINTER | SUNION | SDIFF) <key>+", unordered, weight=2),
     Shape("SRANDMEMBER <key> [<index>]", by_form),
-    Shape("SRANDMEMBER <key> (100 | -9223372036854775808)", unordered, damage=0),
+    Shape("SRANDMEMBER <key> (100000 | -9223372036854775808)", unordered, damage=0),
     Shape("SPOP <key> [<count>]", by_form, then=lambda request: [["DEL", *request[1:2]]]),
-    Shape("SPOP <key> (0 | 100)", unordered, damage=0),
+    Shape("SPOP <key> (0 | 100000)", unordered, damage=0),
     Shape("SSCAN <key> 0 COUNT 1000 [MATCH <pattern>]", whole_scan, damage=0),
     Shape("SSCAN <key> (x | 0 (COUNT (0 | x) | MATCH | NOVALUES | TYPE set))", damage=0),
 )

@@ -6,6 +6,11 @@ def whole_scan(reply, request):
     return [reply[0], unordered_pairs(reply[1])] if isinstance(reply, list) else exactly(reply)
 
 
+def unsigned_zeros(reply, request):
+    """A listpack keeps no sign on a zero, and a set that is loaded may become one."""
+    return reply[::2], [float(score) for score in reply[1::2]]
+
+
 SCORES = [*VOCABULARY["float"], "-0", "0.00001", "1e16", "1e17", "123456789.125"]
 LIMIT = "[LIMIT <count> <count>]"
 KEYS = "(1 <key> | 2 <key> <key> | 2 <key> <key> | 3 <key> <key> <key> | <count> <key>+)"
@@ -15,6 +20,7 @@ WEIGHTED = (
 
 CREATE = Shape("ZADD <key> (<float> <member>)+")
 CONTENTS = {"zset": [(["ZRANGE", ..., 0, -1, "WITHSCORES"], exactly)]}
+STORED = {"zset": [(["ZRANGE", ..., 0, -1, "WITHSCORES"], unsigned_zeros)]}
 SHAPES = shapes(
     Shape("ZADD <key> (<score> <member>)+", weight=10),
     Shape("ZADD <key> [NX | XX] [GT | LT] [CH | XX | LT] (<score> <member>)+", weight=2),
@@ -39,6 +45,17 @@ SHAPES = shapes(
     "(ZPOPMIN | ZPOPMAX) <key> [<count>]",
     f"ZMPOP {KEYS} (MIN | MAX) [COUNT <count>]",
     Shape(f"BZMPOP (0.001 | x | -1) {KEYS} x", damage=0),
+    Shape("(BZPOPMIN | BZPOPMAX) <key>+ (-1 | x)", damage=0),
+    Shape(
+        "PING",
+        then=lambda _: [
+            ["MULTI"],
+            ["BZPOPMIN", "a", "b", 0],
+            ["BZPOPMAX", "c", 0.5],
+            ["BZMPOP", 0, 2, "d", "b", "MAX", "COUNT", 2],
+            ["EXEC"],
+        ],
+    ),
     Shape(f"(ZUNION | ZINTER) {WEIGHTED} [WITHSCORES | WITHSCORES]", weight=3),
     Shape(f"(ZUNIONSTORE | ZINTERSTORE) <key> {WEIGHTED}", weight=2),
     f"(ZDIFF | ZDIFFSTORE <key>) {KEYS} [WITHSCORES]",

@@ -1,0 +1,45 @@
+"""Send generated commands to russet and Redis, and compare replies, events and contents."""
+
+import argparse
+import itertools
+import signal
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+from tests.differential.families import FAMILIES
+from tests.differential.pair import DifferenceError, Pair
+from tests.differential.rounds import draw_round
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.differential", description=__doc__)
+    parser.add_argument("--commands", type=int, default=1_000_000, help="how many to send")
+    parser.add_argument("--seed", type=int, default=0, help="that of the first round")
+    parser.add_argument("--family", action="append", choices=FAMILIES, help="use only these")
+    parser.add_argument("--differences", type=int, default=1, help="stop after this many")
+    options = parser.parse_args()
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers end too.
+    sent = differences = 0
+    with tempfile.TemporaryDirectory() as directory, Pair(Path(directory)) as pair:
+        for rounds, seed in enumerate(itertools.count(options.seed), 1):
+            round_ = draw_round(seed, options.family)
+            try:
+                pair.check(round_)
+            except DifferenceError as difference:
+                differences += 1
+                print(f"--seed {seed}:", *traceback.format_exception_only(difference), flush=True)
+            sent += len(round_.exchanges)
+            is_over = sent >= options.commands or differences == options.differences
+            if is_over or rounds % 250 == 0:
+                print(
+                    f"{sent:,} commands in {rounds:,} rounds; differences: {differences}",
+                    flush=True,
+                )
+            if is_over:
+                sys.exit(1 if differences else 0)
+
+
+main()

@@ -1,0 +1,30 @@
+"""Everything that a server holds, read through ordinary commands."""
+
+from tests.differential.comparing import exactly, rounded
+from tests.differential.families import READS, STORED_READS
+
+_DEADLINE = (["PEXPIRETIME", ...], rounded(60_000))
+_ENCODING = (["OBJECT", "ENCODING", ...], exactly)
+
+
+def contents(client, *, stored=False):
+    """From each database and request to a view of its reply. The client speaks RESP2.
+
+    With `stored`, it leaves out what Redis too forgets as it loads a file, such as encodings.
+    """
+    common = [_DEADLINE] if stored else [_DEADLINE, _ENCODING]
+    typed = STORED_READS if stored else READS
+    libraries = client("FUNCTION", "LIST", "WITHCODE")
+    found = {"libraries": sorted(library[-1] for library in libraries)}
+    for db in (0, 1):
+        keys = client.pipeline([["SELECT", db], ["KEYS", "*"]])[1]
+        kinds = client.pipeline(["TYPE", key] for key in keys)
+        reads = [
+            (tuple(key if word is ... else word for word in request), view)
+            for key, kind in zip(keys, kinds, strict=True)
+            for request, view in (*common, *typed[kind])
+        ]
+        replies = client.pipeline(request for request, _ in reads)
+        for (request, view), reply in zip(reads, replies, strict=True):
+            found[db, *request] = view(reply, request)
+    return found
