@@ -1,5 +1,7 @@
 """The commands of redis-benchmark's own suite."""
 
+from functools import partial
+
 from benches.harness import Row, at_least, generate_load, running, speed_under_load
 
 UNIT = "commands / CPU s"
@@ -8,7 +10,7 @@ SUITE = ["SET", "GET", "INCR", "LPUSH", "RPOP", "SADD", "HSET", "SPOP", "ZADD", 
 FILLERS = {"RPOP": "LPUSH", "SPOP": "SADD", "ZPOPMIN": "ZADD"}
 
 
-def speed(server, command, requests, pipeline):
+def speed(command, requests, pipeline, server):
     if filler := FILLERS.get(command):
         generate_load(server, ["-t", filler], requests + 10_000, pipeline=64, keys=10**9)
     figure = speed_under_load(server, ["-t", command], requests, pipeline=pipeline)
@@ -27,9 +29,7 @@ def measure(run):
                 name = f"{command}, pipeline {pipeline}"
                 count = requests // (4 if command in ("MSET", *FILLERS) else 1)
                 if run.wants(name):
-                    samples = run.alternate(
-                        servers, lambda s, c=command, n=count: speed(s, c, n, pipeline)
-                    )
+                    samples = run.alternate(servers, partial(speed, command, count, pipeline))
                     yield Row(name, UNIT, samples, at_least(floor))
 
         yield from rows(["GET", "SET"], 1, run.size(60_000, 15_000), 1.0)

@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,7 @@ from tests.support.wire import Error
 SERVERS = ("russet", "redis", "valkey")
 CLIENT_CORE, SERVER_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 BATCH = 1000
+FILL_BYTES = 16_000
 
 
 def pin_to(core):
@@ -60,11 +62,31 @@ class Server(ServerProcess):
         requests, replies = iter(requests), [None]
         with self.client() as client:
             client.socket.settimeout(600)
-            while batch := [request for _, request in zip(range(BATCH), requests, strict=False)]:
+            while batch := list(islice(requests, BATCH)):
                 replies = client.pipeline(batch)
                 failures = [reply for reply in replies if isinstance(reply, Error)]
                 assert not failures, f"{self.kind} answered {failures[0].text}"
         return replies[-1]
+
+    def fill(self, words, stop, start=0):
+        """Run a command whose reply is one line for each number, far faster than `run_all`.
+
+        A word may hold the number at a fixed width, as `key:%07d` does.
+        """
+        words = [str(word).encode() for word in words]
+        lengths = (len(word % 0 if b"%" in word else word) for word in words)
+        bulks = (b"$%d\r\n%b\r\n" % pair for pair in zip(lengths, words, strict=True))
+        template = b"*%d\r\n" % len(words) + b"".join(bulks)
+        places, step = template.count(b"%"), max(FILL_BYTES // len(template), 1)
+        with self.client() as client:
+            for first in range(start, stop, step):
+                numbers = range(first, min(first + step, stop))
+                client.write(b"".join([template % ((n,) * places) for n in numbers]))
+                replies = b""
+                while replies.count(b"\n") < len(numbers):
+                    replies += (more := client.stream.read1(1 << 16))
+                    assert more, f"{self.kind} closed the connection"
+                assert b"-" not in replies, f"{self.kind} answered {replies[:200]}"
 
     def cpu_seconds(self):
         return cpu_seconds(self.process.pid)
