@@ -196,7 +196,9 @@ impl Db {
 
     fn unwatch(&self, py: Python, key: &[u8]) -> Outcome<(bool, u64)> {
         self.with(py, |db| {
-            Ok((db.find(key, Intent::Peek).is_some(), db.context.changes.unwatch(self.index, key)))
+            // The version comes first: removing a key that was never seen alive is no change.
+            let version = db.context.changes.unwatch(self.index, key);
+            Ok((db.find(key, Intent::Peek).is_some(), version))
         })
     }
 
