@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 import russet.server.server  # noqa: F401  (declares every command and setting)
 from russet.engine.engine import Engine
 from russet.engine.settings import Settings
+from tests.support.programs import Program
 from tests.support.servers import ServerProcess
 from tests.support.wire import EngineClient
 
@@ -67,6 +68,26 @@ def start_server(tmp_path):
             return servers.enter_context(ServerProcess(kind, directory, *arguments, **settings))
 
         yield start
+
+
+@pytest.fixture
+def start_program():
+    """Starts Python programs that end with the test."""
+    with contextlib.ExitStack() as programs:
+        yield lambda *arguments: programs.enter_context(Program(*arguments))
+
+
+@pytest.fixture
+def start_owner(start_program):
+    """Starts a process that opens a directory as a store, and holds it until its input ends."""
+
+    def start(directory, **settings):
+        source = f"store = russet.Store(sys.argv[1], **{settings}); print('open'); sys.stdin.read()"
+        owner = start_program(source, directory)
+        assert owner.line() == "open"
+        return owner
+
+    return start
 
 
 @pytest.fixture(scope="session")

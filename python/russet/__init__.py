@@ -1,5 +1,47 @@
 """Redis inside Python."""
 
-from russet._core import BloomFilter, CountingBloomFilter, __version__, key_slot
+import importlib
+import weakref
+from typing import TYPE_CHECKING
 
-__all__ = ["BloomFilter", "CountingBloomFilter", "__version__", "key_slot"]
+if TYPE_CHECKING:
+    from russet import asyncio as asyncio
+    from russet._core import BloomFilter, CountingBloomFilter, __version__, key_slot
+    from russet.client.sync import Redis
+    from russet.client.targets import connect
+    from russet.store.store import Store
+
+__all__ = [
+    "BloomFilter",
+    "CountingBloomFilter",
+    "Redis",
+    "Store",
+    "__version__",
+    "connect",
+    "key_slot",
+]
+
+# Each name is imported on first use: pytest loads this package in every run, for its plugin, and
+# the server has no need of redis-py.
+_HOMES = {"Redis": "client.sync", "connect": "client.targets", "Store": "store.store"}
+_SUBMODULES = ("asyncio", "patterns")
+
+# Stores close at exit through `weakref.finalize`, whose exit hook dates from its first use. Using
+# it now lets the hooks that the program goes on to register run while its stores are still open.
+weakref.finalize(importlib, lambda: None)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return importlib.import_module(f"russet.{name}")
+        if name not in __all__:
+            raise AttributeError(f"module 'russet' has no attribute {name!r}")
+        home = importlib.import_module(f"russet.{_HOMES.get(name, '_core')}")
+        globals()[name] = value = getattr(home, name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES]

@@ -44,7 +44,10 @@ def test_a_declaration_agrees_with_redis(command, reference):
     assert command.summary.endswith(".")
     [info] = reference("COMMAND", "INFO", command.name)
     if info is None:
-        assert command.name in ("delifeq",) or command.group == "bf"
+        assert (
+            command.name in ("delifeq", "client|resume", "client|spoil-watch")
+            or command.group == "bf"
+        )
         return
     _, arity, flags, _, _, _, categories, tips, specs, _ = info
     assert command.arity == arity

@@ -48,6 +48,7 @@ class Transactions(Part):
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine)
         self.watched: dict[Connection, dict[tuple[Db, bytes], tuple[bool, int]]] = {}
+        self._spoiled: set[Connection] = set()
 
     def begin(self, connection: "Connection") -> None:
         connection.transaction = Transaction()
@@ -67,9 +68,14 @@ class Transactions(Part):
         if (connection.db, key) not in watched:
             watched[connection.db, key] = connection.db.watch(key)
 
+    def spoil(self, connection: "Connection") -> None:
+        """Go on as if a key that it watches had changed."""
+        self._spoiled.add(connection)
+
     def unwatch(self, connection: "Connection") -> bool:
         """Stop watching, and say whether every key is as it was."""
-        untouched = True
+        untouched = connection not in self._spoiled
+        self._spoiled.discard(connection)
         for (db, key), seen in self.watched.pop(connection, {}).items():
             untouched &= db.unwatch(key) == seen
         return untouched

@@ -1,0 +1,120 @@
+"""redis.asyncio's connection and pool, over a link to a store."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+from typing import Any
+
+import redis.asyncio
+from redis.exceptions import ConnectionError as RedisConnectionError
+
+from russet._core import Shortcut, monotonic
+from russet.client.lending import lend
+from russet.client.parser import AsyncParser
+from russet.client.unpopping import BLOCKING_POPS, putting_back
+from russet.store.link import Link
+from russet.store.store import Store
+
+_SECONDS_A_TURN = 0.001
+
+
+class Turns:
+    """A call to a store seldom has to wait, so a loop of them must be made to give way."""
+
+    def __init__(self) -> None:
+        self.ends = 0.0
+
+    async def give_way(self) -> None:
+        await asyncio.sleep(0)
+        self.ends = monotonic() + _SECONDS_A_TURN
+
+
+class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
+    """It belongs to no event loop, so one client can serve several in turn."""
+
+    host, port = "embedded", 0
+
+    def __init__(self, *, store: Store, **options: Any) -> None:
+        self.store = store
+        self.link: Link | None = None
+        self.parser = parser = AsyncParser(0)
+        self._turns = Turns()
+        self._unread_pop: tuple[Any, ...] | None = None
+        options.update(path=repr(store), parser_class=lambda **_: parser)
+        super().__init__(**options)
+
+    def __del__(self, warnings: object = None) -> None:
+        self._close()
+
+    @property
+    def is_connected(self) -> bool:
+        return self.link is not None
+
+    async def send_command(self, *args: Any, **options: Any) -> None:
+        await super().send_command(*args, **options)
+        self._unread_pop = args if str(args[0]).upper() in BLOCKING_POPS else None
+
+    async def send_packed_command(
+        self, command: bytes | str | Iterable[bytes], check_health: bool = True
+    ) -> None:
+        if monotonic() > self._turns.ends:
+            await self._turns.give_way()
+        await self.connect()  # type: ignore[no-untyped-call]
+        if check_health:
+            await self.check_health()  # type: ignore[no-untyped-call]
+        if isinstance(command, str):
+            command = command.encode()
+        try:
+            self.parser.link.send(command if isinstance(command, bytes) else b"".join(command))
+        except OSError as error:
+            await self.disconnect()
+            raise RedisConnectionError(f"Error while writing to {self.path}: {error}") from error
+
+    async def read_response(self, *args: Any, **options: Any) -> Any:
+        response = await super().read_response(*args, **options)
+        self._unread_pop = None
+        return response
+
+    async def disconnect(self, *args: Any, **options: Any) -> None:
+        pop, self._unread_pop = self._unread_pop, None
+        try:
+            if pop and self.link:
+                await asyncio.shield(self._take_back(pop))
+        finally:
+            self._close()
+
+    async def _connect(self) -> None:
+        self.link = self.store._open_link()
+
+    def _close(self) -> None:
+        link, self.link = self.link, None
+        self.parser.on_disconnect()
+        if link:
+            link.close()
+
+    async def _take_back(self, pop: tuple[Any, ...]) -> None:
+        """Cancel a blocking pop. If it was served in the meantime, return what it took."""
+        with contextlib.suppress(OSError, redis.RedisError):
+            self.parser.link.stop_sending()
+            popped = await self.parser.read_response(disable_decoding=True)
+            self._close()
+            if isinstance(popped, list):
+                await self.send_command(*putting_back(pop, popped))
+                await self.read_response()
+
+
+class AsyncEmbeddedPool(redis.asyncio.ConnectionPool):
+    def __init__(self, **options: Any) -> None:
+        self.shortcut = Shortcut()
+        options.setdefault("connection_class", AsyncEmbeddedConnection)
+        super().__init__(**options)
+
+    async def get_connection(self, *args: Any, **options: Any) -> Any:
+        connection = await super().get_connection(*args, **options)  # type: ignore[no-untyped-call]
+        self.shortcut.withdraw()
+        return connection
+
+    async def release(self, connection: Any) -> None:
+        if isinstance(connection, AsyncEmbeddedConnection):
+            lend(self.shortcut, connection, connection.parser)
+        await super().release(connection)

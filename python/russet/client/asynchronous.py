@@ -1,0 +1,49 @@
+"""`russet.asyncio.Redis`."""
+
+import asyncio
+import inspect
+from typing import Any
+
+import redis.asyncio
+
+from russet._core import Shortcut, monotonic
+from russet.client.async_connection import AsyncEmbeddedPool, Turns
+from russet.client.options import Target, sort_options
+from russet.store.store import Store
+
+
+class Redis(redis.asyncio.Redis):
+    """A redis.asyncio client whose server is in this process. Arguments are `russet.Redis`'s."""
+
+    def __init__(
+        self, path: Target = None, *surplus: object, store: Store | None = None, **options: Any
+    ) -> None:
+        self._own_store = None
+        if options.get("connection_pool") is None:
+            for_pool, options = sort_options(redis.asyncio.Redis, path, surplus, store, options)
+            if store is None:
+                self._own_store = for_pool["store"]
+            super().__init__(connection_pool=AsyncEmbeddedPool(**for_pool), **options)
+            self.auto_close_connection_pool = True
+        else:
+            super().__init__(**options)
+        pool = self.connection_pool
+        self._shortcut = Shortcut()
+        if isinstance(pool, AsyncEmbeddedPool) and not self.single_connection_client:
+            self._shortcut = pool.shortcut
+        self._turns = Turns()
+
+    async def aclose(self, close_connection_pool: bool | None = None) -> None:
+        """Let go of a store of its own. As with a server, a further call connects again."""
+        await super().aclose(close_connection_pool)
+        if self._own_store:
+            await asyncio.to_thread(self._own_store._rest)
+
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        # Before the command and not after it, where a cancellation would lose its result.
+        if monotonic() > self._turns.ends:
+            await self._turns.give_way()
+        result = self._shortcut.execute(self.response_callbacks, args, options)
+        if result is NotImplemented:
+            return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
+        return await result if inspect.iscoroutine(result) else result

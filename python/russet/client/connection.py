@@ -1,0 +1,64 @@
+"""redis-py's connection and pool, over a link to a store."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import redis
+
+from russet._core import Shortcut
+from russet.client.lending import lend
+from russet.client.parser import SyncParser
+from russet.store.link import Link
+from russet.store.store import Store
+
+
+class EmbeddedConnection(redis.UnixDomainSocketConnection):
+    """Only the transport differs, so the handshake, retries and time-outs are redis-py's own."""
+
+    host, port = "embedded", 0
+
+    def __init__(self, *, store: Store, **options: Any) -> None:
+        self.store = store
+        self.link: Link | None = None
+        self.parser = SyncParser(0)
+        super().__init__(**options | {"path": repr(store), "parser_class": self._own_parser()})  # type: ignore[no-untyped-call]
+
+    def send_packed_command(self, command: Iterable[bytes], check_health: bool = True) -> None:
+        whole = command if isinstance(command, bytes) else b"".join(command)
+        super().send_packed_command([whole], check_health)  # type: ignore[no-untyped-call]
+
+    def _connect(self) -> "_AsSocket":
+        self.link = self.store._open_link()
+        return _AsSocket(self.link)
+
+    def _own_parser(self) -> Any:
+        parser = self.parser
+        return lambda socket_read_size: parser
+
+
+class _AsSocket:
+    """As much of a socket as redis-py's connection uses."""
+
+    def __init__(self, link: Link) -> None:
+        self.sendall = link.send
+        self.close = link.close
+
+    def shutdown(self, how: int) -> None:
+        pass
+
+
+class EmbeddedPool(redis.ConnectionPool):
+    def __init__(self, **options: Any) -> None:
+        self.shortcut = Shortcut()
+        options.setdefault("connection_class", EmbeddedConnection)
+        super().__init__(**options)
+
+    def get_connection(self, *args: Any, **options: Any) -> Any:
+        connection = super().get_connection(*args, **options)
+        self.shortcut.withdraw()
+        return connection
+
+    def release(self, connection: Any) -> None:
+        if isinstance(connection, EmbeddedConnection):
+            lend(self.shortcut, connection, connection.parser)
+        super().release(connection)

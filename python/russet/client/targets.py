@@ -1,0 +1,30 @@
+"""`russet.connect`."""
+
+import os
+from typing import Any
+
+import redis
+
+from russet.client.sync import Redis
+
+
+def connect(target: str | os.PathLike[str], **options: Any) -> redis.Redis | redis.RedisCluster:
+    """Give a client for `":memory:"`, a directory, or the URL of a server or of a cluster's node.
+
+    So one setting of a program chooses between an embedded store and a server.
+    """
+    if not (isinstance(target, str) and "://" in target):
+        return Redis(target, **options)
+    client = redis.Redis.from_url(target, **options)
+    if target.startswith("unix:") or not _is_cluster_node(client):
+        return client
+    client.close()
+    return redis.RedisCluster.from_url(target, **options)
+
+
+def _is_cluster_node(client: redis.Redis) -> bool:
+    try:
+        return bool(client.info("cluster").get("cluster_enabled"))
+    except (redis.ConnectionError, redis.TimeoutError, redis.ResponseError):
+        # As with `from_url`, it is the first command that finds a server missing.
+        return False

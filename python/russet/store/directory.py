@@ -1,0 +1,205 @@
+"""A store on disk, which any number of processes share.
+
+Whoever holds `owner.lock` runs the engine and serves the others, its guests. Every process also
+holds `users.lock`, shared, so an opener can tell a takeover from a cold start. The kernel lets go
+of both when a process dies.
+"""
+
+import contextlib
+import fcntl
+import logging
+import threading
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+from russet._core import monotonic
+from russet.engine.settings import ConfigError, Settings
+from russet.persistence.data import Persistence, ignore_annotation
+from russet.persistence.errors import DataError, DataInUseError, explained
+from russet.store import socket_paths
+from russet.store.handover import Handover, Terms, current_settings
+from russet.store.home import HOMES, Home
+from russet.store.host import Clock, Host
+from russet.store.keywords import Texts, conflicts
+from russet.store.link import Link
+from russet.store.local_link import LocalLink
+from russet.store.receipts import Receipts
+from russet.store.socket_link import SocketLink
+
+log = logging.getLogger("russet")
+
+_DEFAULTS = {"port": "0", "appendonly": "yes"}
+_RETRY_SECONDS = 0.002
+_WATCH_SECONDS = 0.05
+_SECONDS_TO_DIE = 1
+"""A killed owner's locks go one by one, so its data may stay locked a moment after its seat."""
+
+
+class DirectoryHome(Home):
+    def __init__(self, directory: Path) -> None:
+        super().__init__()
+        self.directory = directory
+        self.users = 0
+        """How many stores of this process have it open."""
+        self._own_files = directory / ".russet"
+        self._handover = Handover(self._own_files / "handover")
+        self._texts: Texts = {}
+        self._clock: Clock | None = None
+        self._presence: BinaryIO | None = None
+        self._seat: BinaryIO | None = None
+        self._watcher: threading.Thread | None = None
+        self._closed = threading.Event()
+
+    def join(self, texts: Texts, clock: Clock | None) -> None:
+        """Open it for one more store, or raise and leave it as it was."""
+        with self.lock:
+            try:
+                if not self.users:
+                    self._open(texts, clock)
+                self._check_agreement(texts, clock)
+            except BaseException:
+                if not self.users:
+                    self._release()
+                raise
+            self.users += 1
+            self._watch()
+
+    def close(self) -> None:
+        """Undo one `join`."""
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self._release()
+
+    def socket_path(self) -> Path:
+        self._watch()
+        return socket_paths.for_directory(self.directory)
+
+    def continue_in_child(self) -> None:
+        super().continue_in_child()
+        self._watcher, self._closed = None, threading.Event()
+        self._leave_seat()
+
+    def _open(self, texts: Texts, clock: Clock | None) -> None:
+        self._texts, self._clock, self._closed = texts, clock, threading.Event()
+        with explained("keep a store in", self.directory):
+            self._own_files.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._presence = (self._own_files / "users.lock").open("ab")
+        HOMES.add(self)
+        if _try_to_lock(self._presence):
+            self._handover.discard()
+        fcntl.flock(self._presence, fcntl.LOCK_SH)
+        self._find_owner().close()
+
+    def _release(self) -> None:
+        self._closed.set()
+        try:
+            if self._watcher:
+                self._watcher.join()
+            if self.host:
+                self.host.close()
+        finally:
+            HOMES.discard(self)
+            if self._presence:
+                self._presence.close()
+            self.host = self._watcher = self._presence = None
+
+    def _check_agreement(self, texts: Texts, clock: Clock | None) -> None:
+        terms = self._handover.read() or Terms({})
+        current = current_settings(self.host.engine) if self.host else terms.current
+        found = conflicts(texts, terms.opened, current)
+        if clock and not (self.host and clock == self._clock):
+            found.append("clock is the first opener's")
+        if found:
+            raise ConfigError(f"{self.directory} is open with other settings: {'; '.join(found)}")
+
+    def _reach_owner(self) -> Link:
+        try:
+            return self._find_owner()
+        except (DataError, ConfigError) as error:
+            raise ConnectionRefusedError(f"cannot take over {self.directory}: {error}") from error
+
+    def _find_owner(self) -> Link:
+        closed = self._closed
+        while not closed.is_set():
+            if self.host:
+                return LocalLink(self.host)
+            with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
+                return SocketLink(str(self.socket_path()))
+            if not self._try_to_own():
+                closed.wait(_RETRY_SECONDS)
+        raise ConnectionRefusedError("the store is closed")
+
+    def _watch(self) -> None:
+        """Stand by to take over even while idle, for the sake of those who only know the socket."""
+        if self.users and not (self.host or self._watcher) and self.lock.acquire(blocking=False):
+            self._watcher = threading.Thread(
+                target=self._stand_by, name="russet-guest", daemon=True
+            )
+            self._watcher.start()
+            self.lock.release()
+
+    def _stand_by(self) -> None:
+        try:
+            while not (self._closed.wait(_WATCH_SECONDS) or self._try_to_own()):
+                pass
+        except (DataError, ConfigError, OSError) as error:
+            log.error("Cannot take over %s: %s", self.directory, error)
+
+    def _try_to_own(self) -> bool:
+        if not self.lock.acquire(blocking=False):
+            return False
+        try:
+            if not (self.host or self._closed.is_set()):
+                self._seat = (self._own_files / "owner.lock").open("ab")
+                if _try_to_lock(self._seat):
+                    self.host = self._start_host()
+            return self.host is not None
+        finally:
+            if not self.host:
+                self._leave_seat()
+            self.lock.release()
+
+    def _leave_seat(self) -> None:
+        seat, self._seat = self._seat, None
+        if seat:
+            seat.close()
+
+    def _start_host(self) -> Host:
+        left = self._handover.read()
+        terms = left or Terms(_DEFAULTS | self._texts)
+        settings = Settings.parse(terms.opened | terms.current | {"dir": str(self.directory)})
+        host = Host(settings, self._clock)
+        try:
+            self._load(host, is_takeover=left is not None)
+            self._handover.take_over(host.engine, terms)
+            host.listen(socket_paths.for_directory(self.directory))
+        except BaseException:
+            host.close(save=False)
+            raise
+        host.on_close = self._leave_seat
+        return host
+
+    def _load(self, host: Host, is_takeover: bool) -> None:
+        receipts, deadline = host.engine.part(Receipts), monotonic() + _SECONDS_TO_DIE
+        while True:
+            try:
+                host.engine.part(Persistence).open(
+                    embedded=True,
+                    on_annotation=receipts.read_annotation if is_takeover else ignore_annotation,
+                    head_annotations=receipts.annotations,
+                )
+                return
+            except DataInUseError:
+                if not is_takeover or monotonic() > deadline:
+                    raise
+                time.sleep(_RETRY_SECONDS)
+
+
+def _try_to_lock(file: BinaryIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,99 @@
+"""What an owner leaves for the next one beside its data: settings, users and cached scripts.
+
+A server forgets these when it stops, and so does a store once its last process has gone. They
+need only outlive a process and not the machine, so nothing here is synced.
+"""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from russet.engine.acl.access import Access
+from russet.engine.connection import Connection
+from russet.engine.declaration import Command
+from russet.engine.engine import Engine
+from russet.engine.flags import Flag
+from russet.engine.policy import Observer
+from russet.engine.replies import raw, text
+from russet.engine.scripting.cache import ScriptCache
+from russet.engine.settings import declared_settings
+from russet.store.keywords import Texts
+
+_CHANGE_SETTINGS = frozenset(
+    {"config|set", "acl|setuser", "acl|deluser", "acl|load", "replicaof", "slaveof"}
+)
+_CHANGE_SCRIPTS = frozenset({"eval", "eval_ro", "script|load", "script|flush"})
+
+
+@dataclass
+class Terms:
+    opened: Texts
+    """The settings of the first opener."""
+    current: Texts = field(default_factory=dict)
+    users: list[list[str]] = field(default_factory=list)
+    """Each as its name and its rules."""
+
+
+class Handover:
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._terms = directory / "terms.json"
+        self._scripts = directory / "scripts"
+        self._saved_scripts: set[str] = set()
+
+    def discard(self) -> None:
+        shutil.rmtree(self._directory, ignore_errors=True)
+
+    def read(self) -> Terms | None:
+        try:
+            return Terms(**json.loads(self._terms.read_text()))
+        except FileNotFoundError:
+            return None
+
+    def take_over(self, engine: Engine, terms: Terms) -> None:
+        """Restore what was left, and keep the files current from now on."""
+        self._directory.mkdir(mode=0o700, exist_ok=True)
+        self._scripts.mkdir(exist_ok=True)
+        internal = Connection(engine)
+        for user in terms.users:
+            name, *rules = map(raw, user)
+            internal.call([b"ACL", b"SETUSER", name, b"reset", *rules])
+        for script in self._scripts.glob("*.lua"):
+            internal.call([b"SCRIPT", b"LOAD", script.read_bytes()])
+            self._saved_scripts.add(script.stem)
+        self._write(self._terms, json.dumps(asdict(terms)).encode())
+
+        def notice(connection: Connection, command: Command, argv: list[bytes]) -> None:
+            if command.name in _CHANGE_SCRIPTS:
+                self._save_scripts(engine)
+            elif command.name in _CHANGE_SETTINGS:
+                self._save_terms(engine, terms.opened)
+
+        engine.observers.set(Observer(Flag.NOSCRIPT, notice), True)
+
+    def _save_terms(self, engine: Engine, opened: Texts) -> None:
+        users = engine.part(Access).sorted_users()
+        rules = [[text(word) for word in (user.name, *user.rules())] for user in users]
+        terms = Terms(opened, current_settings(engine), rules)
+        self._write(self._terms, json.dumps(asdict(terms)).encode())
+
+    def _save_scripts(self, engine: Engine) -> None:
+        cached = {sha.decode(): code for sha, code in engine.part(ScriptCache).sources.items()}
+        if cached.keys() == self._saved_scripts:
+            return
+        for sha in self._saved_scripts - cached.keys():
+            (self._scripts / f"{sha}.lua").unlink()
+        for sha in cached.keys() - self._saved_scripts:
+            self._write(self._scripts / f"{sha}.lua", cached[sha])
+        self._saved_scripts = set(cached)
+
+    def _write(self, path: Path, content: bytes) -> None:
+        draft = self._directory / "draft"
+        draft.write_bytes(content)
+        draft.replace(path)
+
+
+def current_settings(engine: Engine) -> Texts:
+    given = (s for s in declared_settings() if s in engine.settings and s.name != "dir")
+    return {setting.name: setting.type.render(engine.settings[setting]) for setting in given}

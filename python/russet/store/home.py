@@ -1,0 +1,125 @@
+"""Where a store's data is, as one process sees it. Every `Store` of that data shares one home."""
+
+import contextlib
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+
+from russet.engine.settings import Settings
+from russet.store import socket_paths
+from russet.store.host import Clock, Host
+from russet.store.keywords import Texts
+from russet.store.link import Link
+from russet.store.local_link import LocalLink
+from russet.store.resuming_link import ResumingLink
+from russet.store.socket_link import SocketLink
+
+_NEED_A_LOOP = frozenset({"port", "tls-port", "unixsocket", "replicaof", "metrics-port"})
+_INHERITED: list[Host] = []
+"""A forked child keeps its parent's engines: taking them apart could touch what they share."""
+
+HOMES: "weakref.WeakSet[Home]" = weakref.WeakSet()
+"""Those that are open."""
+
+
+class Home(ABC):
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.host: Host | None = None
+        """`None` while another process owns the data."""
+        self._links: weakref.WeakSet[Link] = weakref.WeakSet()
+        self._outages = 0
+
+    @abstractmethod
+    def socket_path(self) -> Path:
+        """That of a socket which the owner listens on."""
+
+    @abstractmethod
+    def _reach_owner(self) -> Link:
+        """Connect to whoever owns the data now. It may take long."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def open_link(self) -> Link:
+        if self._outages:
+            raise ConnectionRefusedError("the store is offline")
+        link = LocalLink(self.host) if self.host else ResumingLink(self._reach_owner)
+        self._links.add(link)
+        return link
+
+    @contextlib.contextmanager
+    def offline(self) -> Iterator[None]:
+        host = self.host
+        self._outages += 1
+        if host:
+            host.set_offline(True)
+        try:
+            close_all(self._links)
+            yield
+        finally:
+            self._outages -= 1
+            if host:
+                host.set_offline(False)
+
+    def prepare_for_fork(self) -> None:  # noqa: B027 (it is optional)
+        """Called in the parent, before any lock is taken."""
+
+    def continue_in_child(self) -> None:
+        self.lock = threading.RLock()
+        host, self.host = self.host, None
+        if host:
+            _INHERITED.append(host)
+            host.disown()
+
+
+class MemoryHome(Home):
+    """A forked child reaches it through the parent's socket."""
+
+    def __init__(self, texts: Texts, clock: Clock | None) -> None:
+        super().__init__()
+        self._socket_path: Path | None = None
+        self.host = Host(Settings.parse({"port": "0", "save": "", **texts}), clock)
+        driver = self.host.start()
+        try:
+            if not _NEED_A_LOOP.isdisjoint(texts):
+                driver.server()
+        except BaseException:
+            self.close()
+            raise
+        HOMES.add(self)
+
+    def socket_path(self) -> Path:
+        with self.lock:
+            self._socket_path = self._socket_path or socket_paths.for_memory()
+            if self.host:
+                self.host.listen(self._socket_path)
+            return self._socket_path
+
+    def close(self) -> None:
+        HOMES.discard(self)
+        if self.host:
+            self.host.close(save=False)
+
+    def prepare_for_fork(self) -> None:
+        # If this fails, the child is told so when it first uses the store.
+        with contextlib.suppress(OSError, ValueError):
+            if self.host and self.host.is_mine_to_stop:
+                self.socket_path()
+
+    def _reach_owner(self) -> Link:
+        try:
+            return SocketLink(str(self.socket_path()))
+        except OSError as error:
+            raise ConnectionRefusedError(
+                "this store lives in the memory of a parent process, which has closed it or ended; "
+                "give the store a directory to share it for longer"
+            ) from error
+
+
+def close_all(links: "weakref.WeakSet[Link]") -> None:
+    with contextlib.suppress(KeyError):
+        while True:
+            links.pop().close()

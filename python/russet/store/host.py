@@ -1,0 +1,137 @@
+"""An engine in this process, with what it needs to run there."""
+
+import operator
+import os
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from russet.engine.connection import Connection
+from russet.engine.engine import Engine
+from russet.engine.part import Shutdown
+from russet.engine.replies import CommandError
+from russet.engine.settings import Settings
+from russet.engine.startup import Phase, run_phase
+from russet.persistence.data import Persistence
+from russet.server.server import Server
+from russet.store.driver import Driver
+
+Clock = Callable[[], float]
+
+_WALL_CLOCK: Clock = partial(operator.methodcaller("time"), time)
+"""Looks `time.time` up at each call, because that is what freezegun replaces."""
+_LONGEST_WAIT_IN_A_FINALIZER = 0.05
+
+
+class Host:
+    def __init__(self, settings: Settings, clock: Clock | None) -> None:
+        self.engine = Engine(settings, clock=clock or _WALL_CLOCK)
+        run_phase(self.engine, Phase.CONFIGURE)
+        self.engine.on_shutdown.append(self._close_on_command)
+        self._driver: Driver | None = None
+        self._socket_path: Path | None = None
+        self._refusal = ""
+        self._is_inherited = False
+        self._lifecycle = threading.RLock()
+        self.on_close: Callable[[], object] = lambda: None
+
+    @property
+    def is_mine_to_stop(self) -> bool:
+        """Whether this thread can close it without waiting for itself."""
+        driver = self._driver
+        is_driver = driver is not None and driver.thread is threading.current_thread()
+        return not (is_driver or self.engine.lock.is_mine)
+
+    def start(self) -> Driver:
+        with self._lifecycle:
+            if self._refusal:
+                raise ConnectionRefusedError(self._refusal)
+            self._driver = self._driver or Driver(self.engine)
+            return self._driver
+
+    def stop(self) -> None:
+        """End the thread and close the sockets. The data stays, and `start` may follow."""
+        with self._lifecycle:
+            driver, self._driver, self._socket_path = self._driver, None, None
+            if driver:
+                driver.stop()
+
+    def close(self, *, save: bool = True) -> None:
+        with self._lifecycle:
+            if self._refusal:
+                return
+            self._refusal = "the store is closed"
+            try:
+                self.stop()
+                if save:
+                    self.engine.on_shutdown.clear()
+                    with self.engine.working():
+                        self.engine.shut_down(Shutdown())
+            except CommandError as error:
+                raise OSError(f"the store's data could not be saved: {error}") from None
+            finally:
+                self.engine.close()
+                self.on_close()
+
+    def listen(self, socket_path: Path) -> None:
+        with self._lifecycle:
+            if self._socket_path is None:
+                self.start().server().listen_unix(socket_path)
+                self._socket_path = socket_path
+
+    def connect(self) -> Connection:
+        if self._refusal or self._driver is None:
+            self.start()
+        return self.engine.connect("embedded:0", "embedded:0")
+
+    def dismiss(self, connection: Connection) -> None:
+        """Close a connection. A finalizer may call this, in the middle of a command too."""
+        lock = self.engine.lock
+        if connection.released or self._is_inherited:
+            return
+        if lock.is_mine or not lock.enter_within(_LONGEST_WAIT_IN_A_FINALIZER):
+            self.engine.timers.post(connection.close)
+            return
+        try:
+            connection.close()
+        finally:
+            lock.__exit__()
+
+    def wait_for_disk(self, offset: int) -> None:
+        try:
+            self.engine.part(Persistence).wait_until_durable(offset)
+        except CommandError as error:
+            raise OSError(str(error)) from None
+
+    def set_offline(self, offline: bool) -> None:
+        with self.engine.lock:
+            if not offline:
+                self.engine.on_connect.remove(Connection.abort)
+                return
+            self.engine.on_connect.append(Connection.abort)
+            for connection in list(self.engine.connections.values()):
+                connection.abort()
+
+    def check_is_ours(self) -> None:
+        if self._is_inherited:
+            raise ConnectionResetError("the connection belongs to the parent process")
+
+    def disown(self) -> None:
+        """In a forked child: never touch the engine again, and keep none of its descriptors."""
+        self._is_inherited = True
+        for connection in self.engine.connections.values():
+            connection.closing = True
+        if persistence := self.engine.existing(Persistence):
+            persistence.disown()
+        if server := self.engine.existing(Server):
+            # Their owners will close these numbers one day, so the numbers must stay taken.
+            with Path(os.devnull).open("rb") as nothing:
+                for descriptor in server.descriptors():
+                    os.dup2(nothing.fileno(), descriptor, inheritable=False)
+
+    def _close_on_command(self) -> None:
+        for connection in list(self.engine.connections.values()):
+            connection.close()
+        threading.Thread(target=partial(self.close, save=False), name="russet-close").start()

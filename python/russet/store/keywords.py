@@ -1,0 +1,47 @@
+"""A store's keyword arguments, which are redis.conf's settings."""
+
+import os
+from collections.abc import Mapping
+
+from russet.engine.settings import ConfigError, Setting, setting_named
+from russet.server import process_settings
+
+_OF_A_PROCESS = {each for each in vars(process_settings).values() if isinstance(each, Setting)}
+
+Texts = dict[str, str]
+"""Settings by their names, as CONFIG GET shows them."""
+
+
+def read_keywords(keywords: Mapping[str, object]) -> Texts:
+    """From such as `maxmemory_policy="allkeys-lru", appendonly=True, port=6379`."""
+    texts = {}
+    for keyword, value in keywords.items():
+        setting = setting_named(keyword.lower().replace("_", "-"))
+        if setting.name == "dir":
+            raise ConfigError("dir: give the directory as the first argument")
+        if setting in _OF_A_PROCESS:
+            raise ConfigError(f"{setting.name}: this is for russet-server, not for a store")
+        texts[setting.name] = setting.type.render(setting.parse(_as_text(value)))
+    return texts
+
+
+def conflicts(wanted: Texts, opened: Texts, current: Texts) -> list[str]:
+    """Explain each wanted setting that the store neither has now nor was opened with."""
+    found = []
+    for name, text in wanted.items():
+        setting = setting_named(name)
+        first = opened.get(name, setting.type.render(setting.default))
+        if text not in (first, actual := current.get(name, first)):
+            found.append(name if setting.secret else f"{name} is {actual!r}, not {text!r}")
+    return found
+
+
+def _as_text(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case list() | tuple():
+            return " ".join(map(_as_text, value))
+        case bytes() | os.PathLike():
+            return os.fsdecode(value)
+    return str(value)

@@ -1,0 +1,202 @@
+"""The guest's half of a takeover: a link that outlives the owner at its other end.
+
+It keeps every request until it is answered. When the owner has gone, it asks the next one which
+of them ran (see `receipts`), sets the connection up again, and sends the others once more.
+"""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from russet._core import Decoder, ReplyBuffer, encode_request, split_requests
+from russet.store.link import Link
+from russet.store.setup import SUBSCRIBES, Argv, Setup
+
+_NEW_BATCH = b"\r\n"
+_FORGET_CACHE = b">2\r\n$10\r\ninvalidate\r\n_\r\n"
+_MOST_GREETINGS = 8
+"""An owner that hangs up this often in a row has not died: it is turning clients away."""
+_MESSAGES = (b"message", b"pmessage", b"smessage", b"invalidate")
+_DECODER = Decoder(None, ConnectionRefusedError)
+
+
+@dataclass(slots=True)
+class _Request:
+    argv: Argv
+    encoded: bytes
+    is_setup: bool = False
+    """The client did not send it, and must not see its reply."""
+    was_sent: bool = False
+
+
+class ResumingLink:
+    def __init__(self, open_link: Callable[[], Link]) -> None:
+        self._open_link = open_link
+        self._link: Link | None = None
+        self._ended = False
+        self._pid = os.getpid()
+        self._state = threading.RLock()
+        """Never held for long, unlike `_resuming`."""
+        self._resuming = threading.Lock()
+        self._setup = Setup()
+        self._incoming = ReplyBuffer()
+        self._unanswered: deque[_Request] = deque()
+        self._replies: list[bytes] = []
+        self._owner = self._session = b""
+        self._batch = self._answered = 0
+
+    @property
+    def link(self) -> Link | None:
+        """The one in use now."""
+        return self._link
+
+    def send(self, requests: bytes) -> None:
+        self._check_open()
+        with self._state:
+            starts_batch = not self._unanswered
+            added = [_Request(argv, encoded) for argv, encoded in split_requests(requests) if argv]
+            self._unanswered += added
+            self._transmit(added, starts_batch)
+
+    def receive(self) -> bytes:
+        self._check_open()
+        with self._state:
+            try:
+                self._absorb(self._link.receive() if self._link else b"")
+            except ConnectionError:
+                self._lose_link()
+            replies, self._replies = self._replies, []
+        return b"".join(replies)
+
+    def wait(self, seconds: float | None) -> None:
+        if link := self._link:
+            link.wait(seconds)
+        else:
+            self._resume()
+
+    async def ready(self) -> None:
+        link = self._link
+        await (link.ready() if link else asyncio.to_thread(self._resume))
+
+    def stop_sending(self) -> None:
+        self._open_link = _refuse
+        if link := self._link:
+            link.stop_sending()
+
+    def close(self) -> None:
+        self._ended = True
+        if link := self._link:
+            link.close()
+
+    def _check_open(self) -> None:
+        if self._ended or self._pid != os.getpid():
+            raise ConnectionResetError("the store closed the connection")
+
+    def _transmit(self, requests: list[_Request], starts_batch: bool) -> None:
+        if self._link is None:
+            return
+        if starts_batch:
+            self._batch, self._answered = self._batch + 1, 0
+        for request in requests:
+            request.was_sent = True
+        try:
+            self._link.send(b"".join([_NEW_BATCH * starts_batch, *(r.encoded for r in requests)]))
+        except ConnectionError:
+            self._lose_link()
+
+    def _lose_link(self) -> None:
+        link, self._link, self._incoming = self._link, None, ReplyBuffer()
+        if link:
+            link.close()
+
+    def _absorb(self, replies: bytes) -> None:
+        self._incoming.feed(replies)
+        while reply := self._incoming.take():
+            request = self._unanswered[0] if self._unanswered else None
+            if request is None or self._is_message(reply):
+                self._replies.append(reply)
+                continue
+            if not request.is_setup:
+                self._replies.append(reply)
+            if self._completes(request, reply):
+                self._unanswered.popleft()
+                self._answered += 1
+
+    def _is_message(self, reply: bytes) -> bool:
+        may_be = reply.startswith(b">") or (
+            reply.startswith(b"*") and not self._setup.is_resp3 and self._setup.is_subscribed
+        )
+        return may_be and _DECODER.decode(reply, True)[0] in _MESSAGES
+
+    def _completes(self, request: _Request, reply: bytes) -> bool:
+        name = request.argv[0].lower()
+        if name not in SUBSCRIBES or not reply.startswith((b">", b"*")):
+            if not request.is_setup:
+                self._setup.note(request.argv, reply)
+            return True
+        self._setup.note_confirmation(name, _DECODER.decode(reply, True)[1])
+        if len(request.argv) == 1:
+            return not self._setup.subscriptions[SUBSCRIBES[name]]
+        request.argv = [name, *request.argv[2:]]
+        request.encoded = encode_request(request.argv)
+        return len(request.argv) == 1
+
+    def _resume(self) -> None:
+        with self._resuming:
+            attempts = iter(range(_MOST_GREETINGS))
+            while self._link is None:
+                self._ended |= next(attempts, None) is None
+                self._check_open()
+                link = self._open_link()
+                try:
+                    greeting = self._greet(link)
+                    if greeting:
+                        with self._state:
+                            self._go_on(link, *greeting)
+                finally:
+                    if self._link is not link or self._ended:
+                        link.close()
+
+    def _greet(self, link: Link) -> tuple[bytes, bytes, list[bytes]] | None:
+        """Give the new session, its owner and the recovered replies, unless this owner died too."""
+        session = b"%d.%s" % (self._pid, secrets.token_hex(12).encode())
+        words = [b"CLIENT", b"RESUME", session, self._session, b"%d" % self._batch]
+        incoming = ReplyBuffer()
+        with contextlib.suppress(ConnectionResetError, BrokenPipeError):
+            link.send(encode_request(words))
+            incoming.feed(link.receive())
+            while not (reply := incoming.take()):
+                link.wait(None)
+                incoming.feed(link.receive())
+            answer = _DECODER.decode(reply, True)
+            if isinstance(answer, Exception):
+                raise answer
+            return session, answer[0], answer[1]
+        return None
+
+    def _go_on(self, link: Link, session: bytes, owner: bytes, replies: list[bytes]) -> None:
+        is_in_flight = any(request.was_sent for request in self._unanswered)
+        if owner == self._owner and (is_in_flight or self._setup.is_subscribed):
+            # Nobody died: the owner meant to close this connection, and has dropped its receipt.
+            self._ended = True
+            self._check_open()
+        for reply in replies[self._answered :]:
+            self._absorb(reply)
+        setup = self._setup
+        if setup.is_tracking and setup.is_resp3:
+            self._replies.append(_FORGET_CACHE)
+        spoil: list[Argv] = [[b"CLIENT", b"SPOIL-WATCH"]] if setup.is_watching else []
+        requests = [_Request(argv, encode_request(argv), True) for argv in spoil + setup.requests()]
+        requests += [request for request in self._unanswered if not request.is_setup]
+        self._unanswered = deque(requests)
+        self._link, self._owner, self._session, self._batch = link, owner, session, 0
+        self._transmit(requests, starts_batch=True)
+
+
+def _refuse() -> Link:
+    raise ConnectionResetError("the store closed the connection")

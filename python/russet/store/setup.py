@@ -1,0 +1,90 @@
+"""What a connection has set up on its server, as its requests and replies show."""
+
+from collections.abc import Sequence
+
+Argv = Sequence[bytes]
+
+SUBSCRIBES = {
+    b"subscribe": b"subscribe",
+    b"psubscribe": b"psubscribe",
+    b"ssubscribe": b"ssubscribe",
+    b"unsubscribe": b"subscribe",
+    b"punsubscribe": b"psubscribe",
+    b"sunsubscribe": b"ssubscribe",
+}
+"""Each command that changes subscriptions, with the one that makes those of its kind."""
+
+_LASTING_CLIENT_COMMANDS = frozenset(
+    {b"setname", b"setinfo", b"tracking", b"no-touch", b"no-evict"}
+)
+
+
+class Setup:
+    def __init__(self) -> None:
+        self._clear()
+
+    def note(self, argv: Argv, reply: bytes) -> None:
+        """Take in a request and its reply."""
+        name = argv[0].lower()
+        if name in (b"exec", b"discard"):
+            self._end_transaction(reply)
+        elif reply.startswith(b"-"):
+            if self._queued is not None and name not in (b"multi", b"watch"):
+                self._queued.append(argv)  # Refused again, it dooms the transaction again.
+        elif name == b"reset":
+            self._clear()
+        elif self._queued is not None:
+            self._queued.append(argv)
+        else:
+            self._apply(name, argv)
+            if name == b"hello":
+                self.is_resp3 = reply.startswith(b"%")
+
+    def note_confirmation(self, name: bytes, channel: bytes | None) -> None:
+        channels = self.subscriptions.setdefault(SUBSCRIBES[name], set())
+        if channel is not None:
+            (channels.discard if b"un" in name else channels.add)(channel)
+
+    @property
+    def is_subscribed(self) -> bool:
+        return any(self.subscriptions.values())
+
+    @property
+    def is_tracking(self) -> bool:
+        return self._lasting.get((b"client", b"tracking"), [b""] * 3)[2].lower() == b"on"
+
+    def requests(self) -> list[Argv]:
+        """Those that set a new connection up in the same way, but for WATCH."""
+        requests = sorted(
+            self._lasting.values(), key=lambda argv: argv[0].lower() not in (b"auth", b"hello")
+        )
+        requests += [[name, *channels] for name, channels in self.subscriptions.items() if channels]
+        return requests if self._queued is None else [*requests, [b"MULTI"], *self._queued]
+
+    def _clear(self) -> None:
+        self.is_resp3 = False
+        self.is_watching = False
+        self.subscriptions: dict[bytes, set[bytes]] = {}
+        self._lasting: dict[tuple[object, ...], Argv] = {}
+        self._queued: list[Argv] | None = None
+
+    def _apply(self, name: bytes, argv: Argv) -> None:
+        if name == b"multi":
+            self._queued = []
+        elif name in (b"watch", b"unwatch"):
+            self.is_watching = name == b"watch"
+        elif name in (b"auth", b"select", b"monitor"):
+            self._lasting[name,] = argv
+        elif name == b"hello":
+            self._lasting[name, len(argv)] = argv
+        elif name == b"client" and (subcommand := argv[1].lower()) in _LASTING_CLIENT_COMMANDS:
+            attribute = argv[2:3] if subcommand == b"setinfo" else ()
+            self._lasting[name, subcommand, *attribute] = argv
+
+    def _end_transaction(self, reply: bytes) -> None:
+        if self._queued is None:
+            return
+        queued, self._queued, self.is_watching = self._queued, None, False
+        if reply.startswith(b"*") and not reply.startswith(b"*-"):
+            for argv in queued:
+                self._apply(argv[0].lower(), argv)

@@ -1,0 +1,135 @@
+"""`russet.Store`."""
+
+import os
+import threading
+import weakref
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
+
+from russet.engine.settings import ConfigError
+from russet.server.listeners import show_address
+from russet.store.directory import DirectoryHome
+from russet.store.forks import follow_forks
+from russet.store.home import Home, MemoryHome, close_all
+from russet.store.host import Clock
+from russet.store.keywords import read_keywords
+from russet.store.link import Link
+
+follow_forks()
+
+_BY_DIRECTORY: "weakref.WeakValueDictionary[Path, DirectoryHome]" = weakref.WeakValueDictionary()
+
+
+class Store:
+    """A Redis in this process: in memory, or durable in the directory `path`.
+
+    Every store of one directory, in any process, holds the same data. Keywords are redis.conf's
+    settings, with `_` for `-`. `clock` gives Unix seconds, and is `time.time` by default.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        clock: Clock | None = None,
+        **settings: object,
+    ) -> None:
+        self._texts, self._clock = read_keywords(settings), clock
+        self._directory = None
+        if path is not None and path != ":memory:":
+            if not os.fspath(path):
+                raise ValueError('the path is empty; give a directory, or ":memory:"')
+            self._directory = Path(path).expanduser().resolve()
+        elif self._texts.get("appendonly") == "yes" or self._texts.get("save"):
+            raise ConfigError("a store in memory writes no file; give it a directory")
+        self._links: weakref.WeakSet[Link] = weakref.WeakSet()
+        self._is_resting = False
+        self._open()
+
+    def __repr__(self) -> str:
+        return f"russet.Store({str(self._directory or ':memory:')!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Libraries copy a client's settings, and the copy must reach the same data."""
+        return self
+
+    @property
+    def socket_path(self) -> str:
+        """A Unix socket that only this user can open. A directory's is the same at every start."""
+        return str(self._open_home().socket_path())
+
+    @property
+    def url(self) -> str:
+        """The socket, as redis-py's `from_url` takes it."""
+        return f"unix://{quote(self.socket_path)}"
+
+    def serve(self, port: int = 0, host: str = "127.0.0.1") -> str:
+        """Listen on a TCP port too, any free one for 0, and give its URL."""
+        owner = self._open_home().host
+        if owner is None:
+            raise OSError(f"another process owns {self!r}, and only it can serve; use `url`")
+        return f"redis://{show_address((host, owner.start().server().listen_tcp(port, host)))}"
+
+    def offline(self) -> AbstractContextManager[None]:
+        """Within this block clients lose their connections and are refused, as in an outage."""
+        return self._open_home().offline()
+
+    def close(self) -> None:
+        """End its clients' connections. The last store of some data also releases that."""
+        self._is_resting = False
+        if self._finalizer.detach():
+            _close(self._home, self._links)
+
+    def _open(self) -> None:
+        if self._directory is None:
+            self._home: Home = MemoryHome(self._texts, self._clock)
+        else:
+            home = _BY_DIRECTORY.setdefault(self._directory, DirectoryHome(self._directory))
+            home.join(self._texts, self._clock)
+            self._home = home
+        self._finalizer = weakref.finalize(self, _finalize, self._home, self._links)
+
+    def _open_home(self) -> Home:
+        with self._home.lock if self._is_resting else nullcontext():
+            if self._is_resting:
+                self._open()
+                self._is_resting = False
+        if not self._finalizer.alive:
+            raise ConnectionRefusedError(f"{self!r} is closed")
+        return self._home
+
+    def _open_link(self) -> Link:
+        link = self._open_home().open_link()
+        self._links.add(link)
+        return link
+
+    def _rest(self) -> None:
+        """Hold no thread, lock or descriptor until a client connects again."""
+        if self._directory:
+            self.close()
+            self._is_resting = True
+        elif self._home.host:
+            close_all(self._links)
+            self._home.host.stop()
+
+
+def _close(home: Home, links: "weakref.WeakSet[Link]") -> None:
+    close_all(links)
+    home.close()
+
+
+def _finalize(home: Home, links: "weakref.WeakSet[Link]") -> None:
+    """The collector may call this anywhere, on the store's own threads and in a command too."""
+    is_own_thread = threading.current_thread().name.startswith("russet-")
+    if is_own_thread or (home.host and not home.host.is_mine_to_stop):
+        threading.Thread(target=_close, args=(home, links), name="russet-close").start()
+    else:
+        _close(home, links)

@@ -1,0 +1,197 @@
+"""One path, many processes."""
+
+import os
+import random
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import redis
+
+import russet
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def owner(tmp_path, start_owner):
+    return start_owner(tmp_path)
+
+
+@pytest.fixture(params=["takes over", "follows"])
+def guest(request, tmp_path, owner, start_owner, monkeypatch):
+    """A client whose process becomes the next owner, or one that leaves that to a third."""
+    if request.param == "follows":
+        start_owner(tmp_path)
+        monkeypatch.setattr("russet.store.directory._try_to_lock", lambda file: False)
+    with russet.Redis(tmp_path) as client:
+        assert client.info()["process_id"] == owner.pid
+        yield client
+
+
+def test_a_path_opened_twice_in_a_process_is_one_store(tmp_path):
+    (tmp_path / "link").symlink_to("data")
+    with russet.Redis(tmp_path / "data") as first:
+        with russet.Redis(tmp_path / "link") as second:
+            assert second.incr("n") == 1
+            assert first.info()["run_id"] == second.info()["run_id"]
+        assert first.incr("n") == 2
+
+
+def test_conflicting_settings_are_named(tmp_path, start_owner, clock):
+    start_owner(tmp_path, maxmemory="1gb", requirepass="secret")
+    russet.Store(tmp_path, maxmemory="1024MB", appendfsync="everysec").close()
+    with pytest.raises(ValueError, match=r"maxmemory is '1073741824'.*appendfsync is 'everysec'"):
+        russet.Store(tmp_path, maxmemory="2gb", appendfsync="always")
+    with pytest.raises(ValueError, match=r"requirepass$"):
+        russet.Store(tmp_path, requirepass="guess")
+    with pytest.raises(ValueError, match="clock"):
+        russet.Store(tmp_path, clock=clock)
+
+
+def test_settings_are_forgotten_once_every_process_has_gone(tmp_path, start_owner):
+    start_owner(tmp_path, maxmemory="1gb").crash()
+    with russet.Redis(tmp_path) as client:
+        assert client.config_get("maxmemory") == {"maxmemory": "0"}
+
+
+@pytest.mark.parametrize("ending", ["crash", "finish"])
+def test_callers_go_on_when_the_owner_ends(owner, guest, ending):
+    guest.select(2)
+    guest.client_setname("mine")
+    assert guest.incr("n") == 1
+    getattr(owner, ending)()
+    assert guest.incr("n") == 2
+    assert guest.client_getname() in ("mine", b"mine")
+
+
+def test_an_idle_guest_takes_over_for_those_who_only_know_the_url(tmp_path, owner):
+    with russet.Store(tmp_path) as store, redis.Redis.from_url(store.url) as client:
+        owner.crash()
+
+        def is_served_here():
+            try:
+                return client.info()["process_id"] == os.getpid()
+            except redis.ConnectionError:
+                return False
+
+        eventually(is_served_here)
+
+
+def test_scripts_settings_and_users_are_restored(owner, guest):
+    loaded = guest.script_load("return 1")
+    guest.config_set("maxmemory-policy", "allkeys-lru")
+    guest.execute_command("ACL SETUSER reader on >secret ~public:* +get")
+    users = guest.acl_list()
+    owner.crash()
+    assert guest.evalsha(loaded, 0) == 1
+    assert guest.config_get("maxmemory-policy") == {"maxmemory-policy": "allkeys-lru"}
+    assert guest.acl_list() == users
+
+
+def test_a_subscription_resumes(owner, guest):
+    with guest.pubsub() as listener:
+        listener.subscribe("a", "b"), listener.psubscribe("c*"), listener.unsubscribe("b")
+        assert all(listener.get_message(timeout=30) for _ in range(4))
+        owner.crash()
+        assert listener.get_message(timeout=0.1) is None
+        eventually(lambda: listener.get_message() or guest.publish("cat", "x"))
+        assert (guest.publish("b", "y"), guest.publish("a", "z")) == (0, 1)
+        assert [listener.get_message(timeout=30)["data"] for _ in range(2)] == [b"x", b"z"]
+
+
+def test_a_blocked_read_resumes(owner, guest):
+    with ThreadPoolExecutor(1) as threads:
+        popped = threads.submit(guest.blpop, "q", 60)
+        eventually(lambda: guest.info()["blocked_clients"])
+        owner.crash()
+        guest.rpush("q", "job")
+        assert popped.result() == (b"q", b"job")
+
+
+def test_a_watch_from_before_aborts_its_exec(owner, guest):
+    with guest.pipeline() as pipe:
+        pipe.watch("k")
+        owner.crash()
+        pipe.multi()
+        with pytest.raises(redis.WatchError):
+            pipe.set("k", 1).execute()
+    assert guest.get("k") is None
+
+
+@pytest.mark.parametrize("transaction", [False, True])
+@pytest.mark.parametrize("rewrites", [False, True])
+def test_a_write_whose_reply_was_lost_is_answered_and_not_repeated(
+    tmp_path, owner, guest, monkeypatch, transaction, rewrites
+):
+    from russet.store.socket_link import SocketLink
+
+    receive = SocketLink.receive
+
+    def lose_reply(link):
+        if not receive(link):
+            return b""
+        monkeypatch.setattr(SocketLink, "receive", receive)
+        if rewrites:
+            with redis.Redis(unix_socket_path=str(tmp_path / "russet.sock")) as admin:
+                admin.bgrewriteaof()
+                eventually(lambda: not admin.info()["aof_rewrite_in_progress"])
+        owner.crash()
+        raise ConnectionResetError
+
+    guest.rpush("l", "x" * 3000, "y")
+    monkeypatch.setattr(SocketLink, "receive", lose_reply)
+    pipe = guest.pipeline(transaction).get("n").incr("n").lpop("l").llen("l")
+    assert pipe.execute() == [None, 1, b"x" * 3000, 1]
+    assert (guest.get("n"), guest.llen("l")) == (b"1", 1)
+
+
+COUNTER = """
+    r = russet.Redis(sys.argv[1], auto_aof_rewrite_min_size="20kb")
+    import select
+    name, count = str(os.getpid()), 0
+    print("counting")
+    while not select.select([sys.stdin], [], [], 0)[0]:
+        count += 1
+        if count % 2:
+            mine = r.incr(name)
+        else:
+            mine, _ = r.pipeline(count % 4 == 0).incr(name).get(name).execute()
+        assert mine == count, (mine, count)
+        print(count, file=open(sys.argv[2] + name, "a"))
+"""
+
+
+def test_counts_are_exact_while_owners_are_killed(tmp_path, start_program):
+    def start():
+        program = start_program(COUNTER, tmp_path / "data", tmp_path / "counts")
+        assert program.line() == "counting"
+        return program
+
+    def acknowledged(pid):
+        path = tmp_path / f"counts{pid}"
+        return path.read_text().count("\n") if path.exists() else 0
+
+    def find_owner():
+        try:
+            with redis.Redis(unix_socket_path=str(tmp_path / "data/russet.sock")) as client:
+                return running.get(client.info()["process_id"])
+        except redis.ConnectionError:
+            return None
+
+    chance, killed = random.Random(7), []
+    running = {program.pid: program for program in (start() for _ in range(3))}
+    for _ in range(8):
+        goals = {pid: acknowledged(pid) + chance.randrange(1, 100) for pid in running}
+        eventually(lambda goals=goals: all(acknowledged(pid) >= n for pid, n in goals.items()))
+        victim = eventually(find_owner)
+        victim.crash()
+        assert victim.returncode == -signal.SIGKILL
+        killed.append(running.pop(victim.pid).pid)
+        program = start()
+        running[program.pid] = program
+    for program in running.values():
+        program.finish()
+    with russet.Redis(tmp_path / "data") as client:
+        for pid in (*running, *killed):
+            in_flight = int(client.get(pid) or 0) - acknowledged(pid)
+            assert in_flight in ((0, 1) if pid in killed else (0,))
