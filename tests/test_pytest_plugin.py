@@ -3,6 +3,7 @@ import subprocess
 import sys
 from datetime import timedelta
 
+import freezegun
 import pytest
 import redis
 import redis.asyncio
@@ -72,3 +73,8 @@ def test_it_works_in_another_project(tmp_path, suite, flags):
     command = [sys.executable, "-m", "pytest", *flags]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
+
+
+def test_freezegun_moves_the_clock_for_every_client(russet_url):
+    with freezegun.freeze_time("2001-02-03"), redis.Redis.from_url(russet_url) as client:
+        assert client.time() == (981_158_400, 0)

@@ -23,7 +23,7 @@ def guest(request, tmp_path, owner, start_owner, monkeypatch):
     if request.param == "follows":
         start_owner(tmp_path)
         monkeypatch.setattr("russet.store.directory._try_to_lock", lambda file: False)
-    with russet.Redis(tmp_path) as client:
+    with russet.Redis(tmp_path, protocol=3) as client:
         assert client.info()["process_id"] == owner.pid
         yield client
 
@@ -105,7 +105,21 @@ def test_a_blocked_read_resumes(owner, guest):
         eventually(lambda: guest.info()["blocked_clients"])
         owner.crash()
         guest.rpush("q", "job")
-        assert popped.result() == (b"q", b"job")
+        assert list(popped.result()) == [b"q", b"job"]
+
+
+def test_a_read_of_new_entries_misses_none_from_during_the_takeover(owner, guest):
+    guest.xadd("old", {"f": 1}, id="1-1")
+    reader = guest.connection_pool.get_connection()
+    reader.send_command("XREAD", "BLOCK", 30_000, "STREAMS", "old", "new", "$", "$")
+    eventually(lambda: guest.info()["blocked_clients"])
+    assert not reader.can_read()
+    owner.crash()
+    guest.xadd("old", {"f": 2}, id="2-1"), guest.xadd("new", {"f": 3}, id="1-1")
+    assert reader.read_response() == {
+        b"old": [[b"2-1", [b"f", b"2"]]],
+        b"new": [[b"1-1", [b"f", b"3"]]],
+    }
 
 
 def test_a_watch_from_before_aborts_its_exec(owner, guest):

@@ -137,12 +137,14 @@ def test_keys_expire_unread_by_the_given_clock(clock):
     eventually(lambda: client.info()["expired_keys"] == 1)
 
 
-def test_freezegun_moves_expiry():
-    client = russet.Redis()
+@pytest.mark.parametrize("is_served", [False, True])
+def test_freezegun_moves_expiry(is_served):
+    store = russet.Store()
+    client = outsider(store.url) if is_served else russet.Redis(store=store)
     with freezegun.freeze_time("2001-02-03") as frozen:
         client.set("k", 1, ex=60)
         assert client.blpop("q", 0.3) is None  # Background work runs meanwhile.
-        assert client.pttl("k") == 60_000
+        assert (client.pttl("k"), client.expiretime("k")) == (60_000, 981_158_460)
         frozen.tick(timedelta(seconds=61))
         assert client.get("k") is None
 

@@ -46,13 +46,20 @@ class Driver:
 
     def _run(self) -> None:
         try:
-            self._keep_time()
-            if not self._stopped.done():
-                with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
-                    runner.run(self._serve())
+            self._drive()
         finally:
             if not self._serving.done():
                 self._serving.set_exception(ConnectionRefusedError("the store is closed"))
+
+    def _drive(self) -> None:
+        self._keep_time()
+        if not self._stopped.done():
+            self._run_loop()
+
+    def _run_loop(self) -> None:
+        # freezegun gives the real time to code within five frames of `threading`. From here down,
+        # the commands that arrive on sockets are beyond that.
+        uvloop.run(self._serve())
 
     def _keep_time(self) -> None:
         engine = self._engine

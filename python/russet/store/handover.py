@@ -40,7 +40,7 @@ class Handover:
         self._directory = directory
         self._terms = directory / "terms.json"
         self._scripts = directory / "scripts"
-        self._saved_scripts: set[str] = set()
+        self._saved_scripts: set[bytes] = set()
 
     def discard(self) -> None:
         shutil.rmtree(self._directory, ignore_errors=True)
@@ -61,7 +61,7 @@ class Handover:
             internal.call([b"ACL", b"SETUSER", name, b"reset", *rules])
         for script in self._scripts.glob("*.lua"):
             internal.call([b"SCRIPT", b"LOAD", script.read_bytes()])
-            self._saved_scripts.add(script.stem)
+            self._saved_scripts.add(script.stem.encode())
         self._write(self._terms, json.dumps(asdict(terms)).encode())
 
         def notice(connection: Connection, command: Command, argv: list[bytes]) -> None:
@@ -79,13 +79,13 @@ class Handover:
         self._write(self._terms, json.dumps(asdict(terms)).encode())
 
     def _save_scripts(self, engine: Engine) -> None:
-        cached = {sha.decode(): code for sha, code in engine.part(ScriptCache).sources.items()}
+        cached = engine.part(ScriptCache).sources
         if cached.keys() == self._saved_scripts:
             return
         for sha in self._saved_scripts - cached.keys():
-            (self._scripts / f"{sha}.lua").unlink()
+            (self._scripts / f"{sha.decode()}.lua").unlink()
         for sha in cached.keys() - self._saved_scripts:
-            self._write(self._scripts / f"{sha}.lua", cached[sha])
+            self._write(self._scripts / f"{sha.decode()}.lua", cached[sha])
         self._saved_scripts = set(cached)
 
     def _write(self, path: Path, content: bytes) -> None:

@@ -10,8 +10,9 @@ import os
 import secrets
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from russet._core import Decoder, ReplyBuffer, encode_request, split_requests
 from russet.store.link import Link
@@ -32,6 +33,11 @@ class _Request:
     is_setup: bool = False
     """The client did not send it, and must not see its reply."""
     was_sent: bool = False
+    on_reply: Callable[[object], None] | None = None
+
+    def replace_word(self, position: int, word: bytes) -> None:
+        self.argv = [*self.argv[:position], word, *self.argv[position + 1 :]]
+        self.encoded = encode_request(self.argv)
 
 
 class ResumingLink:
@@ -60,6 +66,8 @@ class ResumingLink:
         with self._state:
             starts_batch = not self._unanswered
             added = [_Request(argv, encoded) for argv, encoded in split_requests(requests) if argv]
+            if starts_batch and len(added) == 1 and not self._setup.is_in_transaction:
+                added = [*_anchors(added[0]), *added]
             self._unanswered += added
             self._transmit(added, starts_batch)
 
@@ -123,6 +131,8 @@ class ResumingLink:
                 continue
             if not request.is_setup:
                 self._replies.append(reply)
+            elif request.on_reply:
+                request.on_reply(_DECODER.decode(reply, True))
             if self._completes(request, reply):
                 self._unanswered.popleft()
                 self._answered += 1
@@ -196,6 +206,25 @@ class ResumingLink:
         self._unanswered = deque(requests)
         self._link, self._owner, self._session, self._batch = link, owner, session, 0
         self._transmit(requests, starts_batch=True)
+
+
+def _anchors(read: _Request) -> Iterator[_Request]:
+    """Requests that find out what each `$` of an XREAD means now, in case it must be sent again."""
+    argv = read.argv
+    if argv[0].lower() != b"xread":
+        return
+    options = next((n for n, word in enumerate(argv, 1) if word.lower() == b"streams"), len(argv))
+    streams = (len(argv) - options) // 2
+    for position in range(options + streams, len(argv)):
+        if argv[position] == b"$":
+            last = [b"XREVRANGE", argv[position - streams], b"+", b"-", b"COUNT", b"1"]
+            anchor = partial(_anchor, read, position)
+            yield _Request(last, encode_request(last), is_setup=True, on_reply=anchor)
+
+
+def _anchor(read: _Request, position: int, entries: object) -> None:
+    if isinstance(entries, list):
+        read.replace_word(position, entries[0][0] if entries else b"0")
 
 
 def _refuse() -> Link:

@@ -50,6 +50,10 @@ class Setup:
         return any(self.subscriptions.values())
 
     @property
+    def is_in_transaction(self) -> bool:
+        return self._queued is not None
+
+    @property
     def is_tracking(self) -> bool:
         return self._lasting.get((b"client", b"tracking"), [b""] * 3)[2].lower() == b"on"
 
