@@ -70,6 +70,20 @@ def test_a_rule_that_would_not_survive_a_file_is_refused(client, rule):
     assert client("ACL", "SETUSER", "u", rule).text.endswith("Syntax error")
 
 
+@pytest.mark.parametrize("command", ["SORT", "SORT_RO"])
+@pytest.mark.parametrize("option", ["BY", "GET"])
+def test_sort_follows_patterns_only_for_a_user_who_may_read_every_key(
+    client, sign_in, command, option
+):
+    client.pipeline([["RPUSH", "mine", 1], ["SET", "secret1", 1]])
+    user, request = sign_in("+@all", "~mine"), [command, "mine", option, "secret*"]
+    refusal = f"ERR {option} option of SORT denied due to insufficient ACL permissions."
+    assert user(*request) == Error(refusal)
+    assert user("EVAL", "return redis.pcall(unpack(ARGV))", 0, *request) == Error(refusal)
+    client("ACL", "SETUSER", "u", "%R~*")
+    assert user(*request) == [b"1"]
+
+
 def test_selectors_do_not_add_up(sign_in):
     other = sign_in("(+@all %R~a)", "(+@all %W~b)")
     assert (other("GET", "a"), other("SET", "b", 1)) == (None, OK)

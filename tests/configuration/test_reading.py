@@ -34,6 +34,7 @@ EXPECTED = {
 SPELLINGS = {
     "clean": CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
     "bom": "\ufeff" + CLEAN,
     "tabs": CLEAN.replace("port ", "\tport\t").replace("\n", " \t\n"),
     "upper case": CLEAN.upper().replace("MY PID", "my pid"),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from russet._core import key_slot
+from russet.engine.acl.permissions import may_read_any_key
 from russet.engine.arguments import to_int
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family, FoundKeys
@@ -108,3 +109,7 @@ def _check_pattern(call: Connection, name: str, key: bytes, option: str, pattern
                 f"ERR {option} option of SORT denied in Cluster mode when "
                 "keys formed by the pattern may be in different slots."
             )
+    if not may_read_any_key(call, name):
+        raise CommandError(
+            f"ERR {option} option of SORT denied due to insufficient ACL permissions."
+        )

@@ -1,6 +1,7 @@
 """From the text of redis.conf to lines, and from lines to settings."""
 
 import glob
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from pathlib import Path
@@ -24,6 +25,8 @@ from russet.persistence.settings import DIR
 T = TypeVar("T")
 
 INCLUDE = Directive("include", "Read another file, or all that match a pattern.")
+
+LINE_BREAK = re.compile(r"\r\n?|\n")
 
 _DEEPEST_INCLUDE = 16
 
@@ -51,7 +54,7 @@ def parse_line(written: str, place: str) -> Line | None:
 
 
 def parse_lines(content: str, source: object) -> Iterator[Line]:
-    for number, written in enumerate(content.split("\n"), 1):
+    for number, written in enumerate(LINE_BREAK.split(content), 1):
         if line := parse_line(written, f"{source}, line {number}"):
             yield line
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import russet.commands.config  # noqa: F401  (declares the container)
 from russet._core import quote_word
-from russet.configuration.reading import Includes, parse_line, read_text, value_of
+from russet.configuration.reading import LINE_BREAK, Includes, parse_line, read_text, value_of
 from russet.engine.atomic_file import replace_file
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
@@ -75,7 +75,7 @@ def _lines_for(setting: Setting[Any], value: object) -> Lines:
 class _Document:
     def __init__(self, content: str, path: Path) -> None:
         self._newline = "\r\n" if "\r\n" in content else "\n"
-        rows = re.split(r"\r?\n", content.rstrip("\r\n")) if content else []
+        rows = LINE_BREAK.split(content.rstrip("\r\n")) if content else []
         self._rows = [[row] for row in rows]
         """What stands in place of each line of the old file."""
         self._added: list[str] = []
