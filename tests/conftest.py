@@ -5,7 +5,7 @@ import logging
 import pytest
 from hypothesis import HealthCheck, settings
 
-import russet.server.server  # noqa: F401  (declares every command and setting)
+import russet.cli.server  # noqa: F401  (declares every command and setting)
 from russet.engine.engine import Engine
 from russet.engine.settings import Settings
 from tests.support.programs import Program
