@@ -77,6 +77,7 @@ class Connection(ConnectionCore):
         self.name = b""
         self.protocol = 2
         self.no_touch = False
+        self.reads_replica = False
         self.no_evict = False
         self.replies_to_skip = 0
 

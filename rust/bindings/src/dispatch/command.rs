@@ -15,6 +15,7 @@ pub mod flag {
     pub const DENYOOM: u64 = 1 << 1;
     pub const BLOCKING: u64 = 1 << 2;
     pub const COMPOUND: u64 = 1 << 3;
+    pub const KEYED: u64 = 1 << 4;
     pub const WRITE: u64 = 1 << 5;
     pub const ADMIN: u64 = 1 << 7;
     pub const NOSCRIPT: u64 = 1 << 9;

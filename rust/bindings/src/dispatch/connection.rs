@@ -57,6 +57,8 @@ pub struct ConnectionState {
     /// It repeats a log or a master's stream, so nothing expires or is evicted on its account.
     pub replaying: Cell<bool>,
     pub no_touch: Cell<bool>,
+    /// It has sent READONLY, so a replica in a cluster answers its reads.
+    pub reads_replica: Cell<bool>,
     /// It waits for something, and runs no further request until then.
     pub suspended: Cell<bool>,
     /// It runs no further request, and closes once its output is sent.
@@ -107,6 +109,7 @@ cell_attributes!(ConnectionCore {
     observed_flags / set_observed_flags: u64,
     replaying / set_replaying: bool,
     no_touch / set_no_touch: bool,
+    reads_replica / set_reads_replica: bool,
     suspended / set_suspended: bool,
     closing / set_closing: bool,
     replies_to_skip / set_replies_to_skip: u64,

@@ -11,6 +11,7 @@ use russet_core::keyspace::{ExpiryMode, Notice};
 
 use super::command::{CommandCore, CommandTable};
 use super::lock::EngineLock;
+use super::routes::Routes;
 use super::stats::Stats;
 use crate::gil::{GilBound, cell_attributes};
 use crate::keyspace::Keyspace;
@@ -46,6 +47,8 @@ pub struct EngineState {
     /// Replies to writes past this offset in the effects wait, because the disk lacks them.
     pub acknowledged_offset: Cell<u64>,
     pub stats: RefCell<Stats>,
+    /// In a cluster. Of the engine's gates, only the one that routes may ask for `flag::KEYED`.
+    pub routes: RefCell<Option<Box<Routes>>>,
     serving_blocked: Cell<bool>,
     /// The system's clock at a recent instant.
     system_time: Cell<(Instant, Duration)>,
@@ -98,6 +101,7 @@ impl EngineCore {
             query_buffer_limit: usize::MAX.into(),
             acknowledged_offset: u64::MAX.into(),
             stats: RefCell::default(),
+            routes: RefCell::default(),
             serving_blocked: false.into(),
             system_time: read_system_time().into(),
         });

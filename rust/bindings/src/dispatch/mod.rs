@@ -5,6 +5,7 @@ mod command;
 mod connection;
 mod engine;
 mod lock;
+mod routes;
 mod run;
 mod signature;
 mod spelling;

@@ -148,7 +148,7 @@ impl<'a, 'py> Runner<'a, 'py> {
                 self.make_room()?;
             }
             let out_of_memory = self.shared.out_of_memory.get();
-            gated |= self.shared.gated_flags.get();
+            gated |= self.gated_by_engine(command.get(), words);
             gated |= if out_of_memory { flag::DENYOOM | flag::COMPOUND } else { 0 };
         }
         if command.get().flags & gated == 0 {
@@ -171,6 +171,18 @@ impl<'a, 'py> Runner<'a, 'py> {
             self.client.ahead_of_reply.set(self.client.output.borrow().len());
         }
         Ok(())
+    }
+
+    /// The flags that the engine's gates ask for, less that of routing if the keys are served here.
+    #[inline]
+    fn gated_by_engine(&self, command: &CommandCore, words: &[&[u8]]) -> u64 {
+        let gated = self.shared.gated_flags.get();
+        let is_served = command.flags & gated & flag::KEYED != 0
+            && self.shared.routes.borrow().as_ref().is_some_and(|routes| {
+                let only_reads = command.flags & flag::WRITE == 0;
+                routes.serves(command.number, words, only_reads && self.client.reads_replica.get())
+            });
+        if is_served { gated & !flag::KEYED } else { gated }
     }
 
     fn write_verdict(

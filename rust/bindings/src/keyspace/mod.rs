@@ -15,6 +15,7 @@ mod layout;
 mod list;
 pub mod native;
 mod set;
+mod slots;
 mod sort;
 mod stream;
 mod string;
