@@ -1,0 +1,53 @@
+"""From callers' names and numbers to keys and script arguments."""
+
+import math
+import time
+from typing import TypeAlias
+from urllib.parse import quote
+
+Id: TypeAlias = str | int
+
+_LONGEST = 100 * 365 * 86400  # Keeps sums of milliseconds exact in Lua's doubles.
+
+
+def key_for(kind: str, name: str, member: Id = "") -> str:
+    """A key that is all hash tag, so that any suffix stays in its slot and is no other's key."""
+    return f"russet:{{{kind}:{quote(name, safe=':')}/{id_text(member)}}}"
+
+
+def id_text(member: Id) -> str:
+    if not isinstance(member, str | int):
+        raise TypeError(f"a key must be a str or an int, not {type(member).__name__}")
+    return str(member)
+
+
+def milliseconds(what: str, seconds: float, *, may_be_zero: bool = False) -> int:
+    least = 0 if may_be_zero else 0.001
+    if not least <= seconds <= _LONGEST:
+        raise ValueError(f"{what} must be from {least} seconds to 100 years, not {seconds!r}")
+    return round(seconds * 1000)
+
+
+def whole(what: str, number: int, most: int = 10**12) -> int:
+    if not (isinstance(number, int) and 1 <= number <= most):
+        raise ValueError(f"{what} must be a whole number from 1 to {most}, not {number!r}")
+    return int(number)
+
+
+def fraction(what: str, number: float) -> float:
+    if not 0 <= number < 1:
+        raise ValueError(f"{what} must be at least 0 and less than 1, not {number!r}")
+    return number
+
+
+class Deadline:
+    """The end of a wait. With a time-out of None it never comes."""
+
+    def __init__(self, timeout: float | None) -> None:
+        if timeout is not None and not timeout >= 0:
+            raise ValueError(f"timeout must be None or at least 0, not {timeout!r}")
+        self._end = math.inf if timeout is None else time.monotonic() + timeout
+
+    @property
+    def left(self) -> float:
+        return max(0.0, self._end - time.monotonic())

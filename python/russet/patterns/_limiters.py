@@ -1,0 +1,152 @@
+"""Rate limits. Each script takes limit, period, burst and cost, and gives a `Decision`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from russet.patterns._arguments import Id, key_for, milliseconds, whole
+from russet.patterns._link import BlockingLink, Client, Link, Script, finish
+
+ClientT = TypeVar("ClientT")
+
+_ARGUMENTS = """
+local key, now = KEYS[1], now_ms()
+local limit, period = tonumber(ARGV[1]), tonumber(ARGV[2])
+local burst, cost = tonumber(ARGV[3]), tonumber(ARGV[4])
+"""
+
+_FIXED_WINDOW = """
+local state = redis.call('HMGET', key, 'used', 'ends')
+local used, ends = tonumber(state[1]), tonumber(state[2])
+if not ends or ends <= now then used, ends = 0, now + period end
+if used + cost > limit then return {0, math.max(limit - used, 0), ends - now} end
+redis.call('HSET', key, 'used', used + cost, 'ends', ends)
+redis.call('PEXPIREAT', key, ends)
+return {1, limit - used - cost, 0}
+"""
+
+# A sorted set of the allowed hits by time. A member holds the running total of costs before and
+# after its hit, so a sum over the window needs only the two ends, whatever the costs are.
+_SLIDING_WINDOW = """
+local function hit(rank)
+    local found = redis.call('ZRANGE', key, rank, rank, 'WITHSCORES')
+    local before, after = string.match(found[1], '(%d+)-(%d+)')
+    return {before = tonumber(before), after = tonumber(after), time = tonumber(found[2])}
+end
+redis.call('ZREMRANGEBYSCORE', key, '-inf', now - period)
+local count, total, used, time = redis.call('ZCARD', key), 0, 0, now
+if count > 0 then
+    local last = hit(-1)
+    total, used, time = last.after, last.after - hit(0).before, math.max(now, last.time)
+end
+if used + cost <= limit then
+    redis.call('ZADD', key, time, string.format('%016.0f-%.0f', total, total + cost))
+    redis.call('PEXPIREAT', key, time + period)
+    return {1, limit - used - cost, 0}
+end
+local low, high = 0, math.min(count, used + cost - limit) - 1
+while low < high do  -- Find the first hit whose expiry makes enough room.
+    local middle = math.floor((low + high) / 2)
+    if total - hit(middle).after + cost <= limit then high = middle else low = middle + 1 end
+end
+return {0, math.max(limit - used, 0), hit(low).time + period - now}
+"""
+
+# A token is `period` parts and `limit` parts drip in each millisecond, so nothing is rounded.
+_TOKEN_BUCKET = """
+local state = redis.call('HMGET', key, 'parts', 'time', 'period')
+local full, price = burst * period, cost * period
+local parts, time = full, now
+if state[1] then
+    parts, time = tonumber(state[1]), math.max(now, tonumber(state[2]))
+    if tonumber(state[3]) ~= period then parts = math.floor(parts / state[3] * period) end
+    parts = math.min(full, parts + (time - state[2]) * limit)
+end
+if parts < price then
+    return {0, math.floor(parts / period), time - now + math.ceil((price - parts) / limit)}
+end
+parts = parts - price
+redis.call('HSET', key, 'parts', parts, 'time', time, 'period', period)
+redis.call('PEXPIREAT', key, time + math.ceil((full - parts) / limit))
+return {1, math.floor(parts / period), 0}
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """True if the hit is allowed. A refused hit is not counted."""
+
+    allowed: bool
+    remaining: int
+    retry_after: float
+    """Seconds until the same hit would be allowed; 0 if it was."""
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+
+class LimiterLogic(Generic[ClientT]):
+    _link_type: ClassVar[Callable[..., Link]]
+    _kind: ClassVar[str]
+    _script: ClassVar[Script]
+
+    def __init__(self, client: ClientT, name: str, limit: int, period: float) -> None:
+        self._link, self._name = type(self)._link_type(client), name
+        self._limit = self._burst = whole("limit", limit)
+        self._period_ms = milliseconds("period", period)
+
+    async def _hit(self, subject: Id, cost: int) -> Decision:
+        allowed, remaining, retry_ms = await self._link.run(
+            self._script,
+            [key_for(self._kind, self._name, subject)],
+            self._limit,
+            self._period_ms,
+            self._burst,
+            whole("cost", cost, self._burst),
+        )
+        return Decision(bool(allowed), remaining, retry_ms / 1000)
+
+    async def _reset(self, subject: Id) -> None:
+        await self._link.command("DEL", key_for(self._kind, self._name, subject))
+
+
+class FixedWindowLogic(LimiterLogic[ClientT]):
+    _kind, _script = "fixed", Script(_ARGUMENTS + _FIXED_WINDOW)
+
+
+class SlidingWindowLogic(LimiterLogic[ClientT]):
+    _kind, _script = "sliding", Script(_ARGUMENTS + _SLIDING_WINDOW)
+
+
+class TokenBucketLogic(LimiterLogic[ClientT]):
+    _kind, _script = "bucket", Script(_ARGUMENTS + _TOKEN_BUCKET)
+
+    def __init__(
+        self, client: ClientT, name: str, limit: int, period: float, *, burst: int | None = None
+    ) -> None:
+        super().__init__(client, name, limit, period)
+        self._burst = whole("burst", limit if burst is None else burst, 2**53 // self._period_ms)
+
+
+class _Limiter(LimiterLogic[Client]):
+    _link_type = BlockingLink
+
+    def hit(self, subject: Id = "", cost: int = 1) -> Decision:
+        """Count `cost` against the allowance of `subject`, if that much is left."""
+        return finish(self._hit(subject, cost))
+
+    def reset(self, subject: Id = "") -> None:
+        """Give `subject` its whole allowance back."""
+        finish(self._reset(subject))
+
+
+class FixedWindow(FixedWindowLogic[Client], _Limiter):
+    """Allows `limit` in a window of `period` seconds that opens with its first hit."""
+
+
+class SlidingWindow(SlidingWindowLogic[Client], _Limiter):
+    """Allows `limit` in any `period` seconds, by remembering each allowed hit."""
+
+
+class TokenBucket(TokenBucketLogic[Client], _Limiter):
+    """Gains `limit` tokens in `period` seconds, evenly, and holds `burst` (`limit`) at most."""

@@ -1,0 +1,154 @@
+"""How a pattern reaches its server, and how it waits.
+
+A pattern's logic is written once, as coroutines over a `Link`. Those of a `BlockingLink` block
+rather than suspend, so `finish` runs such logic to its end without an event loop.
+"""
+
+import abc
+import asyncio
+import hashlib
+import inspect
+import logging
+import threading
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import redis
+import redis.asyncio
+from redis.client import NEVER_DECODE
+from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+
+T = TypeVar("T")
+Client: TypeAlias = redis.Redis | redis.RedisCluster
+AsyncClient: TypeAlias = redis.asyncio.Redis | redis.asyncio.RedisCluster
+Word: TypeAlias = bytes | str | int | float
+Step: TypeAlias = Callable[[], Coroutine[Any, Any, bool]]
+
+SERVER_ERRORS = (RedisError, RedisClusterException)
+log = logging.getLogger("russet.patterns")
+
+_ASYNC_CLIENTS = (redis.asyncio.Redis, redis.asyncio.RedisCluster)
+_LONGEST_BLOCK = 2.0  # A waiter looks again this often, in case its wake-up went to one who died.
+_SHORTEST_BLOCK = 0.005  # A time-out that rounds to zero would mean "for ever".
+
+_PRELUDE = """\
+local function now_ms()
+    local time = redis.call('TIME')
+    return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+local function wake_one(list)
+    if redis.call('EXISTS', list) == 0 then redis.call('RPUSH', list, 1) end
+    redis.call('PEXPIRE', list, 5000)
+end
+"""
+
+
+class Script:
+    """Lua that may call `now_ms()`, and `wake_one(list)` to end a `Link.await_wake`."""
+
+    def __init__(self, body: str) -> None:
+        self.source = _PRELUDE + body
+        self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+
+
+class Link(abc.ABC):
+    def __init__(self, client: Any) -> None:
+        self.client = client
+
+    @abc.abstractmethod
+    async def result_of(self, call: Callable[[], Any]) -> Any:
+        """Call the client or a function of the user's."""
+
+    @abc.abstractmethod
+    def repeat(self, step: Step, seconds: float) -> Callable[[], object]:
+        """Run `step` in the background at intervals while it gives True. Returns what stops it."""
+
+    @abc.abstractmethod
+    def caller(self) -> object:
+        """The thread or task that is running."""
+
+    @abc.abstractmethod
+    def is_running(self, caller: Any) -> bool: ...
+
+    async def command(self, *words: Word) -> Any:
+        """Strings come back as bytes, whatever the client's `decode_responses`."""
+        options = {NEVER_DECODE: True}
+        return await self.result_of(lambda: self.client.execute_command(*words, **options))
+
+    async def run(self, script: Script, keys: Sequence[str], *arguments: Word) -> Any:
+        try:
+            return await self.command("EVALSHA", script.sha, len(keys), *keys, *arguments)
+        except NoScriptError:
+            # SCRIPT LOAD would need every node of a cluster to be up.
+            return await self.command("EVAL", script.source, len(keys), *keys, *arguments)
+
+    async def await_wake(self, key: str, seconds: float) -> None:
+        """Block until a script's `wake_one(key)`, for `seconds` at most. It may end sooner."""
+        await self.command("BLPOP", key, f"{self.block_time(seconds):.3f}")
+
+    def block_time(self, seconds: float) -> float:
+        """As much of `seconds` as one blocking command may take on this client's sockets."""
+        socket_timeout = self.client.get_connection_kwargs().get("socket_timeout")
+        longest = min(_LONGEST_BLOCK, socket_timeout / 3) if socket_timeout else _LONGEST_BLOCK
+        return max(_SHORTEST_BLOCK, min(seconds, longest))
+
+
+class BlockingLink(Link):
+    def __init__(self, client: Client) -> None:
+        if isinstance(client, _ASYNC_CLIENTS):
+            raise TypeError("this is an asyncio client: use russet.patterns.asyncio with it")
+        super().__init__(client)
+
+    async def result_of(self, call: Callable[[], Any]) -> Any:
+        return call()
+
+    def repeat(self, step: Step, seconds: float) -> Callable[[], object]:
+        stopped = threading.Event()
+
+        def loop() -> None:
+            while not stopped.wait(seconds) and finish(step()):
+                pass
+
+        threading.Thread(target=loop, name="russet-watchdog", daemon=True).start()
+        return stopped.set
+
+    def caller(self) -> object:
+        return threading.current_thread()
+
+    def is_running(self, caller: threading.Thread) -> bool:
+        return caller.is_alive()
+
+
+class AsyncLink(Link):
+    def __init__(self, client: AsyncClient) -> None:
+        if not isinstance(client, _ASYNC_CLIENTS):
+            raise TypeError("this is not an asyncio client: use russet.patterns with it")
+        super().__init__(client)
+
+    async def result_of(self, call: Callable[[], Any]) -> Any:
+        result = call()
+        return await result if inspect.isawaitable(result) else result
+
+    def repeat(self, step: Step, seconds: float) -> Callable[[], object]:
+        async def loop() -> None:
+            await asyncio.sleep(seconds)
+            while await step():
+                await asyncio.sleep(seconds)
+
+        return asyncio.create_task(loop(), name="russet-watchdog").cancel
+
+    def caller(self) -> object:
+        return asyncio.current_task()
+
+    def is_running(self, caller: asyncio.Task[Any]) -> bool:
+        return not caller.done()
+
+
+def finish(logic: Coroutine[Any, Any, T]) -> T:
+    """The result of logic that runs over a `BlockingLink`."""
+    try:
+        logic.send(None)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    raise AssertionError("blocking logic cannot suspend")

@@ -1,0 +1,220 @@
+"""A lock as its holder sees it: waiting, re-entry, the watchdog and loss."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Self, TypeVar
+
+from redis.exceptions import LockNotOwnedError
+
+from russet.patterns._arguments import Deadline, milliseconds
+from russet.patterns._claim import Claim, ServerClaim
+from russet.patterns._link import SERVER_ERRORS, BlockingLink, Client, Link, finish, log
+
+ClientT = TypeVar("ClientT")
+
+
+class LockLostError(LockNotOwnedError):
+    """The lease ran out or the lock was removed, so another may have held it meanwhile."""
+
+
+def safe_span(lease_ms: int) -> float:
+    """The seconds of a lease that can be counted on, though a server's clock runs a little fast."""
+    return (lease_ms * 0.99 - 2) / 1000
+
+
+@dataclass
+class _Hold:
+    claim: Claim
+    token: int
+    safe_until: float
+    depth: int = 1
+    known_lost: bool = False
+    stop_watchdog: Callable[[], object] = lambda: None
+
+    @property
+    def lost(self) -> bool:
+        self.known_lost |= self.depth > 0 and time.monotonic() >= self.safe_until
+        return self.known_lost
+
+    async def renew(self, lease_ms: int) -> bool:
+        asked = time.monotonic()
+        if not self.lost and await self.claim.renew(lease_ms):
+            self.safe_until = max(self.safe_until, asked + safe_span(lease_ms))
+        elif self.depth:  # Otherwise the release overtook this renewal.
+            self.known_lost = True
+        return not self.lost
+
+
+# Shared by all Lock objects, so that a function which makes its own can be called under the lock.
+_holds: dict[Hashable, _Hold] = {}
+os.register_at_fork(after_in_child=_holds.clear)
+
+
+class LockLogic(Generic[ClientT]):
+    _link_type: ClassVar[Callable[..., Link]]
+
+    def __init__(
+        self,
+        client: ClientT,
+        name: str,
+        lease: float = 30.0,
+        *,
+        timeout: float | None = None,
+        watchdog: bool = True,
+        on_lost: Callable[[], object] | None = None,
+    ) -> None:
+        self._lease_ms = milliseconds("lease", lease)
+        if lease < 0.01:
+            raise ValueError(f"lease must be at least 0.01 seconds, not {lease!r}")
+        self._link, self._name = type(self)._link_type(client), name
+        self._timeout, self._watchdog, self._on_lost = timeout, watchdog, on_lost
+        self._latest: _Hold | None = None
+
+    @property
+    def token(self) -> int:
+        """The fencing token: greater than that of every earlier holder."""
+        return self._visible_hold().token
+
+    @property
+    def lost(self) -> bool:
+        """Whether the holder can no longer count on the lock. Asks no server."""
+        return self._visible_hold().lost
+
+    def _new_claim(self) -> Claim:
+        return ServerClaim(self._link, self._name)
+
+    def _servers(self) -> Hashable:
+        return frozenset([self._link.client])
+
+    def _place(self, caller: object) -> Hashable:
+        return caller, self._servers(), self._name
+
+    def _visible_hold(self) -> _Hold:
+        """The caller's own; for a thread or task that works for the holder, the latest."""
+        if hold := _holds.get(self._place(self._link.caller()), self._latest):
+            return hold
+        raise LockNotOwnedError(f"lock {self._name!r} has not been acquired")
+
+    def _own_hold(self, caller: object) -> _Hold:
+        if hold := _holds.get(self._place(caller)):
+            return hold
+        raise LockNotOwnedError(f"lock {self._name!r} is not held by this thread or task")
+
+    def _loss(self) -> LockLostError:
+        return LockLostError(f"lock {self._name!r} was lost while it was held")
+
+    async def _acquire(self, caller: object, blocking: bool, timeout: float | None) -> bool:
+        deadline = Deadline(0 if not blocking else self._timeout if timeout is None else timeout)
+        if hold := _holds.get(self._place(caller)):
+            if hold.lost:
+                raise self._loss()
+            hold.depth += 1
+        elif hold := await self._contend(deadline):
+            _holds[self._place(caller)] = hold
+            if self._watchdog:
+                hold.stop_watchdog = self._link.repeat(
+                    lambda: self._watch(caller, hold), self._lease_ms / 3000
+                )
+        else:
+            return False
+        self._latest = hold
+        return True
+
+    async def _contend(self, deadline: Deadline) -> _Hold | None:
+        while True:
+            claim, asked = self._new_claim(), time.monotonic()
+            try:
+                answer = await claim.take(self._lease_ms)
+                if answer:
+                    hold = _Hold(claim, answer.token, asked + safe_span(self._lease_ms))
+                    if not hold.lost:
+                        return hold
+                    await claim.drop()  # The answer took as long as the lease.
+            except SERVER_ERRORS:
+                raise
+            except BaseException:  # Cancelled or interrupted, perhaps after the server said yes.
+                with contextlib.suppress(*SERVER_ERRORS):
+                    await claim.drop()
+                raise
+            if not deadline.left:
+                return None
+            await claim.wait(min(answer.free_in, deadline.left))
+
+    async def _watch(self, caller: object, hold: _Hold) -> bool:
+        if not self._link.is_running(caller):
+            _holds.pop(self._place(caller), None)  # Nobody can release it now; let it expire.
+            return False
+        try:
+            await hold.renew(self._lease_ms)
+        except SERVER_ERRORS as error:
+            log.warning("Could not renew lock %r: %s", self._name, error)
+        if hold.lost and hold.depth and self._on_lost:
+            try:
+                await self._link.result_of(self._on_lost)
+            except Exception:
+                log.exception("on_lost of lock %r failed", self._name)
+        return not hold.lost
+
+    async def _extend(self, caller: object, seconds: float | None) -> None:
+        lease_ms = self._lease_ms if seconds is None else milliseconds("seconds", seconds)
+        if not await self._own_hold(caller).renew(lease_ms):
+            raise self._loss()
+
+    async def _release(self, caller: object) -> None:
+        hold = self._own_hold(caller)
+        was_lost = hold.lost
+        hold.depth -= 1
+        if not hold.depth:
+            del _holds[self._place(caller)]
+            hold.stop_watchdog()
+            try:
+                hold.known_lost |= not await hold.claim.drop()
+            except SERVER_ERRORS:
+                if not was_lost:
+                    raise
+        if hold.known_lost:
+            raise self._loss()
+
+    async def _enter(self) -> None:
+        if not await self._acquire(self._link.caller(), True, None):
+            raise TimeoutError(f"lock {self._name!r} was not free within {self._timeout} s")
+
+    async def _exit(self, failure: BaseException | None) -> None:
+        try:
+            await self._release(self._link.caller())
+        except SERVER_ERRORS as error:
+            if failure is None:
+                raise
+            failure.add_note(f"Releasing the lock failed too: {error}")
+
+
+class Lock(LockLogic[Client]):
+    """A re-entrant lock between threads, processes and machines, held by a thread.
+
+    A watchdog renews it every third of `lease` seconds, and calls `on_lost` if it finds it lost.
+    `with` waits for `timeout` seconds, by default for ever, and then raises TimeoutError.
+    """
+
+    _link_type = BlockingLink
+
+    def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
+        """Whether the lock was taken in time."""
+        return finish(self._acquire(self._link.caller(), blocking, timeout))
+
+    def release(self) -> None:
+        """Undo one `acquire`. Raises LockLostError if the lock was not held throughout."""
+        finish(self._release(self._link.caller()))
+
+    def extend(self, seconds: float | None = None) -> None:
+        """Keep the lock for at least `seconds` (one lease) from now, or raise LockLostError."""
+        finish(self._extend(self._link.caller(), seconds))
+
+    def __enter__(self) -> Self:
+        finish(self._enter())
+        return self
+
+    def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> None:
+        finish(self._exit(failure))

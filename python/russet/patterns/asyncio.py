@@ -1,0 +1,112 @@
+"""The lock, the limiters and the cache for asyncio clients, with the same arguments and keys."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import Any, ParamSpec, Self, TypeVar, cast
+
+from russet.patterns._arguments import Id
+from russet.patterns._cache import Cached, CacheLogic
+from russet.patterns._limiters import (
+    Decision,
+    FixedWindowLogic,
+    LimiterLogic,
+    SlidingWindowLogic,
+    TokenBucketLogic,
+)
+from russet.patterns._link import AsyncClient, AsyncLink
+from russet.patterns._lock import LockLogic
+
+__all__ = ["Cache", "FixedWindow", "Lock", "SlidingWindow", "TokenBucket"]
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_Later = Coroutine[Any, Any, _T]
+
+
+class Lock(LockLogic[AsyncClient]):
+    """`russet.patterns.Lock`, held by a task. Its watchdog needs the event loop to keep running."""
+
+    _link_type = AsyncLink
+
+    # These note the calling task at once, since `asyncio.wait_for` may run them in another.
+
+    def acquire(self, blocking: bool = True, timeout: float | None = None) -> _Later[bool]:
+        """Whether the lock was taken in time."""
+        return self._acquire(self._link.caller(), blocking, timeout)
+
+    def release(self) -> _Later[None]:
+        """Undo one `acquire`. Raises LockLostError if the lock was not held throughout."""
+        return self._release(self._link.caller())
+
+    def extend(self, seconds: float | None = None) -> _Later[None]:
+        """Keep the lock for at least `seconds` (one lease) from now, or raise LockLostError."""
+        return self._extend(self._link.caller(), seconds)
+
+    async def __aenter__(self) -> Self:
+        await self._enter()
+        return self
+
+    async def __aexit__(
+        self, kind: object, failure: BaseException | None, traceback: object
+    ) -> None:
+        await self._exit(failure)
+
+
+class _Limiter(LimiterLogic[AsyncClient]):
+    _link_type = AsyncLink
+
+    async def hit(self, subject: Id = "", cost: int = 1) -> Decision:
+        """Count `cost` against the allowance of `subject`, if that much is left."""
+        return await self._hit(subject, cost)
+
+    async def reset(self, subject: Id = "") -> None:
+        """Give `subject` its whole allowance back."""
+        await self._reset(subject)
+
+
+class FixedWindow(FixedWindowLogic[AsyncClient], _Limiter):
+    """See `russet.patterns.FixedWindow`."""
+
+
+class SlidingWindow(SlidingWindowLogic[AsyncClient], _Limiter):
+    """See `russet.patterns.SlidingWindow`."""
+
+
+class TokenBucket(TokenBucketLogic[AsyncClient], _Limiter):
+    """See `russet.patterns.TokenBucket`."""
+
+
+class Cache(CacheLogic[AsyncClient]):
+    """See `russet.patterns.Cache`."""
+
+    _link_type = AsyncLink
+
+    async def get(self, key: Id, loader: Callable[[], Awaitable[_T]]) -> _T | None:
+        """The cached value, or else the loader's. None means that there is no such thing."""
+        return cast("_T | None", await self._get(key, loader))
+
+    async def delete(self, key: Id) -> None:
+        """Forget a value, and whatever a load that is under way has read."""
+        await self._delete(key)
+
+    async def fill_bloom(self, keys: Iterable[Id]) -> None:
+        """Tell the Bloom filter of every key that exists. Only then does it turn others away."""
+        await self._filter().fill(keys)
+
+    async def add_to_bloom(self, *keys: Id) -> None:
+        """Tell the Bloom filter of new keys."""
+        await self._filter().add(keys)
+
+    def cached(
+        self, *, key: Callable[..., Id] | None = None
+    ) -> Callable[[Callable[_P, Awaitable[_T]]], Cached[_P, _Later[_T], _Later[None]]]:
+        """A decorator. `key` takes the function's arguments; by default their JSON is the key."""
+
+        def decorator(function: Callable[_P, Awaitable[_T]]) -> Any:
+            key_of = self._key_function(function, key)
+
+            async def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _T | None:
+                return await self.get(key_of(*args, **kwargs), lambda: function(*args, **kwargs))
+
+            return self._dress(wrapper, function, key_of, self.delete)
+
+        return decorator

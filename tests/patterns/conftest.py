@@ -1,0 +1,95 @@
+import contextlib
+import multiprocessing
+import secrets
+import subprocess
+import threading
+
+import pytest
+
+from tests.patterns.targets import Target
+from tests.support.servers import ServerProcess, peer_program
+from tests.support.waiting import eventually
+
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload(["pytest", "tests.patterns.workers"])
+
+
+@contextlib.contextmanager
+def _cluster(directory):
+    with contextlib.ExitStack() as stack:
+        nodes = [
+            stack.enter_context(ServerProcess("redis", directory / str(n), cluster_enabled="yes"))
+            for n in range(3)
+        ]
+        addresses = [f"127.0.0.1:{node.port}" for node in nodes]
+        create = [peer_program("redis-cli"), "--cluster", "create", *addresses, "--cluster-yes"]
+        subprocess.run(create, check=True, capture_output=True)
+        for node in nodes:
+            with node.client() as client:
+                eventually(lambda client=client: "state:ok" in str(client("CLUSTER", "INFO")))
+        yield nodes[0]
+
+
+@pytest.fixture(scope="session", params=["russet", "redis", "cluster"])
+def target(request, tmp_path_factory):
+    kind = request.param
+    directory = tmp_path_factory.mktemp(kind)
+    with _cluster(directory) if kind == "cluster" else ServerProcess(kind, directory) as server:
+        yield Target(kind, server.port)
+
+
+@pytest.fixture
+def r(target):
+    with target.connect() as client:
+        yield client
+
+
+@pytest.fixture
+def name():
+    """A name that no other test has used on the shared servers."""
+    return secrets.token_hex(6)
+
+
+@pytest.fixture
+def spawn():
+    """Runs a function of workers.py in a process that ends with the test."""
+    started = []
+
+    def start(function, *arguments):
+        started.append(processes.Process(target=function, args=arguments, daemon=True))
+        started[-1].start()
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.join()
+
+
+@pytest.fixture
+def race(spawn):
+    """Runs a function in four processes that start together, and waits for them."""
+
+    def run(function, *arguments):
+        barrier = processes.Barrier(4)
+        for process in [spawn(function, barrier, *arguments) for _ in range(4)]:
+            process.join(120)
+            assert process.exitcode == 0
+
+    return run
+
+
+@pytest.fixture
+def keep_running():
+    """Runs the `run` method of a worker in a thread until the test ends."""
+    stop, threads = threading.Event(), []
+
+    def start(worker):
+        threads.append(threading.Thread(target=worker.run, args=[stop], daemon=True))
+        threads[-1].start()
+
+    yield start
+    stop.set()
+    for thread in threads:
+        thread.join(60)
+        assert not thread.is_alive()
