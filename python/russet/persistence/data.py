@@ -11,6 +11,7 @@ from russet.engine.replies import CommandError
 from russet.engine.startup import Phase, on_start
 from russet.persistence.errors import DataError, explained
 from russet.persistence.log import AppendOnlyLog
+from russet.persistence.log_directory import LogDirectory
 from russet.persistence.replay import replay
 from russet.persistence.saver import Saver
 from russet.persistence.settings import APPENDONLY, NO_APPENDFSYNC_ON_REWRITE, SAVE, Followers
@@ -59,6 +60,7 @@ class Persistence(Part):
                 self.close()
                 raise
             self.saver.forget_changes()
+            self.reset_stats()
             engine.reset_stats()
             engine.keyspace.reset_stats()
             engine.part(Followers).callbacks.append(self._configure)
@@ -107,25 +109,34 @@ class Persistence(Part):
         self.log.close()
 
     def _load(self, on_annotation: Callable[[bytes], object]) -> None:
-        directory, started = self.log.directory, monotonic()
+        directory = self.log.directory
         if self.engine.settings[APPENDONLY]:
             with explained("open", directory.path):
-                if chain := directory.chain():
-                    replay(self.engine, chain, on_annotation)
-                    log.info("Loaded the log in %.3f seconds", monotonic() - started)
-                else:
-                    self._load_snapshot()
-                directory.tidy()
-                if chain:
-                    self.log.resume()
-                else:
-                    self.log.configure()
-                    self.log.complete()
+                self._load_log(directory, on_annotation)
         else:
             self._load_snapshot()
             if directory.exists():
                 log.warning("The log in %s is not loaded: appendonly is no", directory.path.parent)
+            self.log.remove_leftovers()
         self.saver.remove_leftovers()
+
+    def _load_log(self, directory: LogDirectory, on_annotation: Callable[[bytes], object]) -> None:
+        started = monotonic()
+        directory.discard_empty_single_file()
+        if not (chain := directory.chain()):
+            self._load_snapshot()
+            directory.tidy()
+            self.log.configure()
+            self.log.complete()
+            return
+        replay(self.engine, chain, on_annotation)
+        log.info("Loaded the log in %.3f seconds", monotonic() - started)
+        if self.saver.path.exists() and not any(map(len, self.engine.databases)):
+            log.warning(
+                "The log holds no keys. %s is not loaded, as it may be older", self.saver.path
+            )
+        directory.tidy()
+        self.log.resume()
 
     def _load_snapshot(self) -> None:
         path, started = self.saver.path, monotonic()

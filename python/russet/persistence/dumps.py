@@ -12,6 +12,9 @@ from russet.persistence.settings import RDBCOMPRESSION
 command = Family("generic", "@keyspace")
 
 _SYNTAX = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds | FREQ frequency]"
+_VERSION = slice(-10, -8)
+_COMMON_VERSION = 11
+"""The newest payloads that both Redis and Valkey read, in a log or as replicas."""
 _to_ttl = integer(0, out_of_range="ERR Invalid TTL value, must be >= 0")
 _to_idle_seconds = integer(0, out_of_range="ERR Invalid IDLETIME value, must be >= 0")
 _to_frequency = integer(0, 255, out_of_range="ERR Invalid FREQ value, must be >= 0 and <= 255")
@@ -49,7 +52,9 @@ def restore(call: Connection, key: bytes, ttl: bytes, dumped: bytes, *words: byt
         db.set_idle_seconds(key, options.idle_seconds)
     if options.frequency is not None:
         db.set_frequency(key, options.frequency)
-    if deadline and not options.is_absolute:
+    if int.from_bytes(dumped[_VERSION], "little") > _COMMON_VERSION:
+        db.record_rebuilding(key)
+    elif deadline and not options.is_absolute:
         call.record_as(b"RESTORE", key, b"%d" % deadline, dumped, *words, b"ABSTTL")
     return OK
 

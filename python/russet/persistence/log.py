@@ -64,7 +64,7 @@ class AppendOnlyLog:
         return self._earlier_size + (self.writer.size if self.writer else 0)
 
     def is_synced(self, offset: int) -> bool:
-        return self.writer is not None and self.writer.synced >= offset
+        return self.writer is not None and self.writer.is_listed and self.writer.synced >= offset
 
     def claim(self) -> None:
         data = self._locked_name()
@@ -73,6 +73,14 @@ class AppendOnlyLog:
         self._lock = self._lock or WriterLock(
             data, "another `dir` or `appenddirname`", shown=self.directory.path
         )
+
+    def remove_leftovers(self) -> None:
+        """With the log off, after a crash in the rewrite that was to turn it on."""
+        if self.directory.has_drafts():
+            with suppress(OSError):  # They may be the work of another process, under way.
+                self.claim()
+                self.directory.tidy()
+            self._release_if_idle()
 
     def resume(self) -> None:
         """Go on with a log that has just been loaded."""
@@ -174,10 +182,9 @@ class AppendOnlyLog:
     def _turn_off(self) -> None:
         self.is_scheduled = False
         self.cancel()
-        if self.writer:
-            self.writer.close()
-            self.writer = None
-            self._announce()
+        writer, self.writer = self.writer, None
+        if writer:
+            writer.close()
         self._release_if_idle()
 
     def _new_writer(self) -> LogWriter:

@@ -25,6 +25,7 @@ class LogDirectory:
         self.draft_base = path / f"temp-{stem}.base"
         self.draft_incremental = path / f"temp-{stem}.incr"
         self._draft_manifest = path / f"temp-{stem}.manifest"
+        self._drafts = (self.draft_base, self.draft_incremental, self._draft_manifest)
         self._stem = stem
 
     def exists(self) -> bool:
@@ -53,6 +54,15 @@ class LogDirectory:
     def sizes(self) -> list[int]:
         return [(self.path / each.name).stat().st_size for each in self.read_manifest().chain]
 
+    def discard_empty_single_file(self) -> None:
+        """Redis 6 leaves one when it is started beside a snapshot, which it must not hide."""
+        is_alone = self.single_file.is_file() and not self.manifest_path.exists()
+        if is_alone and not self.single_file.stat().st_size:
+            self.single_file.unlink()
+
+    def has_drafts(self) -> bool:
+        return any(draft.exists() for draft in self._drafts)
+
     def tidy(self) -> None:
         """Finish or undo whatever a crash interrupted. Due once the log has loaded."""
         manifest = self.read_manifest()
@@ -60,7 +70,7 @@ class LogDirectory:
             for listing in self._unlisted(manifest):
                 (self.path / listing.name).unlink()
             sync_directory(self.path)
-        for draft in (self.draft_base, self.draft_incremental, self._draft_manifest):
+        for draft in self._drafts:
             discard(draft)
         if self._awaits_move(manifest):
             self.create()

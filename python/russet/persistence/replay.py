@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from russet._core import LoadedSnapshot, replay_log
+from russet._core import DamageError, LoadedSnapshot, replay_log
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.persistence.errors import DataError, explained
@@ -15,6 +15,8 @@ from russet.persistence.settings import AOF_LOAD_TRUNCATED
 from russet.persistence.snapshots import adopt_snapshot
 
 log = logging.getLogger("russet")
+
+_MOST_WARNINGS = 10
 
 
 def replay(engine: Engine, chain: Sequence[Path], on_annotation: Callable[[bytes], object]) -> None:
@@ -41,8 +43,16 @@ def _replay_file(
             base = LoadedSnapshot(engine.keyspace, file, keeps_expired=True, in_log=True)
             adopt_snapshot(engine, base)
             start = base.size
+            if path.stat().st_size < start + int(base.aux.get(b"russet-commands-after", 0)):
+                raise DamageError(f"the data ends too soon at offset {path.stat().st_size}")
+        misfits = itertools.count()
+
+        def warn(failure: str) -> None:
+            if next(misfits) < _MOST_WARNINGS:
+                log.warning("Passing over a command in %s, as Redis does: %s", path, failure)
+
         try:
-            return replay_log(connection, file, start, on_annotation)
+            return replay_log(connection, file, start, on_annotation, warn)
         finally:
             connection.release()
 

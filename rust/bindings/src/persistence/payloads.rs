@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use russet_core::Error;
-use russet_core::codec::rdb::{FieldDeadlines, payload};
+use russet_core::codec::rdb::{FieldDeadlines, payload, rebuild};
 use russet_core::keyspace::{EventClass, Intent};
 
 use crate::errors::Outcome;
@@ -49,6 +49,19 @@ impl Db {
                 db.notify(EventClass::TYPE_CHANGED, "type_changed", key);
             }
             Ok(true)
+        })
+    }
+
+    /// Record the running command as commands that give a key its present value on any peer.
+    fn record_rebuilding(&self, py: Python, key: &[u8]) -> Outcome<()> {
+        self.with(py, |db| {
+            let found = db.table().position(key).filter(|_| db.context.effects.is_enabled());
+            if let Some(at) = found {
+                let (entry, deadline) = (db.table().entry(at).clone(), db.table().deadline(at));
+                db.record_instead(&[b"DEL", key]);
+                rebuild(&entry, deadline, true, &mut |words| db.record(words));
+            }
+            Ok(())
         })
     }
 }

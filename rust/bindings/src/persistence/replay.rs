@@ -8,6 +8,19 @@ use russet_core::keyspace::ExpiryMode;
 use super::files::{damage_error, map};
 use crate::dispatch::{Admission, ConnectionCore, Runner};
 
+/// Errors that come of the data and not of the command. A sound log has them if its server changed
+/// data or settings without logging that, and Redis passes over them. Any other means damage, or a
+/// feature that russet lacks.
+const MISFITS: [&str; 7] = [
+    "WRONGTYPE",
+    "INVALIDOBJ",
+    "NOGROUP",
+    "BUSYGROUP",
+    "BUSYKEY",
+    "ERR no such key",
+    "ERR index out of range",
+];
+
 /// Run the whole units of a file from `start` on, and give the offset at which the last one ends.
 #[pyfunction]
 pub fn replay_log(
@@ -15,6 +28,7 @@ pub fn replay_log(
     file: &Bound<PyAny>,
     start: usize,
     on_annotation: &Bound<PyAny>,
+    on_misfit: &Bound<PyAny>,
 ) -> PyResult<usize> {
     let (bytes, runner) = (map(file)?, Runner::new(connection));
     let _held = runner.engine.get().lock.get().hold(connection.py());
@@ -27,12 +41,17 @@ pub fn replay_log(
         before
     };
     let before = exchange((ExpiryMode::Ignore, false));
-    let end = run_units(&runner, LogReader::new(&bytes, start), on_annotation);
+    let end = run_units(&runner, LogReader::new(&bytes, start), on_annotation, on_misfit);
     exchange(before);
     end
 }
 
-fn run_units(runner: &Runner, mut log: LogReader, on_annotation: &Bound<PyAny>) -> PyResult<usize> {
+fn run_units(
+    runner: &Runner,
+    mut log: LogReader,
+    on_annotation: &Bound<PyAny>,
+    on_misfit: &Bound<PyAny>,
+) -> PyResult<usize> {
     let mut reply = Vec::new();
     while log.advance().map_err(damage_error)? {
         for (offset, record) in log.unit() {
@@ -42,7 +61,11 @@ fn run_units(runner: &Runner, mut log: LogReader, on_annotation: &Bound<PyAny>) 
                     reply.clear();
                     runner.run(words, Admission::Granted, &mut reply)?;
                     if let Some(error) = reply.strip_prefix(b"-") {
-                        return Err(failure(words[0], error.trim_ascii_end(), *offset));
+                        let failure = failure(words[0], error.trim_ascii_end(), *offset);
+                        if !MISFITS.iter().any(|start| error.starts_with(start.as_bytes())) {
+                            return Err(damage_error(failure));
+                        }
+                        on_misfit.call1((failure.to_string(),))?;
                     }
                 }
             }
@@ -53,13 +76,13 @@ fn run_units(runner: &Runner, mut log: LogReader, on_annotation: &Bound<PyAny>) 
         if let Record::Command(words) = record
             && runner.engine.get().table.get().find(words).is_none()
         {
-            return Err(failure(words[0], b"ERR unknown command", *offset));
+            return Err(damage_error(failure(words[0], b"ERR unknown command", *offset)));
         }
     }
     Ok(log.end())
 }
 
-fn failure(command: &[u8], error: &[u8], offset: usize) -> PyErr {
+fn failure(command: &[u8], error: &[u8], offset: usize) -> Damage {
     let (command, error) = (command[..command.len().min(128)].escape_ascii(), error.escape_ascii());
-    damage_error(Damage { cause: format!("the command {command} fails ({error})").into(), offset })
+    Damage { cause: format!("the command {command} fails ({error})").into(), offset }
 }

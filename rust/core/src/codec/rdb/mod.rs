@@ -18,7 +18,7 @@ mod zset;
 
 pub use load::{Summary, is_snapshot, load};
 pub use reader::{Damage, Reader, Result};
-pub use save::Image;
+pub use save::{Image, rebuild};
 pub use value::FieldDeadlines;
 pub use writer::Writer;
 

@@ -8,6 +8,9 @@ use crate::codec::resp::write_request;
 use crate::keyspace::{Entry, Snapshot, Usage};
 use crate::types::{Element, ValueRef};
 
+/// The aux field that gives the size of the commands after a snapshot, so that a cut shows.
+const COMMANDS_AFTER: &[u8] = b"russet-commands-after";
+
 /// A snapshot with everything else that goes into its file.
 pub struct Image {
     pub snapshot: Snapshot,
@@ -49,10 +52,13 @@ impl Image {
                 writer.string(entry.key());
                 value::write(&mut writer, held, deadlines);
                 if omits {
-                    write_field_deadlines(&mut commands, entry);
+                    set_field_deadlines(entry, &mut |words| write_request(&mut commands, words));
                 }
                 writer.check()
             })?;
+        }
+        if !commands.is_empty() {
+            write_aux(&mut writer, COMMANDS_AFTER, commands.len().to_string().as_bytes());
         }
         writer.byte(tag::END);
         writer.finish()?;
@@ -75,7 +81,9 @@ impl Image {
             write_select(&mut commands, table.index);
             table.try_for_each(|entry, deadline| {
                 before_key()?;
-                write_key_as_commands(&mut commands, entry, deadline, self.compresses);
+                rebuild(entry, deadline, self.compresses, &mut |words| {
+                    write_request(&mut commands, words)
+                });
                 sink.write_all(&commands).map(|()| commands.clear())
             })?;
         }
@@ -89,15 +97,19 @@ impl Image {
         let version = if is_newer { FIELD_DEADLINE_VERSION } else { COMMON_VERSION };
         writer.raw(format!("REDIS{version:04}").as_bytes());
         for (name, value) in &self.aux {
-            writer.byte(tag::AUX);
-            writer.string(name);
-            writer.string(value);
+            write_aux(writer, name, value);
         }
         for library in &self.libraries {
             writer.byte(tag::FUNCTION);
             writer.string(library);
         }
     }
+}
+
+fn write_aux(writer: &mut Writer, name: &[u8], value: &[u8]) {
+    writer.byte(tag::AUX);
+    writer.string(name);
+    writer.string(value);
 }
 
 #[inline]
@@ -120,31 +132,32 @@ fn write_select(out: &mut Vec<u8>, db: usize) {
     write_request(out, &["SELECT", itoa::Buffer::new().format(db)]);
 }
 
-fn write_key_as_commands(
-    out: &mut Vec<u8>,
+/// Give the commands that create a key on Redis and Valkey alike.
+pub fn rebuild(
     entry: &Entry,
     deadline: Option<i64>,
     compresses: bool,
+    emit: &mut dyn FnMut(&[&[u8]]),
 ) {
     match entry.value() {
-        ValueRef::String(string) => write_request(out, &[b"SET", entry.key(), &string.bytes()]),
+        ValueRef::String(string) => emit(&[b"SET", entry.key(), &string.bytes()]),
         held => {
             let dumped = payload::of_value(held, FieldDeadlines::Omitted, compresses);
-            write_request(out, &[b"RESTORE", entry.key(), b"0", &dumped]);
-            write_field_deadlines(out, entry);
+            emit(&[b"RESTORE", entry.key(), b"0", &dumped]);
+            set_field_deadlines(entry, emit);
         }
     }
     if let Some(deadline) = deadline {
-        write_request(out, &[b"PEXPIREAT", entry.key(), &Element::Int(deadline).bytes()]);
+        emit(&[b"PEXPIREAT", entry.key(), &Element::Int(deadline).bytes()]);
     }
 }
 
-fn write_field_deadlines(out: &mut Vec<u8>, entry: &Entry) {
+fn set_field_deadlines(entry: &Entry, emit: &mut dyn FnMut(&[&[u8]])) {
     let (ValueRef::Hash(hash), Some(_)) = (entry.value(), entry.element_deadline()) else { return };
     for field in hash.iter() {
         if let Some(deadline) = field.deadline {
             let (time, name) = (Element::Int(deadline).bytes(), field.name.bytes());
-            write_request(out, &[b"HPEXPIREAT", entry.key(), &time, b"FIELDS", b"1", &name]);
+            emit(&[b"HPEXPIREAT", entry.key(), &time, b"FIELDS", b"1", &name]);
         }
     }
 }
