@@ -1,12 +1,11 @@
 """A directory can pass from a running peer to russet, and back."""
 
-import random
 import subprocess
 
 import pytest
 
 from russet.persistence.errors import DataError
-from tests.differential.pair import FAMILIES, SMALL_LIMITS, draw_steps
+from tests.differential.rounds import LIMITS, draw_round
 from tests.persistence.contents import contents, fill
 from tests.persistence.opened import Opened, copy_of, files_in, finish_jobs
 from tests.support.servers import peer_program
@@ -16,7 +15,7 @@ WRITING_FAMILIES = [
     *("bitmaps", "geo", "hashes", "hyperloglogs", "keys", "lists", "scripts", "sets", "sort"),
     *("sorted_sets", "streams", "strings", "transactions"),
 ]
-LOGGED = {"appendonly": "yes", **SMALL_LIMITS}
+LOGGED = {"appendonly": "yes", **LIMITS["small"]}
 
 
 @pytest.fixture
@@ -30,13 +29,11 @@ def is_accepted(checker, path):
 
 def run_generated_commands(client, seed):
     """Each family writes to a database of its own, which the later ones do not empty."""
-    rng = random.Random(seed)
     for number, family in enumerate(WRITING_FAMILIES):
-        assert family in FAMILIES
-        for shape, request in draw_steps(rng, [family], 150):
+        for exchange in draw_round(100 * seed + number, [family]).exchanges:
             # The peers disagree on the counts that XSETID leaves behind.
-            if request[0] not in (b"FLUSHALL", b"XSETID"):
-                client.pipeline([request, *(shape.then(request) if shape.then else ())])
+            if not {b"FLUSHALL", b"XSETID"} & {*exchange.request}:
+                client(*exchange.request)
         client.pipeline([["RESET"], ["SWAPDB", 0, number + 2]])
 
 

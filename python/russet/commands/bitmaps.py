@@ -63,7 +63,10 @@ def bitop(call: Connection, operation: Operation, destkey: bytes, *keys: bytes) 
     if len(keys) < 2 and operation in ("diff", "diff1", "andor"):
         name = operation.upper()
         raise CommandError(f"ERR BITOP {name} must be called with at least two source keys.")
-    return call.db.bit_combine(operation, destkey, keys)
+    length = call.db.bit_combine(operation, destkey, keys)
+    if operation not in ("and", "or", "xor", "not"):  # Valkey has only these.
+        call.db.record_rebuilding(destkey)
+    return length
 
 
 def _bitfield_keys(argv: Sequence[bytes]) -> FoundKeys:

@@ -105,7 +105,10 @@ def function_restore(call: Connection, payload: bytes, *words: bytes) -> Reply:
         raise CommandError(
             "ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE."
         )
-    call.engine.part(Libraries).restore(undump_functions(payload), policy, trusted=call.replaying)
+    sources = undump_functions(payload)
+    call.engine.part(Libraries).restore(sources, policy, trusted=call.replaying)
+    # One peer's payload has a version that the other refuses.
+    call.record_as(b"FUNCTION", b"RESTORE", dump_functions(sources), *words)
     return _changed(call)
 
 

@@ -1,6 +1,6 @@
 """Union, intersection and difference of sorted sets. A plain set joins in with scores of 1."""
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from russet._core import Converter
 from russet.commands.members import parse_limit
@@ -10,6 +10,7 @@ from russet.engine.connection import Connection
 from russet.engine.keys import counted_keys, key
 from russet.engine.replies import SYNTAX, CommandError, Reply
 
+_Operation: TypeAlias = Literal["union", "inter", "diff"]
 _Words: TypeAlias = tuple[bytes, ...]
 _Operands: TypeAlias = tuple[_Words, list[float], str]
 """The keys, their weights and the aggregate."""
@@ -59,6 +60,13 @@ def _parse(
     return (keys, weights, aggregate), withscores
 
 
+def _store(call: Connection, operation: _Operation, operands: _Operands, destination: bytes) -> int:
+    size = call.db.zset_store_combined(operation, operands, destination)
+    if operands[2] == "count":  # Valkey lacks it.
+        call.db.record_rebuilding(destination)
+    return size
+
+
 @command("readonly", _READ, arity=-3, syntax=f"{_WEIGHTED_KEYS} [WITHSCORES]")
 def zunion(call: Connection, numkeys: int, *words: bytes) -> Reply:
     """List the members that any of the sorted sets has."""
@@ -84,21 +92,21 @@ def zdiff(call: Connection, numkeys: int, *words: bytes) -> Reply:
 def zunionstore(call: Connection, destination: bytes, numkeys: int, *words: bytes) -> int:
     """Store the members that any of the sorted sets has, and count them."""
     operands, _ = _parse(call, "zunionstore", numkeys, words, *_WEIGHING)
-    return call.db.zset_store_combined("union", operands, destination)
+    return _store(call, "union", operands, destination)
 
 
 @command("write denyoom", *_STORE_KEYS, arity=-4, syntax=f"destination {_WEIGHTED_KEYS}")
 def zinterstore(call: Connection, destination: bytes, numkeys: int, *words: bytes) -> int:
     """Store the members that all the sorted sets have, and count them."""
     operands, _ = _parse(call, "zinterstore", numkeys, words, *_WEIGHING)
-    return call.db.zset_store_combined("inter", operands, destination)
+    return _store(call, "inter", operands, destination)
 
 
 @command("write denyoom", *_STORE_KEYS, arity=-4, syntax=f"destination {_KEYS}")
 def zdiffstore(call: Connection, destination: bytes, numkeys: int, *words: bytes) -> int:
     """Store the members that only the first sorted set has, and count them."""
     operands, _ = _parse(call, "zdiffstore", numkeys, words)
-    return call.db.zset_store_combined("diff", operands, destination)
+    return _store(call, "diff", operands, destination)
 
 
 @command("readonly", _READ, arity=-3, syntax=f"{_KEYS} [LIMIT limit]")

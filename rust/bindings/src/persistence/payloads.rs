@@ -55,10 +55,9 @@ impl Db {
     /// Record the running command as commands that give a key its present value on any peer.
     fn record_rebuilding(&self, py: Python, key: &[u8]) -> Outcome<()> {
         self.with(py, |db| {
-            let found = db.table().position(key).filter(|_| db.context.effects.is_enabled());
-            if let Some(at) = found {
+            db.record_instead(&[b"DEL", key]);
+            if let Some(at) = db.table().position(key).filter(|_| db.context.effects.is_enabled()) {
                 let (entry, deadline) = (db.table().entry(at).clone(), db.table().deadline(at));
-                db.record_instead(&[b"DEL", key]);
                 rebuild(&entry, deadline, true, &mut |words| db.record(words));
             }
             Ok(())
