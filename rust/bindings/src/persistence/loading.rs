@@ -2,6 +2,7 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use russet_core::codec::rdb::{self, Damage, Summary};
 use russet_core::keyspace::{self as core, ExpiryMode};
 
@@ -18,7 +19,7 @@ pub struct LoadedSnapshot {
 #[pymethods]
 impl LoadedSnapshot {
     /// Read a file, without the GIL. In a log, commands may follow the snapshot or take its place.
-    /// With no file, it is empty.
+    /// `bytes` may stand for the file. With no file, it is empty.
     #[new]
     #[pyo3(signature = (target, file, *, keeps_expired = true, in_log = false))]
     fn new(
@@ -32,11 +33,13 @@ impl LoadedSnapshot {
         keys.context.expiry_mode =
             if keeps_expired { ExpiryMode::Ignore } else { ExpiryMode::Remove };
         let mut summary = Summary::default();
-        let Some(bytes) = file.map(map).transpose()? else {
-            return Ok(Self { target, keys: Some(keys), summary });
+        let Some(file) = file else { return Ok(Self { target, keys: Some(keys), summary }) };
+        let bytes = match file.cast::<PyBytes>() {
+            Ok(content) => content.as_bytes(),
+            Err(_) => &map(file)?[..],
         };
-        if !in_log || rdb::is_snapshot(&bytes) {
-            summary = py.detach(|| rdb::load(&bytes, &mut keys)).map_err(damage_error)?;
+        if !in_log || rdb::is_snapshot(bytes) {
+            summary = py.detach(|| rdb::load(bytes, &mut keys)).map_err(damage_error)?;
         }
         if !in_log && !summary.has_checksum && summary.size < bytes.len() {
             let cause = "the end mark comes too soon".into();

@@ -69,6 +69,13 @@ impl Snapshot {
         })
     }
 
+    /// Write RDB that Valkey loads whole, with no commands to follow it.
+    fn write_for_valkey(&self, file: &Bound<PyAny>) -> PyResult<()> {
+        self.write_with(file, false, |image, sink| {
+            image.write_rdb(sink, FieldDeadlines::Valkey, || self.before_key()).map(drop)
+        })
+    }
+
     #[pyo3(signature = (file, *, syncs))]
     fn write_commands(&self, file: &Bound<PyAny>, syncs: bool) -> PyResult<()> {
         self.write_with(file, syncs, |image, sink| image.write_commands(sink, || self.before_key()))

@@ -65,6 +65,7 @@ fn is_possible(deadline: i64) -> bool {
 pub fn tag_of(hash: &Hash, deadlines: FieldDeadlines) -> u8 {
     match (hash.as_listpack(), earliest(hash, deadlines)) {
         (Some(_), _) => tag::HASH_LISTPACK,
+        (None, Some(_)) if deadlines == FieldDeadlines::Valkey => tag::VALKEY_HASH_WITH_DEADLINES,
         (None, Some(_)) => tag::HASH_WITH_DEADLINES,
         (None, None) => tag::HASH,
     }
@@ -74,7 +75,8 @@ pub fn write(writer: &mut Writer, hash: &Hash, deadlines: FieldDeadlines) {
     if let Some(pairs) = hash.as_listpack() {
         return writer.string(pairs.as_bytes());
     }
-    let earliest = earliest(hash, deadlines);
+    let for_valkey = tag_of(hash, deadlines) == tag::VALKEY_HASH_WITH_DEADLINES;
+    let earliest = earliest(hash, deadlines).filter(|_| !for_valkey);
     if let Some(earliest) = earliest {
         writer.time(earliest);
     }
@@ -85,9 +87,12 @@ pub fn write(writer: &mut Writer, hash: &Hash, deadlines: FieldDeadlines) {
         }
         writer.element(field.name);
         writer.element(field.value);
+        if for_valkey {
+            writer.time(field.deadline.unwrap_or(-1));
+        }
     }
 }
 
 fn earliest(hash: &Hash, deadlines: FieldDeadlines) -> Option<i64> {
-    hash.element_deadline().filter(|_| deadlines == FieldDeadlines::Inline)
+    hash.element_deadline().filter(|_| deadlines != FieldDeadlines::Omitted)
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::payload::{self, COMMON_VERSION, FIELD_DEADLINE_VERSION};
+use super::payload::{self, COMMON_VERSION, FIELD_DEADLINE_VERSION, VALKEY_VERSION};
 use super::{FieldDeadlines, Writer, tag, value};
 use crate::codec::resp::write_request;
 use crate::keyspace::{Entry, Snapshot, Usage};
@@ -92,10 +92,13 @@ impl Image {
     }
 
     fn write_head(&self, writer: &mut Writer, deadlines: FieldDeadlines) {
-        let is_newer = deadlines == FieldDeadlines::Inline
-            && self.snapshot.tables.iter().any(|table| table.with_element_deadlines > 0);
-        let version = if is_newer { FIELD_DEADLINE_VERSION } else { COMMON_VERSION };
-        writer.raw(format!("REDIS{version:04}").as_bytes());
+        let has_any = self.snapshot.tables.iter().any(|table| table.with_element_deadlines > 0);
+        let signature = match deadlines {
+            FieldDeadlines::Inline if has_any => format!("REDIS{FIELD_DEADLINE_VERSION:04}"),
+            FieldDeadlines::Valkey if has_any => format!("VALKEY{VALKEY_VERSION:03}"),
+            _ => format!("REDIS{COMMON_VERSION:04}"),
+        };
+        writer.raw(signature.as_bytes());
         for (name, value) in &self.aux {
             write_aux(writer, name, value);
         }

@@ -17,6 +17,8 @@ pub struct Dialect {
 pub enum FieldDeadlines {
     /// Write them as Redis does, in version 12.
     Inline,
+    /// Write them as Valkey does, in a file with its signature.
+    Valkey,
     /// Leave them out, for commands to set.
     Omitted,
 }
