@@ -23,6 +23,8 @@ from russet._core._persistence import dump_functions as dump_functions
 from russet._core._persistence import replace_replies as replace_replies
 from russet._core._persistence import replay_log as replay_log
 from russet._core._persistence import undump_functions as undump_functions
+from russet._core._replication import MasterStream as MasterStream
+from russet._core._replication import strip_annotations as strip_annotations
 from russet._core._reply import CommandError as CommandError
 from russet._core._reply import Reply as Reply
 from russet._core._stream import check_new_stream_id as check_new_stream_id

@@ -94,7 +94,7 @@ def _server(engine: Engine) -> Fields:
 def _clients(engine: Engine) -> Fields:
     clients = engine.connections.values()
     return {
-        "connected_clients": len(clients),
+        "connected_clients": sum(c.kind != "replica" for c in clients),
         "cluster_connections": 0,
         "maxclients": engine.settings[MAX_CLIENTS],
         "client_recent_max_input_buffer": max((c.input_size for c in clients), default=0),
@@ -123,7 +123,7 @@ def _memory(engine: Engine) -> Fields:
         "mem_fragmentation_bytes": resident - used,
         "mem_not_counted_for_evict": 0,
         "mem_clients_normal": sum(
-            c.input_size + c.output_size for c in engine.connections.values()
+            c.input_size + c.output_size for c in engine.connections.values() if c.kind != "replica"
         ),
         "mem_allocator": "mimalloc",
     }
@@ -147,20 +147,6 @@ def _stats(engine: Engine) -> Fields:
         "latest_fork_usec": 0,
         "total_forks": 0,
         **engine.counters,
-    }
-
-
-@reports("replication", basic=True)
-def _replication(engine: Engine) -> Fields:
-    return {
-        "role": "master",
-        "connected_slaves": 0,
-        "master_failover_state": "no-failover",
-        "master_replid": engine.run_id,
-        "master_replid2": "0" * 40,
-        "master_repl_offset": 0,
-        "second_repl_offset": -1,
-        "repl_backlog_active": False,
     }
 
 

@@ -1,5 +1,6 @@
 """How much a client may leave unread, by its class, and how much it may send ahead."""
 
+from collections.abc import Sized
 from typing import Literal, NamedTuple, TypeAlias
 
 from russet._core import monotonic
@@ -67,6 +68,9 @@ class OutputLimits(Part):
         self._others: set[Connection] = set()
         """The connections that are not of the normal class."""
         self._over_since: dict[Connection, float] = {}
+        self._deferred: dict[Connection, Sized] = {}
+        self.least_for_replicas = 0
+        """A replica's hard limit must leave room for a partial resync."""
         engine.on_connect.append(self.classify)
         engine.part(PubSub).on_mode_change.append(self.classify)
 
@@ -76,7 +80,15 @@ class OutputLimits(Part):
             self._others.discard(connection)
         else:
             self._others.add(connection)
-        connection.output_limit = self._limit(connection).hard or _UNLIMITED
+        hard = 0 if connection in self._deferred else self._limit(connection).hard
+        connection.output_limit = hard or _UNLIMITED
+
+    def defer(self, connection: Connection, output: Sized | None) -> None:
+        """While a replica is sent a snapshot, its limits apply to the output that waits behind."""
+        self._deferred.pop(connection, None)
+        if output is not None:
+            self._deferred[connection] = output
+        self.classify(connection)
 
     def follow_setting(self) -> None:
         for connection in self.engine.connections.values():
@@ -87,17 +99,28 @@ class OutputLimits(Part):
         self._over_since = {
             connection: self._over_since.get(connection, now)
             for connection in (self.engine.connections.values() if watches_all else self._others)
-            if (size := connection.output_size) and 0 < self._limit(connection).soft <= size
+            if (size := self._unsent(connection)) and 0 < self._limit(connection).soft <= size
         }
         for connection, since in list(self._over_since.items()):
             if now - since > self._limit(connection).seconds:
                 connection.overflow("output")
+        for connection, output in list(self._deferred.items()):
+            if 0 < self._limit(connection).hard < len(output):
+                connection.overflow("output")
 
     def release_connection(self, connection: Connection) -> None:
         self._others.discard(connection)
+        self._deferred.pop(connection, None)
+
+    def _unsent(self, connection: Connection) -> int:
+        deferred = self._deferred.get(connection)
+        return connection.output_size if deferred is None else len(deferred)
 
     def _limit(self, connection: Connection) -> Limit:
-        return self.engine.settings[OUTPUT_LIMITS][_CLASSES.get(connection.kind, "normal")]
+        limit = self.engine.settings[OUTPUT_LIMITS][_CLASSES.get(connection.kind, "normal")]
+        if connection.kind == "replica" and 0 < limit.hard < self.least_for_replicas:
+            return limit._replace(hard=self.least_for_replicas)
+        return limit
 
 
 OUTPUT_LIMITS: Setting[Limits] = Setting(

@@ -7,6 +7,11 @@ _MOST_ADDRESSES = 16
 _TLS_VERSIONS = ("tlsv1", "tlsv1.1", "tlsv1.2", "tlsv1.3")
 
 
+def show_address(address: tuple[str, int]) -> str:
+    host, port = address[:2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 class _Addresses(Words):
     def parse(self, text: str) -> tuple[str, ...]:
         if len(addresses := super().parse(text)) > _MOST_ADDRESSES:
@@ -27,6 +32,9 @@ BIND = Setting(
     _Addresses(),
     ("127.0.0.1", "-::1"),
     "The addresses to listen on. One that starts with `-` may be missing from the host.",
+)
+BIND_SOURCE_ADDRESS = Setting(
+    "bind-source-addr", Text(), "", "The address from which other servers are connected to."
 )
 TCP_BACKLOG = Setting(
     "tcp-backlog",
@@ -63,6 +71,13 @@ TLS_PORT = Setting("tls-port", Integer(0, 65535), 0, "The TLS port; 0 for none."
 TLS_CERT_FILE = Setting("tls-cert-file", Text(), "", "The server's certificate.", reloads=True)
 TLS_KEY_FILE = Setting("tls-key-file", Text(), "", "The certificate's key.", reloads=True)
 TLS_KEY_PASSWORD = Setting("tls-key-file-pass", Text(), "", "The key's password.", secret=True)
+TLS_CLIENT_CERT_FILE = Setting(
+    "tls-client-cert-file", Text(), "", "Another certificate, for connecting to other servers."
+)
+TLS_CLIENT_KEY_FILE = Setting("tls-client-key-file", Text(), "", "That certificate's key.")
+TLS_CLIENT_KEY_PASSWORD = Setting(
+    "tls-client-key-file-pass", Text(), "", "That key's password.", secret=True
+)
 TLS_CA_FILE = Setting(
     "tls-ca-cert-file", Text(), "", "The authorities that sign peers' certificates.", reloads=True
 )

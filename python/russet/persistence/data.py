@@ -34,6 +34,9 @@ class Persistence(Part):
         """The snapshot file that was loaded last, with its aux fields and counts."""
         self.keeps_expired = False
         """For a replica, which leaves it to its master to remove what has expired."""
+        self.on_annotation: list[Callable[[bytes], object]] = []
+        """Told of each annotation as the log is loaded, beside whoever opens it."""
+        self.on_loaded: list[Callable[[], object]] = []
 
     def open(
         self,
@@ -55,7 +58,8 @@ class Persistence(Part):
                 if embedded or engine.settings[APPENDONLY]:
                     self.log.claim()
                 self.saver.configure()
-                self._load(on_annotation)
+                readers = (on_annotation, *self.on_annotation)
+                self._load(lambda line: [read(line) for read in readers])
             except BaseException:
                 self.close()
                 raise
@@ -66,6 +70,8 @@ class Persistence(Part):
             engine.part(Followers).callbacks.append(self._configure)
             engine.on_flush_all.append(self._save_emptiness)
             self.is_open = True
+            for notice in self.on_loaded:
+                notice()
 
     def wait_until_durable(self, offset: int) -> None:
         """Return once a write may be acknowledged, or raise `CommandError`. Hold no lock."""

@@ -28,6 +28,7 @@ class SyncWaits(Part):
         self.waits: dict[SyncWait, None] = {}
         self.synced_replicas: Callable[[Connection], int] = lambda connection: 0
         """How many replicas have a connection's writes on disk."""
+        self.ask_replicas: Callable[[], object] = lambda: None
         self.log = engine.part(Persistence).log
         self.log.on_synced.append(self.review)
 
@@ -70,6 +71,11 @@ def waitaof(
     timeout: Milliseconds,
 ) -> Value:
     """Wait until the connection's writes are on disk, here and on some replicas."""
+    if call.engine.role == "replica":
+        raise CommandError(
+            "ERR WAITAOF cannot be used with replica instances. Please also note that writes to "
+            "replicas are just local and are not propagated."
+        )
     if timeout > INT_MAX - call.engine.keyspace.now:
         raise CommandError("ERR timeout is out of range")
     waits = call.engine.part(SyncWaits)
@@ -79,6 +85,8 @@ def waitaof(
     local, replicas = waits.counts(call)
     if (local >= numlocal and replicas >= numreplicas) or not may_wait(call):
         return local, replicas
+    if replicas < numreplicas:
+        waits.ask_replicas()
     SyncWait(call, timeout / 1000, numlocal, numreplicas)
     if waits.log.writer:
         waits.log.writer.hurry()

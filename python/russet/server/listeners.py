@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from russet.engine.network_settings import show_address
 from russet.engine.settings import ConfigError
 
 log = logging.getLogger("russet")
@@ -37,11 +38,6 @@ class Listener:
                 if os.path.samestat(path.stat(), identity):
                     path.unlink()
         self.socket.close()
-
-
-def show_address(address: tuple[str, int]) -> str:
-    host, port = address[:2]
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def open_tcp(hosts: Iterable[str], port: int, backlog: int, uses_tls: bool) -> list[Listener]:

@@ -13,6 +13,7 @@ import ssl
 from collections.abc import Iterator
 from pathlib import Path
 
+import russet.replication  # noqa: F401  (declares its commands)
 from russet._core import Poller, parse_int
 from russet.commands.debug import debug_subcommand
 from russet.commands.info_fields import Load
@@ -22,11 +23,12 @@ from russet.engine.acl.access import Access
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.guards import is_local
+from russet.engine.network_settings import show_address
 from russet.engine.part import Part
 from russet.engine.replies import OK, CommandError, Reply
 from russet.engine.settings import ConfigError, Setting
 from russet.server import tls
-from russet.server.listeners import Listener, open_tcp, open_unix, show_address, tune_tcp
+from russet.server.listeners import Listener, open_tcp, open_unix, tune_tcp
 
 log = logging.getLogger("russet")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
+from russet.engine.network_settings import show_address
 from russet.engine.settings import ConfigError
-from russet.server.listeners import show_address
 from russet.store.directory import DirectoryHome
 from russet.store.forks import follow_forks
 from russet.store.home import Home, MemoryHome, close_all

@@ -5,6 +5,7 @@ mod command;
 mod connection;
 mod engine;
 mod lock;
+mod replication;
 mod routes;
 mod run;
 mod signature;
@@ -24,6 +25,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<ConnectionCore>()?;
     module.add_class::<EngineCore>()?;
     module.add_class::<lock::EngineLock>()?;
+    module.add_class::<replication::MasterStream>()?;
+    module.add_function(wrap_pyfunction!(replication::strip_annotations, module)?)?;
     module.add_class::<signature::Converter>()?;
     module.add_class::<signature::Signature>()
 }

@@ -1,0 +1,61 @@
+"""Receiving a master's snapshot and reading it on the side, while the old data is still served."""
+
+import io
+import re
+from collections.abc import Iterator
+
+from russet._core import LoadedSnapshot
+from russet.engine.engine import Engine
+from russet.engine.replies import raw
+from russet.replication.channel import Channel
+from russet.replication.scratch import has_directory, scratch_file
+from russet.replication.settings import DISKLESS_LOAD
+from russet.replication.threads import in_background, result_with_pulse
+
+
+class Download:
+    """Made with the engine held. `run` is for the link's thread, and needs no hold."""
+
+    def __init__(self, engine: Engine, channel: Channel) -> None:
+        self.size = 0
+        """That of the whole snapshot, if the master has said."""
+        self.received = 0
+        self._engine = engine
+        self._channel = channel
+        policy, is_empty = engine.settings[DISKLESS_LOAD], not any(map(len, engine.databases))
+        wants_file = policy == "disabled" or (policy == "on-empty-db" and not is_empty)
+        self._uses_file = wants_file and has_directory(engine)
+
+    def run(self) -> LoadedSnapshot:
+        with scratch_file(self._engine) if self._uses_file else io.BytesIO() as file:
+            for piece in self._pieces():
+                file.write(piece)
+                self.received += len(piece)
+            file.flush()
+            content = file.getvalue() if isinstance(file, io.BytesIO) else file
+            loading = in_background(lambda: LoadedSnapshot(self._engine.keyspace, content))
+            return result_with_pulse(loading, self._channel.show_life)
+
+    def _pieces(self) -> Iterator[bytes]:
+        head = self._channel.read_line()
+        if found := re.fullmatch(r"\$EOF:(.{40})", head):
+            return self._until(raw(found[1]))
+        if re.fullmatch(r"\$[0-9]{1,18}", head):
+            self.size = int(head[1:])
+            return self._exactly(self.size)
+        raise ConnectionError(f"the master sent {head[:100]!r} in place of a snapshot")
+
+    def _exactly(self, left: int) -> Iterator[bytes]:
+        while left > 0:
+            piece = self._channel.read()
+            self._channel.put_back(piece[left:])
+            yield piece[:left]
+            left -= len(piece)
+
+    def _until(self, mark: bytes) -> Iterator[bytes]:
+        """Nothing follows the mark until the replica acknowledges, so it ends a read."""
+        held = b""
+        while held != mark:
+            data = held + self._channel.read()
+            held = data[-len(mark) :]
+            yield data[: -len(mark)]

@@ -1,0 +1,143 @@
+"""Sending one replica a snapshot.
+
+There is no fork to share, so each replica gets a snapshot of its own at once, and a slow one holds
+up no other. A thread encodes it without the GIL, and another hands it to the replica's connection
+as fast as that takes it.
+"""
+
+import logging
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from concurrent.futures import wait
+from contextlib import ExitStack
+from typing import BinaryIO
+
+from russet._core import Keyspace, Snapshot, monotonic
+from russet.engine.replies import raw
+from russet.engine.scripting.libraries import library_sources
+from russet.persistence.snapshots import take_snapshot
+from russet.replication.history import History
+from russet.replication.position import Position
+from russet.replication.replica import Replica
+from russet.replication.scratch import has_directory, scratch_file
+from russet.replication.settings import DISKLESS_SYNC, TIMEOUT
+from russet.replication.threads import in_background, result_with_pulse
+
+log = logging.getLogger("russet")
+
+_PIECE_SIZE = 512 << 10
+_WINDOW = 2 * _PIECE_SIZE
+"""No more is added to a connection that has this much unsent."""
+_SHORTEST_NAP, _LONGEST_NAP = 0.0005, 0.02
+
+
+class Upload:
+    """Made with the engine held, at the instant of the snapshot. `run` is for a thread."""
+
+    def __init__(self, replica: Replica, history: History, on_end: Callable[[], object]) -> None:
+        self._replica, self._connection = replica, replica.connection
+        self._engine = engine = replica.connection.engine
+        self._on_end = on_end
+        greeting = replica.greeting
+        if greeting.wants_keys:
+            self._snapshot = take_snapshot(engine, Position.of(history).as_aux())
+        else:
+            libraries = library_sources(engine) if greeting.wants_functions else []
+            self._snapshot = Snapshot(
+                Keyspace(1, 0), [], libraries, compresses=False, has_checksum=True, key_delay=0
+            )
+        prefers_memory = engine.settings[DISKLESS_SYNC] or not has_directory(engine)
+        self._is_diskless = prefers_memory and b"eof" in greeting.capabilities
+        replica.state = "wait_bgsave"
+        replica.defer_stream()
+
+    def run(self) -> None:
+        try:
+            (self._send_as_made if self._is_diskless else self._send_from_file)()
+            self._wait_for_room(0)
+        except Exception as error:
+            log.warning("The full sync of the replica %s failed: %s", self._replica.address, error)
+            with self._engine.lock:
+                self._connection.abort()
+        else:
+            with self._engine.working():
+                self._finish()
+
+    def _send_as_made(self) -> None:
+        """Its size is not known, so a random mark announces it and ends it."""
+        mark = raw(secrets.token_hex(20))
+        self._send(b"$EOF:%b\r\n" % mark)
+        self._replica.state = "send_bulk"
+        source, sink = socket.socketpair()
+
+        def encode() -> None:
+            with sink:
+                self._encode(sink)
+
+        with source:
+            encoding = in_background(encode)
+            try:
+                while piece := source.recv(_PIECE_SIZE, socket.MSG_WAITALL):
+                    self._send(piece)
+            finally:
+                # Closing on a writer would raise SIGPIPE, which a host program may not ignore.
+                self._snapshot.cancel()
+                while source.recv(_PIECE_SIZE):
+                    pass
+        encoding.result()
+        self._send(mark)
+
+    def _send_from_file(self) -> None:
+        with scratch_file(self._engine) as file, ExitStack() as afterwards:
+            encoding = in_background(lambda: self._encode(file))
+            afterwards.callback(wait, [encoding])
+            afterwards.callback(self._snapshot.cancel)
+            result_with_pulse(encoding, lambda: self._send(b"\n"))
+            self._replica.state = "send_bulk"
+            self._send(b"$%d\r\n" % file.seek(0, 2))
+            file.seek(0)
+            while piece := file.read(_PIECE_SIZE):
+                self._send(piece)
+
+    def _encode(self, sink: BinaryIO | socket.socket) -> None:
+        if self._replica.greeting.is_valkey:
+            self._snapshot.write_for_valkey(sink)
+        else:
+            self._snapshot.write(sink)
+
+    def _send(self, piece: bytes) -> None:
+        self._wait_for_room(_WINDOW)
+        with self._engine.lock:
+            self._connection.send_encoded(piece)
+            self._engine.counters["total_net_repl_output_bytes"] += len(piece)
+
+    def _wait_for_room(self, most_unsent: int) -> None:
+        least, moved_at, nap = -1, monotonic(), _SHORTEST_NAP
+        while True:
+            with self._engine.lock:
+                unsent = self._connection.output_size
+                if self._connection.closing:
+                    raise ConnectionAbortedError("its connection has closed")
+            if unsent <= most_unsent:
+                return
+            if unsent != least:
+                least, moved_at, nap = unsent, monotonic(), _SHORTEST_NAP
+            elif monotonic() - moved_at > self._engine.settings[TIMEOUT]:
+                raise TimeoutError("it has read nothing for repl-timeout")
+            time.sleep(nap)
+            nap = min(nap * 2, _LONGEST_NAP)
+
+    def _finish(self) -> None:
+        replica = self._replica
+        log.info("Sent %d keys to the replica %s", self._snapshot.keys, replica.address)
+        if not replica.greeting.wants_stream:
+            self._connection.close()
+            return
+        replica.state, replica.acknowledged_at = "online", monotonic()
+        # Redis looks for the mark only at the end of what it has read, so nothing may follow the
+        # mark until the replica has acknowledged it.
+        if not self._is_diskless or replica.offset >= 0:
+            replica.resume_stream()
+        self._on_end()
