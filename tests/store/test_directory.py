@@ -1,5 +1,6 @@
 """One path, many processes."""
 
+import contextlib
 import os
 import random
 import signal
@@ -93,10 +94,24 @@ def test_a_subscription_resumes(owner, guest):
         listener.subscribe("a", "b"), listener.psubscribe("c*"), listener.unsubscribe("b")
         assert all(listener.get_message(timeout=30) for _ in range(4))
         owner.crash()
-        assert listener.get_message(timeout=0.1) is None
-        eventually(lambda: listener.get_message() or guest.publish("cat", "x"))
-        assert (guest.publish("b", "y"), guest.publish("a", "z")) == (0, 1)
-        assert [listener.get_message(timeout=30)["data"] for _ in range(2)] == [b"x", b"z"]
+        assert [guest.publish(channel, channel) for channel in ("cat", "b", "a")] == [1, 0, 1]
+        assert [listener.get_message(timeout=30)["data"] for _ in range(2)] == [b"cat", b"a"]
+
+
+def test_an_idle_subscriber_misses_nothing_that_was_sent_to_it(tmp_path, owner, guest):
+    def publish(message):
+        with contextlib.suppress(redis.ConnectionError):
+            return redis.Redis(unix_socket_path=str(tmp_path / "russet.sock")).publish("a", message)
+
+    with guest.pubsub() as listener:
+        listener.subscribe("a")
+        assert listener.get_message(timeout=30)
+        assert publish("before") == publish("before") == 1
+        guest.ping()
+        owner.crash()
+        eventually(lambda: publish("after"))
+        received = [listener.get_message(timeout=30)["data"] for _ in range(3)]
+        assert received == [b"before", b"before", b"after"]
 
 
 def test_a_blocked_read_resumes(owner, guest):
@@ -160,8 +175,11 @@ def test_a_write_whose_reply_was_lost_is_answered_and_not_repeated(
 
 
 COUNTER = """
-    r = russet.Redis(sys.argv[1], auto_aof_rewrite_min_size="20kb")
     import select
+    from russet import Redis
+    print("loaded")
+    sys.stdin.readline()
+    r = Redis(sys.argv[1], auto_aof_rewrite_min_size="20kb")
     name, count = str(os.getpid()), 0
     print("counting")
     while not select.select([sys.stdin], [], [], 0)[0]:
@@ -176,8 +194,12 @@ COUNTER = """
 
 
 def test_counts_are_exact_while_owners_are_killed(tmp_path, start_program):
+    waiting = [start_program(COUNTER, tmp_path / "data", tmp_path / "counts") for _ in range(11)]
+    assert all(program.line() == "loaded" for program in waiting)
+
     def start():
-        program = start_program(COUNTER, tmp_path / "data", tmp_path / "counts")
+        program = waiting.pop()
+        program.tell()
         assert program.line() == "counting"
         return program
 
@@ -194,7 +216,7 @@ def test_counts_are_exact_while_owners_are_killed(tmp_path, start_program):
 
     chance, killed = random.Random(7), []
     running = {program.pid: program for program in (start() for _ in range(3))}
-    for _ in range(8):
+    while waiting:
         goals = {pid: acknowledged(pid) + chance.randrange(1, 100) for pid in running}
         eventually(lambda goals=goals: all(acknowledged(pid) >= n for pid, n in goals.items()))
         victim = eventually(find_owner)

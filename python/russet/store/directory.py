@@ -25,6 +25,7 @@ from russet.store.keywords import Texts, conflicts
 from russet.store.link import Link
 from russet.store.local_link import LocalLink
 from russet.store.receipts import Receipts
+from russet.store.resuming_link import ResumingLink
 from russet.store.socket_link import SocketLink
 
 log = logging.getLogger("russet")
@@ -50,6 +51,8 @@ class DirectoryHome(Home):
         self._seat: BinaryIO | None = None
         self._watcher: threading.Thread | None = None
         self._closed = threading.Event()
+        self._resubscribing = threading.RLock()
+        self._is_resubscribing = False
 
     def join(self, texts: Texts, clock: Clock | None) -> None:
         """Open it for one more store, or raise and leave it as it was."""
@@ -79,6 +82,7 @@ class DirectoryHome(Home):
     def continue_in_child(self) -> None:
         super().continue_in_child()
         self._watcher, self._closed = None, threading.Event()
+        self._resubscribing, self._is_resubscribing = threading.RLock(), False
         self._leave_seat()
 
     def _open(self, texts: Texts, clock: Clock | None) -> None:
@@ -114,7 +118,21 @@ class DirectoryHome(Home):
         if found:
             raise ConfigError(f"{self.directory} is open with other settings: {'; '.join(found)}")
 
+    def _resubscribe(self) -> None:
+        """It comes before any other request to a new owner, which might publish."""
+        with self._resubscribing:
+            if self._is_resubscribing:
+                return
+            try:
+                self._is_resubscribing = True
+                for link in self._links:
+                    if isinstance(link, ResumingLink):
+                        link.keep_subscribed()
+            finally:
+                self._is_resubscribing = False
+
     def _reach_owner(self) -> Link:
+        self._resubscribe()
         try:
             return self._find_owner()
         except (DataError, ConfigError) as error:
@@ -142,8 +160,10 @@ class DirectoryHome(Home):
 
     def _stand_by(self) -> None:
         try:
-            while not (self._closed.wait(_WATCH_SECONDS) or self._try_to_own()):
-                pass
+            is_owner = False
+            while not (is_owner or self._closed.wait(_WATCH_SECONDS)):
+                is_owner = self._try_to_own()
+                self._resubscribe()
         except (DataError, ConfigError, OSError) as error:
             log.error("Cannot take over %s: %s", self.directory, error)
 

@@ -28,7 +28,7 @@ def _in_parent() -> None:
 def _in_child() -> None:
     restore_signal_handlers()
     drop_inherited_sockets()
-    for home in list(HOMES):
+    for home in HOMES:
         home.continue_in_child()
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,12 +14,13 @@ from russet.store.link import Link
 from russet.store.local_link import LocalLink
 from russet.store.resuming_link import ResumingLink
 from russet.store.socket_link import SocketLink
+from russet.store.weak_group import WeakGroup
 
 _NEED_A_LOOP = frozenset({"port", "tls-port", "unixsocket", "replicaof", "metrics-port"})
 _INHERITED: list[Host] = []
 """A forked child keeps its parent's engines: taking them apart could touch what they share."""
 
-HOMES: "weakref.WeakSet[Home]" = weakref.WeakSet()
+HOMES: WeakGroup["Home"] = WeakGroup()
 """Those that are open."""
 
 
@@ -29,7 +29,7 @@ class Home(ABC):
         self.lock = threading.RLock()
         self.host: Host | None = None
         """`None` while another process owns the data."""
-        self._links: weakref.WeakSet[Link] = weakref.WeakSet()
+        self._links = WeakGroup[Link]()
         self._outages = 0
 
     @abstractmethod
@@ -119,7 +119,7 @@ class MemoryHome(Home):
             ) from error
 
 
-def close_all(links: "weakref.WeakSet[Link]") -> None:
-    with contextlib.suppress(KeyError):
-        while True:
-            links.pop().close()
+def close_all(links: WeakGroup[Link]) -> None:
+    for link in links:
+        links.discard(link)
+        link.close()

@@ -17,6 +17,7 @@ from functools import partial
 from russet._core import Decoder, ReplyBuffer, encode_request, split_requests
 from russet.store.link import Link
 from russet.store.setup import SUBSCRIBES, Argv, Setup
+from russet.store.socket_link import SocketLink
 
 _NEW_BATCH = b"\r\n"
 _FORGET_CACHE = b">2\r\n$10\r\ninvalidate\r\n_\r\n"
@@ -74,22 +75,35 @@ class ResumingLink:
     def receive(self) -> bytes:
         self._check_open()
         with self._state:
-            try:
-                self._absorb(self._link.receive() if self._link else b"")
-            except ConnectionError:
-                self._lose_link()
+            self._take_in()
             replies, self._replies = self._replies, []
         return b"".join(replies)
 
     def wait(self, seconds: float | None) -> None:
-        if link := self._link:
-            link.wait(seconds)
-        else:
+        if (link := self._link) is None:
             self._resume()
+        elif not self._replies:
+            link.wait(seconds)
 
     async def ready(self) -> None:
-        link = self._link
-        await (link.ready() if link else asyncio.to_thread(self._resume))
+        if (link := self._link) is None:
+            await asyncio.to_thread(self._resume)
+        elif not self._replies:
+            await link.ready()
+
+    def keep_subscribed(self) -> None:
+        """If the owner has gone, subscribe again now, and not only when the client next reads."""
+        with contextlib.suppress(OSError):
+            with self._state:
+                if not self._setup.is_subscribed:
+                    return
+                while isinstance(self._link, SocketLink) and self._link.has_hung_up():
+                    self._take_in()
+            if self._resuming.acquire(blocking=False):
+                try:
+                    self._find_link()
+                finally:
+                    self._resuming.release()
 
     def stop_sending(self) -> None:
         self._open_link = _refuse
@@ -114,6 +128,12 @@ class ResumingLink:
             request.was_sent = True
         try:
             self._link.send(b"".join([_NEW_BATCH * starts_batch, *(r.encoded for r in requests)]))
+        except ConnectionError:
+            self._lose_link()
+
+    def _take_in(self) -> None:
+        try:
+            self._absorb(self._link.receive() if self._link else b"")
         except ConnectionError:
             self._lose_link()
 
@@ -158,19 +178,22 @@ class ResumingLink:
 
     def _resume(self) -> None:
         with self._resuming:
-            attempts = iter(range(_MOST_GREETINGS))
-            while self._link is None:
-                self._ended |= next(attempts, None) is None
-                self._check_open()
-                link = self._open_link()
-                try:
-                    greeting = self._greet(link)
-                    if greeting:
-                        with self._state:
-                            self._go_on(link, *greeting)
-                finally:
-                    if self._link is not link or self._ended:
-                        link.close()
+            self._find_link()
+
+    def _find_link(self) -> None:
+        attempts = iter(range(_MOST_GREETINGS))
+        while self._link is None:
+            self._ended |= next(attempts, None) is None
+            self._check_open()
+            link = self._open_link()
+            try:
+                greeting = self._greet(link)
+                if greeting:
+                    with self._state:
+                        self._go_on(link, *greeting)
+            finally:
+                if self._link is not link or self._ended:
+                    link.close()
 
     def _greet(self, link: Link) -> tuple[bytes, bytes, list[bytes]] | None:
         """Give the new session, its owner and the recovered replies, unless this owner died too."""

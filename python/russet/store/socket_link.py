@@ -5,12 +5,12 @@ import contextlib
 import os
 import select
 import socket
-import weakref
 
 from russet.store.local_link import resolve
+from russet.store.weak_group import WeakGroup
 
 _READ_SIZE = 1 << 16
-_OPEN: "weakref.WeakSet[SocketLink]" = weakref.WeakSet()
+_OPEN: WeakGroup["SocketLink"] = WeakGroup()
 
 
 class SocketLink:
@@ -30,6 +30,8 @@ class SocketLink:
         self._flush()
 
     def receive(self) -> bytes:
+        if self._socket.fileno() < 0:
+            raise ConnectionAbortedError("the connection is closed")
         if self._unsent:
             self._flush()
         try:
@@ -41,13 +43,21 @@ class SocketLink:
         return replies
 
     def wait(self, seconds: float | None) -> None:
-        poll = select.poll()
-        poll.register(self._descriptor(), select.POLLIN | (select.POLLOUT if self._unsent else 0))
-        poll.poll(None if seconds is None else seconds * 1000)
+        self._poll(select.POLLIN | (select.POLLOUT if self._unsent else 0), seconds)
+
+    def has_hung_up(self) -> bool:
+        """Whether the other end has gone, even if some of what it sent is still unread."""
+        return bool(self._poll(select.POLLIN, 0) & select.POLLHUP)
 
     async def ready(self) -> None:
-        # The loop watches a duplicate, which nobody else can close under it.
-        loop, descriptor = asyncio.get_running_loop(), os.dup(self._descriptor())
+        try:
+            # The loop watches a duplicate, which nobody else can close under it.
+            descriptor = os.dup(self._socket.fileno())
+        except OSError:
+            if self._socket.fileno() < 0:
+                return
+            raise
+        loop = asyncio.get_running_loop()
         stirred = loop.create_future()
         loop.add_reader(descriptor, resolve, stirred)
         if self._unsent:
@@ -68,10 +78,13 @@ class SocketLink:
             self._socket.shutdown(socket.SHUT_RDWR)
         self._socket.close()
 
-    def _descriptor(self) -> int:
+    def _poll(self, events: int, seconds: float | None) -> int:
         if (descriptor := self._socket.fileno()) < 0:
-            raise ConnectionAbortedError("the connection is closed")
-        return descriptor
+            return select.POLLHUP
+        poll = select.poll()
+        poll.register(descriptor, events)
+        found = poll.poll(None if seconds is None else seconds * 1000)
+        return found[0][1] if found else 0
 
     def _flush(self) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -80,5 +93,5 @@ class SocketLink:
 
 def drop_inherited_sockets() -> None:
     """For a forked child, whose copies would hide the parent's death from the owner."""
-    for link in list(_OPEN):
+    for link in _OPEN:
         link._socket.close()

@@ -16,6 +16,7 @@ from russet.store.home import Home, MemoryHome, close_all
 from russet.store.host import Clock
 from russet.store.keywords import read_keywords
 from russet.store.link import Link
+from russet.store.weak_group import WeakGroup
 
 follow_forks()
 
@@ -44,7 +45,7 @@ class Store:
             self._directory = Path(path).expanduser().resolve()
         elif self._texts.get("appendonly") == "yes" or self._texts.get("save"):
             raise ConfigError("a store in memory writes no file; give it a directory")
-        self._links: weakref.WeakSet[Link] = weakref.WeakSet()
+        self._links = WeakGroup[Link]()
         self._is_resting = False
         self._open()
 
@@ -121,12 +122,12 @@ class Store:
             self._home.host.stop()
 
 
-def _close(home: Home, links: "weakref.WeakSet[Link]") -> None:
+def _close(home: Home, links: WeakGroup[Link]) -> None:
     close_all(links)
     home.close()
 
 
-def _finalize(home: Home, links: "weakref.WeakSet[Link]") -> None:
+def _finalize(home: Home, links: WeakGroup[Link]) -> None:
     """The collector may call this anywhere, on the store's own threads and in a command too."""
     is_own_thread = threading.current_thread().name.startswith("russet-")
     if is_own_thread or (home.host and not home.host.is_mine_to_stop):
