@@ -38,7 +38,7 @@ def replicaof(call: Connection, host: bytes, port: bytes) -> Reply:
     return OK
 
 
-@command("noscript loading stale fast @admin @dangerous")
+@command("noscript loading stale fast sentinel @admin @dangerous")
 def role(call: Connection) -> Value:
     """Give the role and the offset, with the replicas or the master."""
     replication = call.engine.part(Replication)

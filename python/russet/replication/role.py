@@ -176,8 +176,8 @@ def _follow_as_configured(engine: Engine) -> None:
     settings = engine.settings
     if not (words := settings[setting.REPLICAOF]):
         return
-    if engine.mode != "standalone":
-        raise ConfigError(f"replicaof is not allowed in {engine.mode} mode")
+    if settings.sentinel or engine.mode == "cluster":
+        raise ConfigError("replicaof is not allowed on a sentinel, or with cluster-enabled")
     if settings[setting.TLS_REPLICATION]:
         client_context(settings)
     with engine.lock:
