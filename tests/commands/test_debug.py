@@ -65,3 +65,15 @@ def test_an_expired_key_stays_while_active_expiry_is_off(client, clock):
     assert client("DEBUG", "SET-ACTIVE-EXPIRE", 1) == OK
     client.connection.engine.tick()
     assert client("DBSIZE") == 0
+
+
+@pytest.mark.parametrize("write", [["SET", "k", "text"], ["RPUSH", "k", *range(3000), "x" * 9000]])
+def test_an_object_is_described_in_the_fields_of_redis(client, reference, write):
+    def described(server):
+        server(*write)
+        return dict(word.split(":") for word in server("DEBUG", "OBJECT", "k").split()[1:])
+
+    ours, theirs = described(client), described(reference)
+    assert list(ours) == list(theirs)
+    assert ours["encoding"] == theirs["encoding"]
+    assert int(ours["serializedlength"]) == pytest.approx(int(theirs["serializedlength"]), 0.1)

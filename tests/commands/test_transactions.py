@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.effects import Effects
-from tests.support.wire import NULL_ARRAY, OK, Error
+from tests.support.wire import NULL_ARRAY, OK, Error, info_fields
 
 
 def transact(client, *lines):
@@ -24,6 +24,23 @@ def test_moving_a_key_that_had_expired_before_the_watch_does_not_abort(
     clock.advance(1)
     client.pipeline([["SELECT", 0], ["WATCH", "k"], change.split()])
     assert transact(client, "PING") == ["PONG"]
+
+
+def test_a_full_store_runs_a_transaction_that_only_reads(client):
+    client("CONFIG", "SET", "maxmemory", 1)
+    assert transact(client, "GET a") == [None]
+    assert transact(client, "SET a 1").text.startswith("EXECABORT")
+
+
+def test_watchers_are_counted_and_marked_once_a_key_has_changed(client, connect):
+    connect()("WATCH", "a")
+    client("WATCH", "a", "b")
+    fields = info_fields(client, "clients")
+    assert (fields["watching_clients"], fields["total_watched_keys"]) == ("2", "2")
+    assert b" flags=N " in client("CLIENT", "INFO")
+    client("SET", "b", 1)
+    assert b" flags=d " in client("CLIENT", "INFO")
+    assert transact(client, "PING") == NULL_ARRAY
 
 
 def test_an_error_at_run_time_does_not_stop_the_rest(client):

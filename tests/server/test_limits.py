@@ -1,7 +1,9 @@
+import contextlib
+
 import pytest
 
 from tests.support.waiting import eventually
-from tests.support.wire import OK, Error, info_fields, rest_of
+from tests.support.wire import OK, Error, info_fields, rest_of, to_request
 
 MESSAGE = b"m" * 100_000
 
@@ -52,6 +54,39 @@ def test_a_client_over_the_query_buffer_limit_is_dropped(serve):
     with pytest.raises(ConnectionError):
         client("SET", "k", b"v" * 5_000_000)
     assert dropped(server.client(), "query") == 1
+
+
+def test_a_transaction_counts_towards_the_query_buffer_limit(serve):
+    server = serve(client_query_buffer_limit="1mb")
+    client = server.client()
+    client("MULTI")
+    assert [client("ECHO", MESSAGE) for _ in range(10)] == ["QUEUED"] * 10
+    with pytest.raises(ConnectionError):
+        client("ECHO", MESSAGE)
+    assert dropped(server.client(), "query") == 1
+
+
+def test_a_stranger_cannot_pile_up_replies(serve):
+    server = serve()
+    admin = server.client()
+    admin("CONFIG", "SET", "requirepass", "secret")
+    with contextlib.suppress(ConnectionError):
+        server.client().write(b"HELLO\n" * 150_000)
+    eventually(lambda: dropped(admin, "output") == 1)
+
+
+@pytest.mark.parametrize("limit", ["1mb", "10%"])
+def test_the_largest_clients_make_way_when_all_together_pass_their_limit(serve, limit):
+    server = serve(maxmemory="10mb", maxmemory_clients=limit, hz=100)
+    spared, small, large, observer = (server.client() for _ in range(4))
+    spared("CLIENT", "NO-EVICT", "ON")
+    for client, count in ((spared, 20), (small, 4), (large, 8)):
+        client.write(b"MULTI\r\n" + to_request(["ECHO", MESSAGE]) * count)
+    eventually(lambda: info_fields(observer, "stats")["evicted_clients"] == "1")
+    assert b"*" not in rest_of(large)
+    for client, count in ((spared, 20), (small, 4)):
+        assert [client.read() for _ in range(count + 1)][-1] == "QUEUED"
+        assert client("EXEC") == [MESSAGE] * count
 
 
 def test_the_longest_bulk_is_a_setting(serve):

@@ -6,7 +6,7 @@ import trustme
 
 from russet.engine.settings import ConfigError
 from tests.support.servers import free_port
-from tests.support.wire import OK, SocketClient, rest_of
+from tests.support.wire import OK, Error, SocketClient, rest_of
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ class TlsClient(SocketClient):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         trusted.configure_trust(context)
         if signer:
-            signer.issue_cert("client").configure_cert(context)
+            signer.issue_cert("client", common_name="app").configure_cert(context)
         with socket.create_connection(("127.0.0.1", files["tls_port"]), 30) as plain:
             self.socket = context.wrap_socket(
                 plain, server_hostname="localhost", suppress_ragged_eofs=False
@@ -58,6 +58,24 @@ def test_client_certificates_are_checked(serve, files, authority, policy, admitt
         except (ssl.SSLError, ConnectionError):
             reply = None
         assert (reply == "PONG") == (name in admitted)
+
+
+@pytest.mark.parametrize(
+    ("field", "rules", "is_signed_in"),
+    [
+        ("CN", "app on", True),
+        ("CN", "app off", False),
+        ("CN", "x on", False),
+        ("off", "app on", False),
+    ],
+)
+def test_a_certificate_can_name_its_user(serve, files, authority, field, rules, is_signed_in):
+    admin = serve(**files, tls_auth_clients_user=field).client()
+    admin("ACL", "SETUSER", *rules.split(), "+acl")
+    admin("CONFIG", "SET", "requirepass", "secret")
+    with TlsClient(files, authority, authority) as client:
+        reply = client("ACL", "WHOAMI")
+    assert reply == (b"app" if is_signed_in else Error("NOAUTH Authentication required."))
 
 
 def test_plain_text_on_the_tls_port_runs_nothing(serve, files):

@@ -5,8 +5,8 @@ import re
 from typing import Annotated
 
 from russet._core import Converter, parse_float
-from russet.engine.arguments import INT_MAX, integer
-from russet.engine.replies import SYNTAX, CommandError
+from russet.engine.arguments import INT_MAX
+from russet.engine.replies import CommandError
 
 
 def _parse_cursor(word: bytes) -> int:
@@ -30,6 +30,5 @@ def _parse_timeout(word: bytes) -> float:
 to_timeout = Converter.parsed(_parse_timeout)
 
 Cursor = Annotated[int, Converter.parsed(_parse_cursor)]
-ScanCount = Annotated[int, integer(1, out_of_range=SYNTAX)]
 Timeout = Annotated[float, to_timeout]
 """In seconds; 0 is for ever."""

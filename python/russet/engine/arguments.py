@@ -22,7 +22,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from russet._core import Converter, Signature
 from russet.engine.replies import NOT_FLOAT, NOT_INTEGER, SYNTAX
 
-INT_MIN, INT_MAX = -(2**63), 2**63 - 1
+INT_MIN: int = -(2**63)
+INT_MAX: int = 2**63 - 1
 
 
 def integer(

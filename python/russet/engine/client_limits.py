@@ -1,15 +1,21 @@
-"""How much a client may leave unread, by its class, and how much it may send ahead."""
+"""How much a client may leave unread or send ahead, and how much all clients may hold together."""
 
+import logging
 from collections.abc import Sized
 from typing import Literal, NamedTuple, TypeAlias
 
 from russet._core import monotonic
+from russet.engine.client_list import buffered_bytes
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
+from russet.engine.info import Fields, reports
+from russet.engine.memory import MAXMEMORY
 from russet.engine.part import Part
 from russet.engine.pubsub import PubSub
-from russet.engine.setting_types import Integer, Size
+from russet.engine.setting_types import Integer, Size, SizeOrPercentage
 from russet.engine.settings import Setting
+
+log = logging.getLogger("russet")
 
 ClientClass: TypeAlias = Literal["normal", "slave", "pubsub"]
 
@@ -20,6 +26,8 @@ _CLASSES: dict[str, ClientClass] = {
     "pubsub": "pubsub",
 }
 _UNLIMITED = 2**63 - 1
+_LEAST_TOTAL_LIMIT = 128 << 10
+"""Below it, no client could stay long enough to raise the limit again."""
 
 
 class Limit(NamedTuple):
@@ -123,6 +131,46 @@ class OutputLimits(Part):
         return limit
 
 
+class ClientEviction(Part):
+    """Closes the clients with the largest buffers, until the rest fit in `maxmemory-clients`."""
+
+    def tick(self) -> None:
+        if not (limit := self._limit()):
+            return
+        clients = filter(_may_be_evicted, self.engine.connections.values())
+        sizes = {client: size for client in clients if (size := buffered_bytes(client))}
+        excess = sum(sizes.values()) - limit
+        for client in sorted(sizes, key=sizes.__getitem__, reverse=True):
+            if excess <= 0:
+                break
+            excess -= sizes[client]
+            log.warning("Closing client %s (%s) for maxmemory-clients", client.id, client.address)
+            self.engine.counters["evicted_clients"] += 1
+            client.abort()
+
+    def _limit(self) -> int:
+        limit = self.engine.settings[MAXMEMORY_CLIENTS]
+        if limit < 0:
+            limit = self.engine.settings[MAXMEMORY] * -limit // 100
+        return limit and max(limit, _LEAST_TOTAL_LIMIT)
+
+
+def _may_be_evicted(client: Connection) -> bool:
+    return not (client.no_evict or client.peer or client.descriptor < 0)
+
+
+@reports("stats")
+def _report(engine: Engine) -> Fields:
+    return {"evicted_clients": engine.counters["evicted_clients"]}
+
+
+MAXMEMORY_CLIENTS = Setting(
+    "maxmemory-clients",
+    SizeOrPercentage(),
+    0,
+    "The most that clients' buffers take together, in bytes or as a share of maxmemory.",
+    apply=lambda engine, _: engine.part(ClientEviction),
+)
 OUTPUT_LIMITS: Setting[Limits] = Setting(
     "client-output-buffer-limit",
     _LimitsType(),

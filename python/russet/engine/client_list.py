@@ -39,8 +39,7 @@ def age_seconds(connection: Connection) -> int:
 
 
 def queued_bytes(connection: Connection) -> int:
-    queue = connection.transaction.queue if connection.transaction else ()
-    return sum(len(word) for request in queue for word in request.argv)
+    return connection.transaction.size if connection.transaction else 0
 
 
 def buffered_bytes(connection: Connection) -> int:
@@ -51,6 +50,7 @@ def _own_flags(connection: Connection) -> str:
     states = {
         "x": connection.transaction,
         "b": connection.wait,
+        "d": connection.engine.part(Transactions).is_touched(connection),
         "c": connection.closing,
         "U": connection.address.startswith("/"),
         "e": connection.no_evict,

@@ -260,10 +260,7 @@ class Engine(EngineCore):
 
 
 def _refuse_for_memory(request: Request) -> None:
-    # A queue takes memory whatever its commands are.
-    transaction = request.connection.transaction
-    if request.flags & Flag.DENYOOM or (transaction and transaction.would_queue(request.command)):
-        raise CommandError(OUT_OF_MEMORY)
+    raise CommandError(OUT_OF_MEMORY)
 
 
-_MEMORY_GATE = Gate(Stage.MEMORY, Flag.ANY, _refuse_for_memory)
+_MEMORY_GATE = Gate(Stage.MEMORY, Flag.DENYOOM, _refuse_for_memory)

@@ -88,6 +88,12 @@ TLS_DH_FILE = Setting("tls-dh-params-file", Text(), "", "Diffie-Hellman paramete
 TLS_AUTH_CLIENTS = Setting(
     "tls-auth-clients", Choice("no", "yes", "optional"), "yes", "Whether clients need certificates."
 )
+TLS_USER_FIELD = Setting(
+    "tls-auth-clients-user",
+    Choice("off", "cn"),
+    "off",
+    "With `cn`, a client is signed in as the user that its certificate's common name names.",
+)
 TLS_PROTOCOLS = Setting("tls-protocols", _TlsVersions(), "", "The versions; 1.2 and 1.3 if empty.")
 TLS_CIPHERS = Setting("tls-ciphers", Text(), "", "The ciphers for TLS 1.2, in OpenSSL's notation.")
 TLS_PREFER_SERVER_CIPHERS = Setting(

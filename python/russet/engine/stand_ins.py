@@ -11,7 +11,6 @@ from russet.engine.setting_types import (
     Integer,
     SettingType,
     Size,
-    SizeOrPercentage,
     Text,
     Words,
 )
@@ -144,7 +143,6 @@ _DEFAULT_ONLY = (
     _Row("oom-score-adj", Choice("no", "yes", "relative", "absolute"), "no"),
     _Row("rdma-port", _PORT, "0", "hidden"),
     _Row("socket-mark-id", Integer(), "0", "immutable"),
-    _Row("tls-auth-clients-user", Choice("off", "cn"), "off"),
     _Row("tls-auto-reload-interval", _COUNT, "0", "hidden"),
     _Row("tls-ciphersuites", _TEXT, ""),
     _Row("commandlog-execution-slower-than", Integer(-1), "10000", "hidden"),
@@ -153,8 +151,6 @@ _DEFAULT_ONLY = (
     _Row("aof-load-corrupt-tail-max-size", Integer(), "0"),
     _Row("key-load-delay", Integer(-(2**31), 2**31 - 1), "0", "hidden"),
     _Row("rdb-version-check", Choice("strict", "relaxed"), "strict", "hidden"),
-    # Eviction.
-    _Row("maxmemory-clients", SizeOrPercentage(), "0"),
     # Replication.
     _Row("repl-mptcp", _SWITCH, "no", "immutable hidden"),
     # Cluster.

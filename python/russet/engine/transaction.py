@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from russet._core import Db
 from russet.engine.declaration import Command
 from russet.engine.flags import Flag
+from russet.engine.info import Fields, reports
 from russet.engine.part import Part
 from russet.engine.policy import Gate, Request, Stage
-from russet.engine.replies import CommandError, Reply
+from russet.engine.replies import NO_REPLY, CommandError, Reply
 
 if TYPE_CHECKING:
     from russet.engine.connection import Connection
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _QUEUED = Reply.status("QUEUED")
 _NEVER_QUEUED = frozenset({"exec", "discard", "multi", "watch", "quit", "reset"})
+_BYTES_A_WORD = 48
 _OF_ANY = int(
     Flag.WRITE
     | Flag.READONLY
@@ -32,10 +34,8 @@ class Transaction:
     queue: list[Request] = field(default_factory=list)
     doomed: bool = False
     """A command was refused while it was being queued."""
-
-    @staticmethod
-    def would_queue(command: Command) -> bool:
-        return command.name not in _NEVER_QUEUED
+    size: int = 0
+    """About how many bytes the queue takes."""
 
     def flags(self, own: int) -> int:
         """Those of EXEC: it writes if any of its commands does, and may run stale if all may."""
@@ -80,8 +80,27 @@ class Transactions(Part):
             untouched &= db.unwatch(key) == seen
         return untouched
 
+    def is_touched(self, connection: "Connection") -> bool:
+        """Whether a key that it watches has changed."""
+        watched = self.watched.get(connection, {}).items()
+        return any(_version(db, key) != seen for (db, key), seen in watched)
+
     def reset_connection(self, connection: "Connection") -> None:
         self.end(connection)
+
+
+def _version(db: Db, key: bytes) -> tuple[bool, int]:
+    db.watch(key)
+    return db.unwatch(key)
+
+
+@reports("clients")
+def _report(engine: "Engine") -> Fields:
+    watched = engine.part(Transactions).watched
+    return {
+        "watching_clients": len(watched),
+        "total_watched_keys": len({key for keys in watched.values() for key in keys}),
+    }
 
 
 def refuse(connection: "Connection", command: Command | None, error: str) -> Reply:
@@ -105,6 +124,10 @@ def _queue(request: Request) -> Reply | None:
         return None
     if not transaction.doomed:
         transaction.queue.append(request)
+        transaction.size += sum(map(len, request.argv)) + _BYTES_A_WORD * len(request.argv)
+        if transaction.size > request.connection.engine.query_buffer_limit:
+            request.connection.overflow("query")
+            return NO_REPLY
     return _QUEUED
 
 

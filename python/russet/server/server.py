@@ -211,7 +211,7 @@ class Server(Part):
             return
         connection = self.engine.connect(address, local_address)
         connection.descriptor = client.fileno()
-        session = tls.Session(self._tls) if listener.uses_tls and self._tls else None
+        session = tls.Session(self._tls, connection) if listener.uses_tls and self._tls else None
         self._poller.adopt(connection, client, session)
         log.debug("Accepted %s", address)
 

@@ -2,9 +2,13 @@
 
 import logging
 import ssl
+from typing import Any
 
 from russet.configuration.reading import located
 from russet.engine import network_settings as network
+from russet.engine.acl.access import Access
+from russet.engine.connection import Connection
+from russet.engine.replies import raw
 from russet.engine.settings import ConfigError, Settings
 
 log = logging.getLogger("russet")
@@ -67,7 +71,9 @@ def _load_files(context: ssl.SSLContext, settings: Settings) -> None:
 class Session:
     """One client's. The handshake happens as its first bytes are decrypted."""
 
-    def __init__(self, context: ssl.SSLContext) -> None:
+    def __init__(self, context: ssl.SSLContext, connection: Connection) -> None:
+        self._newcomer: Connection | None = connection
+        """Until the handshake is over."""
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._stream = context.wrap_bio(self._incoming, self._outgoing, server_side=True)
 
@@ -76,6 +82,10 @@ class Session:
         self._incoming.write(ciphertext)
         records, has_ended = [], True
         try:
+            if self._newcomer:
+                self._stream.do_handshake()
+                self._identify(self._newcomer)
+                self._newcomer = None
             while record := self._stream.read(_RECORD_SIZE):
                 records.append(record)
         except ssl.SSLWantReadError:
@@ -83,6 +93,14 @@ class Session:
         except ssl.SSLError as error:
             log.info("Closing a TLS connection: %s", error.reason or error)
         return b"".join(records), has_ended
+
+    def _identify(self, connection: Connection) -> None:
+        """The certificate is empty unless an authority that the server trusts has signed it."""
+        if connection.engine.settings[network.TLS_USER_FIELD] == "cn":
+            certificate: dict[str, Any] = self._stream.getpeercert() or {}
+            subject = (pair for part in certificate.get("subject", ()) for pair in part)
+            if name := next((value for field, value in subject if field == "commonName"), None):
+                connection.engine.part(Access).sign_in_by_certificate(connection, raw(name))
 
     def encrypt(self, plaintext: bytes, is_last: bool) -> bytes:
         """What to send, which may be the handshake or an alert even with no plaintext."""

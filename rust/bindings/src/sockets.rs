@@ -32,7 +32,6 @@ const REQUESTS_A_TURN: usize = 2048;
 const BYTES_A_TURN: usize = 4 << 20;
 /// Output is encrypted piece by piece, so that a large reply is not held twice.
 const PLAINTEXT_AT_ONCE: usize = 256 << 10;
-const UNAUTHENTICATED_INPUT_LIMIT: usize = 1 << 20;
 
 /// A host program may have restored SIGPIPE, which Python ignores.
 #[cfg(target_os = "linux")]
@@ -311,11 +310,8 @@ impl Poller {
             self.read(connection)?;
         }
         let more_to_run = ConnectionCore::run_input(connection, REQUESTS_A_TURN)?;
-        let mut limit = self.engine.get().state.get(py).query_buffer_limit.get();
-        if !client.authenticated.get() {
-            limit = limit.min(UNAUTHENTICATED_INPUT_LIMIT);
-        }
-        if client.input_size() > limit {
+        let limit = self.engine.get().state.get(py).query_buffer_limit.get();
+        if client.input_size() > client.capped(limit) {
             connection.call_method1("overflow", ("query",))?;
         }
         let has_left = with_socket(client, |socket| {

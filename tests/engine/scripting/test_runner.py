@@ -6,6 +6,7 @@ from russet.engine.replies import CommandError
 from tests.support.wire import OK, Error, to_request
 
 WRITE = "return redis.call('set', 'a', 1)"
+TARGETS = ("AOF", "REPLICA", "ALL")
 
 
 def refuse_with(engine, stage, flags, text):
@@ -27,6 +28,22 @@ def test_a_script_is_recorded_by_its_effects(engine, client):
     expected = ["SELECT 0", "MULTI", "incr a", "SELECT 1", "incr c", "EXEC"]
     assert b"".join(effects) == b"".join(to_request(line.split()) for line in expected)
     assert client("EVAL", "return redis.call('get', 'b')", 0) == b"1"
+
+
+@pytest.mark.parametrize(
+    ("targets", "expected"),
+    [("NONE", ["DEL a"]), *((name, ["MULTI", "DEL a", "incr a", "EXEC"]) for name in TARGETS)],
+)
+def test_set_repl_hides_writes_from_all_or_none_but_never_an_expiry(
+    engine, client, clock, targets, expected
+):
+    client("SET", "a", 1, "PX", 1)
+    clock.advance(1)
+    effects = []
+    engine.set_effect_sink(effects.append, True)
+    source = f"redis.set_repl(redis.REPL_{targets}) return redis.call('incr', 'a')"
+    assert client("EVAL", source, 0) == 1
+    assert b"".join(effects) == b"".join(to_request(x.split()) for x in ["SELECT 0", *expected])
 
 
 @pytest.mark.parametrize("stage", [Stage.DISK, Stage.MIN_REPLICAS, Stage.READ_ONLY])

@@ -60,6 +60,14 @@ class Access(Part):
             raise CommandError("WRONGPASS invalid username-password pair or user is disabled.")
         self.sign_in(connection, user)
 
+    def sign_in_by_certificate(self, connection: Connection, name: bytes) -> None:
+        """With no such user, or one that is off, the connection stays as it was."""
+        if (user := self.users.get(name)) and user.enabled:
+            self.sign_in(connection, user)
+        else:
+            incident = Incident("tls-cert", "toplevel", b"", name)
+            self.engine.part(DenialLog).record(connection, incident)
+
     def sign_in(self, connection: Connection, user: User | None) -> None:
         """With `None` nothing is checked, as for the link to a master."""
         self._strangers.discard(connection)

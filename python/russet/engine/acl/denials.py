@@ -22,6 +22,7 @@ _COUNTERS = {
     "command": "acl_access_denied_cmd",
     "key": "acl_access_denied_key",
     "channel": "acl_access_denied_channel",
+    "tls-cert": "acl_access_denied_tls_cert",
 }
 # A repeat joins an entry that is among the latest few and no older than this.
 _MERGED_ENTRIES, _MERGED_MILLISECONDS = 10, 60_000

@@ -18,6 +18,8 @@ use crate::reply::{Reply, encode};
 use crate::sockets::Socket;
 use crate::strings::Strings;
 
+const UNAUTHENTICATED_BUFFER_LIMIT: usize = 1 << 20;
+
 #[pyclass(frozen, subclass, module = "russet._core")]
 pub struct ConnectionCore {
     pub engine: Py<EngineCore>,
@@ -131,6 +133,12 @@ impl ConnectionState {
     #[inline]
     pub fn journal<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyAny>> {
         Some(self.journal.borrow().as_ref()?.bind(py).clone())
+    }
+
+    /// A limit on one of its buffers, lowered if it has yet to give a password.
+    #[inline]
+    pub fn capped(&self, limit: usize) -> usize {
+        if self.authenticated.get() { limit } else { limit.min(UNAUTHENTICATED_BUFFER_LIMIT) }
     }
 
     pub fn output_size(&self) -> usize {
@@ -314,7 +322,7 @@ impl ConnectionCore {
         let runner = Runner::new(slf);
         let state = runner.client;
         for _ in 0..budget {
-            if !state.can_run() || out.len() > state.output_limit.get() {
+            if !state.can_run() || out.len() > state.capped(state.output_limit.get()) {
                 return Ok(false);
             }
             let longest_bulk = runner.keyspace.borrow(slf.py()).context.limits.proto_max_bulk_len;
@@ -368,7 +376,7 @@ impl ConnectionCore {
     #[inline]
     fn enforce_output_limit(slf: &Bound<Self>) -> PyResult<()> {
         let state = slf.get().state.get(slf.py());
-        if state.output_size() > state.output_limit.get() {
+        if state.output_size() > state.capped(state.output_limit.get()) {
             slf.call_method1("overflow", ("output",))?;
         }
         Ok(())

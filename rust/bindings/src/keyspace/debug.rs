@@ -2,7 +2,8 @@
 
 use pyo3::prelude::*;
 use russet_core::codec::numbers::format_float;
-use russet_core::keyspace::{Deadline, Entry, Intent, Table};
+use russet_core::codec::rdb::{FieldDeadlines, payload};
+use russet_core::keyspace::{Deadline, Entry, Intent, Table, Usage};
 use russet_core::types::list::End;
 use russet_core::types::stream::StreamId;
 use russet_core::types::{Element, Object, ValueRef};
@@ -10,6 +11,9 @@ use sha1::{Digest as _, Sha1};
 
 use super::{Db, Keyspace};
 use crate::errors::Outcome;
+
+/// The type, version and checksum around a dumped value.
+const DUMP_FRAMING: usize = 11;
 
 /// A fingerprint of data, whatever its encoding. It equals the one that Redis gives, so that a
 /// replica of either kind can be compared with its master.
@@ -93,22 +97,24 @@ impl Db {
     fn describe(&self, py: Python, key: &[u8]) -> Outcome<Option<String>> {
         self.with(py, |db| {
             let Some(position) = db.table().position(key) else { return Ok(None) };
-            let (entry, limits) = (db.table().entry(position), db.limits());
-            let encoding = match entry.value() {
-                ValueRef::String(string) => string.encoding_under(key),
-                value => value.encoding(),
+            let entry = db.table().entry(position);
+            let (encoding, nodes) = match entry.value() {
+                ValueRef::String(string) => (string.encoding_under(key), None),
+                value @ ValueRef::List(list) => (value.encoding(), list.describe_nodes()),
+                value => (value.encoding(), None),
             };
-            let mut line =
-                format!("Value at:{entry:p} refcount:1 encoding:{encoding} lru:{}", entry.stamp());
-            if let (ValueRef::List(list), "quicklist") = (entry.value(), encoding) {
-                line += &format!(
-                    " ql_nodes:{} ql_avg_node:{:.2} ql_listpack_max:{} ql_compressed:{}",
-                    list.node_count(),
-                    list.len() as f64 / list.node_count() as f64,
-                    limits.list_max_listpack_size,
-                    u8::from(limits.list_compress_depth > 0),
-                );
-            }
+            let dumped = payload::of_value(entry.value(), FieldDeadlines::Inline, true);
+            let idle = match db.context.access.usage(entry.stamp(), db.context.now) {
+                Usage::IdleSeconds(seconds) => seconds,
+                Usage::Frequency(_) => 0,
+            };
+            let line = format!(
+                "Value at:{entry:p} refcount:1 encoding:{encoding} serializedlength:{} lru:{} \
+                 lru_seconds_idle:{idle}{}",
+                dumped.len() - DUMP_FRAMING,
+                entry.stamp(),
+                nodes.unwrap_or_default(),
+            );
             Ok(Some(line))
         })
     }

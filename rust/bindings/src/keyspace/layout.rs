@@ -9,14 +9,6 @@ use crate::errors::Outcome;
 
 #[pymethods]
 impl Db {
-    /// The fields that DEBUG OBJECT adds for a quicklist, each after a space.
-    fn quicklist_fields(&self, py: Python, key: &[u8]) -> Outcome<String> {
-        self.with(py, |db| match db.entry(key, Intent::Peek).map(Entry::value) {
-            Some(ValueRef::List(list)) => Ok(list.describe_nodes().unwrap_or_default()),
-            _ => Ok(String::new()),
-        })
-    }
-
     fn listpack_entries(&self, py: Python, key: &[u8]) -> Outcome<Option<Vec<Vec<u8>>>> {
         self.with(py, |db| {
             let listpack = match db.entry(key, Intent::Peek).map(Entry::value) {

@@ -122,15 +122,9 @@ fn dispatch(
     let is_gated = command.flags & client.gated_flags != 0;
     let admission = if is_gated { Admission::Ask } else { Admission::Granted };
     let commands_before = runner.client.commands.get();
-    let effects = || std::cell::RefMut::map(runner.keyspace.borrow(py), |k| &mut k.context.effects);
-    let muted = session.unrecorded.get() && effects().is_enabled();
-    if muted {
-        effects().set_enabled(false);
-    }
+    runner.keyspace.borrow(py).context.effects.muted = session.unrecorded.get();
     let ran = runner.run(words, admission, out);
-    if muted {
-        effects().set_enabled(true);
-    }
+    runner.keyspace.borrow(py).context.effects.muted = false;
     if command.flags & flag::WRITE != 0 && runner.client.commands.get() != commands_before {
         session.has_written.set(true);
     }

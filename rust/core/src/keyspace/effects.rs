@@ -9,6 +9,8 @@ use crate::codec::resp::write_request;
 pub struct Effects {
     /// Whether the running command has said what it did, and so is not recorded as it was sent.
     pub replaced: bool,
+    /// A script has asked that its commands go unrecorded. What expires meanwhile still is.
+    pub muted: bool,
     enabled: bool,
     stream: Vec<u8>,
     /// The bytes of `stream` that belong to committed units.
@@ -39,6 +41,14 @@ impl Effects {
 
     #[inline]
     pub fn record(&mut self, db: usize, command: &[impl AsRef<[u8]>]) {
+        if !self.muted {
+            self.record_unasked(db, command);
+        }
+    }
+
+    /// Record an expiry or an eviction, which is no command's doing.
+    #[inline]
+    pub fn record_unasked(&mut self, db: usize, command: &[impl AsRef<[u8]>]) {
         if !self.enabled {
             return;
         }

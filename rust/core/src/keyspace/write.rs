@@ -173,7 +173,7 @@ impl Db<'_> {
     /// Remove a key that no command asked to remove, and record that as an effect of its own.
     pub(super) fn remove_unasked(&mut self, position: usize, class: EventClass, event: &str) {
         let entry = self.table.remove(position);
-        self.record(&[b"DEL", entry.key()]);
+        self.context.effects.record_unasked(self.index, &[b"DEL", entry.key()]);
         self.notify(class, event, entry.key());
         self.context.changes.touch(self.index, entry.key(), false);
         self.free(entry);
