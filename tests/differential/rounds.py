@@ -73,7 +73,8 @@ def _draw_step(rng, pool):
     if shape.then:
         return [first, *map(Exchange, shape.then(first.request))]
     wrapping = 1 if first.request[0] in _CONTROL else rng.random()
-    if wrapping < 0.08:
+    # In RESP3, COMMAND's sets of statuses become Lua tables whose order is that of addresses.
+    if wrapping < 0.08 and first.request[0] != b"COMMAND":
         return [_in_script(first, rng.choice(RELAYS))]
     if wrapping < 0.14:
         others = (rng.choice(pool) for _ in range(rng.randint(0, 4)))

@@ -39,8 +39,8 @@ class Flag(IntFlag):
 
 
 ACL_CATEGORIES = (
-    *("keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap"),
-    *("hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking"),
+    *("keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "array"),
+    *("bitmap", "hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking"),
     *("dangerous", "connection", "transaction", "scripting", "bloom"),
 )
 

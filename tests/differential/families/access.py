@@ -10,7 +10,7 @@ RULES = [
     *("+@all", "+@all", "-@all", "+@read", "-@write", "+@slow", "-@fast", "-@dangerous", "+@x"),
     *("+get", "-get", "+SET", "+client", "-client|id", "+client|list", "+client|x", "+get|a|b"),
     *("+select|1", "-select|1", "-select", "+config|get|a", "+@pubsub", "-@connection"),
-    *("(+@all ~d &a)", "()", "(on)", "(+get", "%R~*", "+copy)"),
+    *("(+@all ~d &a)", "()", "(on)", "(+get", "%R~*", "+copy)", "-@array"),
 ]
 TRIED = (
     "(GET <key> | SET <key> 1 [GET] | COPY <key> <key> | EXISTS <key>+ | MSET (<key> 1)+"
@@ -26,7 +26,8 @@ SHAPES = shapes(
         then=lambda request: [["ACL", "GETUSER", request[2]], ["ACL", "LIST"]],
     ),
     Shape(f"ACL DRYRUN <user> {TRIED}", weight=10),
-    "ACL (USERS | WHOAMI | DELUSER <user> | CAT x | LOAD | SAVE)",
+    "ACL (USERS | WHOAMI | DELUSER <user> | LOAD | SAVE)",
+    Shape("ACL CAT (x | x x)", damage=0),
     Shape("ACL (GENPASS | genpass | GenPass) <int>", by_form),
     "(acl log | CLIENT Pause | slowlog GET | function Flush | PUBSUB channels) x x x x",
     Shape("AUTH [nobody] x", damage=0),

@@ -17,7 +17,8 @@ FROM = "(FROMMEMBER <member> | FROMLONLAT <point>)"
 BY = f"(BYRADIUS {RADIUS} | BYBOX <length> <length> {UNIT})"
 CHOICE = "[ASC | DESC] [COUNT <count> [ANY]]"
 DETAILS = "[WITHDIST] [WITHHASH] [WITHCOORD]"
-STORE = "(STORE | STOREDIST) <key>"
+# Redis orders equal distances arbitrarily, so searches read no keys that other scores can reach.
+STORE = "(STORE <key> | STOREDIST a)"
 
 SHAPES = shapes(
     Shape("GEOADD <key> (<point> <member>)+", weight=10),
@@ -26,10 +27,12 @@ SHAPES = shapes(
     f"GEODIST <key> <member> <member> [{UNIT}]",
     Shape(f"GEOSEARCH <key> {FROM} {BY} {CHOICE} {DETAILS}", weight=5),
     f"GEOSEARCH <key> ({FROM} | {BY} | ANY | STOREDIST)+ {BY}",
-    f"GEOSEARCHSTORE <key> <key> {BY} {FROM} {CHOICE} [STOREDIST | STOREDIST | WITHDIST]",
+    f"GEOSEARCHSTORE <key> <key> {BY} {FROM} {CHOICE} [WITHDIST]",
+    f"GEOSEARCHSTORE a <key> {BY} {FROM} {CHOICE} STOREDIST",
+    f"(GEOHASH a <member> | GEOPOS b <member> | GEORADIUS c <point> {RADIUS} | GEOADD d <point> m)",
     f"(GEORADIUS | GEORADIUS_RO) <key> <point> {RADIUS} {CHOICE} ({DETAILS} | {STORE} [WITHHASH])",
     f"(GEORADIUSBYMEMBER | GEORADIUSBYMEMBER_RO) <key> <member> {RADIUS} ({DETAILS} | {STORE})",
-    key=["a", "a", "a", "b"],
+    key=["places", "places", "places", "spots"],
     point=point,
     length=[0, 10, "12.5", 200, 200, 5000, 9000, 30000, 400000, "inf", -1],
 )

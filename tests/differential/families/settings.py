@@ -11,8 +11,8 @@ SHAPES = shapes(
     ),
     Shape("TIME", by_form),
     limit=[
-        *("hash-max-listpack-entries", "hash-max-ziplist-value", "set-max-intset-entries"),
-        *("set-max-listpack-entries", "zset-max-listpack-entries", "ZSET-MAX-ZIPLIST-VALUE"),
+        *("hash-max-listpack-entries", "hash-max-ziplist-value", "set-max-listpack-value"),
+        *("zset-max-listpack-entries", "ZSET-MAX-ZIPLIST-VALUE"),
     ],
     tuning=["maxmemory-samples", "lfu-log-factor", "acllog-max-len", "latency-tracking", "nothing"],
     value=[0, 1, 64, 65, -1, "yes", "NO", "", "1k", "1.5"],

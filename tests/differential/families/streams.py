@@ -22,6 +22,17 @@ def timeless(reply, request=None):
     return exactly(reply)
 
 
+def as_stored(reply, request):
+    """Sets aside the count of nodes, and a count of reads that was set too high to replay."""
+    stream = dict(zip(reply[::2], timeless(reply)[1::2], strict=True))
+    del stream[b"radix-tree-keys"]
+    for group in stream[b"groups"]:
+        at = group.index(b"entries-read")
+        if (group[at + 1] or 0) >= stream[b"entries-added"]:
+            del group[at : at + 4]  # The lag follows from it.
+    return stream
+
+
 def some_id(rng):
     return rng.choice([f"1-{rng.randint(0, 9)}"] * 6 + [f"2-{rng.randint(0, 3)}", "0", "1", "2"])
 
@@ -36,6 +47,7 @@ TRIM = "(MAXLEN [= | ~] <length> | MINID [= | ~] <id> | MAXLEN ~ <length> LIMIT 
 FIELDS = "(f <member> | f <member> | (<member> <member>)+)"
 CREATE = Shape("XADD <key> 1-* f <member>", damage=0)
 CONTENTS = {"stream": [(["XINFO", "STREAM", ..., "FULL", "COUNT", 0], timeless)]}
+STORED = {"stream": [(["XINFO", "STREAM", ..., "FULL", "COUNT", 0], as_stored)]}
 SHAPES = shapes(
     Shape(f"XADD <stream> 1-* {FIELDS}", weight=16, damage=0),
     Shape(f"XADD <stream> [NOMKSTREAM] {RULE} [{TRIM}] (1-* | 1-* | <id>) {FIELDS}", weight=2),
