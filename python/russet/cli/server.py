@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import uvloop
 
+import russet.sentinel  # noqa: F401  (declares its commands)
 from russet._core import __version__
 from russet.commands.server import try_shutdown
 from russet.configuration.command_line import settings_from_arguments
@@ -33,6 +34,7 @@ log = logging.getLogger("russet")
 
 _USAGE = """\
 Usage: russet-server [redis.conf] [--name value ...] [-]
+       russet-server sentinel.conf --sentinel
        russet-server --version | --help
 
 Serves the Redis protocol, by default on port 6379 of the loopback addresses.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from russet.configuration.reading import decode, parse_line, parse_lines, read_text, settings_from
-from russet.engine.settings import DIRECTIVES, ConfigError, Line, Settings
+from russet.engine.settings import ConfigError, Line, Settings
 
 _PLACE = "the command line"
 _MAY_STAND_ALONE = ("--save", "--sentinel")
@@ -23,8 +23,6 @@ def settings_from_arguments(arguments: Sequence[str]) -> Settings:
         sources.append(parse_lines(decode(sys.stdin.buffer.read()), "standard input"))
     flags = list(_flags(words))
     is_sentinel = any(flag.name == "sentinel" for flag in flags)
-    if is_sentinel and "sentinel" not in DIRECTIVES:
-        raise ConfigError("this build cannot run as a Sentinel")
     sources.append(flag for flag in flags if flag.words or flag.name != "sentinel")
     settings = settings_from(itertools.chain(*sources))
     settings.file = file.absolute() if file else None

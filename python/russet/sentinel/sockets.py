@@ -1,0 +1,114 @@
+"""The connections and the name look-ups that the state machine asks for."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from russet._core import encode_request
+from russet.engine.network_settings import BIND_SOURCE_ADDRESS
+from russet.engine.replies import raw, text
+from russet.engine.settings import Settings
+from russet.replication.settings import TLS_REPLICATION
+from russet.replication.tls import client_context
+from russet.sentinel.links import Link
+from russet.sentinel.machine import Sentinel
+from russet.sentinel.messages import Answer, Close, Open, Refusal, Resolve, Send
+
+_LONGEST_STRING = 16 << 20
+_LONGEST_ARRAY = 1024
+_DEEPEST_ARRAY = 4
+
+
+def look_up(host: str) -> str | None:
+    """It blocks. A server with both kinds of address listens most surely on the IPv4 one."""
+    try:
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return None
+    return str(min(found, key=lambda entry: entry[0] != socket.AF_INET)[4][0])
+
+
+async def read_answer(reader: asyncio.StreamReader, depth: int = 0) -> Answer:
+    """One RESP2 reply. What no server would send a Sentinel raises `ValueError`."""
+    line = await reader.readuntil(b"\r\n")
+    kind, rest = line[:1], line[1:-2]
+    if kind in b"+-":
+        return text(rest) if kind == b"+" else Refusal(text(rest))
+    if kind == b":":
+        return int(rest)
+    if kind in b"$*" and (size := int(rest)) < 0:
+        return None
+    if kind == b"$" and size <= _LONGEST_STRING:
+        return text((await reader.readexactly(size + 2))[:-2])
+    if kind == b"*" and size <= _LONGEST_ARRAY and depth < _DEEPEST_ARRAY:
+        return [await read_answer(reader, depth + 1) for _ in range(size)]
+    raise ValueError(f"unexpected reply {line[:40]!r}")
+
+
+class Sockets:
+    def __init__(
+        self, settings: Settings, news: Callable[[], AbstractContextManager[Sentinel]]
+    ) -> None:
+        self._news = news
+        self._tls = client_context(settings) if settings[TLS_REPLICATION] else None
+        self._source = (settings[BIND_SOURCE_ADDRESS], 0) if settings[BIND_SOURCE_ADDRESS] else None
+        self._tasks: dict[Link, asyncio.Task[None]] = {}
+        self._writers: dict[Link, asyncio.StreamWriter] = {}
+        self._look_ups: dict[str, asyncio.Task[None]] = {}
+
+    def carry_out(self, output: Open | Send | Close | Resolve) -> None:
+        match output:
+            case Open(link, ip, port):
+                self._tasks[link] = asyncio.create_task(self._converse(link, ip, port))
+            case Send(link, requests):
+                if not (writer := self._writers[link]).is_closing():
+                    writer.write(b"".join(encode_request(map(raw, words)) for words in requests))
+            case Close(link):
+                self._drop(link).cancel()
+            case Resolve(host) if host not in self._look_ups:
+                self._look_ups[host] = asyncio.create_task(self._resolve(host))
+
+    def close(self) -> None:
+        for task in (*map(self._drop, list(self._tasks)), *self._look_ups.values()):
+            task.cancel()
+
+    def _drop(self, link: Link) -> asyncio.Task[None]:
+        if writer := self._writers.pop(link, None):
+            writer.transport.abort()
+        return self._tasks.pop(link)
+
+    async def _converse(self, link: Link, ip: str, port: int) -> None:
+        task, complaint = asyncio.current_task(), ""
+        try:
+            reader, writer = await asyncio.open_connection(ip, port, ssl=self._tls, local_addr=self._source)
+            self._writers[link] = writer
+            with self._news():
+                link.connected(writer.get_extra_info("sockname")[0])
+            # A task that cancels itself goes on for as long as it finds answers in the buffer.
+            while self._tasks.get(link) is task:
+                answer = await read_answer(reader)
+                with self._news():
+                    link.received(answer)
+        except ssl.SSLError as error:
+            complaint = f"fails in TLS: {error.reason or error}"
+        except (OSError, EOFError):
+            pass
+        except (ValueError, asyncio.LimitOverrunError) as error:
+            complaint = f"does not speak the Redis protocol: {error}"
+        finally:
+            if self._tasks.get(link) is task:
+                self._drop(link)
+                with self._news():
+                    link.lost()
+                    if complaint:
+                        link.complain(complaint)
+
+    async def _resolve(self, host: str) -> None:
+        ip = await asyncio.to_thread(look_up, host)
+        if ip:
+            with self._news() as sentinel:
+                sentinel.directory.learn(host, ip)
+        await asyncio.sleep(1)  # No name is looked up more often than this.
+        del self._look_ups[host]

@@ -1,0 +1,98 @@
+"""sentinel.conf, as people and Sentinels write it."""
+
+import subprocess
+from random import Random
+
+import pytest
+
+from russet.configuration.reading import parse_lines
+from russet.engine.settings import ConfigError
+from russet.sentinel import config
+from russet.sentinel.machine import Sentinel
+from tests.support.sentinels import SentinelProcess
+from tests.support.servers import server_command
+
+MONITOR = "sentinel monitor shop 127.0.0.1 6379 2\n"
+A, B = "a" * 40, "b" * 40
+
+
+def loaded(content):
+    sentinel = Sentinel(0, Random(1), 26379)
+    config.load(sentinel, parse_lines(content, "sentinel.conf"))
+    return sentinel
+
+
+def test_order_case_and_old_spellings_do_not_matter():
+    clean = f"""{MONITOR}sentinel down-after-milliseconds shop 500
+        sentinel known-replica shop ::1 6380
+        sentinel known-sentinel shop 127.0.0.1 26380 {B}
+        sentinel config-epoch shop 4
+        sentinel current-epoch 4
+        sentinel myid {A}"""
+    messy = f"""SENTINEL Config-Epoch shop 4\r
+        \tsentinel   known-slave "shop" ::1 6380\r
+        sentinel known-replica shop 0:0:0:0:0:0:0:1 6380
+        sentinel known-sentinel shop 127.0.0.1 26379 {A}
+        sentinel known-sentinel shop 127.0.0.1 26380 {B}
+        sentinel known-sentinel shop 127.0.0.1 0 {"c" * 40}
+        sentinel known-sentinel shop 127.0.0.1 26382
+        sentinel primary-reboot-down-after-period shop 0
+        Sentinel DOWN-AFTER-MILLISECONDS shop 500
+        SENTINEL deny-scripts-reconfig YES
+        {MONITOR}sentinel myid {A}"""
+    assert config.lines_of(loaded(messy)) == config.lines_of(loaded(clean))
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("sentinel", "unknown option"),
+        ("sentinel down-after-miliseconds shop 1", "did you mean 'down-after-milliseconds'"),
+        ("sentinel down-after-milliseconds 1000", "write `sentinel down-after-milliseconds MASTER"),
+        ("sentinel down-after-milliseconds shop 1s", "found '1s'"),
+        ("sentinel failover-timeout shoq 1000", "names the master 'shoq'"),
+        ("sentinel monitor shop 127.0.0.1 6380 2", "monitored twice"),
+        ("sentinel monitor b localhost 6379 2", "resolve-hostnames yes"),
+        ("sentinel monitor b 127.0.0.1 65536 2", "Invalid port"),
+        ("sentinel monitor b 127.0.0.1 6379 0", "quorum"),
+        ("sentinel myid short", "40 letters"),
+        ("sentinel current-epoch -1", "whole number"),
+    ],
+)
+def test_mistake_is_named_with_its_line(line, cause):
+    with pytest.raises(ConfigError, match=f"line 2: .*{cause}"):
+        loaded(MONITOR + line)
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "cause"),
+    [
+        ("", ["--sentinel"], "needs a file"),
+        (MONITOR, ["sentinel.conf"], "start with --sentinel"),
+        (
+            f"{MONITOR}sentinel notification-script shop gone.sh",
+            ["sentinel.conf", "--sentinel"],
+            "gone.sh is missing or not executable",
+        ),
+    ],
+)
+def test_start_is_refused_with_the_cause(tmp_path, content, arguments, cause):
+    (tmp_path / "sentinel.conf").write_text(content)
+    command = [*server_command("russet"), *arguments, "--port", "0", "--unixsocket", "socket"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert ended.returncode == 1
+    assert cause in ended.stderr
+
+
+def test_saved_master_wins_over_an_included_one_and_comments_stay(tmp_path, start_server):
+    first, second = start_server("redis"), start_server("redis")
+    (tmp_path / "seed.conf").write_text(f"sentinel monitor shop 127.0.0.1 {first.port} 2\n")
+    sentinel = SentinelProcess("russet", tmp_path / "s", "# Mine", f"include {tmp_path}/seed.conf")
+    sentinel.file.write_bytes(b"\xef\xbb\xbf" + sentinel.file.read_bytes().replace(b"\n", b"\r\n"))
+    with sentinel:
+        hello = f"127.0.0.1,{first.port},{A},1,shop,127.0.0.1,{second.port},1"
+        with sentinel.client() as client:
+            assert client("PUBLISH", "__sentinel__:hello", hello) == 1
+        sentinel.kill()
+        assert sentinel.start().master_port() == second.port
+    assert b"# Mine\r\n" in sentinel.file.read_bytes()
