@@ -182,7 +182,7 @@ def client_unblock(call: Connection, client_id: bytes, reason: _Reason = "timeou
     return True
 
 
-@subcommand("noscript loading stale")
+@subcommand(_OWN)
 def client_reply(call: Connection, mode: Literal["on", "off", "skip"]) -> Reply:
     """Drop the replies to every command from now on, or to the next, or to none."""
     # The count takes in this command's own reply.
@@ -191,7 +191,7 @@ def client_reply(call: Connection, mode: Literal["on", "off", "skip"]) -> Reply:
     return OK
 
 
-@subcommand("admin noscript loading stale")
+@subcommand(_ADMIN)
 def client_no_evict(call: Connection, enabled: Literal["on", "off"]) -> Reply:
     """Spare the connection when clients' buffers together pass their limit."""
     call.no_evict = enabled == "on"
