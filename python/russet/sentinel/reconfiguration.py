@@ -25,7 +25,13 @@ _GLOBAL_OPTIONS = [name for name in SentinelOptions.kinds() if name != "deny-scr
 
 
 @subcommand(TRAITS)
-def sentinel_monitor(call: Connection, name: bytes, ip: bytes, port: Annotated[int, integer(error="ERR Invalid port")], quorum: Annotated[int, integer(error="ERR Invalid quorum")]) -> Reply:
+def sentinel_monitor(
+    call: Connection,
+    name: bytes,
+    ip: bytes,
+    port: Annotated[int, integer(error="ERR Invalid port")],
+    quorum: Annotated[int, integer(error="ERR Invalid quorum")],
+) -> Reply:
     """Start watching a master."""
     shell = call.engine.part(Shell)
     if quorum < 1:

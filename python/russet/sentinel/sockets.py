@@ -82,7 +82,9 @@ class Sockets:
     async def _converse(self, link: Link, ip: str, port: int) -> None:
         task, complaint = asyncio.current_task(), ""
         try:
-            reader, writer = await asyncio.open_connection(ip, port, ssl=self._tls, local_addr=self._source)
+            reader, writer = await asyncio.open_connection(
+                ip, port, ssl=self._tls, local_addr=self._source
+            )
             self._writers[link] = writer
             with self._news():
                 link.connected(writer.get_extra_info("sockname")[0])
