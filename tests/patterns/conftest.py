@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+import russet
 from tests.patterns.targets import Target
 from tests.support.servers import ServerProcess, peer_program
 from tests.support.waiting import eventually
@@ -30,12 +31,16 @@ def _cluster(directory):
         yield nodes[0]
 
 
-@pytest.fixture(scope="session", params=["russet", "redis", "cluster"])
+@pytest.fixture(scope="session", params=["embedded", "russet", "redis", "cluster"])
 def target(request, tmp_path_factory):
     kind = request.param
     directory = tmp_path_factory.mktemp(kind)
-    with _cluster(directory) if kind == "cluster" else ServerProcess(kind, directory) as server:
-        yield Target(kind, server.port)
+    if kind == "embedded":
+        with russet.Store(directory):  # This process owns it, so that the others may be killed.
+            yield Target(kind, str(directory))
+    else:
+        with _cluster(directory) if kind == "cluster" else ServerProcess(kind, directory) as server:
+            yield Target(kind, server.port)
 
 
 @pytest.fixture

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import redis
 import redis.asyncio
 
+import russet
+import russet.asyncio
+
 
 @dataclass(frozen=True)
 class Target:
@@ -12,10 +15,14 @@ class Target:
     place: int | str
 
     def connect(self, **options):
+        if self.kind == "embedded":
+            return russet.Redis(self.place, **options)
         client = redis.RedisCluster if self.kind == "cluster" else redis.Redis
         return client(host="127.0.0.1", port=self.place, **options)
 
     def connect_async(self, **options):
+        if self.kind == "embedded":
+            return russet.asyncio.Redis(self.place, **options)
         client = redis.asyncio.RedisCluster if self.kind == "cluster" else redis.asyncio.Redis
         return client(host="127.0.0.1", port=self.place, **options)
 

@@ -1,7 +1,11 @@
+import math
+import random
 import time
+from fractions import Fraction
 
 import pytest
 
+import russet
 from russet.patterns import Decision, FixedWindow, SlidingWindow, TokenBucket
 from tests.patterns import workers
 from tests.patterns.targets import count_commands
@@ -52,3 +56,61 @@ def test_senseless_numbers_are_refused(limiter_type):
     for cost in 0, -1, 1.5, 6:
         with pytest.raises(ValueError, match="cost must be a whole number from 1 to 5"):
             limiter_type(None, "a", 5, 1).hit(cost=cost)
+
+
+LIMIT, PERIOD, BURST = 7, 1000, 10
+
+
+def left_in_fixed_window(hits, now):
+    opened, used = -math.inf, 0
+    for at, cost in [*hits, (now, 0)]:
+        opened, used = (at, cost) if at >= opened + PERIOD else (opened, used + cost)
+    return LIMIT - used
+
+
+def left_in_sliding_window(hits, now):
+    return LIMIT - sum(cost for at, cost in hits if at > now - PERIOD)
+
+
+def left_in_bucket(hits, now):
+    tokens, last = BURST, 0
+    for at, cost in [*hits, (now, 0)]:
+        tokens, last = min(BURST, tokens + Fraction((at - last) * LIMIT, PERIOD)) - cost, at
+    return math.floor(tokens)
+
+
+@pytest.mark.parametrize(
+    ("limiter_type", "options", "left"),
+    [
+        (FixedWindow, {}, left_in_fixed_window),
+        (SlidingWindow, {}, left_in_sliding_window),
+        (TokenBucket, {"burst": BURST}, left_in_bucket),
+    ],
+)
+def test_decisions_match_a_model_on_the_clock_of_the_server(limiter_type, options, left):
+    generator, hits, now = random.Random(1), [], 1_900_000_000_000
+    with russet.Store(clock=lambda: (now + 0.5) / 1000) as store:
+        limiter = limiter_type(russet.Redis(store=store), "a", LIMIT, PERIOD / 1000, **options)
+        for _ in range(300):
+            now += generator.choice([0, 0, 1, 50, 100, 250, 999, 1000])
+            cost, before = generator.choice([1, 1, 2, 5, 7]), left(hits, now)
+            decision = limiter.hit(cost=cost)
+            if cost <= before:
+                assert decision == Decision(allowed=True, remaining=before - cost, retry_after=0)
+                hits.append((now, cost))
+            else:
+                retry_at = now + round(decision.retry_after * 1000)
+                assert (decision.allowed, decision.remaining) == (False, before)
+                assert left(hits, retry_at - 1) < cost <= left(hits, retry_at)
+
+
+@each_limiter
+def test_clock_that_steps_back_grants_nothing_and_idle_keys_expire(clock, limiter_type):
+    with russet.Store(clock=clock) as store:
+        r = russet.Redis(store=store)
+        limiter = limiter_type(r, "a", 2, 10)
+        assert limiter.hit()
+        clock.advance(-60)
+        assert [bool(limiter.hit()), bool(limiter.hit())] == [True, False]
+        clock.advance(71)
+        assert r.keys() == []
