@@ -1,22 +1,17 @@
 """A MariaDB server of the tests' own, reached through a Unix socket."""
 
 import getpass
-import os
-import shutil
 import subprocess
 
 import pymysql
-import pytest
 
+from tests.support.servers import system_program
 from tests.support.waiting import eventually
 
 
 class MariaDB:
     def __init__(self, directory):
-        self.program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
-        if not self.program:
-            reason = "mariadbd is missing; Debian's package is mariadb-server"
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+        self.program = system_program("mariadbd", "mariadb-server")
         self.directory = directory
         self.connection = {"unix_socket": str(directory / "sock"), "user": "root"}
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import socket
 import subprocess
 import sys
@@ -19,9 +20,19 @@ def peer_program(name):
     """The path of a program such as `redis-cli` or `valkey-server`."""
     path = PEERS / name.partition("-")[0] / "bin" / name
     if not path.exists():
-        reason = f"{name} is missing; `make peers` installs it"
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+        missing(name, "make peers")
     return str(path)
+
+
+def system_program(name, package=None):
+    """The path of a program that Debian packages."""
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    return path or missing(name, f"apt-get install {package or name}")
+
+
+def missing(name, remedy):
+    reason = f"{name} is missing; `{remedy}` installs it"
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 def server_command(kind):

@@ -27,6 +27,9 @@ class _TlsVersions(Text):
 
 
 PORT = Setting("port", Integer(0, 65535), 6379, "The TCP port; 0 for none.")
+METRICS_PORT = Setting(
+    "metrics-port", Integer(0, 65535), 0, "The port of Prometheus's `/metrics`; 0 for none."
+)
 BIND = Setting(
     "bind",
     _Addresses(),

@@ -7,14 +7,17 @@ import os
 import shutil
 import socket
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from russet.engine.network_settings import show_address
 from russet.engine.settings import ConfigError
 
 log = logging.getLogger("russet")
+
+Adopter: TypeAlias = Callable[[socket.socket], None]
 
 _WILDCARDS = {"*": "0.0.0.0", "::*": "::"}
 _NOT_ON_THIS_HOST = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT)
@@ -26,6 +29,8 @@ class Listener:
     uses_tls: bool = False
     file: tuple[Path, os.stat_result] | None = None
     """That of a Unix socket."""
+    adopt: Adopter | None = None
+    """Takes its clients, if they do not speak RESP."""
 
     def __post_init__(self) -> None:
         self.socket.setblocking(False)

@@ -11,6 +11,7 @@ import selectors
 import socket
 import ssl
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import russet.replication  # noqa: F401  (declares its commands)
@@ -32,6 +33,7 @@ from russet.server.listeners import Listener, open_tcp, open_unix, tune_tcp
 
 log = logging.getLogger("russet")
 
+_PORTS = network.PORT, network.TLS_PORT, network.METRICS_PORT
 _ACCEPTS_A_TURN = 256
 _SHORTEST_WAIT = 0.001
 _TOO_MANY_CLIENTS = b"-ERR max number of clients reached\r\n"
@@ -97,7 +99,7 @@ class Server(Part):
 
     @property
     def is_listening(self) -> bool:
-        return any(self._listeners.values())
+        return any(not each.adopt for group in self._listeners.values() for each in group)
 
     def _attach(self) -> None:
         engine, undo = self.engine, self._running.callback
@@ -115,7 +117,8 @@ class Server(Part):
         engine.on_busy.append(self._answer_while_busy)
         undo(engine.on_busy.remove, self._answer_while_busy)
         for callback, *settings in (
-            (self._follow_port, network.PORT),
+            (partial(self._follow_port, network.PORT), network.PORT),
+            (partial(self._follow_port, network.METRICS_PORT), network.METRICS_PORT),
             (self._follow_tls_port, network.TLS_PORT),
             (self._follow_bind, network.BIND),
             (self._follow_tls_settings, *tls.CONTEXT_SETTINGS),
@@ -130,7 +133,7 @@ class Server(Part):
 
     def _listen_as_configured(self) -> None:
         settings = self.engine.settings
-        self._reopen(network.PORT, network.TLS_PORT)
+        self._reopen(*_PORTS)
         if path := located(settings, network.UNIX_SOCKET):
             mode, group = settings[network.UNIX_SOCKET_MODE], settings[network.UNIX_SOCKET_GROUP]
             self.listen_unix(path, mode, group)
@@ -143,20 +146,30 @@ class Server(Part):
             if uses_tls := origin is network.TLS_PORT:
                 self._tls = tls.server_context(settings)
             hosts, backlog = settings[network.BIND], settings[network.TCP_BACKLOG]
-            self._add(origin, open_tcp(hosts, settings[origin], backlog, uses_tls))
+            listeners = open_tcp(hosts, settings[origin], backlog, uses_tls)
+            if origin is network.METRICS_PORT:
+                self._serve_metrics(listeners)
+            self._add(origin, listeners)
 
-    def _follow_port(self) -> None:
+    def _serve_metrics(self, listeners: list[Listener]) -> None:
+        # Its libraries take a while to load, and most servers do without.
+        from russet.server.scrapes import Scrapes
+
+        scrapes = Scrapes(self.engine, self._loop)
+        for listener in listeners:
+            listener.adopt = scrapes.adopt
+
+    def _follow_port(self, port: Setting[int]) -> None:
         with _refusing("Unable to listen on this port. Check server logs."):
-            self._reopen(network.PORT)
+            self._reopen(port)
 
     def _follow_tls_port(self) -> None:
         self._follow_tls_settings()
-        with _refusing("Unable to listen on this port. Check server logs."):
-            self._reopen(network.TLS_PORT)
+        self._follow_port(network.TLS_PORT)
 
     def _follow_bind(self) -> None:
         with _refusing("Failed to bind to specified addresses."):
-            self._reopen(network.PORT, network.TLS_PORT)
+            self._reopen(*_PORTS)
 
     def _follow_tls_settings(self) -> None:
         if self.engine.settings[network.TLS_PORT]:
@@ -204,6 +217,10 @@ class Server(Part):
         else:
             address, local_address = show_address(peer), show_address(client.getsockname())
             tune_tcp(client, self.engine.settings[network.TCP_KEEPALIVE])
+        if listener.adopt:
+            if not self._is_protected_from(address):
+                listener.adopt(client)
+            return
         if refusal := self._refusal(address):
             self.engine.counters["rejected_connections"] += 1
             if not listener.uses_tls:
@@ -216,13 +233,13 @@ class Server(Part):
         log.debug("Accepted %s", address)
 
     def _refusal(self, address: str) -> bytes | None:
-        settings = self.engine.settings
-        if len(self._poller) >= settings[network.MAX_CLIENTS]:
+        if len(self._poller) >= self.engine.settings[network.MAX_CLIENTS]:
             return _TOO_MANY_CLIENTS
+        return _PROTECTED if self._is_protected_from(address) else None
+
+    def _is_protected_from(self, address: str) -> bool:
         is_open = not self.engine.part(Access).default_needs_password
-        if settings[network.PROTECTED_MODE] and is_open and not is_local(address):
-            return _PROTECTED
-        return None
+        return self.engine.settings[network.PROTECTED_MODE] and is_open and not is_local(address)
 
     def _answer_while_busy(self) -> None:
         with contextlib.suppress(OSError):
