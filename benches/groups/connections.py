@@ -1,4 +1,4 @@
-"""Resident memory for connections and for one large value."""
+"""Resident memory for connections, one large value and a stalled subscriber."""
 
 import contextlib
 import resource
@@ -28,12 +28,24 @@ def peak_megabytes(kind):
         return server.resident_bytes("VmHWM") / 2**20
 
 
+def megabytes_for_a_stalled_subscriber(kind):
+    """Under the default limit of 32 MB, while three times as much is published."""
+    message = b"m" * (8 << 10)
+    with Server(kind) as server, server.client() as stalled, server.client() as publisher:
+        stalled("SUBSCRIBE", "news")
+        before = server.resident_bytes("VmHWM")
+        receivers = [publisher("PUBLISH", "news", message) for _ in range(12_288)]
+        assert (receivers[0], receivers[-1]) == (1, 0)
+        return (server.resident_bytes("VmHWM") - before) / 2**20
+
+
 def measure(run):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     for name, unit, figure in [
         ("Each of 2,000 connections", "KB", kilobytes_a_connection),
         ("Peak for SET and GET of 100 MB", "MB", peak_megabytes),
+        ("Growth for a subscriber that stops reading", "MB", megabytes_for_a_stalled_subscriber),
     ]:
         if run.wants(name):
             samples = run.alternate(SERVERS, figure, rounds=run.size(3, 1))
