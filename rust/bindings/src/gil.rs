@@ -9,14 +9,14 @@ use pyo3::Python;
 pub struct GilBound<T>(T);
 
 // SAFETY: the value is reached only with a `Python` token, and dropped only with the Python object
-// that owns it. The module declares that it needs the GIL, so one thread at a time holds a token.
+// that owns it, if ever. The module declares that it needs the GIL, so one thread at a time holds a token.
 // References to cells cannot cross `Python::detach`, which requires `Send`.
 unsafe impl<T> Send for GilBound<T> {}
 // SAFETY: as for `Send`.
 unsafe impl<T> Sync for GilBound<T> {}
 
 impl<T> GilBound<T> {
-    pub fn new(value: T) -> Self {
+    pub const fn new(value: T) -> Self {
         Self(value)
     }
 

@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ahash::AHashMap;
 use mio::unix::SourceFd;
@@ -22,6 +22,7 @@ use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
 
+use crate::clock;
 use crate::dispatch::{ConnectionCore, ConnectionState, EngineCore};
 use crate::gil::GilBound;
 
@@ -341,7 +342,7 @@ impl Poller {
         });
         let Some(count @ 1..) = count else { return Ok(()) };
         client.bytes_in.set(client.bytes_in.get() + count as u64);
-        client.last_active.set(Instant::now());
+        client.last_active.set(clock::nanoseconds(py));
         {
             let mut stats = self.engine.get().state.get(py).stats.borrow_mut();
             stats.reads += 1;
@@ -386,7 +387,7 @@ impl Poller {
         };
         if count > 0 {
             client.bytes_out.set(client.bytes_out.get() + count as u64);
-            client.last_active.set(Instant::now());
+            client.last_active.set(clock::nanoseconds(py));
             let mut stats = engine.stats.borrow_mut();
             stats.writes += 1;
             stats.net_output_bytes += count as u64;

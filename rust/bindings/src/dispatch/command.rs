@@ -1,9 +1,8 @@
 //! What the loop needs of a command's declaration, and the table that finds it by name.
 
-use ahash::AHashMap;
+use hashbrown::HashTable;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use smallvec::SmallVec;
 
 use super::signature::Signature;
 use crate::keyspace::native;
@@ -78,14 +77,14 @@ impl CommandCore {
 type NamedRow = (Vec<u8>, Py<CommandCore>, Option<Py<CommandTable>>);
 
 struct Row {
+    name: Vec<u8>,
     command: Py<CommandCore>,
     subcommands: Option<Py<CommandTable>>,
 }
 
 #[pyclass(frozen, module = "russet._core")]
 pub struct CommandTable {
-    by_name: AHashMap<Vec<u8>, Row>,
-    longest_name: usize,
+    by_name: HashTable<Row>,
     /// Where `rename-command` has changed names: the table that also has the declared ones.
     unrenamed: Option<Py<CommandTable>>,
 }
@@ -96,10 +95,13 @@ impl CommandTable {
     #[new]
     #[pyo3(signature = (rows, unrenamed = None))]
     fn new(rows: Vec<NamedRow>, unrenamed: Option<Py<CommandTable>>) -> Self {
-        let longest_name = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
-        let rows = rows.into_iter();
-        let by_name = rows.map(|(name, command, subcommands)| (name, Row { command, subcommands }));
-        Self { by_name: by_name.collect(), longest_name, unrenamed }
+        let mut by_name = HashTable::with_capacity(rows.len());
+        for (name, command, subcommands) in rows {
+            by_name
+                .entry(hash_name(&name), |row: &Row| row.name == name, |row| hash_name(&row.name))
+                .insert(Row { name, command, subcommands });
+        }
+        Self { by_name, unrenamed }
     }
 
     #[pyo3(name = "find")]
@@ -123,13 +125,28 @@ impl CommandTable {
     /// The command, or subcommand, that a request names.
     #[inline]
     pub fn find(&self, words: &[&[u8]]) -> Option<&Py<CommandCore>> {
-        let name = words.first().filter(|name| name.len() <= self.longest_name)?;
-        let mut lower = SmallVec::<[u8; 32]>::from_slice(name);
-        lower.make_ascii_lowercase();
-        let row = self.by_name.get(&lower[..])?;
-        match &row.subcommands {
-            Some(table) if words.len() > 1 => table.get().find(&words[1..]),
+        let row = self.row(words.first()?)?;
+        match (&row.subcommands, words.get(1)) {
+            (Some(table), Some(name)) => Some(&table.get().row(name)?.command),
             _ => Some(&row.command),
         }
     }
+
+    #[inline(always)]
+    fn row(&self, name: &[u8]) -> Option<&Row> {
+        self.by_name.find(hash_name(name), |row| {
+            row.name.len() == name.len()
+                && row.name.iter().zip(name).all(|(own, byte)| *own == byte.to_ascii_lowercase())
+        })
+    }
+}
+
+/// Blind to letter case. Clients add no names, so a few bytes and no secret will do.
+#[inline]
+fn hash_name(name: &[u8]) -> u64 {
+    let Some(&last) = name.last() else { return 0 };
+    let sample = [name[0], name[name.len() / 3], name[name.len() / 2], last];
+    let bits = u64::from(u32::from_le_bytes(sample) | 0x2020_2020) << 8 ^ name.len() as u64;
+    let product = bits.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    product ^ product >> 32
 }

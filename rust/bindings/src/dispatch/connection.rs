@@ -2,23 +2,25 @@
 //! every command. `russet.engine.Connection` is the rest.
 
 use std::cell::{Cell, RefCell};
-use std::time::Instant;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pyo3::{PyTraverseError, PyVisit, intern};
 use russet_core::codec::resp::{
-    Protocol, ProtocolError, ReplyWriter, RequestLimits, RequestParser,
+    Batch, Protocol, ProtocolError, ReplyWriter, RequestLimits, RequestParser,
 };
 
 use super::engine::EngineCore;
 use super::run::{Admission, Runner};
+use crate::clock;
 use crate::gil::{GilBound, cell_attributes};
 use crate::reply::{Reply, encode};
 use crate::sockets::Socket;
 use crate::strings::Strings;
 
 const UNAUTHENTICATED_BUFFER_LIMIT: usize = 1 << 20;
+/// Room for the replies to a short pipeline, so that their buffer need not grow step by step.
+const FIRST_OUTPUT: usize = 1024;
 
 #[pyclass(frozen, subclass, module = "russet._core")]
 pub struct ConnectionCore {
@@ -72,7 +74,8 @@ pub struct ConnectionState {
     /// Where its latest write ends in the stream of effects.
     pub effect_offset: Cell<u64>,
     pub last_command: Cell<Option<usize>>,
-    pub last_active: LastActive,
+    /// By [`clock::nanoseconds`].
+    pub last_active: Cell<u64>,
     pub commands: Cell<u64>,
     pub bytes_in: Cell<u64>,
     pub bytes_out: Cell<u64>,
@@ -87,21 +90,6 @@ pub struct ConnectionState {
     pub exposed_to_signals: Cell<bool>,
     /// A `russet.store.receipts.Journal`, which is told of each reply.
     pub journal: RefCell<Option<Py<PyAny>>>,
-}
-
-pub struct LastActive(Cell<Instant>);
-
-impl Default for LastActive {
-    fn default() -> Self {
-        Self(Instant::now().into())
-    }
-}
-
-impl LastActive {
-    #[inline]
-    pub fn set(&self, instant: Instant) {
-        self.0.set(instant);
-    }
 }
 
 cell_attributes!(ConnectionCore {
@@ -154,10 +142,11 @@ impl ConnectionState {
 #[pymethods]
 impl ConnectionCore {
     #[new]
-    fn new(engine: Py<EngineCore>) -> Self {
+    fn new(py: Python, engine: Py<EngineCore>) -> Self {
         let state = ConnectionState {
             authenticated: true.into(),
             output_limit: usize::MAX.into(),
+            last_active: clock::nanoseconds(py).into(),
             ..ConnectionState::default()
         };
         Self { engine, state: GilBound::new(state) }
@@ -183,7 +172,7 @@ impl ConnectionCore {
 
     #[getter]
     fn idle_seconds(&self, py: Python) -> f64 {
-        self.state.get(py).last_active.0.get().elapsed().as_secs_f64()
+        clock::nanoseconds(py).saturating_sub(self.state.get(py).last_active.get()) as f64 / 1e9
     }
 
     #[getter]
@@ -321,13 +310,39 @@ impl ConnectionCore {
     ) -> PyResult<bool> {
         let runner = Runner::new(slf);
         let state = runner.client;
-        for _ in 0..budget {
-            if !state.can_run() || out.len() > state.capped(state.output_limit.get()) {
+        let is_stopped =
+            |out: &Vec<u8>| !state.can_run() || out.len() > state.capped(state.output_limit.get());
+        let current_limits = || RequestLimits {
+            longest_bulk: runner.keyspace.borrow(slf.py()).context.limits.proto_max_bulk_len,
+            authenticated: state.authenticated.get(),
+        };
+        let (mut batch, mut taken) = (Batch::default(), 0);
+        while taken < budget {
+            let (unread, limits) = (&input.bytes[input.start..], current_limits());
+            if unread.is_empty() || is_stopped(out) {
                 return Ok(false);
             }
-            let longest_bulk = runner.keyspace.borrow(slf.py()).context.limits.proto_max_bulk_len;
-            let limits = RequestLimits { longest_bulk, authenticated: state.authenticated.get() };
-            match input.parser.parse(&input.bytes[input.start..], limits) {
+            if out.capacity() == 0 {
+                out.reserve(FIRST_OUTPUT);
+            }
+            input.parser.parse_ahead(unread, limits, &mut batch);
+            if batch.iter().len() > 1 {
+                let keyspace = runner.keyspace.borrow(slf.py());
+                let arguments = batch.iter().map(|(words, _)| &words[1..]);
+                keyspace.tables()[state.db_index.get()].prefetch(arguments);
+            }
+            for (words, size) in batch.iter().take(budget - taken) {
+                (input.start, taken) = (input.start + size, taken + 1);
+                Self::run_request(&runner, words, out)?;
+                if is_stopped(out) || current_limits() != limits {
+                    break;
+                }
+            }
+            if !batch.is_empty() {
+                continue;
+            }
+            taken += 1;
+            match input.parser.parse(unread, limits) {
                 Ok(None) => return Ok(false),
                 Ok(Some((words, size))) => {
                     input.start += size;

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
-use std::time::{Duration, Instant, SystemTime};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
@@ -13,6 +12,7 @@ use super::command::{CommandCore, CommandTable};
 use super::lock::EngineLock;
 use super::routes::Routes;
 use super::stats::Stats;
+use crate::clock;
 use crate::gil::{GilBound, cell_attributes};
 use crate::keyspace::Keyspace;
 
@@ -50,8 +50,6 @@ pub struct EngineState {
     /// In a cluster. Of the engine's gates, only the one that routes may ask for `flag::KEYED`.
     pub routes: RefCell<Option<Box<Routes>>>,
     serving_blocked: Cell<bool>,
-    /// The system's clock at a recent instant.
-    system_time: Cell<(Instant, Duration)>,
 }
 
 impl EngineState {
@@ -73,10 +71,6 @@ cell_attributes!(EngineCore {
     query_buffer_limit / set_query_buffer_limit: usize,
     acknowledged_offset / set_acknowledged_offset: u64,
 });
-
-fn read_system_time() -> (Instant, Duration) {
-    (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
-}
 
 /// Calls, nanoseconds, rejections, failures and the latency histogram.
 type CommandRow = (u64, u64, u64, u64, Vec<(u64, u64)>);
@@ -103,7 +97,6 @@ impl EngineCore {
             stats: RefCell::default(),
             routes: RefCell::default(),
             serving_blocked: false.into(),
-            system_time: read_system_time().into(),
         });
         Ok(Self { keyspace, lock: Py::new(py, EngineLock::default())?, table, clock, state })
     }
@@ -114,12 +107,12 @@ impl EngineCore {
 
     /// The wall clock in Unix microseconds. Unlike `keyspace.now`, it moves during a command.
     fn microseconds(&self, py: Python) -> PyResult<i64> {
-        self.microseconds_at(py, Instant::now())
+        self.microseconds_at(py, clock::nanoseconds(py))
     }
 
     /// Prepare the keyspace for work that no command asked for. `settle` must follow.
     fn begin(&self, py: Python) -> PyResult<()> {
-        self.begin_at(py, Instant::now(), false, false)
+        self.begin_at(py, clock::nanoseconds(py), false, false)
     }
 
     /// Pass on what such work changed.
@@ -204,17 +197,11 @@ impl EngineCore {
 
 impl EngineCore {
     #[inline]
-    fn microseconds_at(&self, py: Python, instant: Instant) -> PyResult<i64> {
+    fn microseconds_at(&self, py: Python, instant: u64) -> PyResult<i64> {
         if let Some(clock) = &self.clock {
             return Ok((clock.bind(py).call0()?.extract::<f64>()? * 1e6).round() as i64);
         }
-        let reading = &self.state.get(py).system_time;
-        if instant.duration_since(reading.get().0) > Duration::from_millis(1) {
-            reading.set(read_system_time());
-        }
-        let (read_at, since_epoch) = reading.get();
-        let now = since_epoch + instant.duration_since(read_at);
-        Ok(now.as_secs() as i64 * 1_000_000 + i64::from(now.subsec_micros()))
+        Ok(clock::unix_microseconds(py, instant))
     }
 
     /// Set what stands still for one command, transaction or script.
@@ -222,7 +209,7 @@ impl EngineCore {
     pub(super) fn begin_at(
         &self,
         py: Python,
-        instant: Instant,
+        instant: u64,
         replaying: bool,
         untouched: bool,
     ) -> PyResult<()> {

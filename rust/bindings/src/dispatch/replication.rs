@@ -1,13 +1,12 @@
 //! The stream that a master sends: making it from effects, and running it on a replica.
 
-use std::time::Instant;
-
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use russet_core::codec::resp::{RequestLimits, RequestParser};
 
 use super::connection::ConnectionCore;
 use super::run::{Admission, Runner};
+use crate::clock;
 
 const ANY_SIZE: RequestLimits = RequestLimits { longest_bulk: usize::MAX, authenticated: true };
 const KEPT_CAPACITY: usize = 1 << 20;
@@ -45,7 +44,7 @@ impl MasterStream {
         let (py, runner) = (connection.py(), Runner::new(connection));
         let _held = runner.engine.get().lock.get().hold(py);
         runner.client.bytes_in.set(runner.client.bytes_in.get() + received.len() as u64);
-        runner.client.last_active.set(Instant::now());
+        runner.client.last_active.set(clock::nanoseconds(py));
         self.bytes.extend_from_slice(received);
         let (succeeded, failure) = self.run_units(&runner)?;
         let end = if failure.is_some() { self.scanned } else { succeeded };

@@ -1,7 +1,6 @@
 //! One command: look it up, check it, call its handler, record its effect, encode its reply.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Instant;
 
 use pyo3::exceptions::PyException;
 use pyo3::intern;
@@ -12,6 +11,7 @@ use super::command::{CommandCore, Handler, flag};
 use super::connection::{ConnectionCore, ConnectionState};
 use super::engine::{EngineCore, EngineState};
 use super::spelling::quote_as_sent;
+use crate::clock;
 use crate::errors::{CommandError, Failure, Outcome, text_bytes};
 use crate::keyspace::Keyspace;
 use crate::reply::encode;
@@ -50,7 +50,7 @@ impl<'a, 'py> Runner<'a, 'py> {
     /// as `KeyboardInterrupt`.
     pub fn run(&self, words: &[&[u8]], admission: Admission, out: &mut Vec<u8>) -> PyResult<()> {
         let (client, depth) = (self.client, self.shared.depth.get());
-        let started = Instant::now();
+        let started = clock::nanoseconds(self.py);
         self.engine.get().begin_at(
             self.py,
             started,
@@ -113,7 +113,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         &self,
         words: &[&[u8]],
         admission: Admission,
-        started: Instant,
+        started: u64,
         out: &mut Vec<u8>,
     ) -> PyResult<()> {
         let found = self.engine.get().table.get().seen_by(self.client.replaying.get()).find(words);
@@ -264,11 +264,11 @@ impl<'a, 'py> Runner<'a, 'py> {
         &self,
         command: &Py<CommandCore>,
         words: &[&[u8]],
-        started: Instant,
+        started: u64,
         failed: bool,
     ) -> PyResult<()> {
         let (client, shared) = (self.client, self.shared);
-        let nanoseconds = started.elapsed().as_nanos() as u64;
+        let nanoseconds = clock::nanoseconds(self.py).saturating_sub(started);
         client.last_command.set(Some(command.get().number));
         // A command that waits is counted when it ends.
         if !client.suspended.get() {

@@ -1,6 +1,6 @@
 //! Reading one database.
 
-use super::{Context, Entry, EventClass, Table};
+use super::{Context, Entry, EventClass, PREFETCH_WIDTH, Table};
 use crate::types::string::StrRef;
 use crate::types::{Limits, Object, Stored, ValueRef};
 use crate::{Error, Result, Rng};
@@ -73,6 +73,22 @@ impl Db<'_> {
     #[inline]
     pub fn entry(&mut self, key: &[u8], intent: Intent) -> Option<&Entry> {
         self.find(key, intent).map(|position| self.table.entry(position))
+    }
+
+    /// Visit runs of `width` words, each of which starts with a key that is prefetched in good time.
+    #[inline]
+    pub fn each_key<W: AsRef<[u8]>>(
+        &mut self,
+        words: &[W],
+        width: usize,
+        mut visit: impl FnMut(&mut Self, &[W]),
+    ) {
+        for batch in words.chunks(PREFETCH_WIDTH * width) {
+            if batch.len() > width {
+                self.table.prefetch(batch.chunks(width).map(|run| &run[..1]));
+            }
+            batch.chunks_exact(width).for_each(|run| visit(self, run));
+        }
     }
 
     /// Several entries at once.

@@ -139,6 +139,19 @@ impl Table {
         self.chunks[position / CHUNK].deadline(position % CHUNK)
     }
 
+    /// Start to load an entry, which may lie in two cache lines, and its deadline.
+    #[inline]
+    pub(super) fn prefetch_at(&self, position: usize) -> &Entry {
+        let (chunk, slot) = (&self.chunks[position / CHUNK], position % CHUNK);
+        let entry = chunk.entry(slot);
+        memory::prefetch(entry);
+        memory::prefetch(std::ptr::from_ref(entry).wrapping_byte_add(size_of::<Entry>() - 1));
+        if let Some(deadlines) = &chunk.deadlines {
+            memory::prefetch(&deadlines[slot]);
+        }
+        entry
+    }
+
     /// Add an entry whose key is absent.
     pub(super) fn push(&mut self, entry: Entry) -> usize {
         let position = self.len;

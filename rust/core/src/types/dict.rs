@@ -85,6 +85,23 @@ impl<V> Dict<V> {
     }
 }
 
+/// The keys of a [`Dict`], whatever its values are.
+pub trait Keyed {
+    fn index(&self) -> &Index;
+
+    fn key(&self, position: usize) -> &SmallBytes;
+}
+
+impl<V> Keyed for Dict<V> {
+    fn index(&self) -> &Index {
+        &self.index
+    }
+
+    fn key(&self, position: usize) -> &SmallBytes {
+        &self.entries[position].0
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::{HashMap, HashSet};

@@ -26,4 +26,4 @@ pub mod zset;
 pub use element::{Element, ElementBytes};
 pub use limits::Limits;
 pub use small_bytes::SmallBytes;
-pub use value::{Kind, Object, Stored, Value, ValueRef};
+pub use value::{Kind, Object, Storage, Stored, Value, ValueRef};

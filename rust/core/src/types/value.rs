@@ -6,6 +6,7 @@
 use triomphe::Arc;
 
 use super::bloom::ScalingBloom;
+use super::dict::Keyed;
 use super::hash::Hash;
 use super::list::List;
 use super::set::Set;
@@ -38,6 +39,17 @@ pub trait Object: Send + Sync {
     fn element_deadline(&self) -> Option<i64> {
         None
     }
+
+    fn storage(&self) -> Storage<'_> {
+        Storage::Other
+    }
+}
+
+/// Where an object keeps its elements, as far as prefetching cares.
+pub enum Storage<'a> {
+    Packed(&'a [u8]),
+    Indexed(&'a dyn Keyed),
+    Other,
 }
 
 /// A type with its own variant of [`Value`].

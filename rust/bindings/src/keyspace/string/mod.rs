@@ -103,14 +103,15 @@ fn holds_for_all(db: &mut core::Db, pairs: &[Bytes], presence: Presence) -> bool
 }
 
 fn overwrite_all(db: &mut core::Db, pairs: &[Bytes], until: Deadline) {
-    for [key, value] in pairs.as_chunks().0 {
+    db.each_key(pairs, 2, |db, pair| {
+        let (key, value) = (&pair[0], &pair[1]);
         let found = db.find(key, Intent::Write);
         overwrite(db, found, key, value, until);
         if let Deadline::At(_) = until {
             db.notify(EventClass::GENERIC, "expire", key);
         }
         db.notify(STRING, "set", key);
-    }
+    });
 }
 
 fn remove_if(db: &mut core::Db, key: &[u8], holds: bool) -> bool {
@@ -148,10 +149,10 @@ impl Db {
     fn string_get_many(&self, py: Python, keys: Strings) -> Outcome<Reply> {
         self.reply(py, |db, out| {
             out.array(keys.len());
-            for key in keys.iter() {
-                let string = db.string(key, Intent::Read).ok().flatten();
+            db.each_key(&keys, 1, |db, key| {
+                let string = db.string(&key[0], Intent::Read).ok().flatten();
                 out.element_or_null(string.map(|string| string.element));
-            }
+            });
             Ok(())
         })
     }

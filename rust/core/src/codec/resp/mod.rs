@@ -5,5 +5,5 @@ mod request;
 mod writer;
 
 pub use reader::{Frame, ReplyReader};
-pub use request::{Arguments, ProtocolError, RequestLimits, RequestParser};
+pub use request::{Arguments, Batch, ProtocolError, RequestLimits, RequestParser};
 pub use writer::{Protocol, ReplyWriter, write_request};

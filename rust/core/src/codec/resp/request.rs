@@ -10,14 +10,16 @@ use smallvec::SmallVec;
 
 use crate::codec::numbers::parse_int;
 use crate::codec::words;
+use crate::keyspace::PREFETCH_WIDTH;
 
 /// A line that has not ended after this many bytes is refused.
 const LONGEST_LINE: usize = 64 * 1024;
+const BATCH_WORDS: usize = 128;
 
 /// A command's name and arguments.
 pub type Arguments<'a> = SmallVec<[&'a [u8]; 12]>;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct RequestLimits {
     pub longest_bulk: usize,
     /// Until a client has authenticated, it may send only small requests.
@@ -56,7 +58,72 @@ pub struct RequestParser {
     inline_words: Vec<Vec<u8>>,
 }
 
+/// Whole requests that lie one after another, parsed ahead so that their keys can be prefetched.
+#[derive(Default)]
+pub struct Batch<'a> {
+    words: SmallVec<[&'a [u8]; BATCH_WORDS]>,
+    /// For each request, where its words start and end, and its size in bytes.
+    requests: SmallVec<[(usize, usize, usize); PREFETCH_WIDTH]>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.requests.is_empty()
+    }
+
+    /// The words and the size of each request. None is blank.
+    #[inline]
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[&'a [u8]], usize)> {
+        self.requests.iter().map(|&(start, end, size)| (&self.words[start..end], size))
+    }
+
+    /// Add the request at the start of `input`, and give its size.
+    #[inline]
+    fn push(&mut self, input: &'a [u8], limits: RequestLimits) -> Option<usize> {
+        let first = self.words.len();
+        let (count, mut rest) = short_number_line(input, b'*')?;
+        if count == 0 || first + count > BATCH_WORDS {
+            return None;
+        }
+        for _ in 0..count {
+            let word;
+            (word, rest) = match short_number_line(rest, b'$') {
+                Some((len, after)) if len <= limits.longest_bulk => {
+                    (after.get(..len)?, after.get(len + 2..)?)
+                }
+                _ => bulk_span(rest, limits)
+                    .ok()?
+                    .map(|at| (&rest[at.clone()], &rest[at.end + 2..]))?,
+            };
+            self.words.push(word);
+        }
+        let size = input.len() - rest.len();
+        self.requests.push((first, first + count, size));
+        Some(size)
+    }
+}
+
 impl RequestParser {
+    /// Take the requests at the start of `input` for as long as they are whole, well formed and of
+    /// few words. Any other is left to [`Self::parse`].
+    #[inline]
+    pub fn parse_ahead<'a>(
+        &self,
+        mut input: &'a [u8],
+        limits: RequestLimits,
+        batch: &mut Batch<'a>,
+    ) {
+        batch.words.clear();
+        batch.requests.clear();
+        if self.position == 0 && limits.authenticated {
+            while batch.requests.len() < PREFETCH_WIDTH
+                && let Some(size) = batch.push(input, limits)
+            {
+                input = &input[size..];
+            }
+        }
+    }
+
     /// Parse the request at the start of `input`, giving its arguments and its size in bytes.
     ///
     /// After `None`, call again with the same bytes and more. A blank request has no arguments.
@@ -139,16 +206,27 @@ fn number_line(
     input: &[u8],
     too_long: ProtocolError,
 ) -> Result<Option<(Option<i64>, usize)>, ProtocolError> {
-    let digit = |byte: &u8| i64::from(byte - b'0');
-    Ok(match input {
-        [_, ones @ b'0'..=b'9', b'\r', _, ..] => Some((Some(digit(ones)), 4)),
-        [_, tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, ..] => {
-            Some((Some(digit(tens) * 10 + digit(ones)), 5))
+    if let Some((number, rest)) = input.first().and_then(|&marker| short_number_line(input, marker))
+    {
+        return Ok(Some((Some(number as i64), input.len() - rest.len())));
+    }
+    Ok(line_end(input, b'\r', too_long)?
+        .filter(|end| end + 2 <= input.len())
+        .map(|end| (input.get(1..end).and_then(parse_int), end + 2)))
+}
+
+/// A number under 100 after `marker`, and what follows its line.
+#[inline(always)]
+fn short_number_line(input: &[u8], marker: u8) -> Option<(usize, &[u8])> {
+    let digit = |byte: &u8| usize::from(byte - b'0');
+    match input {
+        [first, ..] if *first != marker => None,
+        [_, ones @ b'0'..=b'9', b'\r', _, rest @ ..] => Some((digit(ones), rest)),
+        [_, tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, rest @ ..] => {
+            Some((digit(tens) * 10 + digit(ones), rest))
         }
-        _ => line_end(input, b'\r', too_long)?
-            .filter(|end| end + 2 <= input.len())
-            .map(|end| (input.get(1..end).and_then(parse_int), end + 2)),
-    })
+        _ => None,
+    }
 }
 
 fn line_end(
@@ -188,6 +266,23 @@ mod tests {
 
     proptest! {
         #![proptest_config(seeded(128))]
+
+        #[test]
+        fn parsing_ahead_agrees_with_parsing_one_by_one(
+            sent in prop::collection::vec(prop::collection::vec(element(), 0..14), 1..20),
+            damaged: prop::sample::Index,
+            byte: u8,
+        ) {
+            let (mut input, mut batch) = (Vec::new(), Batch::default());
+            sent.iter().for_each(|words| write_request(&mut input, words));
+            *damaged.get_mut(&mut input) = byte;
+            let (mut parser, mut rest) = (RequestParser::default(), &input[..]);
+            parser.parse_ahead(rest, LIMITS, &mut batch);
+            for (words, size) in batch.iter() {
+                prop_assert_eq!(parser.parse(rest, LIMITS)?, Some((words.into(), size)));
+                rest = &rest[size..];
+            }
+        }
 
         #[test]
         fn a_request_may_be_split_anywhere(sent in prop::collection::vec(element(), 0..14)) {

@@ -15,7 +15,7 @@ use self::table::Table;
 use self::timed::Timed;
 use super::index::scan_window;
 use super::listpack::{self, Listpack};
-use super::{Element, Limits, Object, SmallBytes, sampling};
+use super::{Element, Limits, Object, SmallBytes, Storage, sampling};
 use crate::{Result, Rng, memory};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,6 +69,14 @@ impl Object for Hash {
                 memory::allocation(size_of::<Timed>()) + timed.entries().heap_size()
             }
             Repr::Table(table) => memory::allocation(size_of::<Table>()) + table.heap_size(),
+        }
+    }
+
+    fn storage(&self) -> Storage<'_> {
+        match &self.0 {
+            Repr::Packed(pairs) => Storage::Packed(pairs.as_bytes()),
+            Repr::Timed(_) => Storage::Other,
+            Repr::Table(table) => Storage::Indexed(table.names()),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Field;
 use super::deadlines::Deadlines;
-use crate::types::dict::Dict;
+use crate::types::dict::{Dict, Keyed};
 use crate::types::{Element, SmallBytes};
 
 #[derive(Clone, Default)]
@@ -21,6 +21,10 @@ impl Table {
     #[inline]
     pub fn heap_size(&self) -> usize {
         self.values.heap_size() + self.value_bytes + self.deadlines.heap_size()
+    }
+
+    pub fn names(&self) -> &impl Keyed {
+        &self.values
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use std::ops::Range;
 use self::fill::Fill;
 use self::quicklist::Quicklist;
 use super::listpack::Listpack;
-use super::{Element, Limits, Object};
+use super::{Element, Limits, Object, Storage};
 use crate::memory;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,6 +60,13 @@ impl Object for List {
         match &self.0 {
             Repr::Packed(items) => items.heap_size(),
             Repr::Quick(list) => memory::allocation(size_of::<Quicklist>()) + list.heap_size(),
+        }
+    }
+
+    fn storage(&self) -> Storage<'_> {
+        match &self.0 {
+            Repr::Packed(items) => Storage::Packed(items.as_bytes()),
+            Repr::Quick(_) => Storage::Other,
         }
     }
 

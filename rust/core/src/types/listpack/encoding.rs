@@ -12,8 +12,6 @@
 
 use crate::types::Element;
 
-const INT_WIDTHS: [usize; 4] = [2, 3, 4, 8];
-
 /// An entry that is ready to be written.
 pub struct Encoded<'a> {
     head: [u8; 9],
@@ -67,7 +65,10 @@ impl<'a> Encoded<'a> {
     #[inline]
     pub fn write(&self, target: &mut [u8]) {
         let (body, trailer) = target.split_at_mut(self.head_len + self.payload.len());
-        body[..self.head_len].copy_from_slice(&self.head[..self.head_len]);
+        match self.head_len {
+            1 => body[0] = self.head[0],
+            len => body[..len].copy_from_slice(&self.head[..len]),
+        }
         body[self.head_len..].copy_from_slice(self.payload);
         for (group, byte) in trailer.iter_mut().rev().enumerate() {
             *byte = 0x80 | (body.len() >> (7 * group)) as u8;
@@ -84,20 +85,21 @@ pub fn decode(bytes: &[u8]) -> Option<(Element<'_>, usize)> {
     };
     let first = *bytes.first()?;
     match first {
+        0x80..=0xbf => {
+            let len = usize::from(first & 0x3f);
+            Some((Element::Bytes(bytes.get(1..=len)?), len + 2))
+        }
         0x00..=0x7f => Some((Element::Int(first.into()), 2)),
-        0x80..=0xbf => string(1, usize::from(first & 0x3f)),
         0xc0..=0xdf => {
             let bits = i16::from_be_bytes([first, *bytes.get(1)?]);
             Some((Element::Int(((bits << 3) >> 3).into()), 3))
         }
         0xe0..=0xef => string(2, u16::from_be_bytes([first & 0x0f, *bytes.get(1)?]).into()),
         0xf0 => string(5, u32::from_le_bytes(*bytes[1..].first_chunk()?) as usize),
-        0xf1..=0xf4 => {
-            let width = INT_WIDTHS[usize::from(first - 0xf1)];
-            let mut word = [0; 8];
-            word[8 - width..].copy_from_slice(bytes.get(1..=width)?);
-            Some((Element::Int(i64::from_le_bytes(word) >> (64 - 8 * width)), width + 2))
-        }
+        0xf1 => Some((Element::Int(i16::from_le_bytes(*bytes[1..].first_chunk()?).into()), 4)),
+        0xf2 => Some((Element::Int((i32::from_le_bytes(*bytes.first_chunk()?) >> 8).into()), 5)),
+        0xf3 => Some((Element::Int(i32::from_le_bytes(*bytes[1..].first_chunk()?).into()), 6)),
+        0xf4 => Some((Element::Int(i64::from_le_bytes(*bytes[1..].first_chunk()?)), 10)),
         _ => None,
     }
 }
@@ -105,6 +107,9 @@ pub fn decode(bytes: &[u8]) -> Option<(Element<'_>, usize)> {
 /// The whole size of the entry that ends where `bytes` ends.
 #[inline]
 pub fn size_backwards(bytes: &[u8]) -> Option<usize> {
+    if let Some(&body @ 0..0x80) = bytes.last() {
+        return Some(usize::from(body) + 1);
+    }
     let mut body = 0;
     for (group, byte) in bytes.iter().rev().take(5).enumerate() {
         body |= usize::from(byte & 0x7f) << (7 * group);

@@ -96,7 +96,7 @@ impl Listpack {
     }
 
     /// The entry at `offset` and the offset of the next; `None` at the end.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, offset: usize) -> Option<(Element<'_>, usize)> {
         decode(&self.bytes[offset..]).map(|(element, size)| (element, offset + size))
     }
@@ -279,7 +279,7 @@ impl Iter<'_> {
 impl<'a> Iterator for Iter<'a> {
     type Item = Element<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Element<'a>> {
         let (element, size) = decode(self.rest)?;
         self.rest = &self.rest[size..];

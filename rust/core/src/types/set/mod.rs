@@ -9,7 +9,7 @@ use super::dict::Dict;
 use super::index::scan_window;
 use super::intset::Intset;
 use super::listpack::{self, Listpack};
-use super::{Element, Limits, Object, SmallBytes, sampling};
+use super::{Element, Limits, Object, SmallBytes, Storage, sampling};
 use crate::{Result, Rng, memory};
 
 #[derive(Clone)]
@@ -275,6 +275,14 @@ impl Object for Set {
             Encoding::Ints(intset) => intset.heap_size(),
             Encoding::Packed(listpack) => listpack.heap_size(),
             Encoding::Table(table) => memory::allocation(size_of::<Dict<()>>()) + table.heap_size(),
+        }
+    }
+
+    fn storage(&self) -> Storage<'_> {
+        match &self.0 {
+            Encoding::Ints(intset) => Storage::Packed(intset.as_bytes()),
+            Encoding::Packed(listpack) => Storage::Packed(listpack.as_bytes()),
+            Encoding::Table(table) => Storage::Indexed(&**table),
         }
     }
 

@@ -23,7 +23,7 @@ pub use self::update::{Conditions, Updated};
 use super::dict::Dict;
 use super::index::scan_window;
 use super::listpack::Listpack;
-use super::{Element, Limits, Object, sampling};
+use super::{Element, Limits, Object, Storage, sampling};
 use crate::{Result, Rng, memory};
 
 /// A member and its score.
@@ -232,6 +232,13 @@ impl Object for SortedSet {
         match &self.0 {
             Encoding::Packed(packed) => packed.0.heap_size(),
             Encoding::Linked(list) => memory::allocation(size_of::<Skiplist>()) + list.heap_size(),
+        }
+    }
+
+    fn storage(&self) -> Storage<'_> {
+        match &self.0 {
+            Encoding::Packed(packed) => Storage::Packed(packed.0.as_bytes()),
+            Encoding::Linked(list) => Storage::Indexed(list.members()),
         }
     }
 

@@ -15,7 +15,7 @@ use std::ops::Range;
 use super::order;
 use crate::Rng;
 use crate::types::chunked::ChunkedVec;
-use crate::types::dict::Dict;
+use crate::types::dict::{Dict, Keyed};
 
 /// Enough for 2^31 nodes.
 const MOST_LANES: usize = 15;
@@ -111,6 +111,10 @@ impl Skiplist {
 
     pub fn heap_size(&self) -> usize {
         self.nodes.heap_size() + self.links.heap_size()
+    }
+
+    pub fn members(&self) -> &impl Keyed {
+        &self.nodes
     }
 
     /// Where a member lies in storage, which has nothing to do with its rank.
