@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from russet.commands.keys import database
+from russet.commands.keys import database, refuse_in_cluster
 from russet.engine.arguments import Int32, integer
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
@@ -20,6 +20,8 @@ SecondIndex = Annotated[int, integer(-(2**31), 2**31 - 1, error="ERR invalid sec
 @Family("connection", "@connection")("loading stale fast")
 def select(call: Connection, index: Int32) -> Reply:
     """Change the connection's database."""
+    if index:
+        refuse_in_cluster(call, "SELECT")
     call.select(database(call, index).index)
     return OK
 
@@ -51,5 +53,6 @@ def flushall(call: Connection, mode: Literal["async", "sync"] = "sync") -> Reply
 @command("write fast @dangerous")
 def swapdb(call: Connection, first: FirstIndex, second: SecondIndex) -> Reply:
     """Exchange the contents of two databases."""
+    refuse_in_cluster(call, "SWAPDB")
     call.engine.keyspace.swap(database(call, first).index, database(call, second).index)
     return OK

@@ -95,7 +95,6 @@ def _clients(engine: Engine) -> Fields:
     clients = engine.connections.values()
     return {
         "connected_clients": sum(c.kind != "replica" for c in clients),
-        "cluster_connections": 0,
         "maxclients": engine.settings[MAX_CLIENTS],
         "client_recent_max_input_buffer": max((c.input_size for c in clients), default=0),
         "client_recent_max_output_buffer": max((c.output_size for c in clients), default=0),
@@ -158,8 +157,3 @@ def _cpu(engine: Engine) -> Fields:
         fields[f"used_cpu_sys{suffix}"] = f"{usage.ru_stime:.6f}"
         fields[f"used_cpu_user{suffix}"] = f"{usage.ru_utime:.6f}"
     return fields
-
-
-@reports("cluster", basic=True)
-def _cluster(engine: Engine) -> Fields:
-    return {"cluster_enabled": False}

@@ -21,6 +21,12 @@ def database(call: Connection, index: int) -> Db:
     return call.engine.databases[index]
 
 
+def refuse_in_cluster(call: Connection, name: str) -> None:
+    """For a command that needs more than one database."""
+    if call.engine.mode == "cluster":
+        raise CommandError(f"ERR {name} is not allowed in cluster mode")
+
+
 @command("write", keys("RM delete"), arity=-2, tips=_SUMMED)
 def del_(call: Connection, *keys: bytes) -> int:
     """Remove keys."""
@@ -92,6 +98,7 @@ def copy(call: Connection, source: bytes, destination: bytes, *words: bytes) -> 
 @command("write fast", key("RW access update"))
 def move(call: Connection, key: bytes, db: Int32) -> bool:
     """Move a key to another database, unless it exists there."""
+    refuse_in_cluster(call, "MOVE")
     target = database(call, db)
     if target is call.db:
         raise CommandError(_SAME_OBJECT)

@@ -14,7 +14,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import russet.replication  # noqa: F401  (declares its commands)
+import russet.replication
+import russet.server.cluster_bus  # noqa: F401  (declares its commands)
 from russet._core import Poller, parse_int
 from russet.commands.debug import debug_subcommand
 from russet.commands.info_fields import Load

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Mapping
 
+from russet.cluster import settings as cluster
 from russet.engine.settings import ConfigError, Setting, setting_named
 from russet.server import process_settings
 
 _OF_A_PROCESS = {each for each in vars(process_settings).values() if isinstance(each, Setting)}
+_OF_A_PROCESS.add(cluster.ENABLED)
 
 Texts = dict[str, str]
 """Settings by their names, as CONFIG GET shows them."""

@@ -1,0 +1,229 @@
+"""An engine as a node of a cluster: it feeds the state machine, and does what that asks."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+from typing import Protocol
+
+from russet._core import monotonic
+from russet.cluster import settings
+from russet.cluster.protocol import actions, nodes_file
+from russet.cluster.protocol.machine import Machine, lone_topology
+from russet.cluster.protocol.node import Link
+from russet.cluster.protocol.slots import COUNT, Slots, each
+from russet.cluster.protocol.topology import Topology
+from russet.cluster.routing import Router
+from russet.cluster.shard_data import ShardData
+from russet.configuration.reading import located
+from russet.engine.atomic_file import replace_file
+from russet.engine.connection import Connection
+from russet.engine.engine import Engine
+from russet.engine.keyspace_settings import DATABASES
+from russet.engine.part import Part
+from russet.engine.pause import Pauses
+from russet.engine.pubsub import PubSub
+from russet.engine.replies import CommandError
+from russet.engine.settings import ConfigError
+from russet.engine.startup import Phase, on_start
+from russet.persistence.errors import explained
+from russet.persistence.locks import WriterLock
+from russet.persistence.migration import Migrations
+
+log = logging.getLogger("russet")
+
+_KEYS_A_DELETION = 1000
+
+
+class Transport(Protocol):
+    def perform(self, action: actions.Dial | actions.Send | actions.HangUp) -> None: ...
+
+    def unsent(self, link: Link) -> int: ...
+
+
+class Member(Part):
+    """An engine has this part only in cluster mode."""
+
+    transport: Transport
+    """Set before the first tick, and so before there is any link."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self.bus_port = settings.bus_port(engine.settings)
+        if (path := located(engine.settings, settings.CONFIG_FILE)) is None:
+            raise ConfigError("cluster-config-file cannot be empty")
+        self._path = path
+        self._lock = WriterLock(path, "another dir or cluster-config-file")
+        self._save_error: OSError | None = None
+        random, config = Random(), settings.protocol_config(engine.settings, self.bus_port)
+        try:
+            topology = _read(path, engine.settings[settings.TLS]) or lone_topology(random)
+        except BaseException:
+            self._lock.release()
+            raise
+        self.data = ShardData(engine, topology.myself.shard)
+        self.machine = Machine(topology, config, self.data, random, _now())
+        self.topology, self.context = topology, self.machine.context
+        self.router = Router(engine, self.context)
+        self.overflowed_links = 0
+
+    @contextmanager
+    def acting(self) -> Iterator[Machine]:
+        """Give the machine some input, and then do what it asks. The engine must be held."""
+        self.machine.set_time(_now(), time.time_ns() // 1_000_000)
+        try:
+            yield self.machine
+        finally:
+            for action in self.machine.take_actions():
+                self._perform(action)
+
+    @contextmanager
+    def changing(self) -> Iterator[Machine]:
+        """As `acting`, for a command, which fails if its change is not on the disk."""
+        with self.acting() as machine:
+            yield machine
+            self.topology.touch()
+        if error := self._save_error:
+            raise CommandError(f"ERR error saving the cluster node config: {error.strerror}")
+
+    def tick(self) -> None:
+        if self._save_error:
+            self.topology.touch()
+
+    def reset_connection(self, connection: Connection) -> None:
+        self.router.set_asking(connection, False)
+
+    def reset_stats(self) -> None:
+        self.context.sent.clear()
+        self.machine.received.clear()
+        self.overflowed_links = 0
+
+    def close(self) -> None:
+        self._lock.release()
+
+    def join_engine(self) -> None:
+        """Before the data is loaded."""
+        engine = self.engine
+        engine.mode, engine.settings[DATABASES] = "cluster", 1
+        del engine.databases[1:]
+        engine.part(Migrations).restore_command = b"RESTORE-ASKING"
+        engine.part(PubSub).on_publish.append(self._pass_on)
+        engine.settings.watch(self._follow_settings, *settings.OF_PROTOCOL)
+        with self.acting():
+            pass  # A replica learns that it is one, and so keeps its place in its master's stream.
+        log.info("This is the cluster's node %s", self.topology.myself.id)
+
+    def take_up_data(self) -> None:
+        """After the data is loaded. No key is dropped for being in the wrong place."""
+        topology, (db, *others) = self.topology, self.engine.keyspace.databases()
+        if any(len(other) for other in others):
+            raise ConfigError("a cluster has only database 0, but the data has keys in others")
+        with self.acting():
+            filled = [] if topology.myself.is_replica else filter(db.count_in_slot, range(COUNT))
+            strays = [slot for slot in filled if topology.owners[slot] is not topology.myself]
+            unowned = 0
+            for slot in strays:
+                if owner := topology.owners[slot]:
+                    topology.importing.setdefault(slot, owner)
+                else:
+                    unowned |= 1 << slot
+            topology.assign(unowned, topology.myself)
+        if strays:
+            log.warning(
+                "%s slots that this node did not own have keys here. It has taken the %s that had "
+                "no owner, and marked the rest as importing",
+                len(strays),
+                unowned.bit_count(),
+            )
+        if self._save_error:
+            raise ConfigError(f"cannot write {self._path}: {self._save_error.strerror}")
+
+    def _follow_settings(self) -> None:
+        with self.acting() as machine:
+            machine.configure(settings.protocol_config(self.engine.settings, self.bus_port))
+
+    def _pass_on(self, call: Connection, channel: bytes, message: bytes, is_sharded: bool) -> None:
+        if not call.replaying:
+            with self.acting() as machine:
+                machine.publish(channel, message, is_sharded=is_sharded)
+
+    def _perform(self, action: actions.Action) -> None:
+        engine = self.engine
+        match action:
+            case actions.Send() if self._save_error:
+                pass  # A vote that a restart could forget must not leave. So it falls silent.
+            case actions.Send() | actions.Dial() | actions.HangUp():
+                self.transport.perform(action)
+            case actions.Deliver(channel, message, is_sharded):
+                pubsub = engine.part(PubSub)
+                (pubsub.publish_to_shard if is_sharded else pubsub.publish)(channel, message)
+            case actions.Save():
+                self._save()
+            case actions.Reroute():
+                self.router.refresh()
+            case actions.Follow(master):
+                self.data.follow(master, self.topology.myself.shard)
+            case actions.PauseWrites(True):
+                engine.part(Pauses).pause("failover_in_progress", None)
+            case actions.PauseWrites(False):
+                engine.part(Pauses).resume("failover_in_progress")
+            case actions.DropKeys(slots):
+                self._drop_keys(slots)
+
+    def _save(self) -> None:
+        content = nodes_file.render(self.context, self.engine.settings[settings.TLS])
+        try:
+            replace_file(self._path, content.encode())
+        except OSError as error:
+            if not self._save_error:
+                log.error("Cannot write %s, so no packet is sent: %s", self._path, error.strerror)
+            self._save_error = error
+        else:
+            self._save_error = None
+
+    def _drop_keys(self, slots: Slots) -> None:
+        cleaner, db = Connection(self.engine), self.engine.databases[0]
+        for slot in each(slots):
+            keys = db.keys_in_slot(slot, len(db))
+            for start in range(0, len(keys), _KEYS_A_DELETION):
+                db.delete(batch := keys[start : start + _KEYS_A_DELETION])
+                cleaner.record_as(b"DEL", *batch)
+
+
+def member_of(call: Connection) -> Member:
+    if member := call.engine.existing(Member):
+        return member
+    raise CommandError("ERR This instance has cluster support disabled")
+
+
+def _now() -> int:
+    return int(monotonic() * 1000) + 1
+
+
+def _read(path: Path, bus_uses_tls: bool) -> Topology | None:
+    with explained("read", path):
+        text = path.read_text("utf-8-sig", errors="replace") if path.exists() else ""
+    try:
+        return nodes_file.parse(text, bus_uses_tls, _now()) if text.strip() else None
+    except ValueError as error:
+        raise ConfigError(f"{path}, {error}") from None
+
+
+@on_start(Phase.CONFIGURE)
+def _join(engine: Engine) -> None:
+    if engine.settings[settings.ENABLED]:
+        if engine.settings.sentinel:
+            raise ConfigError("a sentinel cannot be a node of a cluster: remove cluster-enabled")
+        if engine.role == "replica":
+            raise ConfigError("replicaof is not allowed in cluster mode: use CLUSTER REPLICATE")
+        with engine.working():
+            engine.part(Member).join_engine()
+
+
+@on_start(Phase.LOAD)
+def _take_up_data(engine: Engine) -> None:
+    if member := engine.existing(Member):
+        with engine.working():
+            member.take_up_data()

@@ -1,0 +1,255 @@
+"""Commands that assign slots, move them and look into them, and those that steer routing."""
+
+from collections.abc import Iterator, Sequence
+
+from russet._core import key_slot
+from russet.cluster.family import CHANGES, LOOKS, VARIES, subcommand, to_node, to_slot
+from russet.cluster.member import Member, member_of
+from russet.cluster.protocol.node import Node
+from russet.cluster.protocol.slots import COUNT, each, lowest, span
+from russet.engine.arguments import integer, to_int
+from russet.engine.client_list import describes
+from russet.engine.connection import Connection
+from russet.engine.declaration import Family
+from russet.engine.replies import (
+    OK,
+    SYNTAX,
+    CommandError,
+    Reply,
+    Value,
+    unknown_subcommand,
+    wrong_arity,
+)
+
+command = Family("cluster", "@connection")
+
+_RANGES = "start-slot end-slot [start-slot end-slot ...]"
+_to_limit = integer(
+    1, COUNT, error=f"ERR Limit has to lie in between 1 and {COUNT} (maximum number of slots)."
+)
+
+
+@command("fast")
+def asking(call: Connection) -> Reply:
+    """Let the next request use a slot that this node is importing."""
+    member_of(call).router.set_asking(call, True)
+    return OK
+
+
+@command("loading stale fast")
+def readonly(call: Connection) -> Reply:
+    """Let this connection read from a replica."""
+    member_of(call)
+    call.reads_replica = True
+    return OK
+
+
+@command("loading stale fast")
+def readwrite(call: Connection) -> Reply:
+    """Undo READONLY."""
+    member_of(call)
+    call.reads_replica = False
+    return OK
+
+
+@describes
+def _client_flags(connection: Connection) -> dict[str, object]:
+    return {"flags": "r" if connection.reads_replica else ""}
+
+
+# Owning.
+
+
+def _singles(words: Sequence[bytes]) -> Iterator[tuple[int, int]]:
+    yield from [(slot, slot) for slot in map(to_slot, words)]
+
+
+def _pairs(words: Sequence[bytes], name: str) -> Iterator[tuple[int, int]]:
+    if len(words) % 2:
+        raise wrong_arity(f"cluster|{name}")
+    for at in range(0, len(words), 2):
+        first, last = to_slot(words[at]), to_slot(words[at + 1])
+        if first > last:
+            raise CommandError(
+                f"ERR start slot number {first} is greater than end slot number {last}"
+            )
+        yield first, last
+
+
+def _assign(call: Connection, runs: Iterator[tuple[int, int]], *, to_myself: bool) -> Reply:
+    member, chosen = member_of(call), 0
+    topology = member.topology
+    unfit = topology.assigned if to_myself else ~topology.assigned
+    for first, last in runs:
+        if faults := span(first, last) & (unfit | chosen):
+            slot, state = lowest(faults), "busy" if to_myself else "unassigned"
+            fault = "specified multiple times" if chosen >> slot & 1 else f"is already {state}"
+            raise CommandError(f"ERR Slot {slot} {fault}")
+        chosen |= span(first, last)
+    if to_myself and topology.myself.is_replica:
+        raise CommandError("ERR Please use ADDSLOTS only with masters.")
+    with member.changing():
+        topology.assign(chosen, topology.myself if to_myself else None)
+        for slot in [slot for slot in topology.importing if chosen >> slot & 1]:
+            del topology.importing[slot]
+    return OK
+
+
+@subcommand(CHANGES, arity=-3)
+def cluster_addslots(call: Connection, *slots: bytes) -> Reply:
+    """Take slots that have no owner."""
+    return _assign(call, _singles(slots), to_myself=True)
+
+
+@subcommand(CHANGES, arity=-4, syntax=_RANGES)
+def cluster_addslotsrange(call: Connection, *words: bytes) -> Reply:
+    """Take ranges of slots that have no owner."""
+    return _assign(call, _pairs(words, "addslotsrange"), to_myself=True)
+
+
+@subcommand(CHANGES, arity=-3)
+def cluster_delslots(call: Connection, *slots: bytes) -> Reply:
+    """Forget who owns some slots."""
+    return _assign(call, _singles(slots), to_myself=False)
+
+
+@subcommand(CHANGES, arity=-4, syntax=_RANGES)
+def cluster_delslotsrange(call: Connection, *words: bytes) -> Reply:
+    """Forget who owns ranges of slots."""
+    return _assign(call, _pairs(words, "delslotsrange"), to_myself=False)
+
+
+@subcommand(CHANGES)
+def cluster_flushslots(call: Connection) -> Reply:
+    """Give up all of this node's slots."""
+    member = member_of(call)
+    if len(call.db):
+        raise CommandError("ERR DB must be empty to perform CLUSTER FLUSHSLOTS.")
+    with member.changing():
+        member.topology.assign(member.topology.myself.slots, None)
+    return OK
+
+
+# Moving.
+
+
+@subcommand(CHANGES, syntax="slot <IMPORTING node-id | MIGRATING node-id | NODE node-id | STABLE>")
+def cluster_setslot(call: Connection, slot: bytes, action: bytes, *rest: bytes) -> Reply:
+    """Start, finish or abandon the move of a slot."""
+    member = member_of(call)
+    topology = member.topology
+    if topology.myself.is_replica:
+        raise CommandError("ERR Please use SETSLOT only with masters.")
+    number = to_slot(slot)
+    is_mine = topology.owners[number] is topology.myself
+    with member.changing() as machine:
+        match action.lower(), *rest:
+            case b"migrating", node:
+                if not is_mine:
+                    raise CommandError(f"ERR I'm not the owner of hash slot {number}")
+                topology.migrating[number] = _to_master(member, node, "I don't know about node")
+            case b"importing", node:
+                if is_mine:
+                    raise CommandError(f"ERR I'm already the owner of hash slot {number}")
+                topology.importing[number] = _to_master(member, node, "I don't know about node")
+            case b"node", node:
+                owner = _to_master(member, node, "Unknown node")
+                if is_mine and owner is not topology.myself and call.db.count_in_slot(number):
+                    raise CommandError(
+                        f"ERR Can't assign hashslot {number} to a different node while I still "
+                        "hold keys for this hash slot."
+                    )
+                machine.ownership.give(number, owner)
+            case (b"stable",):
+                topology.migrating.pop(number, None)
+                topology.importing.pop(number, None)
+            case _:
+                raise CommandError(
+                    "ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP"
+                )
+    return OK
+
+
+def _to_master(member: Member, word: bytes, complaint: str) -> Node:
+    node = to_node(member, word, complaint)
+    if node.is_replica or node.handshake_since:
+        raise CommandError("ERR Target node is not a master")
+    return node
+
+
+@subcommand(CHANGES, arity=-3, tips=VARIES, syntax="subcommand [argument ...]")
+def cluster_syncslots(call: Connection, *words: bytes) -> Reply:
+    """Pass over what a Redis master tells its replicas about atomic migrations."""
+    member_of(call)
+    if not (call.replaying and words[0].lower() == b"conf"):
+        raise CommandError("ERR russet moves slots with CLUSTER SETSLOT and MIGRATE only")
+    return OK
+
+
+# Looking.
+
+
+@subcommand(LOOKS)
+def cluster_keyslot(call: Connection, key: bytes) -> int:
+    """Give the slot of a key."""
+    member_of(call)
+    return key_slot(key)
+
+
+@subcommand("stale")
+def cluster_countkeysinslot(call: Connection, slot: bytes) -> int:
+    """Count this node's keys in a slot."""
+    member_of(call)
+    if not 0 <= (number := to_int(slot)) < COUNT:
+        raise CommandError("ERR Invalid slot")
+    return call.db.count_in_slot(number)
+
+
+@subcommand("stale", tips=VARIES)
+def cluster_getkeysinslot(call: Connection, slot: bytes, count: bytes) -> list[bytes]:
+    """List some of this node's keys in a slot."""
+    member_of(call)
+    number, most = to_int(slot), to_int(count)
+    if not 0 <= number < COUNT or most < 0:
+        raise CommandError("ERR Invalid slot or number of keys")
+    return call.db.keys_in_slot(number, most)
+
+
+@subcommand(
+    LOOKS,
+    arity=-4,
+    tips=f"{VARIES} request_policy:all_shards",
+    syntax="<SLOTSRANGE start-slot end-slot | ORDERBY key-count [LIMIT limit] [ASC | DESC]>",
+)
+def cluster_slot_stats(call: Connection, *words: bytes) -> Value:
+    """Count the keys of each slot that this node's shard serves."""
+    served, count = member_of(call).topology.myself.head.slots, call.db.count_in_slot
+    match [word.lower() for word in words]:
+        case [b"slotsrange", start, end]:
+            if (first := to_slot(start)) > (last := to_slot(end)):
+                raise CommandError(
+                    f"ERR Start slot number {first} is greater than end slot number {last}"
+                )
+            slots = list(each(served & span(first, last)))
+        case [b"orderby", b"key-count", *options]:
+            limit, descends = _parse_order(options)
+            slots = sorted(each(served), key=count, reverse=descends)[:limit]
+        case [b"orderby", *_]:
+            raise CommandError("ERR Unrecognized sort metric for ORDERBY.")
+        case _:
+            raise unknown_subcommand("cluster", b"SLOT-STATS")
+    return [[slot, {"key-count": count(slot)}] for slot in slots]
+
+
+def _parse_order(options: Sequence[bytes]) -> tuple[int, bool]:
+    limits, directions, words = [], [], iter(options)
+    for word in words:
+        if word == b"limit" and (operand := next(words, None)) is not None:
+            limits.append(_to_limit(operand))
+        elif word in (b"asc", b"desc"):
+            directions.append(word)
+        else:
+            raise CommandError(SYNTAX)
+        if len(limits) > 1 or len(directions) > 1:
+            raise CommandError("ERR Multiple filters of the same type are disallowed.")
+    return (limits[0] if limits else COUNT), directions != [b"asc"]
