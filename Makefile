@@ -5,8 +5,9 @@ BIN := .venv/bin
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
+LAUNCHER := --manifest-path rust/launcher/Cargo.toml --target-dir target
 
-.PHONY: differential build serve test lint peers bench
+.PHONY: dist check-dist differential build serve test lint peers bench
 
 build: .venv/built
 
@@ -23,6 +24,8 @@ lint: build
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	cargo fmt --all --check
+	cargo fmt --check --manifest-path rust/launcher/Cargo.toml
+	cargo clippy --locked $(LAUNCHER) -- --deny warnings
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 
 # ARGS=--quick takes under five minutes; ARGS=--help lists the groups.
@@ -32,6 +35,20 @@ bench: build peers .venv/bench-tools
 # A million generated commands, to russet and to Redis.
 differential: build .peers/redis
 	$(BIN)/python -m tests.differential $(ARGS)
+
+# A wheel, a source archive and the standalone server, in dist/.
+dist: .venv/tools
+	rm -rf dist build
+	$(BIN)/maturin build --release --locked --out dist
+	$(BIN)/maturin sdist --out dist
+	cargo build --release --locked $(LAUNCHER)
+	$(PYTHON) -m venv build/venv
+	build/venv/bin/pip install --quiet dist/*.whl 'pyinstaller>=6,<7'
+	build/venv/bin/python deploy/standalone.py target/release/russet-launcher build dist/russet-server
+
+# It compiles the extension twice more: from the source archive, and from git.
+check-dist: build dist
+	$(BIN)/pytest tests/deploy/check_artifacts.py $(ARGS)
 
 # Needs micromamba, or CONDA=conda or mamba.
 CONDA ?= micromamba

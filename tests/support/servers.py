@@ -63,13 +63,13 @@ class ServerProcess:
         self.directory.mkdir(parents=True, exist_ok=True)
         self.port = settings.pop("port", None) or free_port()
         self.log_path = self.directory.with_name(f"{self.directory.name}-{self.port}.log")
-        self.arguments = arguments
+        self.program, self.arguments = server_command(kind), arguments
         self.settings = {"save": "", "enable_debug_command": "yes", **settings}
         self.process = None
 
     def command_line(self):
         settings = {"port": self.port, "bind": "127.0.0.1", "dir": self.directory, **self.settings}
-        words = [*server_command(self.kind), *self.arguments]
+        words = [*self.program, *self.arguments]
         for name, value in settings.items():
             if value is not None:
                 words += [
