@@ -1,6 +1,10 @@
+import contextlib
+
 import pytest
 
+import russet
 from tests.replication.nodes import Node
+from tests.replication.scripted import ScriptedMaster
 
 
 @pytest.fixture
@@ -32,3 +36,23 @@ def start_pair(start):
         return master, replica
 
     return start_pair
+
+
+@pytest.fixture
+def master():
+    with contextlib.closing(ScriptedMaster()) as master:
+        yield master
+
+
+@pytest.fixture
+def open_store():
+    """Opens stores that close with the test, and gives each with a client."""
+    with contextlib.ExitStack() as opened:
+
+        def open_store(*path, master=None, **settings):
+            if master:
+                settings["replicaof"] = f"127.0.0.1 {master.port}"
+            store = opened.enter_context(russet.Store(*path, **settings))
+            return store, opened.enter_context(russet.Redis(store=store))
+
+        yield open_store

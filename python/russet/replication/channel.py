@@ -1,5 +1,6 @@
 """A blocking connection to a master."""
 
+import math
 import socket
 from contextlib import suppress
 from typing import Self
@@ -22,15 +23,18 @@ class RefusedError(ConnectionError):
 
 
 class Channel:
-    def __init__(self, address: Address, settings: Settings) -> None:
+    """It gives up after `repl-timeout` of silence, or after `patience` if that is less."""
+
+    def __init__(self, address: Address, settings: Settings, patience: float = math.inf) -> None:
+        self._patience = patience
         self.heard_at = monotonic()
         self._settings = settings
         self._buffer = memoryview(bytearray(_READ_SIZE))
         self._unread = b""
         context = client_context(settings) if settings[TLS_REPLICATION] else None
         source = (settings[BIND_SOURCE_ADDRESS], 0) if settings[BIND_SOURCE_ADDRESS] else None
-        patience = min(settings[TIMEOUT], _LONGEST_CONNECT)
-        self.socket = socket.create_connection(address, patience, source)
+        seconds = min(patience, settings[TIMEOUT], _LONGEST_CONNECT)
+        self.socket = socket.create_connection(address, seconds, source)
         if context:
             self.socket = context.wrap_socket(self.socket, server_hostname=address.host)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -93,8 +97,8 @@ class Channel:
         except TimeoutError as error:
             if error.errno:  # The kernel's verdict on the connection, not the end of the moment.
                 raise
-            if monotonic() - self.heard_at > self._settings[TIMEOUT]:
-                raise TimeoutError("the master has been silent for repl-timeout") from None
+            if monotonic() - self.heard_at > min(self._patience, self._settings[TIMEOUT]):
+                raise TimeoutError("the master has been silent for too long") from None
             return b""
         if not count:
             raise ConnectionResetError("the connection has closed")

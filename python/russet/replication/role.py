@@ -37,6 +37,8 @@ class Replication(Part):
         """There while the engine is a replica."""
         self.on_change: list[Callable[[], object]] = []
         """Called when the role changes, and when the link comes up or goes down."""
+        self.on_new_master: list[Callable[[], object]] = []
+        """Called when the setting `replicaof` changes."""
         # Parts close in reverse: this one first, then the threads, and the log last.
         self._persistence = engine.part(Persistence)
         engine.part(Threads)
@@ -89,6 +91,17 @@ class Replication(Part):
         if self.link:
             self.link.disconnect()
 
+    def rest(self) -> None:
+        """Hold no thread and no socket until the engine's timers run again."""
+        if former := self.link:
+            self._replace_link(former.address).on_handover = former.on_handover
+        self._feed.drop_replicas()
+        self.engine.part(Threads).join()
+
+    def descriptors(self) -> list[int]:
+        """That of its link, which a forked child must not keep open."""
+        return [self.link.channel.socket.fileno()] if self.link and self.link.channel else []
+
     def release_connection(self, connection: Connection) -> None:
         if self.link and connection is self.link.connection:
             self.link.disconnect()
@@ -125,8 +138,11 @@ class Replication(Part):
         engine.gates.set(_READ_ONLY_GATE, is_replica and settings[setting.READ_ONLY])
         engine.gates.set(_STALE_GATE, is_stale and not settings[setting.SERVE_STALE_DATA])
         self._persistence.keeps_expired = is_replica
-        if engine.mode != "cluster":
-            settings[setting.REPLICAOF] = tuple(map(str, self.master or ()))
+        words = tuple(map(str, self.master or ()))
+        if engine.mode != "cluster" and words != settings[setting.REPLICAOF]:
+            settings[setting.REPLICAOF] = words
+            for notice in self.on_new_master:
+                notice()
         for notice in self.on_change:
             notice()
 

@@ -74,7 +74,10 @@ class Upload:
 
         def encode() -> None:
             with sink:
-                self._encode(sink)
+                try:
+                    self._encode(sink)
+                finally:
+                    sink.shutdown(socket.SHUT_WR)  # A forked child may hold it open.
 
         with source:
             encoding = in_background(encode)

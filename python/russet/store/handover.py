@@ -18,11 +18,10 @@ from russet.engine.policy import Observer
 from russet.engine.replies import raw, text
 from russet.engine.scripting.cache import ScriptCache
 from russet.engine.settings import declared_settings
+from russet.replication.role import Replication
 from russet.store.keywords import Texts
 
-_CHANGE_SETTINGS = frozenset(
-    {"config|set", "acl|setuser", "acl|deluser", "acl|load", "replicaof", "slaveof"}
-)
+_CHANGE_SETTINGS = frozenset({"config|set", "acl|setuser", "acl|deluser", "acl|load"})
 _CHANGE_SCRIPTS = frozenset({"eval", "eval_ro", "script|load", "script|flush"})
 
 
@@ -71,6 +70,9 @@ class Handover:
                 self._save_terms(engine, terms.opened)
 
         engine.observers.set(Observer(Flag.NOSCRIPT, notice), True)
+        engine.part(Replication).on_new_master.append(
+            lambda: self._save_terms(engine, terms.opened)
+        )
 
     def _save_terms(self, engine: Engine, opened: Texts) -> None:
         users = engine.part(Access).sorted_users()

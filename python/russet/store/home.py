@@ -16,7 +16,7 @@ from russet.store.resuming_link import ResumingLink
 from russet.store.socket_link import SocketLink
 from russet.store.weak_group import WeakGroup
 
-_NEED_A_LOOP = frozenset({"port", "tls-port", "unixsocket", "replicaof", "metrics-port"})
+_NEED_A_LOOP = frozenset({"port", "tls-port", "unixsocket", "metrics-port"})
 _INHERITED: list[Host] = []
 """A forked child keeps its parent's engines: taking them apart could touch what they share."""
 

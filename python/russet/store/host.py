@@ -15,6 +15,7 @@ from russet.engine.replies import CommandError
 from russet.engine.settings import Settings
 from russet.engine.startup import Phase, run_phase
 from russet.persistence.data import Persistence
+from russet.replication.role import Replication
 from russet.server.server import Server
 from russet.store.driver import Driver
 
@@ -57,6 +58,9 @@ class Host:
             driver, self._driver, self._socket_path = self._driver, None, None
             if driver:
                 driver.stop()
+            if replication := self.engine.existing(Replication):
+                with self.engine.lock:
+                    replication.rest()
 
     def close(self, *, save: bool = True) -> None:
         with self._lifecycle:
@@ -125,10 +129,14 @@ class Host:
             connection.closing = True
         if persistence := self.engine.existing(Persistence):
             persistence.disown()
-        if server := self.engine.existing(Server):
+        owners: list[Server | Replication | None] = [
+            self.engine.existing(Server),
+            self.engine.existing(Replication),
+        ]
+        for owner in filter(None, owners):
             # Their owners will close these numbers one day, so the numbers must stay taken.
             with Path(os.devnull).open("rb") as nothing:
-                for descriptor in server.descriptors():
+                for descriptor in owner.descriptors():
                     os.dup2(nothing.fileno(), descriptor, inheritable=False)
 
     def _close_on_command(self) -> None:

@@ -9,8 +9,9 @@ from typing import Self
 from urllib.parse import quote
 
 from russet.engine.network_settings import show_address
-from russet.engine.settings import ConfigError
+from russet.engine.settings import ConfigError, Settings
 from russet.store.directory import DirectoryHome
+from russet.store.following import Progress
 from russet.store.forks import follow_forks
 from russet.store.home import Home, MemoryHome, close_all
 from russet.store.host import Clock
@@ -79,6 +80,17 @@ class Store:
             raise OSError(f"another process owns {self!r}, and only it can serve; use `url`")
         return f"redis://{show_address((host, owner.start().server().listen_tcp(port, host)))}"
 
+    def wait_for_sync(self, timeout: float | None = None) -> None:
+        """With `replicaof`: wait for all that the master has now, or raise `TimeoutError`."""
+        self._progress().wait(timeout)
+
+    def replication_lag(self) -> int:
+        """With `replicaof`: ask the master, and give the bytes of its stream that are still to run.
+
+        While the link is down, this raises `ConnectionError` with the cause.
+        """
+        return self._progress().lag()
+
     def offline(self) -> AbstractContextManager[None]:
         """Within this block clients lose their connections and are refused, as in an outage."""
         return self._open_home().offline()
@@ -106,6 +118,11 @@ class Store:
         if not self._finalizer.alive:
             raise ConnectionRefusedError(f"{self!r} is closed")
         return self._home
+
+    def _progress(self) -> Progress:
+        owner = self._open_home().host
+        settings = owner.engine.settings if owner else Settings.parse(self._texts)
+        return Progress(self._open_link, settings)
 
     def _open_link(self) -> Link:
         link = self._open_home().open_link()
