@@ -34,7 +34,8 @@ def megabytes_for_a_stalled_subscriber(kind):
     with Server(kind) as server, server.client() as stalled, server.client() as publisher:
         stalled("SUBSCRIBE", "news")
         before = server.resident_bytes("VmHWM")
-        receivers = [publisher("PUBLISH", "news", message) for _ in range(12_288)]
+        batch = [("PUBLISH", "news", message)] * 64
+        receivers = [count for _ in range(192) for count in publisher.pipeline(batch)]
         assert (receivers[0], receivers[-1]) == (1, 0)
         return (server.resident_bytes("VmHWM") - before) / 2**20
 

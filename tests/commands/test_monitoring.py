@@ -63,6 +63,12 @@ def test_the_slow_log_is_bounded_in_entries_words_and_bytes(client):
     assert words[-1] == b"... (11 more arguments)"
 
 
+def test_the_slow_log_knows_the_size_of_a_huge_word(client):
+    client("CONFIG", "SET", "slowlog-log-slower-than", 0)
+    client("SET", "k", b"v" * 3_000_128)
+    assert client("SLOWLOG", "GET", 1)[0][3][2] == b"v" * 128 + b"... (3000000 more bytes)"
+
+
 def test_latency_keeps_the_worst_spike_of_each_second(engine, client, clock):
     client("CONFIG", "SET", "latency-monitor-threshold", 100_000)
     second = int(clock())

@@ -6,10 +6,11 @@ from typing import Annotated
 
 from russet.engine.arguments import integer
 from russet.engine.connection import Connection
-from russet.engine.declaration import Command, Family
+from russet.engine.declaration import Family
 from russet.engine.engine import Engine
 from russet.engine.flags import Flag
 from russet.engine.part import Part
+from russet.engine.policy import SlowRequest
 from russet.engine.redaction import redacted
 from russet.engine.replies import OK, Reply, Value, unknown_subcommand
 from russet.engine.setting_types import Integer, Size
@@ -29,31 +30,28 @@ class SlowLog(Part):
         """The latest first."""
         self._ids = count()
 
-    def record(self, client: Connection, argv: list[bytes], microseconds: int) -> None:
-        second = self.engine.keyspace.now // 1000
-        words = self._abridged(argv)
+    def record(self, slow: SlowRequest) -> None:
+        client, second = slow.connection.caller or slow.connection, self.engine.keyspace.now // 1000
+        words, microseconds = self._abridged(slow), slow.nanoseconds // 1000
         entry = (next(self._ids), second, microseconds, words, client.address, client.name)
         self.entries.appendleft(entry)
         while len(self.entries) > self.engine.settings[MAX_LEN]:
             self.entries.pop()
 
-    def _abridged(self, argv: list[bytes]) -> list[bytes]:
+    def _abridged(self, slow: SlowRequest) -> list[bytes]:
         most, longest = self.engine.settings[MAX_WORDS], self.engine.settings[MAX_WORD_SIZE]
-        words = [
-            word[:longest] + b"... (%d more bytes)" % (len(word) - longest)
-            if len(word) > longest
-            else word
-            for word in argv[:most]
-        ]
-        if len(argv) > most:
-            words[-1] = b"... (%d more arguments)" % (len(argv) - most + 1)
+        words = []
+        for word, cut in zip(redacted(slow.command, slow.argv)[:most], slow.cut, strict=False):
+            more = cut + max(len(word) - longest, 0)
+            words.append(word[:longest] + b"... (%d more bytes)" % more if more else word)
+        if len(slow.argv) > most:
+            words[-1] = b"... (%d more arguments)" % (len(slow.argv) - most + 1)
         return words
 
 
-def _record(connection: Connection, command: Command, argv: list[bytes], nanoseconds: int) -> None:
-    if not (command.bits & _SKIP or connection.is_loading):
-        client, log = connection.caller or connection, connection.engine.part(SlowLog)
-        log.record(client, redacted(command, argv), nanoseconds // 1000)
+def _record(slow: SlowRequest) -> None:
+    if not (slow.command.bits & _SKIP or slow.connection.is_loading):
+        slow.connection.engine.part(SlowLog).record(slow)
 
 
 def _set_threshold(engine: Engine, microseconds: int) -> None:

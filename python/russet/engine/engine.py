@@ -20,7 +20,7 @@ from russet.engine.holds import Holds
 from russet.engine.keyspace_settings import DATABASES, HZ
 from russet.engine.malformed import explain_malformed
 from russet.engine.part import Part, Shutdown
-from russet.engine.policy import Gate, Hooks, Observer, Request, Stage
+from russet.engine.policy import Gate, Hooks, Observer, Request, SlowRequest, Stage
 from russet.engine.replies import NO_REPLY, CommandError, Value
 from russet.engine.settings import Settings
 from russet.engine.timers import Timers
@@ -33,8 +33,7 @@ Event: TypeAlias = tuple[int, bytes, bytes]
 """A database, the name of a keyspace event, and its key."""
 Invalidation: TypeAlias = tuple[bytes | None, Connection | None]
 """A key that changed, or `None` for all, and the connection that changed it."""
-SlowListener: TypeAlias = Callable[[Connection, Command, list[bytes], int], object]
-"""Takes a request that has run, and its nanoseconds."""
+SlowListener: TypeAlias = Callable[[SlowRequest], object]
 
 OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
 _BUSY_WAIT_SECONDS = 0.01
@@ -247,12 +246,11 @@ class Engine(EngineCore):
     def serve_blocked(self) -> None:
         self.part(BlockedClients).serve()
 
-    def report_slow(
-        self, connection: Connection, command: Command, argv: list[bytes], nanoseconds: int
-    ) -> None:
+    def report_slow(self, *fields: Any) -> None:
+        request = SlowRequest(*fields)
         for listener, threshold in self._slow_listeners.items():
-            if nanoseconds >= threshold:
-                listener(connection, command, argv, nanoseconds)
+            if request.nanoseconds >= threshold:
+                listener(request)
 
     def report_bug(self, error: Exception) -> str:
         log.error("A command failed unexpectedly", exc_info=error)

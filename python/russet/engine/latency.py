@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from russet.engine.flags import Flag
 from russet.engine.part import Part
+from russet.engine.policy import SlowRequest
 from russet.engine.setting_types import Integer
 from russet.engine.settings import Setting
 
 if TYPE_CHECKING:
-    from russet.engine.connection import Connection
-    from russet.engine.declaration import Command
     from russet.engine.engine import Engine
 
 _KEPT_SPIKES = 160
@@ -50,11 +49,9 @@ class LatencyMonitor(Part):
         history.worst = max(history.worst, milliseconds)
 
 
-def _record_command(
-    connection: "Connection", command: "Command", argv: list[bytes], nanoseconds: int
-) -> None:
-    event = "fast-command" if Flag.FAST in command.flags else "command"
-    connection.engine.part(LatencyMonitor).record(event, nanoseconds / 1e9)
+def _record_command(slow: SlowRequest) -> None:
+    event = "fast-command" if Flag.FAST in slow.command.flags else "command"
+    slow.connection.engine.part(LatencyMonitor).record(event, slow.nanoseconds / 1e9)
 
 
 def _set_threshold(engine: "Engine", milliseconds: int) -> None:

@@ -47,6 +47,17 @@ class Request:
     """Those of the command; for a compound one, those of what it would run."""
 
 
+@dataclass(slots=True)
+class SlowRequest:
+    connection: "Connection"
+    command: Command
+    argv: list[bytes]
+    """Huge words are cut short."""
+    cut: list[int]
+    """How many bytes each word has lost."""
+    nanoseconds: int
+
+
 @dataclass(frozen=True, slots=True)
 class Gate:
     """`check` raises to refuse a request, returns a reply in its place, or returns `None`."""

@@ -17,6 +17,8 @@ use crate::keyspace::Keyspace;
 use crate::reply::encode;
 use crate::strings::bytes_list;
 
+const LONGEST_REPORTED_WORD: usize = 1 << 20;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Admission {
     /// A new request, which policy may refuse, queue or postpone.
@@ -275,8 +277,7 @@ impl<'a, 'py> Runner<'a, 'py> {
             client.commands.set(client.commands.get() + 1);
             shared.stats.borrow_mut().command(command.get().number).count_call(nanoseconds, failed);
             if nanoseconds >= shared.slow_nanoseconds.get() {
-                let report = (self.connection, command, bytes_list(self.py, words)?, nanoseconds);
-                self.engine.call_method1(intern!(self.py, "report_slow"), report)?;
+                self.report_slow(command, words, nanoseconds)?;
             }
         }
         if command.get().flags & (client.observed_flags.get() | shared.observed_flags.get()) != 0 {
@@ -285,6 +286,23 @@ impl<'a, 'py> Runner<'a, 'py> {
             self.engine.call_method1(intern!(self.py, "observe"), report)?;
         }
         Ok(())
+    }
+
+    /// A command is often slow because a word is huge, so only the start of each is copied.
+    #[cold]
+    fn report_slow(
+        &self,
+        command: &Py<CommandCore>,
+        words: &[&[u8]],
+        nanoseconds: u64,
+    ) -> PyResult<()> {
+        let (starts, cut): (Vec<_>, Vec<_>) = words
+            .iter()
+            .map(|word| word.split_at(word.len().min(LONGEST_REPORTED_WORD)))
+            .map(|(start, rest)| (start, rest.len()))
+            .unzip();
+        let report = (self.connection, command, bytes_list(self.py, &starts)?, cut, nanoseconds);
+        self.engine.call_method1(intern!(self.py, "report_slow"), report).map(drop)
     }
 
     /// Replace whatever was written of a reply with an error.
