@@ -83,7 +83,7 @@ class Group:
         if any(node.is_at(address) for node in (self.master, *self.replicas)):
             return None
         self.replicas.append(Node(self, address, reports_master=False))
-        self.sentinel.has_unsaved_state = True
+        self.sentinel.has_new_members = True
         return self.replicas[-1]
 
     def discover_replica(self, address: Address) -> None:
@@ -96,7 +96,7 @@ class Group:
             if other.run_id == run_id or other.is_at(address):
                 self.peers.pop(other.run_id).release()
         peer = self.peers[run_id] = Peer(self, address, run_id)
-        self.sentinel.has_unsaved_state = True
+        self.sentinel.has_new_members = True
         return peer
 
     def reset(self) -> None:

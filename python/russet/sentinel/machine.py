@@ -37,6 +37,8 @@ class Sentinel:
         self.directory = Directory(self.options, lambda host: self.outputs.append(Resolve(host)))
         self.outputs: list[Output] = []
         self.has_unsaved_state = True
+        self.has_new_members = False
+        """They turn up in bursts and can be found again, so saving them waits for a tick."""
         self.tilted_at: int | None = None
         self.tilts = 0
         self.crash_points: set[str] = set()
@@ -56,11 +58,12 @@ class Sentinel:
             self.event(WARNING, "-tilt", "#tilt mode exited")
 
     def tick(self) -> None:
+        self.has_unsaved_state |= self.has_new_members
         for group in self.groups.values():
             group.tick()
 
     def note_saved(self) -> None:
-        self.has_unsaved_state = False
+        self.has_unsaved_state = self.has_new_members = False
         voters = [g for g in self.groups.values() if g.election.saved_vote != g.election.vote]
         for group in voters:
             group.election.saved_vote = group.election.vote
