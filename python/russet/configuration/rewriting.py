@@ -4,6 +4,7 @@ import contextlib
 import logging
 import re
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -61,7 +62,7 @@ def rewrite(engine: Engine, path: Path) -> None:
             document.replace(setting, _lines_for(setting, value))
     for directive in DIRECTIVES.values():
         if directive.rewrite:
-            document.replace(directive, directive.rewrite(engine))
+            document.replace_by_topic(directive, directive.rewrite(engine))
     replace_file(path, raw(document.content()))
 
 
@@ -95,7 +96,19 @@ class _Document:
         return False
 
     def replace(self, subject: _Subject, lines: Lines) -> None:
-        places = [at for at, _ in self._found[subject]]
+        self._put(subject, [at for at, _ in self._found[subject]], lines)
+
+    def replace_by_topic(self, directive: Directive, lines: Lines) -> None:
+        places = defaultdict[Hashable, list[int | None]](list)
+        by_topic = defaultdict[Hashable, list[Sequence[str]]](list)
+        for at, line in self._found[directive]:
+            places[directive.topic(line.words)].append(at)
+        for words in lines:
+            by_topic[directive.topic(words)].append(words)
+        for topic in by_topic | places:
+            self._put(directive, places[topic], by_topic[topic])
+
+    def _put(self, subject: _Subject, places: list[int | None], lines: Lines) -> None:
         own_places = [at for at in places if at is not None]
         is_included = len(own_places) < len(places)
         if is_included and isinstance(subject, Setting) and subject.repeats:

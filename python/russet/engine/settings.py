@@ -10,7 +10,7 @@ A `Directive` is a line of redis.conf that CONFIG does not see, and that may com
 """
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -116,6 +116,8 @@ class Directive:
     _: KW_ONLY
     rewrite: Callable[["Engine"], Lines] | None = None
     """What CONFIG REWRITE puts in place of its lines. Without it, they stay as they are."""
+    topic: Callable[[Sequence[str]], Hashable] = lambda words: None
+    """Tells its lines apart by their words, so that each is rewritten where it stands."""
 
     def __post_init__(self) -> None:
         if DIRECTIVES.setdefault(self.name, self) is not self:
