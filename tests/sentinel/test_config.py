@@ -27,6 +27,8 @@ def test_order_case_and_old_spellings_do_not_matter():
         sentinel known-replica shop ::1 6380
         sentinel known-sentinel shop 127.0.0.1 26380 {B}
         sentinel config-epoch shop 4
+        sentinel master-reboot-down-after-period shop 0
+        sentinel deny-scripts-reconfig yes
         sentinel current-epoch 4
         sentinel myid {A}"""
     messy = f"""SENTINEL Config-Epoch shop 4\r
@@ -96,3 +98,18 @@ def test_saved_master_wins_over_an_included_one_and_comments_stay(tmp_path, star
         sentinel.kill()
         assert sentinel.start().master_port() == second.port
     assert b"# Mine\r\n" in sentinel.file.read_bytes()
+
+
+def test_each_line_is_saved_where_it_stands(start_sentinel, shared_redis):
+    lines = [
+        "# Patience",
+        "sentinel down-after-milliseconds shop 30000",
+        f"sentinel monitor shop 127.0.0.1 {shared_redis.port} 2",
+        "# The other one",
+        f"sentinel monitor till 127.0.0.1 {shared_redis.port} 2",
+        "sentinel down-after-milliseconds till 5000",
+    ]
+    sentinel = start_sentinel("russet", *lines)
+    sentinel("SET", "till", "down-after-milliseconds", 7000)
+    lines[-1] = lines[-1].replace("5000", "7000")
+    assert sentinel.file.read_text().splitlines()[2:8] == lines

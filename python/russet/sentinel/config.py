@@ -31,11 +31,17 @@ def option_name(word: str) -> str:
     return _OLD_NAMES.get(word.lower(), word.lower())
 
 
+def topic(words: Sequence[str]) -> tuple[str, ...]:
+    """The option that a line is about and, unless it is the Sentinel's own, the master."""
+    name = option_name(words[0]) if words else ""
+    return (name,) if name in _OF_THE_SENTINEL else (name, *words[1:2])
+
+
 def load(sentinel: Sentinel, lines: Iterable[Line]) -> None:
     """The lines may come in any order. A bad one raises `ConfigError`."""
 
     def turn(line: Line) -> int:
-        name = option_name(line.words[0]) if line.words else ""
+        name = topic(line.words)[0]
         return 0 if name in _OF_THE_SENTINEL else 1 if name == "monitor" else 2
 
     for line in sorted(lines, key=turn):
@@ -111,7 +117,7 @@ def _address(sentinel: Sentinel, host: str, port: str) -> Address:
 def lines_of(sentinel: Sentinel) -> list[tuple[str, ...]]:
     """The words after `sentinel` on each line, in a form that Redis reads too."""
     lines: list[tuple[object, ...]] = [
-        *_changed(sentinel.options, SentinelOptions()),
+        *_chosen(sentinel.options, SentinelOptions()),
         *(line for group in sentinel.groups.values() for line in _group_lines(group)),
         ("myid", sentinel.id),
         ("current-epoch", sentinel.current_epoch),
@@ -123,8 +129,9 @@ def _group_lines(group: Group) -> Iterator[tuple[object, ...]]:
     name, options, master = group.name, group.options, group.acting_master
     stored = group.sentinel.directory.stored
     yield "monitor", name, *stored(master.address), options.quorum
-    for option, value in _changed(options, GroupOptions(options.quorum)):
-        yield option, name, value
+    for option, value in _chosen(options, GroupOptions()):
+        if option != "quorum":
+            yield option, name, value
     for renaming in options.renamed.items():
         yield "rename-command", name, *renaming
     yield "config-epoch", name, group.config_epoch
@@ -136,6 +143,9 @@ def _group_lines(group: Group) -> Iterator[tuple[object, ...]]:
         yield "known-sentinel", name, *stored(peer.address), peer.run_id
 
 
-def _changed(options: Options, defaults: Options) -> list[tuple[str, str]]:
-    values = ((name, options.get(name)) for name in options.kinds())
-    return [(name, value) for name, value in values if value != defaults.get(name)]
+def _chosen(options: Options, defaults: Options) -> Iterator[tuple[str, str]]:
+    """A line that spells out a default stays, unless it is empty: Redis refuses an empty path."""
+    for name in options.kinds():
+        value = options.get(name)
+        if value != defaults.get(name) or (value and name in options.given):
+            yield name, value

@@ -1,6 +1,7 @@
 """What an operator can set. Each option is a field, named as in sentinel.conf with `_` for `-`."""
 
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, TypeVar
 
 from russet.engine.setting_types import Boolean, Integer, SettingType, Text
@@ -16,7 +17,11 @@ def _option(kind: SettingType[T], default: T) -> T:
 
 @dataclass
 class Options:
+    given: frozenset[str] = field(default=frozenset(), kw_only=True)
+    """The names of those that have been set."""
+
     @classmethod
+    @cache
     def kinds(cls) -> dict[str, SettingType[Any]]:
         return {f.name.replace("_", "-"): f.metadata["kind"] for f in fields(cls) if f.metadata}
 
@@ -26,6 +31,7 @@ class Options:
     def set(self, name: str, word: str) -> None:
         """Raises `ValueError` for a bad value."""
         setattr(self, name.replace("-", "_"), self.kinds()[name].parse(word))
+        self.given |= {name}
 
 
 @dataclass

@@ -4,8 +4,8 @@ Status 1, or death by a signal, asks for another try, after a delay that doubles
 """
 
 import asyncio
-import contextlib
 import os
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from logging import DEBUG, WARNING
@@ -19,10 +19,17 @@ _MOST_RUNNING = 16
 _MOST_TRIES = 10
 _TRY_AGAIN = 1
 _NOT_RUN = 2
+_POLL_SECONDS = 0.02
 
 
 def is_runnable(directory: Path, path: str) -> bool:
     return (directory / path).is_file() and os.access(directory / path, os.X_OK)
+
+
+async def _exit_status(process: subprocess.Popen[bytes]) -> int:
+    while process.poll() is None:
+        await asyncio.sleep(_POLL_SECONDS)
+    return process.returncode
 
 
 @dataclass(eq=False)
@@ -71,19 +78,17 @@ class Scripts:
         job.tries += 1
         path, *arguments = job.words
         try:
-            process = await asyncio.create_subprocess_exec(
-                self._directory / path, *arguments, cwd=self._directory
-            )
+            # uvloop's own way to start a process leaves it one of the server's descriptors.
+            process = subprocess.Popen([self._directory / path, *arguments], cwd=self._directory)
         except (OSError, ValueError):
             return _NOT_RUN
         job.pid, job.starts_at = process.pid, monotonic()
         self._report(DEBUG, "+script-child", str(job.pid))
         try:
-            await asyncio.wait_for(process.wait(), self._timing.script_max_runtime / 1000)
+            await asyncio.wait_for(_exit_status(process), self._timing.script_max_runtime / 1000)
         except TimeoutError:
             self._report(WARNING, "-script-timeout", f"{path} {job.pid}")
-            with contextlib.suppress(ProcessLookupError):
-                process.kill()
-        status, job.pid = await process.wait(), 0
+            process.kill()
+        status, job.pid = await _exit_status(process), 0
         self._report(DEBUG, "-script-child", f"{process.pid} {max(status, 0)} {max(-status, 0)}")
         return status

@@ -30,7 +30,9 @@ def _saved_lines(engine: Engine) -> Lines:
     return config.lines_of(shell.sentinel) if shell else ()
 
 
-SENTINEL = Directive("sentinel", "An option of a Sentinel, or its state.", rewrite=_saved_lines)
+SENTINEL = Directive(
+    "sentinel", "An option of a Sentinel, or its state.", rewrite=_saved_lines, topic=config.topic
+)
 
 
 @on_start(Phase.CONFIGURE)
@@ -87,7 +89,8 @@ def _without_stale_monitors(lines: list[Line], file: Path) -> list[Line]:
     """A `monitor` in an included file or a flag only seeds the one that is saved in `file`."""
 
     def monitored(line: Line) -> tuple[str, ...]:
-        return line.words[1:2] if line.words and line.words[0].lower() == "monitor" else ()
+        topic = config.topic(line.words)
+        return topic if "monitor" in topic[:1] else ()
 
     def is_saved(line: Line) -> bool:
         return Path(line.place.rpartition(", line ")[0]).absolute() == file
