@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.wire import NULL_ARRAY, OK, Error
 
 
@@ -43,6 +45,15 @@ def test_replies_can_be_skipped(client):
         client.send(*request.split())
     assert (client.read(), client("CLIENT", "REPLY", "ON")) == (b"2", OK)
     assert not client.has_reply()
+
+
+@pytest.mark.parametrize("mode", ["SKIP", "OFF"])
+def test_the_late_reply_of_a_wait_is_skipped_too(client, connect, mode):
+    waiter = connect()
+    for words in (["CLIENT", "REPLY", mode], ["BLPOP", "queue", 0], ["CLIENT", "REPLY", "ON"]):
+        waiter.send(*words)
+    assert client.pipeline([["RPUSH", "queue", "x"], ["LLEN", "queue"]]) == [1, 0]
+    assert (waiter.read(), waiter.has_reply()) == (OK, False)
 
 
 def test_a_write_pause_holds_writes_expiry_and_eviction(engine, client, connect, clock):

@@ -8,6 +8,15 @@ def test_command_info_gives_the_flags_and_key_positions_that_redis_does(client, 
     assert [info[:8] for info in ours] == [info[:8] for info in theirs]
 
 
+def test_every_command_and_subcommand_that_both_peers_have_is_offered(
+    client, reference, start_server
+):
+    with start_server("valkey").client() as valkey:
+        common = set(valkey("COMMAND", "LIST")) & set(reference("COMMAND", "LIST"))
+    assert len([name for name in common if b"|" not in name]) == 254
+    assert common - set(client("COMMAND", "LIST")) == set()
+
+
 def test_every_command_has_docs(client):
     assert len(client("COMMAND", "DOCS")) == 2 * client("COMMAND", "COUNT")
 

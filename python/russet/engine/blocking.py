@@ -29,6 +29,7 @@ class Wait:
     def __init__(self, connection: "Connection", seconds: float) -> None:
         self.connection = connection
         self.argv = connection.argv
+        self._is_silent = connection.replies_to_skip > 0
         self._timer: Timer | None = None
         if seconds:
             self._timer = connection.engine.timers.call_later(seconds, self.time_out)
@@ -52,7 +53,7 @@ class Wait:
 
     def end(self, reply: Value) -> None:
         self.abandon()
-        self.connection.send(reply)
+        self._answer(reply)
 
     def abandon(self) -> None:
         """Stop waiting, with no reply."""
@@ -61,6 +62,9 @@ class Wait:
         if self.connection.wait is self:
             self.connection.wait = None
             self.connection.suspended = False
+
+    def _answer(self, reply: Value) -> None:
+        self.connection.send(NO_REPLY if self._is_silent else reply)
 
     def _count(self, error: bytes | None) -> None:
         engine = self.connection.engine

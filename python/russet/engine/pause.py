@@ -78,7 +78,6 @@ class Postponed(Wait):
     def __init__(self, request: Request) -> None:
         super().__init__(request.connection, 0)
         self.argv = request.argv
-        self._is_silent = request.connection.replies_to_skip > 0
         self._queue = request.connection.engine.part(Pauses).postponed
         self._queue[self] = None
 
@@ -88,8 +87,7 @@ class Postponed(Wait):
 
     def retry(self) -> None:
         self.abandon()
-        reply = self.connection.call(self.argv, ask=True)
-        self.connection.send(NO_REPLY if self._is_silent else reply)
+        self._answer(self.connection.call(self.argv, ask=True))
 
 
 def _postpone(request: Request) -> Reply | None:
