@@ -8,8 +8,12 @@ from russet._core import Converter, parse_float
 from russet.engine.arguments import INT_MAX
 from russet.engine.replies import CommandError
 
+_LONGEST_TIMEOUT = float(INT_MAX)
+
 
 def _parse_cursor(word: bytes) -> int:
+    if word.isdigit() and len(word) < 20:
+        return int(word)
     found = re.fullmatch(rb"\s*([+-]?)0*([0-9]{1,20})", word)
     if not found or int(found[2]) >= 2**64 or (found[1] == b"-" and int(found[2])):
         raise CommandError("ERR invalid cursor")
@@ -20,11 +24,11 @@ def _parse_timeout(word: bytes) -> float:
     seconds = parse_float(word)
     if seconds is None:
         raise CommandError("ERR timeout is not a float or out of range")
-    if seconds * 1000 >= INT_MAX:
+    if (milliseconds := seconds * 1000) >= _LONGEST_TIMEOUT:
         raise CommandError("ERR timeout is out of range")
-    if seconds * 1000 <= -1:
+    if milliseconds <= -1.0:
         raise CommandError("ERR timeout is negative")
-    return math.ceil(seconds * 1000) / 1000
+    return math.ceil(milliseconds) / 1000
 
 
 to_timeout = Converter.parsed(_parse_timeout)

@@ -69,7 +69,9 @@ def pttl(call: Connection, key: bytes) -> int:
 @command("readonly fast", key("RO access"), tips="nondeterministic_output")
 def ttl(call: Connection, key: bytes) -> int:
     """Give the seconds that a key has left: -1 for no deadline, -2 for no such key."""
-    return _in_seconds(pttl(call, key))
+    deadline = call.db.deadline(key)
+    left = deadline - call.engine.keyspace.now
+    return deadline if deadline < 0 else (left + 500) // 1000 if left > 0 else 0
 
 
 @command("write fast", key("RW update"))

@@ -55,8 +55,10 @@ def read_fields(words: Words) -> Words:
 def read_expire(name: str, form: bytes, now: int, words: Words) -> tuple[Words, int, bytes]:
     """Read those of the HEXPIRE family, and give the fields, the deadline and any condition."""
     deadline, at = _read_deadline(name, form, now, words[0]), 1
+    if words[1] == b"FIELDS" and words[2] == b"%d" % (len(words) - 3):
+        return words[3:], deadline, b""
     fields: Words = ()
-    conditions = set[bytes]()
+    conditions: set[bytes] = set()
     while at < len(words):
         word = words[at].lower()
         if word in _CONDITIONS:

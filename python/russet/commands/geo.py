@@ -6,7 +6,6 @@ from typing import Annotated
 
 from russet._core import Db
 from russet.commands.geo_query import RADIUS, RADIUS_RO, SEARCH, SEARCH_STORE, Query, to_unit
-from russet.commands.sorted_sets import leading_options
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family, FoundKeys
 from russet.engine.keys import KeySpec, key
@@ -36,8 +35,10 @@ _STORE = "[STORE key | STOREDIST key]"
 )
 def geoadd(call: Connection, key: bytes, *words: bytes) -> int:
     """Add places, or move them."""
-    _, places = leading_options(words, _ADD_OPTIONS)
-    return call.db.geo_add(key, words[: len(words) - len(places)], places)
+    at = 0
+    while at < len(words) and words[at].upper() in _ADD_OPTIONS:
+        at += 1
+    return call.db.geo_add(key, words[:at], words[at:])
 
 
 @command("readonly", _READ)

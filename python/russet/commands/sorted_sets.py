@@ -24,7 +24,7 @@ def leading_options(
     words: tuple[bytes, ...], known: frozenset[bytes]
 ) -> tuple[set[bytes], tuple[bytes, ...]]:
     """The options with which `words` start, in upper case, and the words after them."""
-    options = set[bytes]()
+    options: set[bytes] = set()
     for at, word in enumerate(words):
         if (option := word.upper()) not in known:
             return options, words[at:]

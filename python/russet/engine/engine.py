@@ -7,7 +7,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from operator import attrgetter
 from typing import Any, Self, TypeAlias, TypeVar
 
 from russet._core import EngineCore, Keyspace, monotonic
@@ -20,7 +19,7 @@ from russet.engine.holds import Holds
 from russet.engine.keyspace_settings import DATABASES, HZ
 from russet.engine.malformed import explain_malformed
 from russet.engine.part import Part, Shutdown
-from russet.engine.policy import Gate, Hooks, Observer, Request, SlowRequest, Stage
+from russet.engine.policy import Gate, Hooks, Observer, Request, SlowRequest, Stage, by_stage
 from russet.engine.replies import NO_REPLY, CommandError, Value
 from russet.engine.settings import Settings
 from russet.engine.timers import Timers
@@ -202,10 +201,11 @@ class Engine(EngineCore):
     def admit(self, connection: Connection, command: Command, argv: list[bytes]) -> Value:
         """What policy answers in a request's place, if anything."""
         gates = connection.gates.attached
-        if self.depth == 1 and not connection.replaying:
+        is_of_interest = self.gated_flags & command.bits or self.out_of_memory
+        if is_of_interest and self.depth == 1 and not connection.replaying:
             shared = self.gates.attached + ((_MEMORY_GATE,) if self.out_of_memory else ())
             if shared:
-                gates = tuple(sorted(gates + shared, key=attrgetter("stage")))
+                gates = tuple(sorted(gates + shared, key=by_stage))
         flags = command.request_flags(connection, argv) if command.request_flags else command.bits
         request = Request(connection, command, argv, flags)
         try:

@@ -7,6 +7,7 @@ the whole engine only while it applies. The Rust loop calls into Python for no o
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from operator import attrgetter
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from russet.engine.declaration import Command
@@ -81,6 +82,9 @@ class Observer:
 
 Hook = TypeVar("Hook", Gate, Observer)
 _COMPOUND = int(Flag.COMPOUND)
+_PROTECTED = int(Flag.PROTECTED)
+"""No compound command takes this flag on, so the gate that every engine has need not see them."""
+by_stage = attrgetter("stage")
 
 
 class Hooks(Generic[Hook]):
@@ -98,12 +102,16 @@ class Hooks(Generic[Hook]):
 
     def set(self, hook: Hook, attached: bool) -> None:
         """Attach or detach a hook. Doing either twice does no harm."""
-        hooks: list[Hook] = [other for other in self.attached if other is not hook]
+        hooks, mask = list(self.attached), 0
+        for at, other in enumerate(hooks):
+            if other is hook:
+                del hooks[at]
+                break
         if attached:
             hooks.append(hook)
-            hooks.sort(key=lambda each: getattr(each, "stage", 0))
+            if isinstance(hook, Gate):
+                hooks.sort(key=by_stage)
         self.attached = tuple(hooks)
-        mask = 0
         for each in hooks:
-            mask |= each.flags | _COMPOUND
+            mask |= each.flags if each.flags == _PROTECTED else each.flags | _COMPOUND
         setattr(self._owner, self._mask, mask)

@@ -10,9 +10,11 @@ from russet.commands.streams.grammar import (
     End,
     Id,
     Start,
+    Trim,
     command,
     delete_entries,
     read_trim_options,
+    to_max_len,
 )
 from russet.engine.arguments import integer, to_int
 from russet.engine.connection import Connection
@@ -20,6 +22,8 @@ from russet.engine.keys import key
 from russet.engine.replies import OK, SYNTAX, CommandError, Reply, wrong_arity
 
 _DELETED = 1
+_ABOUT_MAX_LEN = (b"MAXLEN", b"~")
+"""How client libraries cap a stream, which is worth reading without a loop."""
 _to_entries_added = integer(0, out_of_range="ERR entries_added must be positive")
 
 
@@ -32,8 +36,11 @@ _to_entries_added = integer(0, out_of_range="ERR entries_added must be positive"
 )
 def xadd(call: Connection, key: bytes, *words: bytes) -> Reply:
     """Append an entry, and give its ID."""
-    trim, create = None, True
-    if words[0] != b"*":
+    trim: Trim | None = None
+    create = True
+    if words[:2] == _ABOUT_MAX_LEN and words[3:4] == (b"*",):
+        trim, words = (to_max_len(words[2]), 0, True, None, KEEP_REFERENCES), words[3:]
+    elif words[0] != b"*":
         trim, create, at = read_trim_options(words, True, call.replaying)
         words = words[at:]
     if len(words) < 3 or len(words) % 2 == 0:

@@ -29,7 +29,7 @@ TRIM_SYNTAX = "<MAXLEN | MINID> [= | ~] threshold [LIMIT count]"
 KEEP_REFERENCES = b"keepref"
 _RULES = (KEEP_REFERENCES, b"delref", b"acked")
 
-_to_max_len = integer(0, out_of_range="ERR The MAXLEN argument must be >= 0.")
+to_max_len = integer(0, out_of_range="ERR The MAXLEN argument must be >= 0.")
 _to_limit = integer(0, out_of_range="ERR The LIMIT argument must be >= 0.")
 _to_id_count = integer(1, error="ERR Number of IDs must be a positive integer")
 
@@ -66,7 +66,7 @@ def read_trim_options(
                 approximate = words[at] == b"~"
                 at += 1
             if word == b"maxlen":
-                max_len = _to_max_len(words[at])
+                max_len = to_max_len(words[at])
             else:
                 min_id = parse_stream_id(words[at])
         elif word == b"limit" and at < last:
