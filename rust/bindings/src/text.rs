@@ -1,5 +1,7 @@
 //! The core's small codecs, for handlers that read or write text themselves.
 
+use std::borrow::Cow;
+
 use pyo3::prelude::*;
 use russet_core::codec::{glob, numbers, resp, slot, words};
 
@@ -60,6 +62,32 @@ fn split_requests(mut bytes: &[u8]) -> Vec<(Vec<Vec<u8>>, &[u8])> {
     requests
 }
 
+/// Each frame of a reply, as the marker of its RESP3 type, its text and, for an aggregate, its length.
+#[pyfunction]
+fn split_reply(reply: &[u8]) -> Vec<(char, Cow<'_, [u8]>, usize)> {
+    use resp::Frame;
+    let scalar = |marker, text| (marker, Cow::Borrowed(text), 0);
+    let number = |marker, digits: String| (marker, Cow::Owned(digits.into_bytes()), 0);
+    let aggregate = |marker, len| (marker, Cow::default(), len);
+    let frames = resp::ReplyReader::new(reply).map(|frame| match frame {
+        Frame::Status(text) => scalar('+', text),
+        Frame::Error(text) => scalar('-', text),
+        Frame::Bulk(text) => scalar('$', text),
+        Frame::Verbatim { text, .. } => scalar('=', text),
+        Frame::BigNumber(digits) => scalar('(', digits),
+        Frame::Boolean(value) => scalar('#', if value { b"true" } else { b"false" }),
+        Frame::Null => scalar('_', b""),
+        Frame::Int(value) => number(':', value.to_string()),
+        Frame::Double(value) => (',', Cow::Owned(format_float(value)), 0),
+        Frame::Array(len) => aggregate('*', len),
+        Frame::Set(len) => aggregate('~', len),
+        Frame::Push(len) => aggregate('>', len),
+        Frame::Map(len) => aggregate('%', 2 * len),
+        Frame::Attribute(len) => aggregate('|', 2 * len + 1),
+    });
+    frames.collect()
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(key_slot, module)?)?;
     module.add_function(wrap_pyfunction!(glob_matches, module)?)?;
@@ -68,6 +96,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(format_float, module)?)?;
     module.add_function(wrap_pyfunction!(split_words, module)?)?;
     module.add_function(wrap_pyfunction!(split_requests, module)?)?;
+    module.add_function(wrap_pyfunction!(split_reply, module)?)?;
     module.add_function(wrap_pyfunction!(quote_word, module)?)?;
     module.add_function(wrap_pyfunction!(encode_request, module)?)
 }
