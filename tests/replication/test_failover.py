@@ -63,3 +63,19 @@ def test_a_master_whose_target_refuses_stays_the_master(start_pair):
     new.catch_up(old)
     assert new("GET", "count") == b"1"
     assert old.syncs == (1, 1)
+
+
+def test_a_shutdown_waits_for_a_replica_that_lags(start_pair):
+    master, replica = start_pair("russet", "redis", shutdown_timeout=100)
+    with replica.frozen(), master.server.client() as operator:
+        master("SETRANGE", "large", 0, bytes(30_000_000))
+        operator.send("SHUTDOWN")
+        eventually(lambda: master["blocked_clients"])
+        assert master("SHUTDOWN", "ABORT") == OK
+        assert operator.read() == Error("ERR Errors trying to SHUTDOWN. Check logs.")
+        assert master("INCR", "count") == 1
+        master.server.process.terminate()
+        eventually(lambda: master["paused_reason"] == "during_shutdown")
+        operator.send("INCR", "count")
+    assert master.server.process.wait(60) == 0
+    assert replica("GET", "count") == b"1"

@@ -12,7 +12,7 @@ import uvloop
 
 import russet.sentinel  # noqa: F401  (declares its commands)
 from russet._core import __version__
-from russet.commands.server import try_shutdown
+from russet.commands.shutdown import PendingShutdown
 from russet.configuration.command_line import settings_from_arguments
 from russet.engine.catalog import configured_catalog
 from russet.engine.engine import Engine
@@ -113,7 +113,9 @@ def _handle_signals(engine: Engine, stopped: asyncio.Event) -> None:
         if not stopped.is_set():
             log.warning("Received %s; shutting down", number.name)
             with engine.working():
-                try_shutdown(engine, engine.settings[words])
+                pending = engine.part(PendingShutdown)
+                insists = ("now",) if pending.timer else ()
+                pending.request(engine.settings[words] + insists)
 
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGINT, shut_down, signal.SIGINT, SHUTDOWN_ON_SIGINT)

@@ -101,7 +101,6 @@ _IGNORED = (
     _Row("replica-full-sync-buffer-limit", _SIZE, "0"),
     _Row("replica-ignore-disk-write-errors", _SWITCH, "no"),
     _Row("replica-lazy-flush slave-lazy-flush", _SWITCH, "no"),
-    _Row("shutdown-timeout", _COUNT, "10"),
     # Cluster.
     _Row("cluster-compatibility-sample-ratio", _PERCENT, "0"),
     _Row("cluster-manual-failover-timeout", Integer(1), "5000", "hidden"),

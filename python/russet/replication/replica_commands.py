@@ -54,7 +54,7 @@ def _attach(call: Connection, wanted: tuple[str, int] | None) -> Reply:
     greeting = engine.part(Feed).greetings.get(call)
     if greeting and greeting.wants_stream and not greeting.wants_keys:
         raise CommandError("ERR Filtered replicas require rdb-only")
-    engine.part(ReplicaWaits)  # WAITAOF counts replicas from now on.
+    engine.part(ReplicaWaits)  # WAITAOF and SHUTDOWN count replicas from now on.
     engine.part(Feed).attach(call, wanted)
     return NO_REPLY
 

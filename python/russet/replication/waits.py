@@ -1,5 +1,8 @@
-"""WAIT, and the replicas' share of WAITAOF."""
+"""WAIT, and the replicas' share of WAITAOF and of SHUTDOWN."""
 
+from collections.abc import Callable
+
+from russet.commands.shutdown import PendingShutdown
 from russet.engine.arguments import INT_MAX
 from russet.engine.blocking import Wait, may_wait
 from russet.engine.connection import Connection
@@ -21,11 +24,22 @@ class ReplicaWaits(Part):
         self._sync_waits = engine.part(SyncWaits)
         self._sync_waits.synced_replicas = self._count_durable
         self._sync_waits.ask_replicas = self._feed.ask_for_acknowledgements
-        self._feed.on_progress.append(self._review)
+        shutdown = engine.part(PendingShutdown)
+        shutdown.ask_replicas = self._ask_all
+        self._feed.on_progress += [self._review, shutdown.review]
 
     def count(self, offset: int) -> int:
         return sum(
             each.is_online and each.offset >= offset for each in self._feed.replicas.values()
+        )
+
+    def _ask_all(self) -> Callable[[], bool]:
+        offset = self._feed.offset
+        self._feed.ask_for_acknowledgements()
+        return lambda: all(
+            each.offset >= offset
+            for each in self._feed.replicas.values()
+            if each.is_online and each.sends_acks
         )
 
     def _count_durable(self, connection: Connection) -> int:
