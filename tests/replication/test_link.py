@@ -189,3 +189,28 @@ def test_nothing_arrives_after_a_promotion(master, follow):
     master.link.write(EMPTY_SNAPSHOT)
     assert client.incr("old") == 2
     assert client.info()["master_replid2"] == STREAM_ID
+
+
+def test_a_writable_replica_removes_its_own_expired_keys_and_no_others(follow, clock):
+    soon = int(clock() * 1000) + 10
+    client = follow(f"SET masters 1 PXAT {soon}", clock=clock, replica_read_only=False, hz=100)
+    client.set("brief", 1, px=10)
+    client.set("extended", 1, px=10)
+    client.expire("extended", 5)
+    clock.advance(1)
+    eventually(lambda: client.dbsize() == 2)
+    assert client.keys() == [b"extended"]
+    clock.advance(5)
+    eventually(lambda: client.dbsize() == 1)
+    assert client.info()["slave_expires_tracked_keys"] == 0
+
+
+def test_a_paused_replica_stands_still(master, follow):
+    client = follow()
+    offset = offset_of(client)
+    client.client_pause(60_000, all=False)
+    master.link.write(stream_of("SET k 1"))
+    master.wait_for_offset(offset)
+    assert client.get("k") is None
+    client.client_unpause()
+    eventually(lambda: client.get("k"))

@@ -31,7 +31,7 @@ class Load(Part):
         self._peak_memory = 0
 
     def tick(self) -> None:
-        self._samples.append((monotonic(), self.engine.totals()))
+        self._samples.append((monotonic(), self.engine.totals() | self.engine.counters))
         self.peak_memory()
 
     def reset_stats(self) -> None:
@@ -46,7 +46,7 @@ class Load(Part):
         if len(self._samples) < 2:
             return 0.0
         (start, first), (end, last) = self._samples[0], self._samples[-1]
-        return (last[total] - first[total]) / (end - start)
+        return (last.get(total, 0) - first.get(total, 0)) / (end - start)
 
 
 def system_memory() -> int:

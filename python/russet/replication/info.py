@@ -1,5 +1,6 @@
 """What INFO says of replication."""
 
+from russet.commands.info_fields import Load
 from russet.engine.engine import Engine
 from russet.engine.info import Fields, reports
 from russet.replication import quorum
@@ -7,6 +8,7 @@ from russet.replication import settings as setting
 from russet.replication.failover import Failover
 from russet.replication.feed import Feed
 from russet.replication.link import MasterLink
+from russet.replication.own_keys import OwnKeys
 from russet.replication.replica import Replica
 from russet.replication.role import Replication
 
@@ -86,7 +88,13 @@ def _replica_fields(replica: Replica) -> Fields:
 
 @reports("stats")
 def _stats(engine: Engine) -> Fields:
-    return {name: engine.counters[name] for name in _COUNTERS}
+    load, own_keys = engine.part(Load), engine.existing(OwnKeys)
+    return {
+        **{name: engine.counters[name] for name in _COUNTERS},
+        "instantaneous_input_repl_kbps": load.per_second("total_net_repl_input_bytes") / 1024,
+        "instantaneous_output_repl_kbps": load.per_second("total_net_repl_output_bytes") / 1024,
+        "slave_expires_tracked_keys": len(own_keys.tracked) if own_keys else 0,
+    }
 
 
 @reports("memory")

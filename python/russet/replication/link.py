@@ -14,6 +14,7 @@ from russet.engine.acl.access import Access
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.network_settings import show_address
+from russet.engine.pause import Pauses
 from russet.engine.replies import text
 from russet.engine.settings import ConfigError
 from russet.persistence.data import Persistence
@@ -24,6 +25,7 @@ from russet.replication.channel import Channel
 from russet.replication.download import Download
 from russet.replication.feed import Feed
 from russet.replication.handshake import FullSync, ask_for_stream, greet
+from russet.replication.own_keys import OwnKeys
 from russet.replication.position import Position
 from russet.replication.settings import BACKLOG_SIZE, READ_ONLY, Address
 from russet.replication.threads import Threads
@@ -65,6 +67,7 @@ class MasterLink:
         self.acknowledgements = Acknowledgements(engine)
         self._engine = engine
         self._feed = engine.part(Feed)
+        self._pauses = engine.part(Pauses)
         self._on_change = on_change
         self._stopped = threading.Event()
         self._pause = self._mismatch_pause = _FIRST_PAUSE
@@ -174,6 +177,7 @@ class MasterLink:
         if db >= len(engine.databases):
             raise _MismatchError(f"it uses the database {db}; raise the setting `databases`")
         adopt_snapshot(engine, loaded)
+        engine.part(OwnKeys).clear()
         self._feed.drop_replicas()
         self._feed.history.restart(start.id, start.offset, db, engine.settings[BACKLOG_SIZE])
         if persistence.is_open:
@@ -202,13 +206,17 @@ class MasterLink:
             with self._holding():
                 if not self.connection or self.connection.released:
                     raise ConnectionAbortedError("the connection was closed at this end")
-                if received:
+                if received and "client_pause" not in self._pauses.active:
                     self._apply(stream, self.connection, received)
+                    received = b""
                 self._engine.flush_effects()
                 acknowledgement = self.acknowledgements.due(self._feed.history.offset)
             if acknowledgement:
                 channel.send(*acknowledgement)
-            received = channel.poll()
+            if received:
+                self._stopped.wait(_FIRST_PAUSE)
+            else:
+                received = channel.poll()
 
     def _apply(self, stream: MasterStream, connection: Connection, received: bytes) -> None:
         self._engine.counters["total_net_repl_input_bytes"] += len(received)

@@ -16,6 +16,7 @@ from russet.persistence.data import Persistence
 from russet.replication import settings as setting
 from russet.replication.feed import Feed
 from russet.replication.link import MasterLink
+from russet.replication.own_keys import OwnKeys
 from russet.replication.position import LoggedPosition, Position
 from russet.replication.settings import Address
 from russet.replication.threads import Threads
@@ -82,6 +83,7 @@ class Replication(Part):
             history.branch()
             self._feed.recorder.start()
         self._feed.drop_replicas()
+        self.engine.part(OwnKeys).clear()
         self._apply()
         log.info("This is a master now, with the replication ID %s", history.id)
 
@@ -137,6 +139,8 @@ class Replication(Part):
         engine.eviction_holds.set("replica", is_replica and settings[setting.IGNORE_MAXMEMORY])
         engine.gates.set(_READ_ONLY_GATE, is_replica and settings[setting.READ_ONLY])
         engine.gates.set(_STALE_GATE, is_stale and not settings[setting.SERVE_STALE_DATA])
+        if is_replica or engine.existing(OwnKeys):
+            engine.part(OwnKeys).watch_writes(is_replica and not settings[setting.READ_ONLY])
         self._persistence.keeps_expired = is_replica
         words = tuple(map(str, self.master or ()))
         if engine.mode != "cluster" and words != settings[setting.REPLICAOF]:
