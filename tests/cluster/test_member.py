@@ -57,7 +57,8 @@ def test_request_for_a_served_slot_does_not_enter_python(open_node, monkeypatch)
     monkeypatch.setattr(Engine, "admit", lambda *a: asked.append(a[-1]) or admit(*a))
     client.pipeline([("SET", "a", 1), ("MSET", "{a}1", "x", "{a}2", "y"), ("COPY", "a", "{a}3")])
     assert client("MGET", "a", "b").text.startswith("CROSSSLOT")
-    assert asked == [[b"MGET", b"a", b"b"]]
+    assert client("EVAL", "return redis.call('get', KEYS[1])", 1, "a") == b"1"
+    assert [argv[0] for argv in asked] == [b"MGET", b"EVAL"]
 
 
 def test_keys_of_a_slot_are_listed_after_flushes_and_reloads(open_node):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from russet.engine.engine import Engine
 
 _NOSCRIPT, _DENYOOM = int(Flag.NOSCRIPT), int(Flag.DENYOOM)
-_WRITE, _KEYED = int(Flag.WRITE), int(Flag.KEYED)
+_ANY, _WRITE, _KEYED = int(Flag.ANY), int(Flag.WRITE), int(Flag.KEYED)
 _PROPAGATES = int(Flag.WRITE | Flag.MAY_REPLICATE)
 _UNKILLABLE = (
     "UNKILLABLE Sorry the script already executed write commands against the dataset. You can "
@@ -64,8 +64,8 @@ class ScriptRunner(Part):
         if script.flags is not None:
             self._check_declaration(script.flags, read_only)
             read_only = "no-writes" in script.flags
-            if engine.mode == "cluster":
-                gated |= _KEYED
+            if engine.mode == "cluster" and "allow-cross-slot-keys" not in script.flags:
+                gated |= _ANY  # `_KEYED` would leave out the keys of any slot that is served here.
                 self._slot = None
         if read_only:
             gated |= _PROPAGATES

@@ -150,7 +150,7 @@ impl<'a, 'py> Runner<'a, 'py> {
                 self.make_room()?;
             }
             let out_of_memory = self.shared.out_of_memory.get();
-            gated |= self.gated_by_engine(command.get(), words);
+            gated |= self.unless_served(self.shared.gated_flags.get(), command.get(), words);
             gated |= if out_of_memory { flag::DENYOOM | flag::COMPOUND } else { 0 };
         }
         if command.get().flags & gated == 0 {
@@ -175,10 +175,9 @@ impl<'a, 'py> Runner<'a, 'py> {
         Ok(())
     }
 
-    /// The flags that the engine's gates ask for, less that of routing if the keys are served here.
+    /// Take the flag of routing out of a mask of gated flags, if a request's keys are served here.
     #[inline]
-    fn gated_by_engine(&self, command: &CommandCore, words: &[&[u8]]) -> u64 {
-        let gated = self.shared.gated_flags.get();
+    pub fn unless_served(&self, gated: u64, command: &CommandCore, words: &[&[u8]]) -> u64 {
         let is_served = command.flags & gated & flag::KEYED != 0
             && self.shared.routes.borrow().as_ref().is_some_and(|routes| {
                 let only_reads = command.flags & flag::WRITE == 0;

@@ -119,7 +119,7 @@ fn dispatch(
         }
         return Ok(());
     };
-    let is_gated = command.flags & client.gated_flags != 0;
+    let is_gated = command.flags & runner.unless_served(client.gated_flags, command, words) != 0;
     let admission = if is_gated { Admission::Ask } else { Admission::Granted };
     let commands_before = runner.client.commands.get();
     runner.keyspace.borrow(py).context.effects.muted = session.unrecorded.get();
