@@ -93,12 +93,12 @@ class SimulatedNode:
             case actions.Save():
                 self.save()
             case actions.Dial(link, _):
-                hear, lose = partial(self._receive, link), partial(self._lose, link)
+                hear, lose = partial(self.receive, link), partial(self.lose, link)
                 self.ends[link] = self.network.connect(self.name, link.remote_ip, hear, lose)
             case actions.HangUp(link) if link in self.ends:
                 self.ends.pop(link).close()
-            case actions.Follow(master):
-                self.following = master and self.cluster[master[0]]
+            case actions.Follow(master, _):
+                self.following = master and self.cluster[master.ip]
             case actions.PauseWrites(paused):
                 self.is_paused = paused
             case actions.Deliver():
@@ -113,12 +113,12 @@ class SimulatedNode:
     def _accept(self, end):
         link = self.machine.accept(end.remote, self.name)
         self.ends[link] = end
-        end.on_message, end.on_close = partial(self._receive, link), partial(self._lose, link)
+        end.on_message, end.on_close = partial(self.receive, link), partial(self.lose, link)
 
-    def _receive(self, link, frame):
+    def receive(self, link, frame):
         self.step(self.machine.receive, link, frame)
 
-    def _lose(self, link):
+    def lose(self, link):
         self.ends.pop(link, None)
         self.step(self.machine.lose, link)
 
@@ -132,6 +132,8 @@ class SimulatedNode:
 
 class SimulatedCluster:
     """Masters are a, b, c...; the replicas of a are a1, a2..."""
+
+    node_class = SimulatedNode
 
     def __init__(self, masters=3, replicas=1, seed=7, node_timeout=2000, **config):
         self.network = Network(seed)
@@ -156,7 +158,7 @@ class SimulatedCluster:
 
     def add(self, name, /, **config):
         """Start a node, and introduce it to the first."""
-        node = self.nodes[name] = SimulatedNode(self, name, **{**self._config, **config})
+        node = self.nodes[name] = self.node_class(self, name, **{**self._config, **config})
         if len(self.nodes) > 1:
             first = next(iter(self.nodes))
             node.step(node.machine.membership.meet, Place(first, PORT, 0, BUS_PORT), invite=True)

@@ -163,8 +163,8 @@ class Member(Part):
                 self._save()
             case actions.Reroute():
                 self.router.refresh()
-            case actions.Follow(master):
-                self.data.follow(master, self.topology.myself.shard)
+            case actions.Follow(master, shard):
+                self.data.follow(master, shard)
             case actions.PauseWrites(True):
                 engine.part(Pauses).pause("failover_in_progress", None)
             case actions.PauseWrites(False):

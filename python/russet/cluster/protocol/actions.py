@@ -3,6 +3,7 @@
 from typing import NamedTuple, TypeAlias
 
 from russet.cluster.protocol.node import Link
+from russet.cluster.protocol.packets import Place
 from russet.cluster.protocol.slots import Slots
 
 
@@ -33,7 +34,8 @@ class Reroute(NamedTuple):
 class Follow(NamedTuple):
     """Replicate from here or, with `None`, be a master."""
 
-    master: tuple[str, int] | None
+    master: Place | None
+    shard: str
 
 
 class PauseWrites(NamedTuple):

@@ -96,21 +96,34 @@ class Context:
         links = [node.link for node in nodes if node.link and not node.handshake_since]
         self._send_on(links, kind, body, flags)
 
-    def greet(self, link: Link, kind: Kind) -> None:
-        """Send PING, PONG or MEET."""
-        self._gossip_on([link], kind, link.node is not None and link.node.reads_extensions)
+    def greet(self, link: Link, kind: Kind, *, briefly: bool = False) -> None:
+        """Send PING, PONG or MEET. A brief one is for a node that is unlikely to read it."""
+        is_extended = link.node is not None and link.node.reads_extensions
+        self._gossip_on([link], kind, [] if briefly else self._draw_subjects(), is_extended)
 
-    def announce(self, nodes: Iterable[Node], newcomer: Node | None = None) -> None:
+    def announce(self, nodes: Iterable[Node], *newcomers: Node) -> None:
         """Tell nodes what has changed here, without waiting for the next ping."""
         links = [(node.link, node.reads_extensions) for node in nodes if node.link]
-        for extended in (True, False):
-            alike = [link for link, reads in links if reads == extended and link.has_answered]
-            self._gossip_on(alike, Kind.PONG, extended, *filter(None, [newcomer]))
+        subjects = [*newcomers, *self._draw_subjects()]
+        for is_extended in (True, False):
+            if alike := [
+                link for link, reads in links if reads == is_extended and link.has_answered
+            ]:
+                self._gossip_on(alike, Kind.PONG, subjects, is_extended)
 
-    def _gossip_on(self, links: Sequence[Link], kind: Kind, extended: bool, *news: Node) -> None:
-        if links:
-            gossip = Gossip(self._rumours(news), self._extensions() if extended else None)
-            self._send_on(links, kind, gossip, 0)
+    def _draw_subjects(self) -> list[Node]:
+        """A tenth of the nodes, so that each is heard of often enough."""
+        if not (peers := self.topology.peers):
+            return []
+        start = self.random.randrange(len(peers))
+        end = start + min(max(len(peers) // 10, _FEWEST_RUMOURS), len(peers))
+        return peers[start:end] + peers[: max(end - len(peers), 0)]
+
+    def _gossip_on(
+        self, links: Sequence[Link], kind: Kind, subjects: Sequence[Node], is_extended: bool
+    ) -> None:
+        gossip = Gossip(self._rumours(subjects), self._extensions() if is_extended else None)
+        self._send_on(links, kind, gossip, 0)
 
     def _send_on(self, links: Sequence[Link], kind: Kind, body: Body, flags: int) -> None:
         if not links:
@@ -134,10 +147,9 @@ class Context:
         self.actions += [Send(link, frame) for link in links]
         self.sent[kind] += len(links)
 
-    def _rumours(self, news: Sequence[Node]) -> list[Rumour]:
-        """Every suspect, and a tenth of the nodes, so that each is heard of often enough."""
-        peers, shift = self.topology.peers, self.unix_offset
-        drawn = self.random.sample(peers, min(max(len(peers) // 10, _FEWEST_RUMOURS), len(peers)))
+    def _rumours(self, subjects: Sequence[Node]) -> list[Rumour]:
+        """Every suspect is always among them."""
+        shift = self.unix_offset
         return [
             Rumour(
                 node.id,
@@ -146,7 +158,7 @@ class Context:
                 node.place,
                 node.flags,
             )
-            for node in dict.fromkeys((*self.suspects, *news, *drawn))
+            for node in dict.fromkeys((*self.suspects, *subjects))
             if node.place.bus_port and not node.handshake_since
         ]
 

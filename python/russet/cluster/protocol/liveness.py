@@ -59,7 +59,8 @@ class Liveness:
 
     def ping(self, node: Node) -> None:
         if node.link:
-            self._context.greet(node.link, Kind.MEET if node.is_invited else Kind.PING)
+            kind = Kind.MEET if node.is_invited else Kind.PING
+            self._context.greet(node.link, kind, briefly=node.ping_sent > 0)
         node.ping_sent = node.ping_sent or self._context.now
 
     def answered(self, node: Node) -> None:

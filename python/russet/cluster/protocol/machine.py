@@ -52,7 +52,7 @@ class Machine:
         self._saved_version = 0
         self._is_review_due = True
         self._routed_as_healthy = False
-        self._following = Follow(None)
+        self._following = Follow(None, topology.myself.shard)
         self._pause = PauseWrites(False)
         self._describe_myself()
 
@@ -148,8 +148,8 @@ class Machine:
     def _role(self) -> Follow:
         myself = self.topology.myself
         if myself.master and myself.master.place.ip:
-            return Follow((myself.master.place.ip, myself.master.place.port))
-        return self._following if myself.is_replica else Follow(None)
+            return Follow(myself.master.place, myself.shard)
+        return self._following if myself.is_replica else Follow(None, myself.shard)
 
     def _describe_myself(self) -> None:
         myself, config = self.topology.myself, self.context.config

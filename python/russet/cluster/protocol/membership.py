@@ -115,7 +115,7 @@ class Membership:
             dialled.handshake_since, dialled.is_invited = 0, False
             self._topology.rename(dialled, packet.sender)
             log.info("Node %s has joined", dialled)
-            self._context.announce(self._topology.peers, newcomer=dialled)
+            self._context.announce(self._topology.peers, dialled)
             return dialled
         return None
 
