@@ -6,7 +6,7 @@ from russet.persistence.data import Persistence
 
 _PERIOD = 1.0
 _SHORTEST_PERIOD = 0.05
-"""Between those that only report a sync of the log."""
+"""Between those that bring news unasked. In a FAILOVER, writes are paused until one arrives."""
 
 
 class Acknowledgements:
@@ -17,17 +17,19 @@ class Acknowledgements:
         self._keyspace = engine.keyspace
         self._log = engine.part(Persistence).log
         self._sent_at = 0.0
-        self._durable = self._reported_durable = -1
+        self._durable = -1
+        self._reported = (-1, -1)
         self._awaited: tuple[int, int] | None = None
         """One instant as an offset in the effects and in the stream, until the log has it."""
 
     def due(self, offset: int) -> tuple[object, ...]:
         """The request to send now, if any."""
         self._follow_log(offset)
-        period = _PERIOD if self._durable == self._reported_durable else _SHORTEST_PERIOD
+        progress = offset, self._durable
+        period = _PERIOD if progress == self._reported else _SHORTEST_PERIOD
         if not self.is_asked and monotonic() - self._sent_at < period:
             return ()
-        self.is_asked, self._sent_at, self._reported_durable = False, monotonic(), self._durable
+        self.is_asked, self._sent_at, self._reported = False, monotonic(), progress
         durability = ("FACK", self._durable) if self._durable >= 0 else ()
         return "REPLCONF", "ACK", offset, *durability
 
