@@ -70,6 +70,8 @@ def test_a_file_reads_the_same_however_it_was_saved(spelling):
     [
         ("appendfsnyc always", "unknown setting 'appendfsnyc'; did you mean 'appendfsync'?"),
         ("port many", "port: argument couldn't be parsed into an integer (found 'many')"),
+        ("requirepass=secret", "put a space after 'requirepass', not '='"),
+        ("hz 1 # x", "hz: argument couldn't be parsed into an integer (found '1 # x'); a comment"),
         ("port", "port: wrong number of arguments"),
         ("pidfile my pid", "pidfile: wrong number of arguments"),
         ('pidfile "my', "unbalanced quotes"),

@@ -108,11 +108,13 @@ def test_a_client_past_maxclients_is_told_so(serve):
 
 def test_idle_clients_are_closed_unless_they_wait_for_something(serve):
     server = serve()
-    subscriber, waiter, idle = server.client(), server.client(), server.client()
+    subscriber, waiter, monitor, idle = (server.client() for _ in range(4))
     subscriber("SUBSCRIBE", "news")
     waiter.send("BLPOP", "queue", 0)
     eventually(lambda: info_fields(idle)["blocked_clients"] == "1")
+    monitor("MONITOR")
     assert idle("CONFIG", "SET", "timeout", 1) == OK
     assert rest_of(idle) == b""
     assert server.client().pipeline([("PUBLISH", "news", "x"), ("RPUSH", "queue", "x")]) == [1, 1]
     assert waiter.read() == [b"queue", b"x"]
+    assert monitor.read().endswith('"PUBLISH" "news" "x"')

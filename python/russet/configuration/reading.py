@@ -122,7 +122,8 @@ def _parse(setting: Setting[T], line: Line) -> T:
         return setting.parse(written)
     except SettingError as error:
         shown = "" if setting.secret else f" (found {written!r})"
-        raise line.error(error.reason + shown) from None
+        hint = "; a comment needs a line of its own" if " #" in written else ""
+        raise line.error(error.reason + shown + hint) from None
 
 
 def _only_word(line: Line) -> str:

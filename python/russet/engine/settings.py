@@ -10,6 +10,7 @@ A `Directive` is a line of redis.conf that CONFIG does not see, and that may com
 """
 
 import difflib
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
@@ -129,6 +130,9 @@ def setting_named(name: str) -> Setting[Any]:
         return setting
     if name == "loadmodule":
         raise ConfigError("loadmodule: russet cannot load modules; Bloom filters are built in")
+    if joined := re.match(r"([^=:]{1,100})([=:])", name):
+        # What follows the sign is left out, since it may be a password.
+        raise ConfigError(f"put a space after {joined[1]!r}, not '{joined[2]}'")
     nearest = difflib.get_close_matches(name[:100], [*SETTINGS, *DIRECTIVES], n=1, cutoff=0.5)
     hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
     raise ConfigError(f"unknown setting {name[:100]!r}{hint}")

@@ -19,6 +19,7 @@ import russet.server.cluster_bus  # noqa: F401  (declares its commands)
 from russet._core import Poller, parse_int
 from russet.commands.debug import debug_subcommand
 from russet.commands.info_fields import Load
+from russet.commands.monitor import is_monitor
 from russet.configuration.reading import located
 from russet.engine import network_settings as network
 from russet.engine.acl.access import Access
@@ -253,7 +254,7 @@ class Server(Part):
         if timeout := self.engine.settings[network.TIMEOUT]:
             for client in list(self.engine.connections.values()):
                 may_idle = client.descriptor < 0 or client.suspended or client.kind != "normal"
-                if not may_idle and client.idle_seconds > timeout:
+                if not may_idle and client.idle_seconds > timeout and not is_monitor(client):
                     log.debug("Closing the idle client %s", client.address)
                     client.abort()
 
