@@ -60,7 +60,10 @@ impl Db {
             let outcome = items.iter().try_for_each(|item| {
                 sketch.add(item, longest).map(|has_risen| changes += usize::from(has_risen))
             });
-            stored.changed(changes, "pfadd");
+            match outcome {
+                Ok(()) => stored.changed(changes, "pfadd"),
+                Err(_) => stored.changed_unwatched(changes),
+            }
             outcome.map(|()| changes > 0)
         })
     }
