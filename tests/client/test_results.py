@@ -54,7 +54,7 @@ CALLS = [
     call("hgetall", "h"),
     call("hmget", "h", ["a", "z"]),
     call("hincrbyfloat", "h", "a", 0.5),
-    call("hexpire", "h", 1000, "a", "z"),
+    call("execute_command", "HEXPIRE", "h", 1000, "FIELDS", 2, "a", "z"),
     call("hscan", "h", match="a"),
     call("lpush", "l", 1, 2.5, "x", b"y"),
     call("lpush", "l"),
@@ -175,6 +175,15 @@ def test_results_equal_those_from_redis(shared_redis, reference, is_async, optio
         everything(theirs.Redis(host="127.0.0.1", port=shared_redis.port, **options))
     )
     assert asyncio.run(everything(ours.Redis(**options))) == expected
+
+
+@pytest.mark.parametrize("library", [redis, redis.asyncio], ids=["sync", "asyncio"])
+def test_results_over_the_network_equal_those_from_redis(shared_redis, reference, library):
+    with russet.Store() as store:
+        urls = store.serve(port=0), f"redis://127.0.0.1:{shared_redis.port}"
+        for options in FLAVOURS:
+            ours, theirs = (asyncio.run(everything(library.from_url(u, **options))) for u in urls)
+            assert ours == theirs
 
 
 @pytest.mark.parametrize("protocol", [2, 3])

@@ -146,9 +146,8 @@ def test_a_password_is_asked_of_embedded_clients_too():
 
 
 def test_the_client_side_cache_is_invalidated(russet_store, russet_redis):
-    from redis.cache import CacheConfig
-
-    cached = russet.Redis(store=russet_store, protocol=3, cache_config=CacheConfig())
+    cache = pytest.importorskip("redis.cache", reason="redis-py 5.0 has no client-side cache")
+    cached = russet.Redis(store=russet_store, protocol=3, cache_config=cache.CacheConfig())
     russet_redis.set("k", 1)
     assert [cached.get("k"), cached.get("k")] == [b"1", b"1"]
     assert russet_redis.info("commandstats")["cmdstat_get"]["calls"] == 1

@@ -7,6 +7,7 @@ import redis
 
 from russet._core import Shortcut
 from russet.client.lending import lend
+from russet.client.options import connection_options
 from russet.client.parser import SyncParser
 from russet.store.link import Link
 from russet.store.store import Store
@@ -21,7 +22,9 @@ class EmbeddedConnection(redis.UnixDomainSocketConnection):
         self.store = store
         self.link: Link | None = None
         self.parser = SyncParser(0)
+        options = connection_options(options)  # The pool of redis-py 7 adds some for a network.
         super().__init__(**options | {"path": repr(store), "parser_class": self._own_parser()})  # type: ignore[no-untyped-call]
+        self.socket_timeout = options["socket_timeout"]  # redis-py 5.0.1 loses it.
 
     def send_packed_command(self, command: Iterable[bytes], check_health: bool = True) -> None:
         whole = command if isinstance(command, bytes) else b"".join(command)
