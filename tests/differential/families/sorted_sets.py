@@ -11,7 +11,7 @@ def unsigned_zeros(reply, request):
     return reply[::2], [float(score) for score in reply[1::2]]
 
 
-SCORES = [*VOCABULARY["float"], "-0", "0.00001", "1e16", "1e17", "123456789.125"]
+SCORES = [*VOCABULARY["float"], "0.00001", "1e16", "1e17", "123456789.125"]
 LIMIT = "[LIMIT <count> <count>]"
 KEYS = "(1 <key> | 2 <key> <key> | 2 <key> <key> | 3 <key> <key> <key> | <count> <key>+)"
 WEIGHTED = (
@@ -36,6 +36,8 @@ SHAPES = shapes(
     f"ZRANGESTORE <key> <key> (<index> <index> | <bound> <bound> BYSCORE {LIMIT}) [REV]",
     "(ZCOUNT | ZREMRANGEBYSCORE) <key> <bound> <bound>",
     "ZREMRANGEBYRANK <key> <index> <index>",
+    # Redis's ZRANGESTORE drops the sign of a zero or not, by when the result outgrows a listpack.
+    Shape("(ZADD zeros [CH] | ZINCRBY zeros) (0 | -0) <member>", damage=0),
     # Ranges of members are defined only where all scores are equal, so they have their own key.
     Shape("ZADD words (0 <member>)+", weight=3, damage=0),
     f"(ZRANGEBYLEX | ZREVRANGEBYLEX) words <lex> <lex> {LIMIT}",
@@ -66,6 +68,19 @@ SHAPES = shapes(
     Shape("ZSCAN <key> 0 COUNT 1000 [MATCH <pattern>]", whole_scan, damage=0),
     Shape("ZSCAN <key> (x | 0 (COUNT (0 | x) | MATCH | NOVALUES))", damage=0),
     score=SCORES,
-    bound=[*SCORES, "-inf", "+inf", "-inf", "+inf", "(0", "(1", "(-inf", "(inf", "(", "1e400"],
+    bound=[
+        *SCORES,
+        "-0",
+        "-inf",
+        "+inf",
+        "-inf",
+        "+inf",
+        "(0",
+        "(1",
+        "(-inf",
+        "(inf",
+        "(",
+        "1e400",
+    ],
     lex=["-", "+", "-", "+", "[m", "(m", "[p", "(p", "[", "(", "[1", "(70000", "m"],
 )

@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 from tests.differential.comparing import exactly
 from tests.differential.grammar import Shape, shapes
 from tests.support.wire import Tagged
@@ -22,10 +24,21 @@ def timeless(reply, request=None):
     return exactly(reply)
 
 
+@dataclass
+class LastDeleted:
+    """A trim with ACKED is logged as XDEL, which sets this ID where it was 0-0."""
+
+    entry_id: bytes
+
+    def __eq__(self, reloaded):
+        return self.entry_id in (reloaded.entry_id, b"0-0")
+
+
 def as_stored(reply, request):
     """Sets aside the count of nodes, and a count of reads that was set too high to replay."""
     stream = dict(zip(reply[::2], timeless(reply)[1::2], strict=True))
     del stream[b"radix-tree-keys"]
+    stream[b"max-deleted-entry-id"] = LastDeleted(stream[b"max-deleted-entry-id"])
     for group in stream[b"groups"]:
         at = group.index(b"entries-read")
         if (group[at + 1] or 0) >= stream[b"entries-added"]:
