@@ -7,7 +7,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
 LAUNCHER := --manifest-path rust/launcher/Cargo.toml --target-dir target
 
-.PHONY: dist check-dist differential build serve test lint peers bench
+.PHONY: dist check-dist differential build serve test lint peers bench clients redis-py
 
 build: .venv/built
 
@@ -49,6 +49,27 @@ dist: .venv/tools
 # It compiles the extension twice more: from the source archive, and from git.
 check-dist: build dist
 	$(BIN)/pytest tests/deploy/check_artifacts.py $(ARGS)
+
+# `make test` has the newest redis-py, with hiredis. This has the oldest, both without hiredis, and
+# version 7, whose pools differ.
+OLDEST := PYTHONPATH=.venv/redis-py-5.0.1
+NO_HIREDIS := -p tests.compatibility.without_hiredis tests/client/test_results.py
+redis-py: build .peers/redis .venv/redis-py-5.0.1 .venv/redis-py-7.0.0
+	$(OLDEST) $(BIN)/pytest --quiet tests/client
+	$(OLDEST) $(BIN)/pytest --quiet $(NO_HIREDIS)
+	$(BIN)/pytest --quiet $(NO_HIREDIS)
+	PYTHONPATH=.venv/redis-py-7.0.0 $(BIN)/pytest --quiet tests/client -k 'messages or cache'
+
+.venv/redis-py-%: .venv/tools
+	$(BIN)/pip install --quiet --upgrade --target $@ redis==$*
+	touch $@
+
+# Needs Debian, and unless it runs as root, SUDO=sudo.
+clients: build .peers/redis
+	$(SUDO) apt-get update --quiet
+	$(SUDO) apt-get install --yes --quiet --no-install-recommends \
+		nodejs node-redis ruby ruby-redis php-cli php-redis php-predis
+	$(BIN)/pytest tests/compatibility/languages/check_exchanges.py
 
 # Needs micromamba, or CONDA=conda or mamba.
 CONDA ?= micromamba
