@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from russet._core import __version__
+from russet.cli.cluster import command_line as cluster
 from russet.cli.shell import command_line as shell
 from russet.cli.top import command_line as top
 
@@ -20,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     ):
         own = commands.add_parser(name, help=summary, add_help=False, allow_abbrev=False)
         module.add_arguments(own)
+    cluster.add_arguments(commands.add_parser("cluster", help="create, change or run a cluster"))
     options = parser.parse_args(arguments)
     options.run(options)
 

@@ -1,0 +1,110 @@
+"""Moving slots while clients use them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from russet.cli.cluster.console import ClusterError, Consent, say
+from russet.cli.cluster.node import Node, NodeError
+from russet.cli.cluster.planning import Move
+from russet.cli.cluster.survey import Survey
+
+# Slots move in batches, since a node saves its table once for all the changes that arrive together.
+# A batch has few keys, since commands on several keys of an open slot may have to be tried again.
+_BATCH_SLOTS = 128
+_BATCH_KEYS = 1000
+_KEYS_A_MIGRATE = 100
+_PROGRESS_LINES = 10
+
+
+def prepare(survey: Survey, consent: Consent) -> None:
+    """Finish the moves that were interrupted, so that a plan starts from a settled cluster."""
+    survey.require_owners()
+    if moves := _open_moves(survey):
+        consent.obtain([f"go on to {move}" for move in moves])
+        for move in moves:
+            _move_batch(survey, move, move.slots)
+    survey.settle()
+
+
+def carry_out(survey: Survey, moves: Sequence[Move]) -> None:
+    total, slots, keys = sum(len(move.slots) for move in moves), 0, 0
+    for move in moves:
+        for batch in _batches(survey.node(move.source), move.slots):
+            keys += _move_batch(survey, move, batch)
+            before, slots = slots, slots + len(batch)
+            if slots * _PROGRESS_LINES // total > before * _PROGRESS_LINES // total:
+                say(f"Moved {slots} of {total} slots, with {keys} keys")
+        # A target that has not heard of the newest epoch would claim its slots with an older one.
+        survey.settle()
+
+
+def _open_moves(survey: Survey) -> list[Move]:
+    target_ids, senders = defaultdict(set), {}
+    for master in survey.masters:
+        for slot in master.importing:
+            target_ids[slot].add(master.id)
+        for slot, target_id in master.migrating.items():
+            # After a failover, the keys that had arrived are with the target's new master.
+            target = survey.members.get(target_id)
+            target_ids[slot].add((target and target.master_id) or target_id)
+            senders[slot] = master
+    moves: dict[tuple[str, str], Move] = {}
+    for slot, ids in sorted(target_ids.items()):
+        owners = (m for m in survey.masters if slot in m.slots and m.id not in ids)
+        source = senders.get(slot) or next(owners, None)
+        targets = [master for master in survey.masters if master.id in ids]
+        if source is None or len(ids) != 1 or not targets:
+            raise ClusterError(
+                f"slot {slot} is open, but not between one owner and one live master: start the "
+                "nodes that are down, or close it with CLUSTER SETSLOT"
+            )
+        move = moves.setdefault((source.id, targets[0].id), Move(source, targets[0], []))
+        move.slots.append(slot)
+    return list(moves.values())
+
+
+def _batches(source: Node, slots: Sequence[int]) -> Iterator[list[int]]:
+    batch: list[int] = []
+    keys = 0
+    counts = source.run_all(("CLUSTER", "COUNTKEYSINSLOT", slot) for slot in slots)
+    for slot, count in zip(slots, counts, strict=True):
+        if batch and (len(batch) == _BATCH_SLOTS or keys + count > _BATCH_KEYS):
+            yield batch
+            batch, keys = [], 0
+        batch.append(slot)
+        keys += count
+    yield batch
+
+
+def _move_batch(survey: Survey, move: Move, slots: Sequence[int]) -> int:
+    """Gives the number of keys moved. Each step can be made again."""
+    source, target = survey.node(move.source), survey.node(move.target)
+
+    def set_slots(node: Node, slots: Sequence[int], state: str, id: str) -> None:
+        node.run_all(("CLUSTER", "SETSLOT", slot, state, id) for slot in slots)
+
+    owed = [slot for slot in slots if slot not in move.target.slots]
+    set_slots(target, owed, "IMPORTING", move.source.id)
+    set_slots(source, owed, "MIGRATING", move.target.id)
+    moved = _move_keys(source, target, owed, survey.network.patience)
+    # The target first: were it the source, each would send clients to the other for a while.
+    set_slots(target, owed, "NODE", move.target.id)
+    try:
+        set_slots(source, slots, "NODE", move.target.id)
+    except NodeError:
+        if source.view().me.is_master:  # On hearing that its last slot has gone, it may not be.
+            raise
+    return moved
+
+
+def _move_keys(source: Node, target: Node, slots: Sequence[int], patience: float) -> int:
+    # While the source has a key it serves it, so any copy at the target is from a failed attempt.
+    migrate = ("MIGRATE", *target.address, "", 0, round(patience * 1000), "REPLACE")
+    moved = 0
+    while slots:
+        listed = source.run_all(("CLUSTER", "GETKEYSINSLOT", s, _KEYS_A_MIGRATE) for s in slots)
+        slots = [slot for slot, keys in zip(slots, listed, strict=True) if keys]
+        for keys in filter(None, listed):
+            source(*migrate, *target.credentials(), "KEYS", *keys, is_slow=True)
+            moved += len(keys)
+    return moved

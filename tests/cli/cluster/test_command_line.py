@@ -1,0 +1,214 @@
+import io
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import redis
+
+from russet import key_slot
+from russet.cli.cluster.node import Node
+from russet.cli.cluster.view import View
+from russet.cli.main import main
+from tests.support.servers import free_port
+
+KINDS = ["redis"]
+CHANGES = {"ADDSLOTS", "MEET", "REPLICATE", "SETSLOT", "SOFT", "MIGRATE"}
+
+
+class Server:
+    def __init__(self, process, password):
+        self.process, self.address = process, f"127.0.0.1:{process.port}"
+        self.client = redis.Redis("127.0.0.1", process.port, password=password)
+
+    def __str__(self):
+        return self.address
+
+    def view(self):
+        return View.parse(self.client.execute_command("CLUSTER", "NODES").decode())
+
+
+@pytest.fixture
+def start_nodes(start_server):
+    """Nodes of each kind in turn."""
+    kinds = itertools.cycle(KINDS)
+
+    def start(count, password=None):
+        settings = {
+            "cluster_enabled": "yes",
+            "cluster_ping_interval": 100,
+            "repl_diskless_sync_delay": 0,
+            "requirepass": password,
+            "masterauth": password,
+        }
+        return [Server(start_server(next(kinds), **settings), password) for _ in range(count)]
+
+    return start
+
+
+@pytest.fixture
+def tool(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        main(["cluster", *map(str, arguments)])
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def interrupted_tool(tool, monkeypatch):
+    """Interrupts a command after one change, then after two, and so on until it ends."""
+
+    def run(*arguments):
+        run_all, changes_left = Node.run_all, 0
+
+        def run_then_stop(node, commands, **options):
+            nonlocal changes_left
+            commands = list(commands)
+            replies = run_all(node, commands, **options)
+            if commands and CHANGES.intersection(commands[0]):
+                changes_left -= 1
+                if changes_left == 0:
+                    raise KeyboardInterrupt
+            return replies
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Node, "run_all", run_then_stop)
+            for allowed in [1, 1, 2, 3, 4, 5, 6, 7, 8, -1]:
+                changes_left = allowed
+                try:
+                    tool(*arguments)
+                    break
+                except SystemExit as end:
+                    if end.code != 130:
+                        raise
+        assert allowed != 1, "it was hardly interrupted"
+
+    return run
+
+
+def slot_counts(nodes):
+    return [len(node.view().me.slots) for node in nodes]
+
+
+def test_every_change_goes_on_after_interruptions(start_nodes, tool, interrupted_tool):
+    a, b, c, d, e = start_nodes(5)
+    interrupted_tool("create", "--replicas", 1, a, b, c, d)
+    assert slot_counts([a, b]) == [8192, 8192]
+    assert [c.view().me.master_id, d.view().me.master_id] == [a.view().me.id, b.view().me.id]
+    data = {b"\xff key %d" % number: b"%d" % number for number in range(300)}
+    with redis.RedisCluster("127.0.0.1", a.process.port) as cluster:
+        cluster.mset_nonatomic(data)
+
+    tool("add-node", e, c)
+    interrupted_tool("reshard", a, "--to", e, "--from", a, "--total", 500)
+    assert slot_counts([a, b, e]) == [7692, 8192, 500]
+    interrupted_tool("rebalance", b)
+    assert sorted(slot_counts([a, b, e])) == [5461, 5461, 5462]
+    interrupted_tool("remove-node", b, a.view().me.id[:8])
+    assert slot_counts([a, b, e]) == [0, 8192, 8192]
+    assert (len(a.view().members), len(b.view().members), a.client.dbsize()) == (1, 4, 0)
+    assert c.view().me.master_id in (b.view().me.id, e.view().me.id)
+
+    tool("add-node", a, b, "--replica")
+    assert "every slot is served" in tool("check", a)
+    assert b.client.dbsize() + e.client.dbsize() == len(data)
+    with redis.RedisCluster("127.0.0.1", b.process.port) as cluster:
+        assert cluster.mget_nonatomic(list(data)) == list(data.values())
+
+
+def test_slots_move_both_ways_under_writes_with_a_password(start_nodes, tool, monkeypatch):
+    a, b = start_nodes(2, password="s3cret")
+    with pytest.raises(SystemExit, match="needs --user or --password"):
+        tool("create", a, b)
+    monkeypatch.setenv("REDISCLI_AUTH", "s3cret")
+    tool("create", a, f"localhost:{b.process.port}")
+    keys = [key for number in range(3000) if key_slot(key := f"key{number}") < 300]
+    keys += [f"{{{keys[0]}}}{number}" for number in range(250)]
+    counts, stop = dict.fromkeys(keys, 0), threading.Event()
+
+    with (
+        redis.RedisCluster("127.0.0.1", a.process.port, password="s3cret") as cluster,
+        ThreadPoolExecutor() as pool,
+    ):
+
+        def write():
+            for key in itertools.takewhile(lambda _: not stop.is_set(), itertools.cycle(keys)):
+                counts[key] += 1
+                assert cluster.incr(key) == counts[key]
+
+        cluster.mset_nonatomic(counts)
+        writer = pool.submit(write)
+        try:
+            output = tool("reshard", a, "--to", b, "--range", "0-299")
+            assert (a.client.dbsize(), b.client.dbsize()) == (0, len(keys))
+            tool("reshard", a, "--to", a, "--range", "0-299")
+        finally:
+            stop.set()
+        writer.result()
+        assert list(map(int, cluster.mget_nonatomic(keys))) == list(counts.values())
+    assert (a.client.dbsize(), b.client.dbsize()) == (len(keys), 0)
+    assert f"move 300 slots (0-299) from {a} to {b}" in output
+    assert f"Moved 300 of 300 slots, with {len(keys)} keys" in output
+
+
+def test_faults_are_found_and_unsafe_changes_refused(start_nodes, tool, capsys, monkeypatch):
+    a, b, spare = start_nodes(3)
+
+    def refusal(*arguments):
+        with pytest.raises(SystemExit) as end:
+            tool(*arguments)
+        return f"{capsys.readouterr().out}{end.value.code}"
+
+    assert "make" in tool("create", a, b, "--dry-run")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "sys.stdin", type("Terminal", (io.StringIO,), {"isatty": lambda _: True})("n")
+        )
+        assert "not carried out" in refusal("create", a, b)
+    assert "listed twice" in refusal("create", a, a)
+    assert "nobody owns 16384 slots" in refusal("check", a)
+    tool("create", a, b)
+
+    assert "is in another cluster" in refusal("create", a, spare)
+    assert "the new node's address comes first" in refusal("add-node", a, spare)
+    assert "names no nodes" in refusal("remove-node", a, spare)
+    assert "cannot be brought up to 5 slots" in refusal("reshard", a, "--to", b, "--total", 5)
+    assert "above 0" in refusal("rebalance", a, "--weight", f"{a}=0", "--weight", f"{b}=0")
+    assert "No slot needs to move" in tool("rebalance", a)
+
+    a.client.execute_command("CLUSTER", "SETSLOT", 7, "MIGRATING", b.view().me.id)
+    assert f"{a} is migrating 1 slot (7)" in refusal("check", b)
+    tool("check", b, "--fix")
+    assert 7 in b.view().me.slots
+
+    tool("add-node", spare, a, "--replica-of", b)
+    spare.process.kill()
+    assert f"{spare} does not answer" in refusal("check", a)
+    tool("remove-node", a, spare)
+    tool("check", a)
+    b.process.kill()
+    assert "It holds slots" in refusal("remove-node", a, b)
+
+
+def test_node_that_cannot_join_is_named(start_server, tool):
+    with pytest.raises(SystemExit, match="cluster support disabled"):
+        tool("create", f"127.0.0.1:{start_server('redis').port}")
+    with pytest.raises(SystemExit, match="does not answer"):
+        tool("check", f"127.0.0.1:{free_port()}")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("check 7001", "not host:port"),
+        ("create 127.0.0.1:1 --replicas -1", "not a whole number"),
+        ("rebalance 127.0.0.1:1 --weight abcd", "not NODE=WEIGHT"),
+        ("reshard 127.0.0.1:1 --to abcd --range 0-16384", "not a slot"),
+    ],
+)
+def test_bad_argument_is_explained(tool, capsys, arguments, message):
+    with pytest.raises(SystemExit):
+        tool(*arguments.split())
+    assert message in capsys.readouterr().err
