@@ -5,7 +5,6 @@ It needs matplotlib. "Unguarded" is the usual GET, query and SET; "guarded" is `
 
 import argparse
 import contextlib
-import itertools
 import json
 import random
 import secrets
@@ -25,9 +24,9 @@ from matplotlib.figure import Figure
 import russet
 from russet.patterns import Cache
 
-PRODUCTS = 200
+PRODUCTS = 100
 CLIENTS = 20
-REQUESTS_A_SECOND = 2000
+REQUESTS_A_SECOND = 600
 BUCKETS = 60
 
 PRICE = "SELECT price FROM products WHERE id = ?"
@@ -73,7 +72,7 @@ class Database:
             db.executemany("INSERT INTO products VALUES (?, 9.5)", zip(range(PRODUCTS)))
             db.execute(
                 "INSERT INTO orders SELECT a.id, 1 FROM products a, products b, products c"
-                " WHERE c.id < 8"
+                " WHERE c.id < 40"
             )
 
     def value(self, query: str, key: int) -> float | None:
@@ -104,11 +103,9 @@ def drive(
         cache.get(key, lambda: database.value(failure.query, key))
 
     def client(number: int) -> None:
-        for request in itertools.count(number, CLIENTS):
+        for request in range(number, round(seconds * REQUESTS_A_SECOND), CLIENTS):
             time.sleep(max(0, start + request / REQUESTS_A_SECOND - time.monotonic()))
             read(failure.key_of_request(request))
-            if time.monotonic() > start + seconds:
-                return
 
     for key in failure.warm_keys:
         read(key)
@@ -117,7 +114,7 @@ def drive(
     with ThreadPoolExecutor(CLIENTS) as pool:
         list(pool.map(client, range(CLIENTS)))
     queries = Counter(int((at - start) / seconds * BUCKETS) for at in database.query_times)
-    return [queries[bucket] for bucket in range(BUCKETS)]
+    return [queries[bucket] for bucket in range(max([BUCKETS - 1, *queries]) + 1)]
 
 
 def compare(
@@ -141,18 +138,19 @@ def main() -> None:
     options = parser.parse_args()
 
     figure = Figure(figsize=(11, 3.2), layout="constrained")
-    edges = [bucket * options.seconds / BUCKETS for bucket in range(BUCKETS + 1)]
+    width = options.seconds / BUCKETS
     with tempfile.TemporaryDirectory() as directory, russet.connect(options.cache) as r:
         database = Database(Path(directory, "shop.sqlite"))
         for failure, axes in zip(FAILURES, figure.subplots(1, 3), strict=True):
             loads = compare(r, database, failure, options.seconds)
             for (label, load), colour in zip(loads.items(), ["#c4452d", "#1f6fb2"], strict=True):
                 print(f"{failure.title:38} {label:9} {sum(load):6} queries, peak {max(load)}")
+                edges = [bucket * width for bucket in range(len(load) + 1)]
                 axes.stairs(load, edges, baseline=None, label=label, color=colour, linewidth=1.6)
             axes.set(title=failure.title, xlabel="seconds")
             axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].set_ylabel(f"database queries in {options.seconds / BUCKETS * 1000:.0f} ms")
-    figure.axes[0].legend(frameon=False, loc="center right")
+    figure.axes[0].set_ylabel(f"database queries in {width * 1000:.0f} ms")
+    figure.legend(handles=figure.axes[0].patches, loc="outside lower center", ncols=2)
     figure.savefig(options.output, dpi=110)
 
 

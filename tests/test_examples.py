@@ -39,7 +39,8 @@ def test_cache_failures_are_driven_and_plotted(tmp_path, capsys, monkeypatch):
     plot = tmp_path / "plot.png"
     monkeypatch.setattr(sys, "argv", ["", "--seconds", "0.2", "--output", str(plot)])
     run("cache_failures")
-    runs = re.findall(r"^(\w+):.* (\w*guarded) +\d+ queries", capsys.readouterr().out, re.MULTILINE)
-    failures = ["Penetration", "Breakdown", "Avalanche"]
-    assert runs == [(failure, kind) for failure in failures for kind in ("unguarded", "guarded")]
+    runs = re.findall(r"(\w+):.* (\w*guarded) +(\d+) queries", capsys.readouterr().out)
+    queries = {(failure, kind): int(count) for failure, kind, count in runs}
+    assert len(queries) == 6
+    assert queries["Penetration", "guarded"] < 12 < queries["Penetration", "unguarded"] == 120
     assert plot.read_bytes().startswith(b"\x89PNG")

@@ -1,15 +1,14 @@
 import contextlib
 import multiprocessing
 import secrets
-import subprocess
 import threading
 
 import pytest
 
 import russet
 from tests.patterns.targets import Target
-from tests.support.servers import ServerProcess, peer_program
-from tests.support.waiting import eventually
+from tests.support.clusters import form_cluster, start_node
+from tests.support.servers import ServerProcess
 
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(["pytest", "tests.patterns.workers"])
@@ -18,16 +17,12 @@ processes.set_forkserver_preload(["pytest", "tests.patterns.workers"])
 @contextlib.contextmanager
 def _cluster(directory):
     with contextlib.ExitStack() as stack:
-        nodes = [
-            stack.enter_context(ServerProcess("redis", directory / str(n), cluster_enabled="yes"))
-            for n in range(3)
-        ]
-        addresses = [f"127.0.0.1:{node.port}" for node in nodes]
-        create = [peer_program("redis-cli"), "--cluster", "create", *addresses, "--cluster-yes"]
-        subprocess.run(create, check=True, capture_output=True)
-        for node in nodes:
-            with node.client() as client:
-                eventually(lambda client=client: "state:ok" in str(client("CLUSTER", "INFO")))
+
+        def start(kind, **settings):
+            return stack.enter_context(ServerProcess(kind, directory / kind, **settings))
+
+        nodes = [start_node(start, kind) for kind in ("russet", "redis")]
+        form_cluster(nodes)
         yield nodes[0]
 
 

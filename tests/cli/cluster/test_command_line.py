@@ -10,9 +10,9 @@ from russet import key_slot
 from russet.cli.cluster.node import Node
 from russet.cli.cluster.view import View
 from russet.cli.main import main
+from tests.support.clusters import start_node
 from tests.support.servers import free_port
 
-KINDS = ["redis"]
 CHANGES = {"ADDSLOTS", "MEET", "REPLICATE", "SETSLOT", "SOFT", "MIGRATE"}
 
 
@@ -30,18 +30,15 @@ class Server:
 
 @pytest.fixture
 def start_nodes(start_server):
-    """Nodes of each kind in turn."""
-    kinds = itertools.cycle(KINDS)
+    """Nodes of russet and of Redis in turn."""
+    kinds = itertools.cycle([("russet", {}), ("redis", {"cluster_ping_interval": 100})])
 
     def start(count, password=None):
-        settings = {
-            "cluster_enabled": "yes",
-            "cluster_ping_interval": 100,
-            "repl_diskless_sync_delay": 0,
-            "requirepass": password,
-            "masterauth": password,
-        }
-        return [Server(start_server(next(kinds), **settings), password) for _ in range(count)]
+        access = {"requirepass": password, "masterauth": password}
+        return [
+            Server(start_node(start_server, kind, **settings, **access), password)
+            for kind, settings in itertools.islice(kinds, count)
+        ]
 
     return start
 
@@ -94,26 +91,30 @@ def slot_counts(nodes):
 
 def test_every_change_goes_on_after_interruptions(start_nodes, tool, interrupted_tool):
     a, b, c, d, e = start_nodes(5)
-    interrupted_tool("create", "--replicas", 1, a, b, c, d)
+    interrupted_tool("create", "--replicas", 1, a, b, d, c)
     assert slot_counts([a, b]) == [8192, 8192]
-    assert [c.view().me.master_id, d.view().me.master_id] == [a.view().me.id, b.view().me.id]
-    data = {b"\xff key %d" % number: b"%d" % number for number in range(300)}
+    assert [d.view().me.master_id, c.view().me.master_id] == [a.view().me.id, b.view().me.id]
+    keys = (b"\xff key %d" % number for number in range(5000))
+    data = {key: key for key in keys if key_slot(key) % 8192 > 8100}  # These slots move first.
     with redis.RedisCluster("127.0.0.1", a.process.port) as cluster:
         cluster.mset_nonatomic(data)
 
     tool("add-node", e, c)
-    interrupted_tool("reshard", a, "--to", e, "--from", a, "--total", 500)
-    assert slot_counts([a, b, e]) == [7692, 8192, 500]
-    interrupted_tool("rebalance", b)
-    assert sorted(slot_counts([a, b, e])) == [5461, 5461, 5462]
-    interrupted_tool("remove-node", b, a.view().me.id[:8])
-    assert slot_counts([a, b, e]) == [0, 8192, 8192]
-    assert (len(a.view().members), len(b.view().members), a.client.dbsize()) == (1, 4, 0)
-    assert c.view().me.master_id in (b.view().me.id, e.view().me.id)
+    interrupted_tool("reshard", a, "--to", e, "--from", a, "--total", 20)
+    assert slot_counts([a, b, e]) == [8172, 8192, 20]
+    interrupted_tool("rebalance", b, "--weight", f"{e}=0.008")
+    assert sorted(slot_counts([a, b, e])) in ([65, 8159, 8160], [66, 8159, 8159])
+    assert e.client.dbsize() > 0
 
-    tool("add-node", a, b, "--replica")
+    interrupted_tool("remove-node", b, d.view().me.id[:8])
+    assert (len(d.view().members), len(b.view().members), d.client.dbsize()) == (1, 4, 0)
+    tool("add-node", d, b, "--replica-of", e)
+    interrupted_tool("remove-node", b, e)
+    assert slot_counts([a, b, e]) == [8192, 8192, 0]
+    assert d.view().me.master_id in (a.view().me.id, b.view().me.id)
+    tool("add-node", e, b, "--replica")
     assert "every slot is served" in tool("check", a)
-    assert b.client.dbsize() + e.client.dbsize() == len(data)
+    assert a.client.dbsize() + b.client.dbsize() == len(data)
     with redis.RedisCluster("127.0.0.1", b.process.port) as cluster:
         assert cluster.mget_nonatomic(list(data)) == list(data.values())
 
@@ -124,7 +125,7 @@ def test_slots_move_both_ways_under_writes_with_a_password(start_nodes, tool, mo
         tool("create", a, b)
     monkeypatch.setenv("REDISCLI_AUTH", "s3cret")
     tool("create", a, f"localhost:{b.process.port}")
-    keys = [key for number in range(3000) if key_slot(key := f"key{number}") < 300]
+    keys = [key for number in range(9000) if key_slot(key := f"key{number}") < 130]
     keys += [f"{{{keys[0]}}}{number}" for number in range(250)]
     counts, stop = dict.fromkeys(keys, 0), threading.Event()
 
@@ -141,16 +142,16 @@ def test_slots_move_both_ways_under_writes_with_a_password(start_nodes, tool, mo
         cluster.mset_nonatomic(counts)
         writer = pool.submit(write)
         try:
-            output = tool("reshard", a, "--to", b, "--range", "0-299")
+            output = tool("reshard", a, "--to", b, "--range", "0-129")
             assert (a.client.dbsize(), b.client.dbsize()) == (0, len(keys))
-            tool("reshard", a, "--to", a, "--range", "0-299")
+            tool("reshard", a, "--to", a, "--range", "0-129")
         finally:
             stop.set()
         writer.result()
         assert list(map(int, cluster.mget_nonatomic(keys))) == list(counts.values())
     assert (a.client.dbsize(), b.client.dbsize()) == (len(keys), 0)
-    assert f"move 300 slots (0-299) from {a} to {b}" in output
-    assert f"Moved 300 of 300 slots, with {len(keys)} keys" in output
+    assert f"move 130 slots (0-129) from {a} to {b}" in output
+    assert f"Moved 130 of 130 slots, with {len(keys)} keys" in output
 
 
 def test_faults_are_found_and_unsafe_changes_refused(start_nodes, tool, capsys, monkeypatch):

@@ -10,7 +10,7 @@ import pytest
 import redis
 
 import russet
-from tests.support.servers import free_port, peer_program
+from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
 
@@ -40,7 +40,7 @@ def up(tmp_path):
             "--dir",
             tmp_path / "c",
         ]
-        command += ["--server", peer_program("redis-server"), *map(str, arguments)]
+        command += map(str, arguments)
         started.append(
             subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         )
@@ -71,8 +71,8 @@ def failure_of(process):
 
 
 def test_cluster_is_started_supervised_stopped_and_kept(up):
-    port, flags = free_ports(6), ["--", "--cluster-ping-interval", 100]
-    supervisor = up("--port", port, *flags, "--repl-diskless-sync-delay", 0)
+    port, flags = free_ports(6), ["--", "--repl-diskless-sync-delay", 0]
+    supervisor = up("--port", port, *flags)
     assert read_until(supervisor, "Ready").count("  replica of") == 3
     with russet.connect(f"redis://127.0.0.1:{port}") as cluster:
         cluster.mset_nonatomic({f"key{number}": number for number in range(30)})
@@ -87,7 +87,7 @@ def test_cluster_is_started_supervised_stopped_and_kept(up):
     assert not any(server.is_running() for server in servers)
 
     assert "has --masters 3, not 4" in failure_of(up("--masters", 4))
-    supervisor = up(*flags, "--repl-diskless-sync-delay", 0)
+    supervisor = up(*flags)
     read_until(supervisor, "Ready")
     with russet.connect(f"redis://127.0.0.1:{port}") as cluster:
         values = cluster.mget_nonatomic([f"key{number}" for number in range(30)])

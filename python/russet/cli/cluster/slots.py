@@ -1,10 +1,11 @@
 """Sets of hash slots, and their text."""
 
-import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
-SLOT_COUNT = 16384
+from russet.cluster.protocol.slots import COUNT, ranges
+
+SLOT_COUNT = COUNT
 
 
 def parse_slots(text: str) -> set[int]:
@@ -21,12 +22,10 @@ def parse_slots(text: str) -> set[int]:
     return slots
 
 
-def describe_slots(slots: Iterable[int]) -> str:
+def describe_slots(slots: Collection[int]) -> str:
     """Gives "101 slots (0-99,200)", with the first few ranges."""
-    ordered, ranges = sorted(slots), []
-    for _, group in itertools.groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
-        run = [slot for _, slot in group]
-        ranges.append(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]))
-    shown = ",".join(ranges if len(ranges) <= 8 else [*ranges[:8], "..."])
-    count = f"{len(ordered)} slot{'' if len(ordered) == 1 else 's'}"
-    return f"{count} ({shown})" if ordered else count
+    runs = ranges(sum(1 << slot for slot in slots))
+    words = [str(first) if first == last else f"{first}-{last}" for first, last in runs]
+    shown = ",".join(words if len(words) <= 8 else [*words[:8], "..."])
+    count = f"{len(slots)} slot{'' if len(slots) == 1 else 's'}"
+    return f"{count} ({shown})" if slots else count
