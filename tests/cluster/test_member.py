@@ -113,6 +113,18 @@ def test_change_that_cannot_be_saved_is_reported_and_saved_later(open_node, tmp_
     assert "connected 7\n" in file.read_text()
 
 
+def test_pipeline_of_moves_is_saved_once_and_before_any_write(open_node, tmp_path, monkeypatch):
+    (tmp_path / "nodes.conf").write_text(
+        f"{ME} :1@2 myself,master - 0 0 1 connected 0-16383\n{OTHER} :3@4 master - 0 0 2 connected"
+    )
+    client, saved = open_node(), []
+    monkeypatch.setattr("russet.cluster.member.replace_file", lambda _, text: saved.append(text))
+    client.pipeline(("CLUSTER", "SETSLOT", slot, "MIGRATING", OTHER) for slot in range(3300, 3400))
+    assert (client("GET", "b"), saved) == (Error("ASK 3300 :3"), [])
+    assert client("SET", "a", 1) == OK
+    assert [text.count(b"->-") for text in saved] == [100]
+
+
 def test_waiting_clients_follow_their_slot(start_server):
     source, target = start_node(start_server), start_node(start_server)
     form_cluster([source, target])

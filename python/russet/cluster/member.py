@@ -21,9 +21,11 @@ from russet.configuration.reading import located
 from russet.engine.atomic_file import replace_file
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
+from russet.engine.flags import Flag
 from russet.engine.keyspace_settings import DATABASES
-from russet.engine.part import Part
+from russet.engine.part import Part, Shutdown
 from russet.engine.pause import Pauses
+from russet.engine.policy import Gate, Stage
 from russet.engine.pubsub import PubSub
 from russet.engine.replies import CommandError
 from russet.engine.settings import ConfigError
@@ -68,6 +70,7 @@ class Member(Part):
         self.topology, self.context = topology, self.machine.context
         self.router = Router(engine, self.context)
         self.overflowed_links = 0
+        self._before_a_write = Gate(Stage.PROTECTED, Flag.WRITE, lambda _: self._settle())
 
     @contextmanager
     def acting(self) -> Iterator[Machine]:
@@ -85,12 +88,25 @@ class Member(Part):
         with self.acting() as machine:
             yield machine
             self.topology.touch()
+            machine.save_next()
         if error := self._save_error:
             raise CommandError(f"ERR error saving the cluster node config: {error.strerror}")
 
+    def settle_soon(self) -> None:
+        """After a change of which a pipeline may hold thousands.
+
+        Routing follows at once. The file is written once for them all, when the turn is over or
+        before the next write to the data, whichever is first.
+        """
+        self.topology.touch()
+        self.router.refresh()
+        if self._before_a_write not in self.engine.gates.attached:
+            self.engine.gates.set(self._before_a_write, True)
+            self.engine.timers.post(self._settle)
+
     def tick(self) -> None:
         if self._save_error:
-            self.topology.touch()
+            self.machine.save_next()
 
     def reset_connection(self, connection: Connection) -> None:
         self.router.set_asking(connection, False)
@@ -99,6 +115,10 @@ class Member(Part):
         self.context.sent.clear()
         self.machine.received.clear()
         self.overflowed_links = 0
+
+    def prepare_shutdown(self, shutdown: Shutdown) -> None:
+        self.machine.save_next()
+        self._settle()
 
     def close(self) -> None:
         self._lock.release()
@@ -111,8 +131,7 @@ class Member(Part):
         engine.part(Migrations).restore_command = b"RESTORE-ASKING"
         engine.part(PubSub).on_publish.append(self._pass_on)
         engine.settings.watch(self._follow_settings, *settings.OF_PROTOCOL)
-        with self.acting():
-            pass  # A replica learns that it is one, and so keeps its place in its master's stream.
+        self._settle()  # A replica that knows it is one keeps its place in its master's stream.
         log.info("This is the cluster's node %s", self.topology.myself.id)
 
     def take_up_data(self) -> None:
@@ -139,6 +158,11 @@ class Member(Part):
             )
         if self._save_error:
             raise ConfigError(f"cannot write {self._path}: {self._save_error.strerror}")
+
+    def _settle(self) -> None:
+        self.engine.gates.set(self._before_a_write, False)
+        with self.acting():
+            pass
 
     def _follow_settings(self) -> None:
         with self.acting() as machine:

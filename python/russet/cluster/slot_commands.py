@@ -142,31 +142,31 @@ def cluster_setslot(call: Connection, slot: bytes, action: bytes, *rest: bytes) 
         raise CommandError("ERR Please use SETSLOT only with masters.")
     number = to_slot(slot)
     is_mine = topology.owners[number] is topology.myself
-    with member.changing() as machine:
-        match action.lower(), *rest:
-            case b"migrating", node:
-                if not is_mine:
-                    raise CommandError(f"ERR I'm not the owner of hash slot {number}")
-                topology.migrating[number] = _to_master(member, node, "I don't know about node")
-            case b"importing", node:
-                if is_mine:
-                    raise CommandError(f"ERR I'm already the owner of hash slot {number}")
-                topology.importing[number] = _to_master(member, node, "I don't know about node")
-            case b"node", node:
-                owner = _to_master(member, node, "Unknown node")
-                if is_mine and owner is not topology.myself and call.db.count_in_slot(number):
-                    raise CommandError(
-                        f"ERR Can't assign hashslot {number} to a different node while I still "
-                        "hold keys for this hash slot."
-                    )
-                machine.ownership.give(number, owner)
-            case (b"stable",):
-                topology.migrating.pop(number, None)
-                topology.importing.pop(number, None)
-            case _:
+    match action.lower(), *rest:
+        case b"migrating", node:
+            if not is_mine:
+                raise CommandError(f"ERR I'm not the owner of hash slot {number}")
+            topology.migrating[number] = _to_master(member, node, "I don't know about node")
+        case b"importing", node:
+            if is_mine:
+                raise CommandError(f"ERR I'm already the owner of hash slot {number}")
+            topology.importing[number] = _to_master(member, node, "I don't know about node")
+        case b"node", node:
+            owner = _to_master(member, node, "Unknown node")
+            if is_mine and owner is not topology.myself and call.db.count_in_slot(number):
                 raise CommandError(
-                    "ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP"
+                    f"ERR Can't assign hashslot {number} to a different node while I still "
+                    "hold keys for this hash slot."
                 )
+            member.machine.ownership.give(number, owner)
+        case (b"stable",):
+            topology.migrating.pop(number, None)
+            topology.importing.pop(number, None)
+        case _:
+            raise CommandError(
+                "ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP"
+            )
+    member.settle_soon()
     return OK
 
 

@@ -4,8 +4,9 @@
     machine.receive(link, frame)        # or tick(), or an operator's change
     for action in machine.take_actions(): ...
 
-Whatever changes the topology is saved before any packet that follows from it leaves. That is what
-keeps a master that restarts from voting twice in one epoch.
+A change to this node's own epochs, vote, role or slots is saved before any packet that follows from
+it leaves. That is what keeps a master that restarts from voting twice in one epoch. What it has
+only heard of others is saved at the next tick, since forgetting that is like hearing it late.
 """
 
 import logging
@@ -49,9 +50,9 @@ class Machine:
         self._voting = Voting(context, self.ownership)
         self._migration = ReplicaMigration(context)
         self.received = Counter[Kind]()
-        self._saved_version = 0
-        self._is_review_due = True
-        self._routed_as_healthy = False
+        self._seen_version = self._saved_version = 0
+        self._saved_promises: object = None
+        self._is_tick = False
         self._following = Follow(None, topology.myself.shard)
         self._pause = PauseWrites(False)
         self._describe_myself()
@@ -74,7 +75,7 @@ class Machine:
         self._voting.tick()
         if orphan := self._migration.destination():
             self.ownership.follow(orphan)
-        self._is_review_due |= not self.context.is_healthy
+        self._is_tick = True
 
     # Links.
 
@@ -122,20 +123,27 @@ class Machine:
             topology.rename(myself, new_id(random))
         topology.touch()
 
+    def save_next(self) -> None:
+        """Make the next actions start with a `Save`, whatever has changed."""
+        self._saved_version, self._saved_promises = 0, None
+
     def take_actions(self) -> list[Action]:
         context, topology = self.context, self.topology
         self.candidacy.advance()
         self._voting.review()
+        self.ownership.announce_gains()
         first: list[Action] = []
-        has_changed = self._saved_version != topology.version
-        if has_changed or self._is_review_due:
+        has_changed, was_healthy = self._seen_version != topology.version, context.is_healthy
+        if has_changed or (self._is_tick and not was_healthy):
             self.liveness.review_health()
-        if has_changed:
-            first.append(Save())
-        if has_changed or self._routed_as_healthy != context.is_healthy:
+        if self._saved_version != topology.version:
+            promises = self._promises()
+            if self._is_tick or promises != self._saved_promises:
+                first.append(Save())
+                self._saved_version, self._saved_promises = topology.version, promises
+        if has_changed or was_healthy != context.is_healthy:
             first.append(Reroute())
-        self._saved_version, self._routed_as_healthy = topology.version, context.is_healthy
-        self._is_review_due = False
+        self._seen_version, self._is_tick = topology.version, False
         if has_changed and (following := self._role()) != self._following:
             first.append(following)
             self._following = following
@@ -144,6 +152,13 @@ class Machine:
             first.append(self._pause)
         rest, context.actions = context.actions, []
         return first + rest
+
+    def _promises(self) -> object:
+        """What a restart must not undo."""
+        topology, myself = self.topology, self.topology.myself
+        epochs = (topology.current_epoch, topology.last_vote_epoch, myself.config_epoch)
+        moves = (topology.migrating.copy(), topology.importing.copy())
+        return myself.id, myself.master, myself.slots, epochs, moves
 
     def _role(self) -> Follow:
         myself = self.topology.myself

@@ -18,6 +18,7 @@ class Ownership:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._topology = context.topology
+        self._has_gained = False
 
     def hear(self, sender: Node, packet: Packet) -> None:
         """Take in what a PING, a PONG or a MEET says about its sender."""
@@ -63,9 +64,15 @@ class Ownership:
         if owner is myself and slot in topology.importing:
             del topology.importing[slot]
             topology.outrank_everyone()
-            self._context.announce(topology.peers)
+            self._has_gained = True
         elif was_mine and not myself.slots and self._context.config.allows_replica_migration:
             self.follow(owner)
+
+    def announce_gains(self) -> None:
+        """One packet tells of all the slots that were given since the last."""
+        if self._has_gained:
+            self._has_gained = False
+            self._context.announce(self._topology.peers)
 
     def _hear_master(self, node: Node, epoch: int, slots: Slots) -> None:
         topology = self._topology
