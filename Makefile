@@ -7,7 +7,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
 LAUNCHER := --manifest-path rust/launcher/Cargo.toml --target-dir target
 
-.PHONY: dist check-dist differential build serve test lint peers bench clients redis-py
+.PHONY: dist check-dist differential build serve test lint peers bench clients redis-py references
 
 build: .venv/built
 
@@ -31,6 +31,10 @@ lint: build
 # ARGS=--quick takes under five minutes; ARGS=--help lists the groups.
 bench: build peers .venv/bench-tools
 	$(BIN)/python -m benches $(ARGS)
+
+# docs/commands.md and docs/settings.md, from the declarations.
+references: build
+	$(BIN)/python -m docs.generate
 
 # A million generated commands, to russet and to Redis.
 differential: build .peers/redis
