@@ -1,25 +1,45 @@
 """An unmodified Celery worker, with russet as its broker and its result store."""
 
+import contextlib
+from pathlib import Path
+
 import pytest
 from celery import Celery, chord
 
-TASKS = "tests.compatibility.applications.celery_tasks"
+import russet
+from tests.support.waiting import eventually
+
+APPLICATIONS = "tests.compatibility.applications"
+TASKS = f"{APPLICATIONS}.celery_tasks"
+WORKER = ["worker", "--concurrency", 2, "--without-mingle", "--hostname", "one@here"]
 PATIENCE = 120
 
 
-@pytest.fixture
-def app(url, start_module):
+def test_a_worker_at_a_url_runs_tasks_retries_and_a_chord(url, start_module):
     url = url.replace("unix://", "redis+socket://")
-    start_module(
-        *("celery", "--app", TASKS, "--broker", url, "--result-backend", url, "worker"),
-        *("--pool", "prefork", "--concurrency", 2, "--without-mingle", "--hostname", "one@here"),
-    )
+    start_module("celery", "--app", TASKS, "--broker", url, "--result-backend", url, *WORKER)
+    with application(url) as app:
+        check_tasks(app)
+
+
+def test_a_worker_that_owns_the_store_runs_them_too(tmp_path, monkeypatch, start_module):
+    with russet.Store(tmp_path) as store:
+        socket_path = Path(store.socket_path)
+    monkeypatch.setenv("STORE_DIRECTORY", str(tmp_path))
+    start_module("celery", "--app", f"{APPLICATIONS}.celery_embedded", *WORKER)
+    eventually(socket_path.exists, PATIENCE)
+    with application(f"redis+socket://{socket_path}") as app:
+        check_tasks(app)
+
+
+@contextlib.contextmanager
+def application(url):
     with Celery(broker=url, backend=url, set_as_current=False) as app:
         yield app
         app.backend.result_consumer.stop()
 
 
-def test_a_worker_runs_tasks_retries_and_a_chord(app):
+def check_tasks(app):
     def task(name, *arguments):
         return app.signature(f"{TASKS}.{name}", arguments)
 

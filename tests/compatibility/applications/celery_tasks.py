@@ -1,4 +1,4 @@
-"""A Celery application. A worker takes its addresses from Celery's own environment variables."""
+"""A Celery application. A worker takes its addresses from its command line."""
 
 from celery import Celery
 
