@@ -181,6 +181,14 @@ def test_script_that_keeps_a_server_busy_is_killed_once():
     assert world.servers[1].requests.count(("SCRIPT", "KILL")) == 1
 
 
+def test_requests_do_not_pile_up_on_a_stalled_server():
+    world = World()
+    world.network.freeze(world.servers[1].ip, 10_000)
+    world.watchers[0].sentinel.timing.info_period = 100
+    world.run_for(9000)
+    assert max(len(each.link.pending) for each in world.watchers[0].group.instances) == 3
+
+
 def test_master_that_has_become_a_replica_is_replaced():
     world = World()
     world.servers[0].master = world.servers[1]

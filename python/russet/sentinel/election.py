@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_STAGGER = 1000
 _FIRST_BACKOFF = 200
+_SHORTEST_PERIOD = 50
 
 
 class Election:
@@ -86,10 +87,11 @@ class Election:
         )
         period = min(self._sentinel.timing.ask_period, group.ping_period)
         for peer in group.peers.values():
-            if peer.link.is_ready and (is_new or now - peer.asked_at >= max(period, 50)):
+            is_due = now - peer.asked_at >= max(period, _SHORTEST_PERIOD)
+            if is_new or (is_due and peer.link.is_free_for(("opinion", peer))):
                 peer.asked_at = now
                 note = partial(self._note_opinion, peer, group.master, now, epoch)
-                peer.link.request(question, then=note)
+                peer.link.request(question, then=note, topic=("opinion", peer))
 
     def _note_opinion(
         self, peer: Peer, master: Node, asked_at: int, epoch: int, answer: Answer

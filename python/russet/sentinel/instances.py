@@ -67,9 +67,10 @@ class Instance(ABC):
     def greet(self) -> None:
         """Send a hello now, or as soon as the link allows."""
         self.greeted_at = LONG_AGO
-        if self.link.is_ready:
+        if self.link.is_free_for(topic := ("hello", self)):
             self.greeted_at = self.sentinel.now
-            self.link.request(("PUBLISH", HELLO_CHANNEL, str(self.group.hello(self.link.local_ip))))
+            hello = self.group.hello(self.link.local_ip)
+            self.link.request(("PUBLISH", HELLO_CHANNEL, str(hello)), topic=topic)
 
     def judge(self) -> None:
         if self._has_failed() != self.is_down:
@@ -160,7 +161,7 @@ class Node(Instance):
         link = self.link
         self.hello_link.tick(self.group.ping_period)
         is_due = self.sentinel.now - self._asked_at >= self._info_period()
-        if (is_due or self._asked_at < link.opened_at) and link.is_ready:
+        if (is_due or self._asked_at < link.opened_at) and link.is_free_for("info"):
             self.refresh()
         if link.last_answer == "PONG" and link.well_at > (self.rebooted_at or 0):
             self.rebooted_at = None
@@ -180,7 +181,9 @@ class Node(Instance):
     def refresh(self) -> None:
         if self.link.is_connected:
             self._asked_at = self.sentinel.now
-            self.link.request(("INFO",), then=partial(self._note_info, self._asked_at))
+            self.link.request(
+                ("INFO",), then=partial(self._note_info, self._asked_at), topic="info"
+            )
 
     def replicate(self, master: "Node | None") -> None:
         """Have it follow a master, or none. Its clients are closed, so that they ask again."""

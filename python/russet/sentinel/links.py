@@ -1,8 +1,8 @@
 """Connections as the state machine sees them: what was asked on each, and how long ago."""
 
 from collections import deque
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, NamedTuple
 
 from russet.sentinel.addresses import Address
 from russet.sentinel.messages import (
@@ -22,8 +22,13 @@ if TYPE_CHECKING:
 
 LONG_AGO = -(2**62)
 
-_MOST_PENDING = 100
 _BUSY_BUT_WELL = ("LOADING", "MASTERDOWN")
+
+
+class Batch(NamedTuple):
+    size: int
+    then: Callable[..., object] | None
+    topic: Hashable
 
 
 class Link:
@@ -39,22 +44,23 @@ class Link:
         self.opened_at = LONG_AGO
         self.local_ip = ""
         self.is_connected = False
-        self.pending = deque[tuple[int, Callable[..., object] | None]]()
-        """For each batch of requests: their number, and what takes their answers."""
+        self.pending = deque[Batch]()
         self._is_open = False
         self._answers: list[Answer] = []
         self._last_complaint = ""
 
-    @property
-    def is_ready(self) -> bool:
-        return self.is_connected and len(self.pending) < _MOST_PENDING * self.users
+    def is_free_for(self, topic: Hashable) -> bool:
+        """A periodic request waits for its last answer, so as not to bury a slow server."""
+        return self.is_connected and all(batch.topic != topic for batch in self.pending)
 
-    def request(self, *requests: Request, then: Callable[..., object] | None = None) -> None:
+    def request(
+        self, *requests: Request, then: Callable[..., object] | None = None, topic: Hashable = None
+    ) -> None:
         """`then` is given an answer for each request, unless the connection ends first."""
         if self.is_connected:
             renamed = self._options.renamed if self._options else {}
             spelled = [(renamed.get(name, name), *rest) for name, *rest in requests]
-            self.pending.append((len(requests), then))
+            self.pending.append(Batch(len(requests), then, topic))
             self.sentinel.outputs.append(Send(self, spelled))
 
     def close(self) -> None:
@@ -81,9 +87,8 @@ class Link:
             self._unasked(answer)
             return
         self._answers.append(answer)
-        count, then = self.pending[0]
-        if len(self._answers) == count:
-            self.pending.popleft()
+        if len(self._answers) == self.pending[0].size:
+            then = self.pending.popleft().then
             answers, self._answers = self._answers, []
             if then:
                 then(*answers)
@@ -128,7 +133,6 @@ class CommandLink(Link):
         self.answered_at = self.well_at = sentinel.now
         self.last_answer: Answer = None
         self._pinged_at = LONG_AGO
-        self._awaits_pong = False
 
     @property
     def silence(self) -> int:
@@ -137,7 +141,7 @@ class CommandLink(Link):
     def tick(self, period: int, patience: int) -> None:
         self._keep_open(period, self.sentinel.now - self.answered_at > patience)
         is_due = self.sentinel.now - self._pinged_at >= period
-        if is_due and self.is_connected and not self._awaits_pong:
+        if is_due and self.is_free_for("ping"):
             self._ping()
 
     def connected(self, local_ip: str) -> None:
@@ -153,12 +157,12 @@ class CommandLink(Link):
             self.silent_since = self.sentinel.now
 
     def _ping(self) -> None:
-        self._pinged_at, self._awaits_pong = self.sentinel.now, True
+        self._pinged_at = self.sentinel.now
         self._start_silence()
-        self.request(("PING",), then=self._note_pong)
+        self.request(("PING",), then=self._note_pong, topic="ping")
 
     def _note_pong(self, answer: Answer) -> None:
-        self.answered_at, self.last_answer, self._awaits_pong = self.sentinel.now, answer, False
+        self.answered_at, self.last_answer = self.sentinel.now, answer
         error = answer.text if isinstance(answer, Refusal) else ""
         if answer == "PONG" or error.startswith(_BUSY_BUT_WELL):
             self.well_at, self.silent_since = self.sentinel.now, None

@@ -76,7 +76,7 @@ class Repair:
 
     def _open(self, strays: list[Node]) -> None:
         group = self._group
-        peers = [peer for peer in group.peers.values() if peer.link.is_ready and not peer.is_down]
+        peers = [peer for peer in group.peers.values() if peer.is_reachable]
         self._poll = poll = Poll(self._sentinel.now, group.config_epoch, strays, len(peers))
         group.master.refresh()
         view = ("SENTINEL", "MASTER", group.name)

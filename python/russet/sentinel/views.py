@@ -21,7 +21,7 @@ def _fields(instance: Instance) -> Fields:
     yield from zip(("ip", "port"), instance.announced, strict=True)
     yield "runid", instance.run_id
     yield "flags", ",".join(flag for flag, is_set in _flags(instance) if is_set)
-    yield "link-pending-commands", sum(count for count, _ in link.pending)
+    yield "link-pending-commands", sum(batch.size for batch in link.pending)
     yield "link-refcount", link.users
     if is_master and group.failover:
         yield "failover-state", group.failover.state
