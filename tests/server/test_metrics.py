@@ -97,6 +97,19 @@ def test_a_replica_and_its_master_report_their_link(start_server, port):
     eventually(lambda: lag in scrape(port))
 
 
+def test_a_node_reports_the_health_of_its_cluster(start_server, port):
+    start_server(metrics_port=port, cluster_enabled="yes")
+    found = scrape(port)
+    assert (found["cluster_state",], found["cluster_known_nodes",]) == (0, 1)
+
+
+def test_a_sentinel_reports_its_masters(start_server, port, tmp_path):
+    address = "127.0.0.1", str(start_server("redis").port)
+    (file := tmp_path / "sentinel.conf").write_text(f"sentinel monitor main {' '.join(address)} 1")
+    start_server("russet", file, "--sentinel", metrics_port=port)
+    assert scrape(port)["sentinel_master_status", ":".join(address), "main", "ok"] == 1
+
+
 def test_prometheus_scrapes_it(served, port, tmp_path):
     served.mset({"a": 1, "b": 2, "c": 3})
     job = {"job_name": "russet", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}

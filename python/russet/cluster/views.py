@@ -13,7 +13,7 @@ from russet.cluster.protocol.packets import Kind
 from russet.cluster.protocol.slots import ranges
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
-from russet.engine.info import Fields, reports
+from russet.engine.info import ONLY_METRICS, Fields, reports
 from russet.engine.replies import CommandError, Reply, Value
 
 
@@ -32,12 +32,22 @@ def cluster_myshardid(call: Connection) -> str:
 @subcommand(LOOKS, tips=VARIES)
 def cluster_info(call: Connection) -> Reply:
     """Report the cluster's health and this node's traffic on the bus."""
-    member = member_of(call)
+    fields = _report(member_of(call))
+    return Reply.verbatim("".join(f"{name}:{value}\r\n" for name, value in fields.items()))
+
+
+@reports(ONLY_METRICS)
+def _report_if_a_member(engine: Engine) -> Fields:
+    member = engine.existing(Member)
+    return _report(member) if member else {}
+
+
+def _report(member: Member) -> Fields:
     topology = member.topology
     assigned = topology.assigned.bit_count()
     suspected = sum(node.slots.bit_count() for node in topology.voters if node.is_suspected)
     failed = sum(node.slots.bit_count() for node in topology.voters if node.failed_since)
-    fields = {
+    return {
         "cluster_state": "ok" if member.context.is_healthy else "fail",
         "cluster_slots_assigned": assigned,
         "cluster_slots_ok": assigned - suspected - failed,
@@ -51,7 +61,6 @@ def cluster_info(call: Connection) -> Reply:
         **dict(_traffic(member.machine.received, "received")),
         "total_cluster_links_buffer_limit_exceeded": member.overflowed_links,
     }
-    return Reply.verbatim("".join(f"{name}:{value}\r\n" for name, value in fields.items()))
 
 
 def _traffic(counts: Counter[Kind], way: str) -> Iterator[tuple[str, int]]:

@@ -7,7 +7,7 @@ from russet._core import parse_float
 from russet.engine.connection import Connection
 from russet.engine.declaration import COMMANDS, Family
 from russet.engine.engine import Engine
-from russet.engine.info import REPORTERS, Fields, reports, section_fields
+from russet.engine.info import ONLY_METRICS, REPORTERS, Fields, reports, section_fields
 from russet.engine.replies import Reply, raw, text
 from russet.engine.setting_types import Boolean
 from russet.engine.settings import Setting
@@ -59,7 +59,10 @@ PERCENTILES = Setting(
 def info(call: Connection, *sections: bytes) -> Reply:
     """Describe the server, and give its statistics."""
     engine, asked = call.engine, {text(word.lower()) for word in sections} or {"default"}
-    offered = [*_ORDER, *(name for name in REPORTERS if name not in (*_ORDER, "sentinel"))]
+    offered = [
+        *_ORDER,
+        *(name for name in REPORTERS if name not in (*_ORDER, "sentinel", ONLY_METRICS)),
+    ]
     shown = [
         "".join(_lines(name, section_fields(engine, name)))
         for name in (_OF_A_SENTINEL if engine.settings.sentinel else offered)

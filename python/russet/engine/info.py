@@ -13,6 +13,9 @@ REDIS_VERSION = "8.0.0"
 Fields: TypeAlias = Mapping[str, object]
 Reporter: TypeAlias = Callable[["Engine"], Fields]
 
+ONLY_METRICS = "metrics"
+"""A section that INFO does not show."""
+
 REPORTERS: defaultdict[str, list[Reporter]] = defaultdict(list)
 
 

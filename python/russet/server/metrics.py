@@ -123,7 +123,8 @@ class Metrics:
             elif name in _ABOUT_THE_MASTER:
                 yield _Sample(_ABOUT_THE_MASTER[name], value, master)
             elif name in _NAMES or name.startswith("cluster_"):
-                yield from (_Sample(each, value) for each in _NAMES.get(name, name).split())
+                names = _NAMES.get(name, name.replace("-", "_")).split()
+                yield from (_Sample(each, value) for each in names)
 
 
 def _labelled(name: str, parts: Mapping[str, Any]) -> Iterator[_Sample]:
