@@ -131,6 +131,9 @@ def typed(value):
     match value:
         case list() | tuple():
             return type(value), [typed(item) for item in value]
+        case set() if redis.VERSION < (5, 1):
+            # In RESP3 its own parser gives a set, where hiredis and the store give a list.
+            return typed(sorted(value))
         case dict():
             return dict, {key: typed(item) for key, item in value.items()}
         case UnicodeError():
