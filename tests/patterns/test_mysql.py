@@ -83,6 +83,19 @@ def test_old_and_new_rows_map_to_keys(r, sql, users, follower, statement, keys):
     assert deleted(r) == keys
 
 
+def test_rows_hold_the_values_that_a_query_gives(own, sql, name):
+    table, rows = f"all_{name}.t", []
+    columns = "a BINARY(4), b CHAR(9), c BIGINT UNSIGNED, d DECIMAL(6, 2), e ENUM('x', 'y'), f DATE"
+    sql(f"CREATE DATABASE all_{name}", f"CREATE TABLE {table} ({columns}) ENGINE = MyISAM")
+    keys = {table: lambda row: rows.append(tuple(row.values())) or []}
+    reader = BinlogInvalidator(Invalidator(own), sql.connection, keys, server_id=7)
+    reader.run_pending()
+    sql(f"INSERT INTO {table} VALUES (x'ff800000', '😀', {2**64 - 1}, 1.5, 'y', '2026-01-02')")
+    reader.run_pending()
+    reader.run_pending()
+    assert rows == list(sql(f"SELECT * FROM {table}"))
+
+
 def test_other_tables_rollbacks_and_changes_already_read_delete_nothing(own, sql, users, follower):
     reader = follower(own)
     sql(f"DELETE FROM {users} WHERE id = 2")

@@ -1,9 +1,10 @@
 """From callers' names and numbers to keys and script arguments."""
 
 import math
-import time
 from typing import TypeAlias
 from urllib.parse import quote
+
+from russet._core import monotonic
 
 Id: TypeAlias = str | int
 
@@ -41,13 +42,13 @@ def fraction(what: str, number: float) -> float:
 
 
 class Deadline:
-    """The end of a wait. With a time-out of None it never comes."""
+    """The end of a wait, on a clock that tests do not freeze. A time-out of None never ends."""
 
     def __init__(self, timeout: float | None) -> None:
         if timeout is not None and not timeout >= 0:
             raise ValueError(f"timeout must be None or at least 0, not {timeout!r}")
-        self._end = math.inf if timeout is None else time.monotonic() + timeout
+        self._end = math.inf if timeout is None else monotonic() + timeout
 
     @property
     def left(self) -> float:
-        return max(0.0, self._end - time.monotonic())
+        return max(0.0, self._end - monotonic())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import pymysql
-from pymysql.constants import ER
+from pymysql.constants import ER, FIELD_TYPE
 from pymysqlreplication import BinLogStreamReader
 from pymysqlreplication.event import HeartbeatLogEvent, QueryEvent, RotateEvent, XidEvent
 from pymysqlreplication.row_event import DeleteRowsEvent, UpdateRowsEvent, WriteRowsEvent
@@ -92,7 +92,7 @@ class Binlog:
             slave_heartbeat=_HEARTBEAT,
             only_events=[*_ROW_EVENTS, XidEvent, QueryEvent, RotateEvent, HeartbeatLogEvent],
             only_tables=self._names,
-            ignore_decode_errors=True,  # Of binary columns, which it tries to read as text.
+            ignore_decode_errors=True,  # One ill-formed text must not block the log for ever.
             enable_logging=False,
         )
         try:
@@ -151,4 +151,11 @@ def _is_boundary(event: Any) -> bool:
 
 def _rows(event: Any) -> list[Row]:
     images = ("values", "before_values", "after_values")
-    return [row[image] for row in event.rows for image in images if image in row]
+    rows = [row[image] for row in event.rows for image in images if image in row]
+    # The log drops the last zero bytes of a BINARY(n), such as a UUID; queries keep them.
+    for column in event.columns:
+        if column.type == FIELD_TYPE.STRING:
+            for row in rows:
+                if isinstance(value := row[column.name], bytes):
+                    row[column.name] = value.ljust(column.max_length, b"\0")
+    return rows

@@ -72,7 +72,8 @@ class Link(abc.ABC):
 
     async def command(self, *words: Word) -> Any:
         """Strings come back as bytes, whatever the client's `decode_responses`."""
-        options = {NEVER_DECODE: True}
+        decodes = self.client.get_connection_kwargs().get("decode_responses")
+        options = {NEVER_DECODE: True} if decodes else {}  # It costs an embedded client its speed.
         return await self.result_of(lambda: self.client.execute_command(*words, **options))
 
     async def run(self, script: Script, keys: Sequence[str], *arguments: Word) -> Any:

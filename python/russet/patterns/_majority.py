@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from redis.exceptions import ConnectionError
 
 from russet.patterns._claim import Answer, Claim, ServerClaim
-from russet.patterns._link import SERVER_ERRORS, BlockingLink, Client, Link, finish
+from russet.patterns._link import BlockingLink, Client, Link, finish
 from russet.patterns._lock import Lock
 
 T = TypeVar("T")
@@ -150,7 +150,7 @@ def _in_thread(logic: Coroutine[Any, Any, T]) -> futures.Future[T]:
     def run() -> None:
         try:
             future.set_result(finish(logic))
-        except SERVER_ERRORS as error:
+        except Exception as error:
             future.set_exception(error)
 
     threading.Thread(target=run, name="russet-majority", daemon=True).start()
