@@ -1,0 +1,67 @@
+"""Write a first corpus for each target, so that fuzzing starts past the formats' signatures."""
+
+import hashlib
+from pathlib import Path
+
+import russet
+
+HERE = Path(__file__).parent
+PEER_FILES = HERE.parents[1] / "tests/persistence/peer_files"
+FRAME = 10
+"""The version and the checksum that end a payload."""
+COMMANDS = """\
+SET string value
+RPUSH list a 1 -300 70000 abc
+SADD integers 1 70000
+SADD set a b 3
+ZADD zset 1.5 a 2 b -inf c
+HSET hash a 1 b c d e
+HSETEX timed EX 900 FIELDS 2 a 1 b 2
+XADD stream 1-1 a 1
+XADD stream 2-1 a 2
+XADD stream 3-1 b 3 c 4
+XGROUP CREATE stream group 0
+XREADGROUP GROUP group reader COUNT 2 STREAMS stream >
+XDEL stream 2-1
+BF.RESERVE bloom 0.1 2
+BF.MADD bloom a b c
+PFADD sparse a b c"""
+ZIPLIST = b"\x14\0\0\0\x0f\0\0\0\x02\0" + b"\0\x03abc" + b"\x05\xc0\x01\x10" + b"\xff"
+REQUESTS = b"*1\r\n$5\r\nMULTI\r\n#note\r\n*2\r\n$3\r\nDEL\r\n$1\r\na\r\n*1\r\n$4\r\nEXEC\r\n"
+
+
+def write(target, *inputs):
+    directory = HERE / "corpus" / target
+    directory.mkdir(parents=True, exist_ok=True)
+    for data in inputs:
+        (directory / hashlib.sha1(data).hexdigest()).write_bytes(data)
+
+
+def seed_values(client):
+    for line in COMMANDS.splitlines():
+        client.execute_command(*line.split())
+    bodies = [client.dump(key)[:-FRAME] for key in client.scan_iter()]
+    write("payload", *bodies)
+    write("rdb", *(b"REDIS0012%c\x01k%b\xff" % (body[0], body[1:]) + bytes(8) for body in bodies))
+
+
+def main():
+    seed_values(russet.Redis(store=russet.Store(rdbcompression="no", stream_node_max_entries=2)))
+    seed_values(
+        russet.Redis(store=russet.Store(hash_max_listpack_entries=0, zset_max_listpack_entries=0))
+    )
+    write("rdb", *(path.read_bytes() for path in PEER_FILES.glob("*.rdb")))
+    write("payload", *(b"%c%c%b" % (tag, len(ZIPLIST), ZIPLIST) for tag in (10, 12, 13)))
+    write("ziplist", ZIPLIST[4:])
+    write("listpack", b"\x02\0" + b"\x83abc\x04" + b"\x07\x01" + b"\xff")
+    write("intset", b"\x02\0\0\0\x02\0\0\0\x01\0\x02\0")
+    write("resp", REQUESTS, b"SET 'a b' \"\\x41\"\r\n", b"%1\r\n+a\r\n,1.5\r\n=5\r\ntxt:a\r\n")
+    write("log", REQUESTS)
+    client = russet.Redis()
+    client.pfadd("sparse", *"abc")
+    client.pfadd("dense", *range(5000))
+    write("hyperloglog", *client.mget("sparse", "dense"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+//! What must hold of any value that a reader has accepted.
+
+use russet_core::codec::rdb::{FieldDeadlines, payload};
+use russet_core::keyspace::Entry;
+use russet_core::types::hash::Hash;
+use russet_core::types::list::{End, List};
+use russet_core::types::set::Set;
+use russet_core::types::stream::{Stream, StreamId, Visit};
+use russet_core::types::zset::SortedSet;
+use russet_core::types::{Element, Limits, Object, Value, ValueRef};
+
+/// It can be saved and loaded again, before and after it is used. Otherwise one RESTORE could make
+/// every later snapshot unreadable.
+pub fn check(entry: &Entry, limits: &Limits) {
+    check_round_trip(entry.value(), limits);
+    let used: Value = match entry.value() {
+        ValueRef::String(_) => return,
+        ValueRef::List(list) => use_list(list.clone(), limits).into(),
+        ValueRef::Set(set) => use_set(set.clone(), limits).into(),
+        ValueRef::SortedSet(zset) => use_sorted_set(zset.clone()).into(),
+        ValueRef::Hash(hash) => use_hash(hash.clone(), limits).into(),
+        ValueRef::Stream(stream) => use_stream(stream.clone(), limits).into(),
+        ValueRef::Bloom(filter) => {
+            let mut filter = filter.clone();
+            assert!(filter.add(b"new").is_err() || filter.contains(b"new"));
+            filter.into()
+        }
+    };
+    check_round_trip(used.as_ref(), limits);
+}
+
+/// Limits that a short input exceeds.
+pub fn small_limits() -> Limits {
+    Limits {
+        hash_max_listpack_entries: 2,
+        set_max_intset_entries: 2,
+        set_max_listpack_entries: 2,
+        zset_max_listpack_entries: 2,
+        list_max_listpack_size: 2,
+        list_compress_depth: 1,
+        stream_node_max_entries: 2,
+        ..Limits::default()
+    }
+}
+
+/// An input whose first four bytes give its size, which mutation would seldom arrange.
+pub fn sized(body: &[u8]) -> Vec<u8> {
+    [&(body.len() as u32 + 4).to_le_bytes(), body].concat()
+}
+
+pub fn texts<'a>(elements: impl IntoIterator<Item = Element<'a>>) -> Vec<Vec<u8>> {
+    elements.into_iter().map(Element::to_vec).collect()
+}
+
+fn check_round_trip(value: ValueRef, limits: &Limits) {
+    let dumped = payload::of_value(value, FieldDeadlines::Inline, true);
+    let (body, version) = payload::open(&dumped).unwrap();
+    let again = payload::entry_in(body, version, b"key", *limits).unwrap();
+    assert_eq!(again.value().object().map(Object::len), value.object().map(Object::len));
+}
+
+fn use_list(mut list: List, limits: &Limits) -> List {
+    let mut count = 0;
+    list.each(End::Back, 0..list.len(), |_| count += 1);
+    assert_eq!(count, list.len());
+    list.push(End::Front, &["new"], limits);
+    assert!(list.replace(list.len() / 2, b"other", limits));
+    list.discard(End::Back, 1, limits);
+    list
+}
+
+fn use_set(mut set: Set, limits: &Limits) -> Set {
+    for member in texts(set.iter()) {
+        assert!(set.remove(Element::Bytes(&member)));
+    }
+    assert!(set.is_empty() && set.insert(Element::Bytes(b"new"), limits));
+    set
+}
+
+fn use_sorted_set(mut zset: SortedSet) -> SortedSet {
+    let members = texts(zset.iter().map(|(member, _)| member));
+    for member in &members[1..] {
+        assert_eq!(zset.rank(member).unwrap().0, 1);
+        assert!(zset.remove(member));
+    }
+    zset
+}
+
+fn use_hash(mut hash: Hash, limits: &Limits) -> Hash {
+    for name in texts(hash.iter().map(|field| field.name)) {
+        assert!(hash.remove(&name));
+    }
+    assert!(hash.is_empty() && hash.set(b"new", b"value", false, limits));
+    hash
+}
+
+fn use_stream(mut stream: Stream, limits: &Limits) -> Stream {
+    let Stream { log, groups } = &mut stream;
+    let ids: Vec<_> = log.range(StreamId::MIN, StreamId::MAX).map(|entry| entry.id).collect();
+    assert_eq!(ids.len(), log.len());
+    for entry in log.reverse_range(StreamId::MIN, StreamId::MAX) {
+        assert_eq!(entry.words().count(), entry.word_count());
+    }
+    if let Some(id) = log.history.last_id.next() {
+        log.push(id, &["new", "value"], limits).unwrap();
+    }
+    assert!(ids.iter().step_by(2).all(|&id| log.delete(id)));
+    let names: Vec<_> = groups.iter().map(|(name, _)| name.clone()).collect();
+    for name in names {
+        groups.edit(&name, |group| {
+            log.lag(group);
+            group.pending().values().for_each(|pending| assert!(pending.idle(1) >= 0));
+            Visit::begin(log, group, b"reader", 1).read_new(3, false, |_| {});
+        });
+    }
+    stream
+}
