@@ -7,9 +7,13 @@ use pyo3::prelude::*;
 static ALLOCATOR: MiMalloc = MiMalloc;
 
 /// Give the system every page that holds nothing.
+pub fn purge() {
+    mimalloc::collect(true);
+}
+
 #[pyfunction]
 fn purge_memory(py: Python) {
-    py.detach(|| mimalloc::collect(true));
+    py.detach(purge);
 }
 
 #[pyfunction]

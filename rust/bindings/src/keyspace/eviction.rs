@@ -12,7 +12,9 @@ use crate::errors::Outcome;
 #[pymethods]
 impl Keyspace {
     fn set_maxmemory(&self, py: Python, bytes: usize) {
-        self.borrow(py).set_maxmemory(bytes);
+        let mut keyspace = self.borrow(py);
+        keyspace.set_maxmemory(bytes);
+        keyspace.eviction.purge = Some(crate::allocator::purge);
     }
 
     /// By its name in `maxmemory-policy`.

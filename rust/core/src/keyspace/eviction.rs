@@ -41,6 +41,8 @@ pub struct Eviction {
     pub patience: Option<Duration>,
     /// The limit does not apply, as on a replica.
     pub suspended: bool,
+    /// Has the allocator give its empty pages to the system.
+    pub purge: Option<fn()>,
     /// How far down memory has been brought. What is written above this is always evicted at once,
     /// so that no rate of writing can outrun eviction.
     ceiling: usize,
@@ -98,7 +100,8 @@ impl Keyspace {
             self.eviction.ceiling = usize::MAX;
             return Room::Enough;
         }
-        let (mut used, mut evicted, mut started) = (self.used_memory(), 0, None);
+        let before = self.used_memory();
+        let (mut used, mut evicted, mut started) = (before, 0, None);
         while used > maxmemory {
             let Some(Candidate { db, position, .. }) = self.choose_victim() else {
                 return Room::Exhausted;
@@ -115,6 +118,9 @@ impl Keyspace {
                     return Room::Coming;
                 }
             }
+        }
+        if used < before {
+            self.compact(before - used);
         }
         self.eviction.ceiling = maxmemory;
         Room::Enough

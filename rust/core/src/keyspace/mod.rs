@@ -5,6 +5,7 @@
 
 mod access;
 mod changes;
+mod compaction;
 mod db;
 mod effects;
 mod entry;
@@ -40,6 +41,7 @@ pub struct Keyspace {
     tables: Vec<Table>,
     pub context: Context,
     pub eviction: Eviction,
+    compaction: compaction::Compaction,
     sweep: expiry::Sweep,
 }
 
@@ -82,6 +84,7 @@ impl Keyspace {
             tables: (0..databases).map(|_| Table::default()).collect(),
             context: Context { rng: Rng::with_seed(seed), ..Context::default() },
             eviction: Eviction::default(),
+            compaction: compaction::Compaction::default(),
             sweep: expiry::Sweep::default(),
         }
     }

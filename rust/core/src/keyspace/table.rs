@@ -152,6 +152,11 @@ impl Table {
         entry
     }
 
+    /// Whether a snapshot still holds the entry's chunk.
+    pub(super) fn is_shared(&self, position: usize) -> bool {
+        !self.chunks[position / CHUNK].entries.is_unique()
+    }
+
     /// Add an entry whose key is absent.
     pub(super) fn push(&mut self, entry: Entry) -> usize {
         let position = self.len;
