@@ -15,14 +15,6 @@ def sync_file(descriptor: int) -> None:
         os.fdatasync(descriptor)
 
 
-def sync_directory(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def write_all(descriptor: int, data: bytes | bytearray) -> None:
     written = os.write(descriptor, data)
     while written < len(data):

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from russet.engine.atomic_file import sync_directory
 from russet.persistence.errors import DataError, explained
-from russet.persistence.files import discard, sync_directory, sync_file, whole_file, write_all
+from russet.persistence.files import discard, sync_file, whole_file, write_all
 from russet.persistence.manifest import Listing, Manifest, Role
 
 

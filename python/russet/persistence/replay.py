@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from russet._core import DamageError, LoadedSnapshot, replay_log
+from russet.engine.atomic_file import sync_directory
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.persistence.errors import DataError, explained
-from russet.persistence.files import sync_directory, sync_file, whole_file
+from russet.persistence.files import sync_file, whole_file
 from russet.persistence.settings import AOF_LOAD_TRUNCATED
 from russet.persistence.snapshots import adopt_snapshot
 

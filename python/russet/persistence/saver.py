@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from russet._core import monotonic
+from russet.engine.atomic_file import sync_directory
 from russet.engine.engine import Engine
 from russet.persistence.errors import DataError, DataInUseError, explained
-from russet.persistence.files import discard, sync_directory, whole_file
+from russet.persistence.files import discard, whole_file
 from russet.persistence.jobs import Job, Track
 from russet.persistence.locks import WriterLock
 from russet.persistence.refusal import WriteRefusal
