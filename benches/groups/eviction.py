@@ -26,26 +26,26 @@ def churn(policy, sizes, kind):
         server.client() as client,
     ):
         before, numbers, most_used, most_grown = server.resident_bytes(), count(), 0, 0
+        refused = 0
         for size in sizes:
             value = b"x" * size
             for _ in range(3 * LIMIT // BATCH_BYTES):
                 keys = [f"key:{next(numbers)}" for _ in range(BATCH_BYTES // size)]
-                assert set(client.pipeline(["SET", key, value] for key in keys)) == {OK}
+                replies = client.pipeline(["SET", key, value] for key in keys)
+                refused += len(replies) - replies.count(OK)
                 most_used = max(most_used, int(info_fields(client, "memory")["used_memory"]))
                 most_grown = max(most_grown, server.resident_bytes() - before)
+    assert kind != "russet" or not refused, "a write was refused"
     return {"used_memory": most_used / LIMIT, "RSS growth": most_grown / LIMIT}
 
 
 def percent_kept_after_expiry(kind):
     with Server(kind) as server:
-        before, deadline = server.resident_bytes(), time.time() + 15
-        server.run_all(
-            ["SET", f"key:{number}", b"x" * 100, "PXAT", int(deadline * 1000)]
-            for number in range(EXPIRING_KEYS)
-        )
+        before, deadline = server.resident_bytes(), time.time() + 8
+        server.fill(["SET", "key:%07d", "x" * 100, "PXAT", int(deadline * 1000)], EXPIRING_KEYS)
         assert server("DBSIZE") == EXPIRING_KEYS, "keys expired before they were all written"
         full = server.resident_bytes() - before
-        time.sleep(deadline + 15 - time.time())
+        time.sleep(deadline + 8 - time.time())
         assert server("DBSIZE") == 0
         return 100 * (server.resident_bytes() - before) / full
 
@@ -56,6 +56,6 @@ def measure(run):
             figures = run.alternate_many(SERVERS, partial(churn, policy, sizes), rounds=1)
             for figure, samples in figures.items():
                 yield Row(f"{name}: {figure}", "times the limit", samples, lower_is_better=True)
-    if run.wants(name := "RSS left 15 s after a mass expiry"):
+    if run.wants(name := "RSS left 8 s after a mass expiry"):
         samples = run.alternate(SERVERS, percent_kept_after_expiry, rounds=1)
         yield Row(name, "%", samples, lower_is_better=True)

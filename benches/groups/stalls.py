@@ -42,7 +42,7 @@ def during_expiry(keys, kind):
             yield ()
 
     with Server(kind) as server, server.client() as client:
-        deadline = time.time() + 1 + keys / 200_000
+        deadline = time.time() + 2 + keys / 150_000
         server.fill(["SET", "key:%08d", "x" * 100, "PXAT", int(deadline * 1000)], keys)
         assert time.time() < deadline - 0.1, "keys expired before they were all written"
         time.sleep(deadline - 0.1 - time.time())

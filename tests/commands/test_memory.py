@@ -1,7 +1,8 @@
 import pytest
 
 from russet.engine.memory import POLICY
-from tests.support.wire import OK, Error
+from tests.support.waiting import eventually
+from tests.support.wire import OK, Error, info_fields
 
 OOM = Error("OOM command not allowed when used memory > 'maxmemory'.")
 LIMIT = 1 << 20
@@ -83,3 +84,20 @@ def test_the_doctor_warns_of_a_full_store(client):
     assert b"noeviction refuses writes" in client("MEMORY", "DOCTOR")
     assert client("MEMORY", "MALLOC-STATS").startswith(b"{")
     assert client("MEMORY", "PURGE") == OK
+
+
+def test_background_work_alone_reclaims_keys_that_expire_together(engine, client, clock):
+    client("EVAL", "for n = 1, 50000 do redis.call('set', n, n, 'ex', 1) end", 0)
+    clock.advance(2)
+    engine.tick()
+    eventually(lambda: engine.run_timers() or client("DBSIZE") == 0)
+    assert info_fields(client)["expired_keys"] == "50000"
+
+
+@pytest.mark.parametrize("request_", [["UNLINK", "large"], ["FLUSHALL", "ASYNC"]])
+def test_a_large_value_is_freed_on_another_thread(engine, client, request_):
+    client("SADD", "large", *(f"{number:0500}" for number in range(3000)))
+    client(*request_)
+    assert engine.keyspace.used_memory < LIMIT / 10
+    eventually(lambda: info_fields(client)["lazyfree_pending_objects"] == "0")
+    assert info_fields(client)["lazyfreed_objects"] == "1"
