@@ -181,6 +181,15 @@ def test_script_that_keeps_a_server_busy_is_killed_once():
     assert world.servers[1].requests.count(("SCRIPT", "KILL")) == 1
 
 
+def test_each_new_master_has_down_after_to_prove_itself():
+    """With a quorum of one, Sentinels that each miss another server take turns to depose it."""
+    world = World(replicas=1, quorum=1)
+    for watcher, server in zip(world.watchers, world.servers, strict=False):
+        world.network.cut(watcher.ip, server.ip)
+    world.run_for(10_000)
+    assert 2 <= len(world.leaders) <= 10
+
+
 def test_requests_do_not_pile_up_on_a_stalled_server():
     world = World()
     world.network.freeze(world.servers[1].ip, 10_000)

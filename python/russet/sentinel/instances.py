@@ -178,6 +178,12 @@ class Node(Instance):
             self.is_script_killed = True
             self.link.request(("SCRIPT", "KILL"))
 
+    def pardon(self) -> None:
+        """A new master is judged anew, or Sentinels that differ on it would depose it at once."""
+        self.down_since = None
+        if self.link.silent_since is not None:
+            self.link.silent_since = self.sentinel.now
+
     def refresh(self) -> None:
         if self.link.is_connected:
             self._asked_at = self.sentinel.now
