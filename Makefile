@@ -7,7 +7,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
 LAUNCHER := --manifest-path rust/launcher/Cargo.toml --target-dir target
 
-.PHONY: dist check-dist differential build serve test lint peers bench clients redis-py references
+.PHONY: dist check-dist differential build serve test lint peers bench clients redis-py references fuzz
 
 build: .venv/built
 
@@ -27,6 +27,17 @@ lint: build
 	cargo fmt --check --manifest-path rust/launcher/Cargo.toml
 	cargo clippy --locked $(LAUNCHER) -- --deny warnings
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	cargo fmt --check $(FUZZ)
+	cargo clippy $(FUZZ) --target-dir target --no-default-features -- --deny warnings
+
+# Needs `cargo install cargo-fuzz`. ARGS takes libFuzzer's options, such as -max_total_time=20.
+FUZZ := --manifest-path rust/fuzz/Cargo.toml
+fuzz: build
+	$(BIN)/python rust/fuzz/seed.py
+	for target in $$(cargo fuzz list --fuzz-dir rust/fuzz); do \
+		cargo fuzz run --fuzz-dir rust/fuzz --sanitizer none $$target -- \
+			-max_total_time=180 -malloc_limit_mb=64 $(ARGS) || exit; \
+	done
 
 # ARGS=--quick takes under five minutes; ARGS=--help lists the groups.
 bench: build peers .venv/bench-tools

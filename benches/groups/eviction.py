@@ -35,7 +35,7 @@ def churn(policy, sizes, kind):
                 refused += len(replies) - replies.count(OK)
                 most_used = max(most_used, int(info_fields(client, "memory")["used_memory"]))
                 most_grown = max(most_grown, server.resident_bytes() - before)
-    assert kind != "russet" or not refused, "a write was refused"
+    assert kind != "russet" or not refused, "a write was refused"  # Redis does refuse some.
     return {"used_memory": most_used / LIMIT, "RSS growth": most_grown / LIMIT}
 
 
