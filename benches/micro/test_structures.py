@@ -65,7 +65,8 @@ def set_intersection(db):
 def skiplist(db):
     scores = dict(zip(MEMBERS, SCORES, strict=True))
     ordered = sorted(zip(SCORES, MEMBERS, strict=True))
-    db.zset_add(b"key", [word for score, member in ordered for word in (b"%r" % score, member)])
+    for score, member in ordered:
+        db.zset_increment(b"key", b"%r" % score, member)
 
     def in_rust():
         for member in SOME:

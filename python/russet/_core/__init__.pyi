@@ -8,6 +8,8 @@ from russet._core._dispatch import EngineCore as EngineCore
 from russet._core._dispatch import Poller as Poller
 from russet._core._dispatch import Signature as Signature
 from russet._core._embedded import Decoder as Decoder
+from russet._core._embedded import HotMethods as HotMethods
+from russet._core._embedded import PythonTime as PythonTime
 from russet._core._embedded import ReplyBuffer as ReplyBuffer
 from russet._core._embedded import Shortcut as Shortcut
 from russet._core._embedded import restore_signal_handlers as restore_signal_handlers

@@ -1,11 +1,10 @@
 """`russet.Redis`."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import redis
 
-from russet._core import Shortcut
+from russet._core import HotMethods, Shortcut
 from russet.client.connection import EmbeddedPool
 from russet.client.options import Target, sort_options
 from russet.store.store import Store
@@ -14,7 +13,7 @@ _NO_SHORTCUT = Shortcut()
 _HOT_METHODS = ("get", "set", "hset", "zadd", "lpush")
 
 
-class Redis(redis.Redis):
+class Redis(HotMethods, redis.Redis):
     """A redis-py client whose server is in this process.
 
     With no `path` the data is in memory and private. With one it is durable, and shared by every
@@ -36,8 +35,9 @@ class Redis(redis.Redis):
             super().__init__(**options)
         pool = self.connection_pool
         is_pooled = isinstance(pool, EmbeddedPool) and self.connection is None
-        shortcut = pool.shortcut if is_pooled and isinstance(pool, EmbeddedPool) else _NO_SHORTCUT
-        self._run, self._execute = shortcut.run, shortcut.execute
+        self._shortcut = (
+            pool.shortcut if is_pooled and isinstance(pool, EmbeddedPool) else _NO_SHORTCUT
+        )
 
     def __init_subclass__(cls, **options: Any) -> None:
         """A subclass that wraps `execute_command` sees every command."""
@@ -60,46 +60,5 @@ class Redis(redis.Redis):
             self._own_store._rest()
 
     def execute_command(self, *args: Any, **options: Any) -> Any:
-        result = self._execute(self.response_callbacks, args, options)
+        result = self._shortcut.execute(self.response_callbacks, args, options)
         return super().execute_command(*args, **options) if result is NotImplemented else result  # type: ignore[no-untyped-call]
-
-    # redis-py spends longer on the options that these were not given than the store spends on the
-    # command. Type checkers keep redis-py's signatures.
-    if not TYPE_CHECKING:
-
-        def get(self, name: Any) -> Any:
-            result = self._run(self.response_callbacks, "GET", name)
-            return super().get(name) if result is NotImplemented else result
-
-        def set(self, name: Any, value: Any, *args: Any, **options: Any) -> Any:
-            if not (args or options):
-                result = self._run(self.response_callbacks, "SET", name, value)
-                if result is not NotImplemented:
-                    return result
-            return super().set(name, value, *args, **options)
-
-        def lpush(self, name: Any, *values: Any) -> Any:
-            result = self._run(self.response_callbacks, "LPUSH", name, *values)
-            return super().lpush(name, *values) if result is NotImplemented else result
-
-        def hset(
-            self,
-            name: Any,
-            key: Any = None,
-            value: Any = None,
-            mapping: Any = None,
-            items: Any = None,
-        ) -> Any:
-            if not (key is None or mapping or items):
-                result = self._run(self.response_callbacks, "HSET", name, key, value)
-                if result is not NotImplemented:
-                    return result
-            return super().hset(name, key, value, mapping, items)
-
-        def zadd(self, name: Any, mapping: Mapping[Any, Any], *args: Any, **options: Any) -> Any:
-            if type(mapping) is dict and len(mapping) == 1 and not (args or options):
-                [(member, score)] = mapping.items()
-                result = self._run(self.response_callbacks, "ZADD", name, score, member)
-                if result is not NotImplemented:
-                    return result
-            return super().zadd(name, mapping, *args, **options)

@@ -14,12 +14,14 @@ _PAIRS = "key field value [field value ...]"
 _UNORDERED = "nondeterministic_output_order"
 
 
-@command("write denyoom fast", key("RW update"), arity=-4, syntax=_PAIRS)
-def hset(call: Connection, key: bytes, *pairs: bytes) -> int:
-    """Set fields of a hash, and count those that are new."""
-    if len(pairs) % 2:
-        raise wrong_arity("hset")
-    return call.db.hash_set(key, pairs)
+command.native(
+    "Set fields of a hash, and count those that are new.",
+    "write denyoom fast",
+    key("RW update"),
+    name="hset",
+    arity=-4,
+    syntax=_PAIRS,
+)
 
 
 @command("write denyoom fast", key("RW update"), arity=-4, syntax=_PAIRS)

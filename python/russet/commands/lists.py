@@ -37,16 +37,15 @@ Signed = Annotated[int, _to_signed]
 Rank = Annotated[int, Converter.parsed(_parse_rank)]
 
 
-@command("write denyoom fast", key("RW insert"), arity=-3)
-def lpush(call: Connection, key: bytes, *elements: bytes) -> int:
-    """Add items at the head of a list, and give its length."""
-    return call.db.list_push(key, elements, _LEFT, True)
-
-
-@command("write denyoom fast", key("RW insert"), arity=-3)
-def rpush(call: Connection, key: bytes, *elements: bytes) -> int:
-    """Add items at the tail of a list, and give its length."""
-    return call.db.list_push(key, elements, _RIGHT, True)
+for _name, _end in (("lpush", "head"), ("rpush", "tail")):
+    command.native(
+        f"Add items at the {_end} of a list, and give its length.",
+        "write denyoom fast",
+        key("RW insert"),
+        name=_name,
+        arity=-3,
+        syntax="key element [element ...]",
+    )
 
 
 @command("write denyoom fast", key("RW insert"), arity=-3)

@@ -1,12 +1,12 @@
 """Commands on runs of a sorted set: by rank, by score, or by member among equal scores."""
 
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 from russet.commands.sorted_sets import command
-from russet.engine.arguments import to_int
+from russet.engine.arguments import ONCE
 from russet.engine.connection import Connection
 from russet.engine.keys import key
-from russet.engine.replies import SYNTAX, CommandError, Reply
+from russet.engine.replies import CommandError, Reply
 
 _By: TypeAlias = Literal["rank", "score", "lex"]
 _Limit: TypeAlias = tuple[int, int]
@@ -17,43 +17,28 @@ _RANGE_OPTIONS = "[BYSCORE | BYLEX] [REV] [LIMIT offset count]"
 _NO_LIMIT = "ERR syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX"
 _NO_SCORES = "ERR syntax error, WITHSCORES not supported in combination with BYLEX"
 
-
-def _range_options(words: tuple[bytes, ...], storing: bool) -> tuple[_By, bool, _Limit, bool]:
-    """The kind of interval, REV, LIMIT and WITHSCORES."""
-    by: _By = "rank"
-    reverse, limit, withscores = False, _ALL, False
-    rest = iter(words)
-    for word in rest:
-        option = word.upper()
-        if option == b"WITHSCORES" and not storing:
-            withscores = True
-        elif option == b"BYSCORE" and by == "rank":
-            by = "score"
-        elif option == b"REV" and not reverse:
-            reverse = True
-        elif option == b"BYLEX" and by == "rank":
-            by = "lex"
-        elif option == b"LIMIT":
-            offset, count = next(rest, b""), next(rest, None)
-            if count is None:
-                raise CommandError(SYNTAX)
-            limit = to_int(offset), to_int(count)
-        else:
-            raise CommandError(SYNTAX)
-    if by == "rank" and limit[1] != -1:
-        raise CommandError(_NO_LIMIT)
-    if by == "lex" and withscores:
-        raise CommandError(_NO_SCORES)
-    return by, reverse, limit, withscores
+_ByOption: TypeAlias = Annotated[Literal["byscore", "bylex"] | None, ONCE]
+_KINDS: dict[str | None, _By] = {None: "rank", "byscore": "score", "bylex": "lex"}
 
 
 @command("readonly", _READ, syntax=f"key start stop {_RANGE_OPTIONS} [WITHSCORES]")
-def zrange(call: Connection, key: bytes, start: bytes, stop: bytes, *words: bytes) -> Reply:
+def zrange(
+    call: Connection,
+    key: bytes,
+    start: bytes,
+    stop: bytes,
+    *,
+    withscores: bool = False,
+    by: _ByOption = None,
+    rev: Annotated[bool, ONCE] = False,
+    limit: _Limit = _ALL,
+) -> Reply:
     """Give the members of a sorted set between two ranks, scores or members."""
-    if not words:
-        return call.db.zset_range((key, "rank", start, stop, False, _ALL), False)
-    by, reverse, limit, withscores = _range_options(words, False)
-    return call.db.zset_range((key, by, start, stop, reverse, limit), withscores)
+    if by is None and limit[1] != -1:
+        raise CommandError(_NO_LIMIT)
+    if withscores and by == "bylex":
+        raise CommandError(_NO_SCORES)
+    return call.db.zset_range((key, _KINDS[by], start, stop, rev, limit), withscores)
 
 
 @command(
@@ -63,11 +48,20 @@ def zrange(call: Connection, key: bytes, start: bytes, stop: bytes, *words: byte
     syntax=f"destination source start stop {_RANGE_OPTIONS}",
 )
 def zrangestore(
-    call: Connection, destination: bytes, source: bytes, start: bytes, stop: bytes, *words: bytes
+    call: Connection,
+    destination: bytes,
+    source: bytes,
+    start: bytes,
+    stop: bytes,
+    *,
+    by: _ByOption = None,
+    rev: Annotated[bool, ONCE] = False,
+    limit: _Limit = _ALL,
 ) -> int:
     """Store the members between two ranks, scores or members, and count them."""
-    by, reverse, limit, _ = _range_options(words, True)
-    return call.db.zset_store_range((source, by, start, stop, reverse, limit), destination)
+    if by is None and limit[1] != -1:
+        raise CommandError(_NO_LIMIT)
+    return call.db.zset_store_range((source, _KINDS[by], start, stop, rev, limit), destination)
 
 
 @command("readonly", _READ, syntax="key start stop [WITHSCORES]")

@@ -20,47 +20,20 @@ _MULTI_POP = "numkeys key [key ...] <MIN | MAX> [COUNT count]"
 _to_end = one_of("min", "max")
 
 
-def leading_options(
-    words: tuple[bytes, ...], known: frozenset[bytes]
-) -> tuple[set[bytes], tuple[bytes, ...]]:
-    """The options with which `words` start, in upper case, and the words after them."""
-    options: set[bytes] = set()
-    for at, word in enumerate(words):
-        if (option := word.upper()) not in known:
-            return options, words[at:]
-        options.add(option)
-    return options, ()
-
-
-@command(
+command.native(
+    "Add members to a sorted set, or change their scores.",
     "write denyoom fast",
     key("RW update"),
+    name="zadd",
     arity=-4,
     syntax="key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]",
 )
-def zadd(call: Connection, key: bytes, *words: bytes) -> int | float | None:
-    """Add members to a sorted set, or change their scores."""
-    if words[0].upper() not in _ADD_OPTIONS:
-        return call.db.zset_add(key, words)
-    options, pairs = leading_options(words, _ADD_OPTIONS)
-    flags = nx, xx, gt, lt = b"NX" in options, b"XX" in options, b"GT" in options, b"LT" in options
-    if not pairs or len(pairs) % 2:
-        raise CommandError(SYNTAX)
-    if nx and xx:
-        raise CommandError("ERR XX and NX options at the same time are not compatible")
-    if nx + gt + lt > 1:
-        raise CommandError("ERR GT, LT, and/or NX options at the same time are not compatible")
-    if b"INCR" not in options:
-        return call.db.zset_add(key, pairs, flags, b"CH" in options)
-    if len(pairs) > 2:
-        raise CommandError("ERR INCR option supports a single increment-element pair")
-    return call.db.zset_increment(key, pairs[0], pairs[1], flags)
 
 
 @command("write denyoom fast", key("RW access update"))
 def zincrby(call: Connection, key: bytes, increment: bytes, member: bytes) -> float | None:
     """Add to a member's score, creating the member at zero."""
-    if increment.upper() in _ADD_OPTIONS:
+    if increment.isalpha() and increment.upper() in _ADD_OPTIONS:
         raise CommandError(SYNTAX)
     return call.db.zset_increment(key, increment, member)
 

@@ -185,10 +185,14 @@ def getrange(call: Connection, key: bytes, start: int, end: int) -> bytes:
     return call.db.string_range(key, start, end)
 
 
-@command("write denyoom fast", key("RW access update"))
-def incr(call: Connection, key: bytes) -> int:
-    """Add one to the integer that a key holds."""
-    return call.db.string_increment(key, 1)
+command.native(
+    "Add one to the integer that a key holds.",
+    "write denyoom fast",
+    key("RW access update"),
+    name="incr",
+    arity=2,
+    syntax="key",
+)
 
 
 @command("write denyoom fast", key("RW access update"))

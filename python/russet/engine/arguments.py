@@ -56,12 +56,17 @@ class Word:
     spelling: str
 
 
+ONCE = object()
+"""Marks an option without operands that may not be repeated. Of others, the last counts."""
+
+
 @dataclass(frozen=True, slots=True)
 class _Keyword:
     word: str
     parameter: int
     constant: object
     operands: list["Converter[Any]"]
+    once: bool = False
 
 
 class Parameters:
@@ -127,9 +132,9 @@ def _keywords(at: int, option: inspect.Parameter) -> Iterator[_Keyword]:
     named = [item.spelling for item in metadata if isinstance(item, Word)]
     word = named[0] if named else _spelling(option.name)
     if kind is bool:
-        yield _Keyword(word, at, True, [])
+        yield _Keyword(word, at, True, [], ONCE in metadata)
     elif get_origin(kind) is Literal and not named:
-        yield from (_Keyword(choice, at, choice, []) for choice in get_args(kind))
+        yield from (_Keyword(choice, at, choice, [], ONCE in metadata) for choice in get_args(kind))
     elif get_origin(kind) is tuple and not any(isinstance(m, Converter) for m in metadata):
         yield _Keyword(word, at, None, [_converter(operand) for operand in get_args(kind)])
     else:

@@ -1,13 +1,12 @@
 """An engine in this process, with what it needs to run there."""
 
-import operator
 import os
 import threading
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from russet._core import PythonTime
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.part import Shutdown
@@ -21,14 +20,12 @@ from russet.store.driver import Driver
 
 Clock = Callable[[], float]
 
-_WALL_CLOCK: Clock = partial(operator.methodcaller("time"), time)
-"""Looks `time.time` up at each call, because that is what freezegun replaces."""
 _LONGEST_WAIT_IN_A_FINALIZER = 0.05
 
 
 class Host:
     def __init__(self, settings: Settings, clock: Clock | None) -> None:
-        self.engine = Engine(settings, clock=clock or _WALL_CLOCK)
+        self.engine = Engine(settings, clock=clock or PythonTime())
         run_phase(self.engine, Phase.CONFIGURE)
         self.engine.on_shutdown.append(self._close_on_command)
         self._driver: Driver | None = None

@@ -3,6 +3,7 @@
 use pyo3::exceptions::PyException;
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
 pyo3::create_exception!(
     russet._core,
@@ -42,6 +43,11 @@ impl From<Failure> for PyErr {
 
 /// The bytes of a text. Those of a client that were not UTF-8 come back as they were sent.
 pub fn text_bytes(text: &Bound<PyAny>) -> PyResult<Vec<u8>> {
+    if let Ok(plain) = text.cast_exact::<PyString>()
+        && let Ok(plain) = plain.to_str()
+    {
+        return Ok(plain.into());
+    }
     let py = text.py();
     let codec = (intern!(py, "utf-8"), intern!(py, "surrogateescape"));
     Ok(text.str()?.call_method1(intern!(py, "encode"), codec)?.extract::<&[u8]>()?.to_vec())

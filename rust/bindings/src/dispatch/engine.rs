@@ -13,6 +13,7 @@ use super::lock::EngineLock;
 use super::routes::Routes;
 use super::stats::Stats;
 use crate::clock;
+use crate::embedded::PythonTime;
 use crate::gil::{GilBound, cell_attributes};
 use crate::keyspace::Keyspace;
 
@@ -198,7 +199,12 @@ impl EngineCore {
 impl EngineCore {
     #[inline]
     fn microseconds_at(&self, py: Python, instant: u64) -> PyResult<i64> {
-        if let Some(clock) = &self.clock {
+        if let Some(clock) = &self.clock
+            && !clock
+                .bind(py)
+                .cast_exact::<PythonTime>()
+                .is_ok_and(|time| time.get().is_untouched(py))
+        {
             return Ok((clock.bind(py).call0()?.extract::<f64>()? * 1e6).round() as i64);
         }
         Ok(clock::unix_microseconds(py, instant))

@@ -84,6 +84,8 @@ struct Keyword {
     /// The parameter's value, if the word takes no operands.
     constant: Py<PyAny>,
     operands: Vec<Py<Converter>>,
+    /// It is refused if the parameter has been set before.
+    once: bool,
 }
 
 #[pyclass(frozen, module = "russet._core")]
@@ -166,6 +168,9 @@ impl Signature {
         while let [word, rest @ ..] = words {
             let keyword = self.keywords.iter().find(|keyword| is_word(word, &keyword.word));
             let keyword = keyword.ok_or_else(|| self.surplus.clone())?;
+            if keyword.once && !values[keyword.parameter].is(&self.defaults[keyword.parameter]) {
+                return Err(self.surplus.clone().into());
+            }
             let (operands, rest) = rest
                 .split_at_checked(keyword.operands.len())
                 .ok_or_else(|| self.surplus.clone())?;

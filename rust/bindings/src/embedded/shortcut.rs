@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 
-use pyo3::exceptions::PyBaseException;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyString, PyTuple};
@@ -35,11 +34,6 @@ struct Loan {
     confirm: Option<Py<PyAny>>,
 }
 
-enum Word<'a> {
-    Borrowed(&'a [u8]),
-    Number(SmallVec<[u8; 24]>),
-}
-
 const LARGEST_KEPT_REPLY: usize = 16 << 10;
 
 #[pymethods]
@@ -64,16 +58,6 @@ impl Shortcut {
         self.0.get(py).loan.take();
     }
 
-    /// As `execute`, for a command with no options.
-    #[pyo3(signature = (callbacks, /, *request))]
-    fn run<'py>(
-        &self,
-        callbacks: &Bound<'py, PyDict>,
-        request: &Bound<'py, PyTuple>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        self.execute(callbacks, request, None)
-    }
-
     /// Run a request, and pass its reply through redis-py's callback for that command.
     #[inline]
     fn execute<'py>(
@@ -87,23 +71,10 @@ impl Shortcut {
         let options = options.filter(|options| !options.is_empty());
         let Some((name, arguments)) = request.as_slice().split_first() else { return declined() };
         let Some(title) = plain_name(name) else { return declined() };
-        let mut encoded = SmallVec::<[Word; 8]>::new();
-        for argument in arguments {
-            let Some(word) = encode_word(argument) else { return declined() };
-            encoded.push(word);
-        }
-        let mut words: Arguments = title.split(|&byte| byte == b' ').collect();
-        words.extend(encoded.iter().map(|word| match word {
-            Word::Borrowed(bytes) => *bytes,
-            Word::Number(digits) => digits,
-        }));
         if options.map_or(Ok(false), changes_parsing)? {
             return declined();
         }
-        let Some(value) = self.call(py, &words)? else { return declined() };
-        if value.is_instance_of::<PyBaseException>() {
-            return Err(PyErr::from_value(value));
-        }
+        let Some(value) = self.run(py, title, arguments)? else { return declined() };
         let Some(callback) = callbacks.get_item(name)? else { return Ok(value) };
         if let Some(options) = options
             && options.contains(intern!(py, "keys"))?
@@ -115,7 +86,30 @@ impl Shortcut {
 }
 
 impl Shortcut {
+    /// Give a request's reply, or raise it if it is an error; `None` if it is declined.
     #[inline]
+    pub fn run<'a, 'py: 'a>(
+        &self,
+        py: Python<'py>,
+        title: &'a str,
+        arguments: impl IntoIterator<Item = &'a Bound<'py, PyAny>>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let (mut numbers, mut spelt) = (SmallVec::<[_; 2]>::new(), SmallVec::<[u8; 64]>::new());
+        let mut words = Arguments::new();
+        title.as_bytes().split(|&byte| byte == b' ').for_each(|word| words.push(word));
+        for argument in arguments {
+            let word = text_of(argument);
+            if word.is_none() {
+                let start = spelt.len();
+                let Some(()) = spell_number(argument, &mut spelt) else { return Ok(None) };
+                numbers.push((words.len(), start..spelt.len()));
+            }
+            words.push(word.unwrap_or_default());
+        }
+        numbers.iter().for_each(|(place, digits)| words[*place] = &spelt[digits.clone()]);
+        self.call(py, &words)
+    }
+
     fn call<'py>(&self, py: Python<'py>, words: &[&[u8]]) -> PyResult<Option<Bound<'py, PyAny>>> {
         let state = self.0.get(py);
         let Some((connection, decoder)) = state
@@ -155,6 +149,9 @@ impl Shortcut {
             confirm.call0(py)?;
         }
         let value = decoder.get().decode(py, &reply, false)?;
+        if reply.starts_with(b"-") {
+            return Err(PyErr::from_value(value));
+        }
         if reply.capacity() <= LARGEST_KEPT_REPLY {
             reply.clear();
             state.reply.replace(reply);
@@ -165,25 +162,31 @@ impl Shortcut {
 
 /// A command's name, if it is spelt as redis-py's table of callbacks spells it.
 #[inline]
-fn plain_name<'a>(name: &'a Bound<PyAny>) -> Option<&'a [u8]> {
-    let name = name.cast_exact::<PyString>().ok()?.to_str().ok()?.as_bytes();
-    (!name.iter().any(u8::is_ascii_lowercase)).then_some(name)
+fn plain_name<'a>(name: &'a Bound<PyAny>) -> Option<&'a str> {
+    let name = name.cast_exact::<PyString>().ok()?.to_str().ok()?;
+    (!name.bytes().any(|byte| byte.is_ascii_lowercase())).then_some(name)
 }
 
-/// As redis-py's encoder does in UTF-8. It is left to deal with any other type.
+/// With the next, as redis-py's encoder does in UTF-8. It is left to deal with any other type.
 #[inline]
-fn encode_word<'a>(argument: &'a Bound<PyAny>) -> Option<Word<'a>> {
-    Some(if let Ok(text) = argument.cast_exact::<PyString>() {
-        Word::Borrowed(text.to_str().ok()?.as_bytes())
-    } else if let Ok(bytes) = argument.cast::<PyBytes>() {
-        Word::Borrowed(bytes.as_bytes())
-    } else if argument.is_exact_instance_of::<PyInt>() {
-        Word::Number(itoa::Buffer::new().format(argument.extract::<i64>().ok()?).as_bytes().into())
-    } else if argument.is_exact_instance_of::<PyFloat>() {
-        Word::Number(argument.repr().ok()?.to_str().ok()?.as_bytes().into())
+fn text_of<'a>(argument: &'a Bound<PyAny>) -> Option<&'a [u8]> {
+    match argument.cast_exact::<PyString>() {
+        Ok(text) => Some(text.to_str().ok()?.as_bytes()),
+        Err(_) => Some(argument.cast::<PyBytes>().ok()?.as_bytes()),
+    }
+}
+
+fn spell_number(argument: &Bound<PyAny>, out: &mut SmallVec<[u8; 64]>) -> Option<()> {
+    if argument.is_exact_instance_of::<PyInt>() {
+        out.extend_from_slice(
+            itoa::Buffer::new().format(argument.extract::<i64>().ok()?).as_bytes(),
+        );
     } else {
-        return None;
-    })
+        out.extend_from_slice(
+            argument.cast_exact::<PyFloat>().ok()?.repr().ok()?.to_str().ok()?.as_bytes(),
+        );
+    }
+    Some(())
 }
 
 /// Whether an option is one that `Redis.parse_response` acts on itself.

@@ -33,6 +33,25 @@ pub fn read_value<'a>(
     Ok(live_field(db.read_fields(key, &[name])?, name, now).map(|field| field.value))
 }
 
+/// Set fields, and count those that are new.
+#[inline]
+pub fn set_fields(
+    db: &mut core::Db,
+    key: &[u8],
+    pairs: &[[impl AsRef<[u8]>; 2]],
+) -> Result<usize, Error> {
+    let limits = db.limits();
+    let mut write = db.write_or_create(key, Hash::default)?;
+    let hash = &mut *write;
+    hash.make_room(pairs.len(), &limits);
+    let added = pairs
+        .iter()
+        .filter(|[name, value]| hash.set(name.as_ref(), value.as_ref(), false, &limits));
+    let added = added.count();
+    write.changed(pairs.len(), "hset");
+    Ok(added)
+}
+
 #[pymethods]
 impl Db {
     /// Fields that have expired count until they are removed.
@@ -94,16 +113,7 @@ impl Db {
 
     /// Set fields from alternating names and values, and count those that are new.
     fn hash_set(&self, py: Python, key: &[u8], pairs: Strings) -> Outcome<usize> {
-        self.with(py, |db| {
-            let (limits, (pairs, _)) = (db.limits(), pairs.as_chunks());
-            let mut write = db.write_or_create(key, Hash::default)?;
-            let hash = &mut *write;
-            hash.make_room(pairs.len(), &limits);
-            let added = pairs.iter().filter(|[name, value]| hash.set(name, value, false, &limits));
-            let added = added.count();
-            write.changed(pairs.len(), "hset");
-            Ok(added)
-        })
+        self.with(py, |db| set_fields(db, key, pairs.as_chunks().0))
     }
 
     fn hash_add(&self, py: Python, key: &[u8], name: &[u8], value: &[u8]) -> Outcome<bool> {

@@ -73,6 +73,24 @@ fn pop_many(
     count
 }
 
+/// Add items at one end and give the length. Without `create`, only to a list that exists.
+#[inline]
+pub fn push(
+    db: &mut core::Db,
+    key: &[u8],
+    items: &[impl AsRef<[u8]>],
+    end: End,
+    create: bool,
+) -> Result<usize, Error> {
+    let limits = db.limits();
+    let mut list = db.write_or_create(key, List::default)?;
+    if create || !list.is_new() {
+        list.push(end, items, &limits);
+        list.changed(items.len(), push_name(end));
+    }
+    Ok(list.len())
+}
+
 fn move_item(
     db: &mut core::Db,
     (source, from): (&[u8], End),
@@ -107,7 +125,6 @@ impl Db {
         self.with(py, |db| Ok(db.read::<List>(key)?.map_or(0, List::len)))
     }
 
-    /// Add items at one end and give the length. Without `create`, only to a list that exists.
     fn list_push(
         &self,
         py: Python,
@@ -116,15 +133,7 @@ impl Db {
         left: bool,
         create: bool,
     ) -> Outcome<usize> {
-        self.with(py, |db| {
-            let limits = db.limits();
-            let mut list = db.write_or_create(key, List::default)?;
-            if create || !list.is_new() {
-                list.push(end(left), &items, &limits);
-                list.changed(items.len(), push_name(end(left)));
-            }
-            Ok(list.len())
-        })
+        self.with(py, |db| push(db, key, &items, end(left), create))
     }
 
     fn list_pop<'py>(&self, py: Python<'py>, key: &[u8], left: bool) -> Outcome<Item<'py>> {

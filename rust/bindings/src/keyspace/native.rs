@@ -1,11 +1,13 @@
 //! The few handlers that are hot enough to be written in Rust. None has a Python twin.
 
-use russet_core::Result;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{Db, Deadline, Intent};
+use russet_core::types::list::End;
+use russet_core::{Error, Result};
 
-use super::string::assign;
 use super::string::options::{Condition, Grammar, Options};
+use super::string::{assign, increment};
+use super::{hash, list, zset};
 
 /// Takes the arguments after the command's name, whose number has been checked.
 pub type Handler = fn(&mut Db, &[&[u8]], &mut ReplyWriter) -> Result<()>;
@@ -14,6 +16,11 @@ pub fn handler(name: &str) -> Option<Handler> {
     Some(match name {
         "get" => get,
         "set" => set,
+        "incr" => incr,
+        "hset" => hset,
+        "lpush" => |db, arguments, out| push(db, arguments, End::Front, out),
+        "rpush" => |db, arguments, out| push(db, arguments, End::Back, out),
+        "zadd" => zset::zadd,
         _ => return None,
     })
 }
@@ -48,4 +55,20 @@ fn set(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn incr(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
+    increment(db, arguments[0], 1).map(|sum| out.int(sum))
+}
+
+fn hset(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
+    let (pairs, []) = arguments[1..].as_chunks() else {
+        return Err(Error::new("ERR wrong number of arguments for 'hset' command"));
+    };
+    hash::set_fields(db, arguments[0], pairs).map(|added| out.int(added as i64))
+}
+
+#[inline]
+fn push(db: &mut Db, arguments: &[&[u8]], end: End, out: &mut ReplyWriter) -> Result<()> {
+    list::push(db, arguments[0], &arguments[1..], end, true).map(|len| out.int(len as i64))
 }

@@ -135,7 +135,7 @@ impl Db<'_> {
 impl Entry {
     #[inline]
     pub fn as_object<T: Stored + Object>(&self) -> Result<&T> {
-        self.apart().and_then(T::within).ok_or(Error::WRONG_TYPE)
+        self.stored().ok_or(Error::WRONG_TYPE)
     }
 
     #[inline]

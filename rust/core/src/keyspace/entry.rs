@@ -1,13 +1,20 @@
 //! One key and its value, in 40 bytes.
 //!
 //! A string that fits beside its key in 33 bytes needs no allocation at all; an integer takes 8 of
-//! them. Deadlines are kept by the [`Table`](super::Table), so keys without one pay nothing.
+//! them. A small hash needs only its listpack's.
+//! Deadlines are kept by the [`Table`](super::Table), so keys without one pay nothing.
 
+use std::any::Any;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::types::string::Str;
-use crate::types::{Element, SmallBytes, Value, ValueRef};
+use triomphe::Arc;
 
+use crate::types::hash::Hash;
+use crate::types::string::Str;
+use crate::types::{Element, Object, SmallBytes, Stored, Value, ValueRef};
+
+/// A hash that has allocated more is shared with snapshots instead of copied.
+const LARGEST_SMALL_HASH: usize = 1024;
 const PACKED: usize = 33;
 /// In place of a value's length: the eight bytes after the key are an integer.
 const INTEGER: u8 = u8::MAX;
@@ -19,6 +26,7 @@ pub struct Entry(Repr);
 enum Repr {
     Packed { stamp: Stamp, key_len: u8, value_len: u8, bytes: [u8; PACKED] },
     Apart { stamp: Stamp, key: SmallBytes, value: Value },
+    SmallHash { stamp: Stamp, key: SmallBytes, hash: Hash },
 }
 
 const _: () = assert!(size_of::<Entry>() == 40);
@@ -40,7 +48,13 @@ impl Default for Entry {
 
 impl Entry {
     pub fn new(key: &[u8], value: Value) -> Self {
-        Self(Repr::Apart { stamp: Stamp(0.into()), key: SmallBytes::new(key), value })
+        let (stamp, key) = (Stamp(0.into()), SmallBytes::new(key));
+        Self(match value {
+            Value::Hash(hash) if hash.heap_size() <= LARGEST_SMALL_HASH => {
+                Repr::SmallHash { stamp, key, hash: Arc::unwrap_or_clone(hash) }
+            }
+            value => Repr::Apart { stamp, key, value },
+        })
     }
 
     #[inline]
@@ -66,7 +80,7 @@ impl Entry {
     pub fn key(&self) -> &[u8] {
         match &self.0 {
             Repr::Packed { key_len, bytes, .. } => &bytes[..usize::from(*key_len)],
-            Repr::Apart { key, .. } => key,
+            Repr::Apart { key, .. } | Repr::SmallHash { key, .. } => key,
         }
     }
 
@@ -74,6 +88,7 @@ impl Entry {
     pub fn value(&self) -> ValueRef<'_> {
         match &self.0 {
             Repr::Apart { value, .. } => value.as_ref(),
+            Repr::SmallHash { hash, .. } => ValueRef::Hash(hash),
             Repr::Packed { key_len, value_len, bytes, .. } => {
                 ValueRef::String(packed_value(&bytes[usize::from(*key_len)..], *value_len).into())
             }
@@ -84,6 +99,7 @@ impl Entry {
     pub fn to_value(&self) -> Value {
         match &self.0 {
             Repr::Apart { value, .. } => value.clone(),
+            Repr::SmallHash { hash, .. } => hash.clone().into(),
             Repr::Packed { key_len, value_len, bytes, .. } => {
                 Str::new(packed_value(&bytes[usize::from(*key_len)..], *value_len)).into()
             }
@@ -100,30 +116,51 @@ impl Entry {
         entry
     }
 
-    /// The value, unless it is a string packed with its key.
+    /// The value if it is a `T`, and not a string packed with its key.
     #[inline]
-    pub(super) fn apart(&self) -> Option<&Value> {
-        if let Repr::Apart { value, .. } = &self.0 { Some(value) } else { None }
+    pub(super) fn stored<T: Stored>(&self) -> Option<&T> {
+        match &self.0 {
+            Repr::Apart { value, .. } => T::within(value),
+            Repr::SmallHash { hash, .. } => (hash as &dyn Any).downcast_ref(),
+            Repr::Packed { .. } => None,
+        }
     }
 
-    /// The value, first moved apart from its key if need be.
+    /// As [`Self::stored`], to edit. [`Self::share_if_large`] must follow.
     #[inline]
-    pub(super) fn value_mut(&mut self) -> &mut Value {
-        if self.apart().is_none() {
+    pub(super) fn stored_mut<T: Stored>(&mut self) -> Option<&mut T> {
+        match &mut self.0 {
+            Repr::Apart { value, .. } => T::within_mut(value),
+            Repr::SmallHash { hash, .. } => (hash as &mut dyn Any).downcast_mut(),
+            Repr::Packed { .. } => None,
+        }
+    }
+
+    /// Move a packed string apart from its key.
+    #[inline]
+    pub(super) fn unpack(&mut self) {
+        if let Repr::Packed { .. } = self.0 {
             let unpacked = Self::new(self.key(), self.to_value());
             unpacked.set_stamp(self.stamp());
             *self = unpacked;
         }
-        match &mut self.0 {
-            Repr::Apart { value, .. } => value,
-            Repr::Packed { .. } => unreachable!("just unpacked"),
+    }
+
+    /// Put a hash that has outgrown its entry behind a reference count.
+    #[inline]
+    pub(super) fn share_if_large(&mut self) {
+        if let Repr::SmallHash { stamp, key, hash } = &mut self.0
+            && hash.heap_size() > LARGEST_SMALL_HASH
+        {
+            let (key, value) = (std::mem::take(key), std::mem::take(hash).into());
+            self.0 = Repr::Apart { stamp: stamp.clone(), key, value };
         }
     }
 
-    /// See [`Object::element_deadline`](crate::types::Object::element_deadline).
+    /// See [`Object::element_deadline`].
     #[inline]
     pub fn element_deadline(&self) -> Option<i64> {
-        self.apart()?.as_ref().object()?.element_deadline()
+        self.stored::<Hash>()?.element_deadline()
     }
 
     /// When or how often the key was used, as the [`AccessPolicy`](super::AccessPolicy) keeps it.
@@ -142,12 +179,15 @@ impl Entry {
         match &self.0 {
             Repr::Packed { .. } => 0,
             Repr::Apart { key, value, .. } => key.heap_size() + value.heap_size(),
+            Repr::SmallHash { key, hash, .. } => key.heap_size() + hash.heap_size(),
         }
     }
 
     #[inline]
     fn stamp_cell(&self) -> &AtomicU32 {
-        let (Repr::Packed { stamp, .. } | Repr::Apart { stamp, .. }) = &self.0;
+        let (Repr::Packed { stamp, .. }
+        | Repr::Apart { stamp, .. }
+        | Repr::SmallHash { stamp, .. }) = &self.0;
         &stamp.0
     }
 }

@@ -1,6 +1,6 @@
 //! The keyspace at one instant, which another thread can read while writes go on.
 //!
-//! Taking one costs a reference count for each chunk of 255 keys. The reader lets go of each chunk
+//! Taking one costs a reference count for each chunk of 511 keys. The reader lets go of each chunk
 //! as it passes, so writers copy only chunks that it has yet to reach.
 
 use super::table::{CHUNK, Chunk};

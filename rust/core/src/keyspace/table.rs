@@ -11,8 +11,9 @@ use super::Entry;
 use crate::memory;
 use crate::types::index::Index;
 
-/// With the reference count, 255 entries and 255 deadlines each just fill an allocator size class.
-pub const CHUNK: usize = 255;
+/// With the reference count, 511 entries and 511 deadlines each just fill an allocator size class,
+/// and one that leaves little of its pages over.
+pub const CHUNK: usize = 511;
 const NEVER: i64 = i64::MIN;
 const COLUMN: usize = memory::of_shared::<[i64; CHUNK]>();
 
@@ -20,7 +21,7 @@ const COLUMN: usize = memory::of_shared::<[i64; CHUNK]>();
 pub struct Chunk {
     entries: Arc<[Entry; CHUNK]>,
     deadlines: Option<Arc<[i64; CHUNK]>>,
-    volatile: u8,
+    volatile: u16,
     /// No key here, and no element of one, expires before this.
     earliest: i64,
 }
@@ -212,7 +213,7 @@ impl Table {
         });
         Arc::make_mut(column)[slot] = new.unwrap_or(NEVER);
         chunk.earliest = chunk.earliest.min(new.unwrap_or(i64::MAX));
-        chunk.volatile = chunk.volatile - u8::from(old.is_some()) + u8::from(new.is_some());
+        chunk.volatile = chunk.volatile - u16::from(old.is_some()) + u16::from(new.is_some());
         self.volatile = self.volatile - usize::from(old.is_some()) + usize::from(new.is_some());
         self.deadline_sum += i128::from(new.unwrap_or(0)) - i128::from(old.unwrap_or(0));
         if chunk.volatile == 0 {

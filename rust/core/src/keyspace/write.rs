@@ -70,7 +70,7 @@ impl Db<'_> {
             return Err(Error::WRONG_TYPE);
         }
         let weight = Weight::of(entry);
-        self.table.entry_mut(position).value_mut();
+        self.table.entry_mut(position).unpack();
         let db = Db { index: self.index, table: self.table, context: self.context };
         Ok(Write { db, key, position, weight, unannounced: false, stored: PhantomData })
     }
@@ -262,20 +262,21 @@ impl<T: Stored> Deref for Write<'_, T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        self.db.table.entry(self.position).apart().and_then(T::within).expect("type was checked")
+        self.db.table.entry(self.position).stored().expect("type was checked")
     }
 }
 
 impl<T: Stored> DerefMut for Write<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        T::within_mut(self.db.table.entry_mut(self.position).value_mut()).expect("type was checked")
+        self.db.table.entry_mut(self.position).stored_mut().expect("type was checked")
     }
 }
 
 impl<T> Drop for Write<'_, T> {
     #[inline]
     fn drop(&mut self) {
+        self.db.table.entry_mut(self.position).share_if_large();
         self.db.table.settle(self.position, self.weight);
         if self.unannounced || is_spent(self.db.table.entry(self.position)) {
             self.db.table.remove(self.position);

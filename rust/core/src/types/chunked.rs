@@ -56,6 +56,14 @@ impl<T> ChunkedVec<T> {
         if position == self.len() { last } else { std::mem::replace(&mut self[position], last) }
     }
 
+    /// Start to load an item. The position need not be in range.
+    #[inline]
+    pub fn prefetch(&self, position: usize) {
+        if let Some(chunk) = self.chunks.get(position / CHUNK) {
+            memory::prefetch(chunk.as_ptr().wrapping_add(position % CHUNK));
+        }
+    }
+
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + Clone {
         self.chunks.iter().flatten()
     }

@@ -53,7 +53,7 @@ pub enum Storage<'a> {
 }
 
 /// A type with its own variant of [`Value`].
-pub trait Stored: Into<Value> {
+pub trait Stored: Into<Value> + 'static {
     const KIND: Kind;
 
     fn within(value: &Value) -> Option<&Self>;

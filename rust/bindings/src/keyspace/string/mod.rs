@@ -114,6 +114,16 @@ fn overwrite_all(db: &mut core::Db, pairs: &[Bytes], until: Deadline) {
     });
 }
 
+#[inline]
+pub fn increment(db: &mut core::Db, key: &[u8], step: i64) -> Result<i64> {
+    let found = db.find(key, Intent::Write);
+    let old = string_at(db, found)?.map_or(Some(0), |string| string.element.as_int());
+    let sum = old.ok_or(Error::NOT_INTEGER)?.checked_add(step).ok_or(Error::OVERFLOW)?;
+    db.put(found, Entry::string(key, Element::Int(sum)), Deadline::Keep);
+    db.notify(STRING, "incrby", key);
+    Ok(sum)
+}
+
 fn remove_if(db: &mut core::Db, key: &[u8], holds: bool) -> bool {
     if holds {
         db.remove(key);
@@ -292,16 +302,8 @@ impl Db {
         })
     }
 
-    fn string_increment(&self, py: Python, key: &[u8], increment: i64) -> Outcome<i64> {
-        self.with(py, |db| {
-            let found = db.find(key, Intent::Write);
-            let old = string_at(db, found)?.map_or(Some(0), |string| string.element.as_int());
-            let sum =
-                old.ok_or(Error::NOT_INTEGER)?.checked_add(increment).ok_or(Error::OVERFLOW)?;
-            db.put(found, Entry::string(key, Element::Int(sum)), Deadline::Keep);
-            db.notify(STRING, "incrby", key);
-            Ok(sum)
-        })
+    fn string_increment(&self, py: Python, key: &[u8], step: i64) -> Outcome<i64> {
+        self.with(py, |db| increment(db, key, step))
     }
 
     fn string_increment_float<'py>(

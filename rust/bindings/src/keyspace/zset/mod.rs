@@ -50,6 +50,61 @@ pub fn add(
     Ok(if count_changed { added + changed } else { added })
 }
 
+/// Add to a member's score, and give the sum unless a flag forbids it.
+fn increment(
+    db: &mut core::Db,
+    key: &[u8],
+    step: &[u8],
+    member: &[u8],
+    flags: Flags,
+) -> Result<Option<f64>> {
+    let step = parse_float(step).ok_or(Error::NOT_FLOAT)?;
+    let conditions = Conditions { increment: true, ..conditions(flags) };
+    let limits = &db.limits();
+    let mut zset = db.write_or_create(key, SortedSet::default)?;
+    zset.make_room(1, limits);
+    Ok(zset.update(member, step, conditions, limits)?.map(|(updated, score)| {
+        zset.changed((updated != Updated::Same).into(), "zincr");
+        score
+    }))
+}
+
+/// The native handler of ZADD.
+pub fn zadd(db: &mut core::Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
+    const OPTIONS: [&[u8]; 6] = [b"NX", b"XX", b"GT", b"LT", b"CH", b"INCR"];
+    let (key, mut words, mut given) = (arguments[0], &arguments[1..], [false; OPTIONS.len()]);
+    while let [word, rest @ ..] = words
+        && let Some(option) = OPTIONS.iter().position(|option| word.eq_ignore_ascii_case(option))
+    {
+        (given[option], words) = (true, rest);
+    }
+    let [nx, xx, gt, lt, count_changed, increments] = given;
+    let (pairs @ [_, ..], []) = words.as_chunks() else { return Err(Error::SYNTAX) };
+    if nx && xx {
+        return Err(Error::new("ERR XX and NX options at the same time are not compatible"));
+    }
+    if (nx && (gt || lt)) || (gt && lt) {
+        return Err(Error::new(
+            "ERR GT, LT, and/or NX options at the same time are not compatible",
+        ));
+    }
+    if increments {
+        let [[step, member]] = pairs else {
+            return Err(Error::new("ERR INCR option supports a single increment-element pair"));
+        };
+        match increment(db, key, step, member, (nx, xx, gt, lt))? {
+            Some(score) => out.double(score),
+            None => out.null(),
+        }
+        return Ok(());
+    }
+    let mut members = SmallVec::<[_; 4]>::with_capacity(pairs.len());
+    for &[score, member] in pairs {
+        members.push((member, parse_float(score).ok_or(Error::NOT_FLOAT)?));
+    }
+    add(db, key, &members, (nx, xx, gt, lt), count_changed).map(|count| out.int(count as i64))
+}
+
 /// Write `len` members, alone or paired with their scores.
 #[inline]
 fn write_members<'a>(
@@ -73,44 +128,14 @@ fn write_members<'a>(
 
 #[pymethods]
 impl Db {
-    /// `words` are scores and members in turn.
-    #[pyo3(signature = (key, words, flags = Flags::default(), count_changed = false))]
-    fn zset_add(
-        &self,
-        py: Python,
-        key: &[u8],
-        words: Strings,
-        flags: Flags,
-        count_changed: bool,
-    ) -> Outcome<usize> {
-        let (pairs @ [_, ..], []) = words.as_chunks() else { return Err(Error::SYNTAX.into()) };
-        let mut members = SmallVec::<[_; 4]>::with_capacity(pairs.len());
-        for [score, member] in pairs {
-            members.push((&**member, parse_float(score).ok_or(Error::NOT_FLOAT)?));
-        }
-        self.with(py, |db| add(db, key, &members, flags, count_changed))
-    }
-
-    #[pyo3(signature = (key, increment, member, flags = Flags::default()))]
     fn zset_increment(
         &self,
         py: Python,
         key: &[u8],
-        increment: &[u8],
+        step: &[u8],
         member: &[u8],
-        flags: Flags,
     ) -> Outcome<Option<f64>> {
-        self.with(py, |db| {
-            let increment = parse_float(increment).ok_or(Error::NOT_FLOAT)?;
-            let conditions = Conditions { increment: true, ..conditions(flags) };
-            let limits = &db.limits();
-            let mut zset = db.write_or_create(key, SortedSet::default)?;
-            zset.make_room(1, limits);
-            Ok(zset.update(member, increment, conditions, limits)?.map(|(updated, score)| {
-                zset.changed((updated != Updated::Same).into(), "zincr");
-                score
-            }))
-        })
+        self.with(py, |db| increment(db, key, step, member, Flags::default()))
     }
 
     fn zset_remove(&self, py: Python, key: &[u8], members: Strings) -> Outcome<usize> {

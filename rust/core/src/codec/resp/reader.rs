@@ -1,7 +1,5 @@
 //! Decoding of replies, for callers in this process: the embedded client and scripts.
 
-use memchr::memchr;
-
 use crate::codec::numbers::parse_int;
 
 /// One frame. An aggregate carries its length, and its items are the frames that follow.
@@ -49,7 +47,9 @@ impl<'a> Iterator for ReplyReader<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Frame<'a>> {
-        let (&marker, line) = self.payload(memchr(b'\r', self.rest)?)?.split_first()?;
+        // Lines are a few bytes long, too short for memchr to pay.
+        let end = self.rest.iter().position(|&byte| byte == b'\r')?;
+        let (&marker, line) = self.payload(end)?.split_first()?;
         let len = || usize::try_from(parse_int(line)?).ok();
         Some(match marker {
             b'$' | b'*' if line == b"-1" => Frame::Null,

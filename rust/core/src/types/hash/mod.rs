@@ -35,12 +35,25 @@ impl Field<'_> {
 #[derive(Clone)]
 pub struct Hash(Repr);
 
-/// The boxes keep the commonest hash, a small one without deadlines, as small as its listpack.
+/// With one other variant, the commonest hash, a small one without deadlines, is as small as its
+/// listpack's handle. It then fits in its key's entry.
 #[derive(Clone)]
 enum Repr {
     Packed(Listpack),
-    Timed(Box<Timed>),
+    Boxed(Box<Boxed>),
+}
+
+#[derive(Clone)]
+enum Boxed {
+    Timed(Timed),
     Table(Box<Table>),
+}
+
+/// The three encodings, borrowed.
+enum View<P, T, U> {
+    Packed(P),
+    Timed(T),
+    Table(U),
 }
 
 const _: () = assert!(size_of::<Hash>() == size_of::<Listpack>());
@@ -54,37 +67,41 @@ impl Default for Hash {
 impl Object for Hash {
     #[inline]
     fn len(&self) -> usize {
-        match &self.0 {
-            Repr::Packed(pairs) => pairs.len() / 2,
-            Repr::Timed(timed) => timed.len(),
-            Repr::Table(table) => table.len(),
+        match self.view() {
+            View::Packed(pairs) => pairs.len() / 2,
+            View::Timed(timed) => timed.len(),
+            View::Table(table) => table.len(),
         }
     }
 
     #[inline]
     fn heap_size(&self) -> usize {
-        match &self.0 {
-            Repr::Packed(pairs) => pairs.heap_size(),
-            Repr::Timed(timed) => {
-                memory::allocation(size_of::<Timed>()) + timed.entries().heap_size()
+        match self.view() {
+            View::Packed(pairs) => pairs.heap_size(),
+            View::Timed(timed) => {
+                memory::allocation(size_of::<Boxed>()) + timed.entries().heap_size()
             }
-            Repr::Table(table) => memory::allocation(size_of::<Table>()) + table.heap_size(),
+            View::Table(table) => {
+                memory::allocation(size_of::<Boxed>())
+                    + memory::allocation(size_of::<Table>())
+                    + table.heap_size()
+            }
         }
     }
 
     fn storage(&self) -> Storage<'_> {
-        match &self.0 {
-            Repr::Packed(pairs) => Storage::Packed(pairs.as_bytes()),
-            Repr::Timed(_) => Storage::Other,
-            Repr::Table(table) => Storage::Indexed(table.names()),
+        match self.view() {
+            View::Packed(pairs) => Storage::Packed(pairs.buffer()),
+            View::Timed(_) => Storage::Other,
+            View::Table(table) => Storage::Indexed(table.names()),
         }
     }
 
     fn encoding(&self) -> &'static str {
-        match self.0 {
-            Repr::Packed(_) => "listpack",
-            Repr::Timed(_) => "listpackex",
-            Repr::Table(_) => "hashtable",
+        match self.view() {
+            View::Packed(_) => "listpack",
+            View::Timed(_) => "listpackex",
+            View::Table(_) => "hashtable",
         }
     }
 
@@ -128,45 +145,49 @@ impl Hash {
 
     /// The names and values, if the hash is a listpack of nothing else.
     pub fn as_listpack(&self) -> Option<&Listpack> {
-        if let Repr::Packed(pairs) = &self.0 { Some(pairs) } else { None }
+        if let View::Packed(pairs) = self.view() { Some(pairs) } else { None }
     }
 
     /// The listpack of either small encoding.
     pub fn entries(&self) -> Option<&Listpack> {
-        if let Repr::Timed(timed) = &self.0 { Some(timed.entries()) } else { self.as_listpack() }
+        if let View::Timed(timed) = self.view() {
+            Some(timed.entries())
+        } else {
+            self.as_listpack()
+        }
     }
 
     #[inline]
     pub fn iter(&self) -> Fields<'_> {
-        Fields(match &self.0 {
-            Repr::Packed(pairs) => Walk::Packed(pairs.iter()),
-            Repr::Timed(timed) => Walk::Timed(timed.entries().iter()),
-            Repr::Table(table) => Walk::Table(table, 0..table.len()),
+        Fields(match self.view() {
+            View::Packed(pairs) => Walk::Packed(pairs.iter()),
+            View::Timed(timed) => Walk::Timed(timed.entries().iter()),
+            View::Table(table) => Walk::Table(table, 0..table.len()),
         })
     }
 
     #[inline]
     pub fn get(&self, name: &[u8]) -> Option<Field<'_>> {
-        match &self.0 {
-            Repr::Packed(pairs) => next_pair(&mut pairs.range(pairs.find(name, 2)?..pairs.end())),
-            Repr::Timed(timed) => timed.get(name),
-            Repr::Table(table) => table.get(name),
+        match self.view() {
+            View::Packed(pairs) => next_pair(&mut pairs.range(pairs.find(name, 2)?..pairs.end())),
+            View::Timed(timed) => timed.get(name),
+            View::Table(table) => table.get(name),
         }
     }
 
     /// The field with the earliest deadline.
     #[inline]
     pub fn first_to_expire(&self) -> Option<Field<'_>> {
-        match &self.0 {
-            Repr::Packed(_) => None,
-            Repr::Timed(timed) => timed.first_to_expire(),
-            Repr::Table(table) => table.first_to_expire(),
+        match self.view() {
+            View::Packed(_) => None,
+            View::Timed(timed) => timed.first_to_expire(),
+            View::Table(table) => table.first_to_expire(),
         }
     }
 
     /// One step of a scan, and the next cursor. The small encodings take a single step.
     pub fn scan(&self, cursor: u64, count: usize) -> (Fields<'_>, u64) {
-        let Repr::Table(table) = &self.0 else { return (self.iter(), 0) };
+        let View::Table(table) = self.view() else { return (self.iter(), 0) };
         let window = scan_window(cursor, count, table.len());
         (Fields(Walk::Table(table, window.clone())), window.start as u64)
     }
@@ -179,8 +200,8 @@ impl Hash {
         now: i64,
     ) -> Result<impl ExactSizeIterator<Item = Field<'_>> + use<'_>> {
         let all_live = self.first_to_expire().is_none_or(|field| field.is_live(now));
-        let (table, listed) = match &self.0 {
-            Repr::Table(table) if all_live => (Some(table), Vec::new()),
+        let (table, listed) = match self.view() {
+            View::Table(table) if all_live => (Some(table), Vec::new()),
             _ => (None, self.iter().filter(|field| field.is_live(now)).collect()),
         };
         let len = table.map_or(listed.len(), |table| table.len());
@@ -201,16 +222,16 @@ impl Hash {
     /// Give a field a value, and say whether the field is new.
     #[inline]
     pub fn set(&mut self, name: &[u8], value: &[u8], keep_deadline: bool, limits: &Limits) -> bool {
-        if !matches!(self.0, Repr::Table(_))
+        if !matches!(self.view(), View::Table(_))
             && (name.len().max(value.len()) > limits.hash_max_listpack_value
                 || self.heap_size() + name.len() + value.len() > Listpack::LARGEST)
         {
             self.become_table();
         }
-        let added = match &mut self.0 {
-            Repr::Table(table) => return table.set(name, value, keep_deadline),
-            Repr::Timed(timed) => timed.set(name, value, keep_deadline),
-            Repr::Packed(pairs) => {
+        let added = match self.view_mut() {
+            View::Table(table) => return table.set(name, value, keep_deadline),
+            View::Timed(timed) => timed.set(name, value, keep_deadline),
+            View::Packed(pairs) => {
                 let found = pairs.find(name, 2).and_then(|offset| pairs.get(offset));
                 match found.map(|(_, value_offset)| value_offset) {
                     Some(offset) => {
@@ -230,17 +251,17 @@ impl Hash {
 
     /// Remove a field, and say whether it was there.
     pub fn remove(&mut self, name: &[u8]) -> bool {
-        match &mut self.0 {
-            Repr::Packed(pairs) => pairs.find(name, 2).map(|at| pairs.remove(at, 2)).is_some(),
-            Repr::Timed(timed) => timed.remove(name),
-            Repr::Table(table) => table.remove(name),
+        match self.view_mut() {
+            View::Packed(pairs) => pairs.find(name, 2).map(|at| pairs.remove(at, 2)).is_some(),
+            View::Timed(timed) => timed.remove(name),
+            View::Table(table) => table.remove(name),
         }
     }
 
     /// Take an encoding in which fields can have deadlines.
     pub fn allow_deadlines(&mut self) {
-        if let Repr::Packed(pairs) = &self.0 {
-            self.0 = Repr::Timed(Box::new(Timed::from_pairs(pairs)));
+        if let View::Packed(pairs) = self.view() {
+            self.0 = Repr::Boxed(Box::new(Boxed::Timed(Timed::from_pairs(pairs))));
         }
     }
 
@@ -249,17 +270,39 @@ impl Hash {
         // Files and listpacks write 0 for no deadline.
         let deadline = deadline.map(|time| time.clamp(1, Self::LATEST_DEADLINE));
         self.allow_deadlines();
+        match self.view_mut() {
+            View::Packed(_) => unreachable!("just converted"),
+            View::Timed(timed) => timed.set_deadline(name, deadline),
+            View::Table(table) => table.set_deadline(name, deadline),
+        }
+    }
+
+    #[inline]
+    fn view(&self) -> View<&Listpack, &Timed, &Table> {
+        match &self.0 {
+            Repr::Packed(pairs) => View::Packed(pairs),
+            Repr::Boxed(boxed) => match &**boxed {
+                Boxed::Timed(timed) => View::Timed(timed),
+                Boxed::Table(table) => View::Table(table),
+            },
+        }
+    }
+
+    #[inline]
+    fn view_mut(&mut self) -> View<&mut Listpack, &mut Timed, &mut Table> {
         match &mut self.0 {
-            Repr::Packed(_) => unreachable!("just converted"),
-            Repr::Timed(timed) => timed.set_deadline(name, deadline),
-            Repr::Table(table) => table.set_deadline(name, deadline),
+            Repr::Packed(pairs) => View::Packed(pairs),
+            Repr::Boxed(boxed) => match &mut **boxed {
+                Boxed::Timed(timed) => View::Timed(timed),
+                Boxed::Table(table) => View::Table(table),
+            },
         }
     }
 
     #[cold]
     fn become_table(&mut self) {
-        if !matches!(self.0, Repr::Table(_)) {
-            self.0 = Repr::Table(Box::new(self.iter().collect()));
+        if !matches!(self.view(), View::Table(_)) {
+            self.0 = Repr::Boxed(Box::new(Boxed::Table(Box::new(self.iter().collect()))));
         }
     }
 }

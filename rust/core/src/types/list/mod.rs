@@ -65,7 +65,7 @@ impl Object for List {
 
     fn storage(&self) -> Storage<'_> {
         match &self.0 {
-            Repr::Packed(items) => Storage::Packed(items.as_bytes()),
+            Repr::Packed(items) => Storage::Packed(items.buffer()),
             Repr::Quick(_) => Storage::Other,
         }
     }

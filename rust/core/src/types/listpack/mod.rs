@@ -18,14 +18,21 @@ const HEADER: usize = 6;
 const END_MARK: u8 = 0xff;
 const UNCOUNTED: usize = u16::MAX as usize;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Eq)]
 pub struct Listpack {
-    bytes: Vec<u8>,
+    /// With the room to grow into. The header says how much is in use, so this takes two words.
+    bytes: Box<[u8]>,
+}
+
+impl PartialEq for Listpack {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_bytes() == other.as_bytes()
+    }
 }
 
 impl Default for Listpack {
     fn default() -> Self {
-        Self { bytes: vec![7, 0, 0, 0, 0, 0, END_MARK] }
+        Self { bytes: Box::new([7, 0, 0, 0, 0, 0, END_MARK]) }
     }
 }
 
@@ -50,11 +57,12 @@ impl Listpack {
         }
         let sound = u32::from_le_bytes([s0, s1, s2, s3]) as usize == bytes.len()
             && [count, UNCOUNTED].contains(&u16::from_le_bytes([c0, c1]).into());
-        sound.then_some(Self { bytes })
+        sound.then(|| Self { bytes: bytes.into() })
     }
 
+    #[inline]
     pub fn as_bytes(&self) -> &[u8] {
-        &self.bytes
+        &self.bytes[..self.size()]
     }
 
     /// The bytes that `element` would add.
@@ -74,14 +82,21 @@ impl Listpack {
         self.end() == HEADER
     }
 
+    /// The whole buffer, which is known without reading it.
+    #[inline]
+    pub fn buffer(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    #[inline]
     pub fn heap_size(&self) -> usize {
-        memory::of_vec(&self.bytes)
+        memory::allocation(self.bytes.len())
     }
 
     /// The offset just past the last entry.
     #[inline]
     pub fn end(&self) -> usize {
-        self.bytes.len() - 1
+        self.size() - 1
     }
 
     #[inline]
@@ -166,7 +181,7 @@ impl Listpack {
             entry.write(&mut self.bytes[at..at + entry.size()]);
             at += entry.size();
         }
-        self.write_header(elements.len(), removed);
+        self.write_count(elements.len(), removed);
     }
 
     /// Keep only the groups of `width` entries that `keep` accepts, in one pass.
@@ -185,7 +200,7 @@ impl Listpack {
             }
         }
         self.resize_gap(write..read, 0);
-        self.write_header(0, removed);
+        self.write_count(0, removed);
     }
 
     /// Move the entries from `offset` on into a new listpack.
@@ -195,7 +210,7 @@ impl Listpack {
         let count = moved.clone().count();
         tail.push_encoded(moved.rest, count);
         self.resize_gap(offset..self.end(), 0);
-        self.write_header(0, count);
+        self.write_count(0, count);
         tail
     }
 
@@ -205,9 +220,9 @@ impl Listpack {
 
     /// Give back spare capacity, for a listpack that is done growing.
     pub fn shrink_to_fit(&mut self) {
-        if self.heap_size() > memory::allocation(self.bytes.len()) {
+        if self.heap_size() > memory::allocation(self.size()) {
             // The allocator keeps a block in place when asked to shrink it by less than half.
-            self.bytes = self.bytes.clone();
+            self.bytes = self.as_bytes().into();
         }
     }
 
@@ -215,26 +230,34 @@ impl Listpack {
         let end = self.end();
         self.resize_gap(end..end, entries.len());
         self.bytes[end..end + entries.len()].copy_from_slice(entries);
-        self.write_header(count, 0);
+        self.write_count(count, 0);
     }
 
     /// Make the bytes in `gap` `len` long. Capacity follows the allocator's size classes.
     #[inline]
     fn resize_gap(&mut self, gap: Range<usize>, len: usize) {
-        let old_size = self.bytes.len();
+        let old_size = self.size();
         let size = old_size - gap.len() + len;
         if size == old_size {
             return;
         }
-        if size > self.bytes.capacity() {
-            self.bytes.reserve_exact(memory::allocation(size) - old_size);
+        if size > self.bytes.len() {
+            let mut bytes = std::mem::take(&mut self.bytes).into_vec();
+            bytes.reserve_exact(memory::allocation(size) - bytes.len());
+            bytes.resize(bytes.capacity(), 0);
+            self.bytes = bytes.into();
         }
-        self.bytes.resize(size.max(old_size), 0);
         self.bytes.copy_within(gap.end..old_size, gap.start + len);
-        self.bytes.truncate(size);
-        if size * 3 < self.bytes.capacity() {
+        let header = u32::try_from(size).expect("a listpack is under 4 GB");
+        self.bytes[..4].copy_from_slice(&header.to_le_bytes());
+        if size * 3 < self.bytes.len() {
             self.shrink_to_fit();
         }
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        u32::from_le_bytes(*self.bytes.first_chunk().expect("it has a header")) as usize
     }
 
     #[inline]
@@ -243,13 +266,11 @@ impl Listpack {
     }
 
     #[inline]
-    fn write_header(&mut self, added: usize, removed: usize) {
+    fn write_count(&mut self, added: usize, removed: usize) {
         let count = match self.stored_count() {
             UNCOUNTED if removed > added => self.iter().take(UNCOUNTED).count(),
             count => (count + added - removed).min(UNCOUNTED),
         };
-        let size = u32::try_from(self.bytes.len()).expect("a listpack is under 4 GB");
-        self.bytes[..4].copy_from_slice(&size.to_le_bytes());
         self.bytes[4..HEADER].copy_from_slice(&(count as u16).to_le_bytes());
     }
 }
@@ -340,12 +361,12 @@ mod tests {
             listpack.retain(1, |mut group| group.next().unwrap().as_int().is_none());
             model.retain(|item| Element::Bytes(item).as_int().is_none());
             prop_assert!(listpack.iter().eq(elements(&model)));
-            prop_assert_eq!(Listpack::from_bytes(listpack.bytes.clone()), Some(listpack));
+            prop_assert_eq!(Listpack::from_bytes(listpack.as_bytes().to_vec()), Some(listpack));
         }
 
         #[test]
         fn damaged_bytes_are_refused_or_safe(items in vec(element(), 0..6), at: Index, byte: u8) {
-            let mut bytes = elements(&items).into_iter().collect::<Listpack>().bytes;
+            let mut bytes = elements(&items).into_iter().collect::<Listpack>().as_bytes().to_vec();
             *at.get_mut(&mut bytes) = byte;
             if let Some(listpack) = Listpack::from_bytes(bytes) {
                 prop_assert_eq!(listpack.iter().count(), listpack.len());

@@ -281,7 +281,7 @@ impl Object for Set {
     fn storage(&self) -> Storage<'_> {
         match &self.0 {
             Encoding::Ints(intset) => Storage::Packed(intset.as_bytes()),
-            Encoding::Packed(listpack) => Storage::Packed(listpack.as_bytes()),
+            Encoding::Packed(listpack) => Storage::Packed(listpack.buffer()),
             Encoding::Table(table) => Storage::Indexed(&**table),
         }
     }

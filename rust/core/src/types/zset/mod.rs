@@ -237,7 +237,7 @@ impl Object for SortedSet {
 
     fn storage(&self) -> Storage<'_> {
         match &self.0 {
-            Encoding::Packed(packed) => Storage::Packed(packed.0.as_bytes()),
+            Encoding::Packed(packed) => Storage::Packed(packed.0.buffer()),
             Encoding::Linked(list) => Storage::Indexed(list.members()),
         }
     }

@@ -207,10 +207,10 @@ impl Skiplist {
         let mut path = Path { node: NONE, rank: 0, lanes: [(NONE, 0); MOST_LANES] };
         let mut at = self.top;
         for lane in path.lanes[..self.lanes].iter_mut().rev() {
-            let mut link = &self.links[at as usize];
+            let mut link = self.link_at(at);
             while link.node != NONE && is_before(link.score, link.node, path.rank + link.span) {
                 (path.node, path.rank, at) = (link.node, path.rank + link.span, link.next);
-                link = &self.links[at as usize];
+                link = self.link_at(at);
             }
             *lane = (at, path.rank);
             at = link.down;
@@ -224,6 +224,15 @@ impl Skiplist {
             (path.node, path.rank, next) = (next, path.rank + 1, node.next);
         }
         path
+    }
+
+    /// A link, with both that may be read after it on their way while its score is compared.
+    #[inline(always)]
+    fn link_at(&self, at: u32) -> &Link {
+        let link = &self.links[at as usize];
+        self.links.prefetch(link.next as usize);
+        self.links.prefetch(link.down as usize);
+        link
     }
 
     /// The path that stops just before a node, or where that node belongs.

@@ -1,0 +1,65 @@
+"""A durable embedded SET beside redis-py to Redis with the same `appendfsync`."""
+
+import contextlib
+import multiprocessing
+import os
+import tempfile
+import time
+
+import redis
+
+import russet
+from benches.harness import Row, Server, at_least
+from benches.harness.servers import SERVER_CORE
+
+
+def sets_a_second(client, seconds):
+    started, calls = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - started) < seconds:
+        for number in range(calls, calls + 20):
+            client.set(f"key:{number % 10_000}", b"0123456789abcdef")
+        calls += 20
+    return calls / elapsed
+
+
+def own(path, appendfsync, pipe):
+    os.sched_setaffinity(0, {SERVER_CORE})
+    with russet.Store(path, appendfsync=appendfsync):
+        pipe.send("open")
+        pipe.recv()
+
+
+@contextlib.contextmanager
+def owner_elsewhere(path, appendfsync):
+    spawning = multiprocessing.get_context("spawn")
+    ours, theirs = spawning.Pipe()
+    owner = spawning.Process(target=own, args=(path, appendfsync, theirs))
+    owner.start()
+    theirs.close()
+    try:
+        ours.recv()
+        yield
+        ours.send("close")
+        owner.join(60)
+    finally:
+        owner.kill()
+
+
+def measure(run):
+    for appendfsync in ("everysec", "always"):
+        with (
+            tempfile.TemporaryDirectory() as top,
+            Server("redis", appendonly="yes", appendfsync=appendfsync) as server,
+            owner_elsewhere(f"{top}/shared", appendfsync),
+            russet.Store(f"{top}/own", appendfsync=appendfsync) as store,
+            russet.Redis(f"{top}/shared") as guest,
+        ):
+            clients = {
+                "In the owner": russet.Redis(store=store),
+                "From another process": guest,
+                "redis-py": redis.Redis("127.0.0.1", server.port),
+            }
+            samples = run.alternate(clients, lambda c: sets_a_second(c, run.size(0.5, 0.2)))
+        for place, least in [("In the owner", 10), ("From another process", 1)]:
+            pair = {"russet": samples[place], "redis-py": samples["redis-py"]}
+            yield Row(f"{place}, {appendfsync}", "calls / s", pair, at_least(least))

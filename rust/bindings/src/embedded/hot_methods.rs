@@ -1,0 +1,136 @@
+//! The client methods that programs call most, without a Python frame.
+//!
+//! redis-py spends longer on the options that these were not given than the store spends on the
+//! command. Whatever is not the plain form, or is declined by the shortcut, goes on to redis-py.
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PySuper, PyTuple};
+
+use super::shortcut::Shortcut;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// A base of a redis-py client that has a `_shortcut`. It holds nothing of its own.
+#[pyclass(frozen, subclass, module = "russet._core")]
+pub struct HotMethods;
+
+#[pymethods]
+impl HotMethods {
+    #[new]
+    #[pyo3(signature = (*_arguments, **_options))]
+    fn new(_arguments: &Bound<PyTuple>, _options: Option<&Bound<PyDict>>) -> Self {
+        Self
+    }
+
+    /// Give the string at a key, or `None`.
+    fn get<'py>(slf: &Bound<'py, Self>, name: &Object<'py>) -> PyResult<Object<'py>> {
+        let result = run(slf, intern!(slf.py(), "GET"), [name])?;
+        result.map_or_else(|| inherited(slf, intern!(slf.py(), "get"))?.call1((name,)), Ok)
+    }
+
+    /// Store a string. The options are those of `redis.Redis.set`.
+    #[pyo3(signature = (name, value, *arguments, **options))]
+    fn set<'py>(
+        slf: &Bound<'py, Self>,
+        name: &Object<'py>,
+        value: &Object<'py>,
+        arguments: &Bound<'py, PyTuple>,
+        options: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Object<'py>> {
+        if is_plain(arguments, options)
+            && let Some(result) = run(slf, intern!(slf.py(), "SET"), [name, value])?
+        {
+            return Ok(result);
+        }
+        inherited(slf, intern!(slf.py(), "set"))?.call(joined(&[name, value], arguments)?, options)
+    }
+
+    /// Add items at the head of a list, and give its length.
+    #[pyo3(signature = (name, *values))]
+    fn lpush<'py>(
+        slf: &Bound<'py, Self>,
+        name: &Object<'py>,
+        values: &Bound<'py, PyTuple>,
+    ) -> PyResult<Object<'py>> {
+        match run(slf, intern!(slf.py(), "LPUSH"), [name].into_iter().chain(values.as_slice()))? {
+            Some(result) => Ok(result),
+            None => inherited(slf, intern!(slf.py(), "lpush"))?.call1(joined(&[name], values)?),
+        }
+    }
+
+    /// Set fields of a hash, and count those that are new.
+    #[pyo3(signature = (name, key = None, value = None, mapping = None, items = None))]
+    fn hset<'py>(
+        slf: &Bound<'py, Self>,
+        name: &Object<'py>,
+        key: Option<&Object<'py>>,
+        value: Option<&Object<'py>>,
+        mapping: Option<&Object<'py>>,
+        items: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        if let (Some(key), Some(value), None, None) = (key, value, mapping, items)
+            && let Some(result) = run(slf, intern!(slf.py(), "HSET"), [name, key, value])?
+        {
+            return Ok(result);
+        }
+        inherited(slf, intern!(slf.py(), "hset"))?.call1((name, key, value, mapping, items))
+    }
+
+    /// Add members to a sorted set. The options are those of `redis.Redis.zadd`.
+    #[pyo3(signature = (name, mapping, *arguments, **options))]
+    fn zadd<'py>(
+        slf: &Bound<'py, Self>,
+        name: &Object<'py>,
+        mapping: &Object<'py>,
+        arguments: &Bound<'py, PyTuple>,
+        options: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Object<'py>> {
+        if is_plain(arguments, options)
+            && let Ok(scores) = mapping.cast_exact::<PyDict>()
+            && scores.len() == 1
+            && let Some((member, score)) = scores.iter().next()
+            && let Some(result) = run(slf, intern!(slf.py(), "ZADD"), [name, &score, &member])?
+        {
+            return Ok(result);
+        }
+        let arguments = joined(&[name, mapping], arguments)?;
+        inherited(slf, intern!(slf.py(), "zadd"))?.call(arguments, options)
+    }
+}
+
+#[inline]
+fn run<'a, 'py: 'a>(
+    client: &Bound<'py, HotMethods>,
+    name: &'a Bound<'py, PyString>,
+    arguments: impl IntoIterator<Item = &'a Object<'py>>,
+) -> PyResult<Option<Object<'py>>> {
+    let py = client.py();
+    let shortcut = client.getattr(intern!(py, "_shortcut"))?;
+    let callbacks = client.getattr(intern!(py, "response_callbacks"))?;
+    let Some(value) =
+        shortcut.cast_exact::<Shortcut>()?.get().run(py, name.to_str()?, arguments)?
+    else {
+        return Ok(None);
+    };
+    let callback = callbacks.cast::<PyDict>()?.get_item(name)?;
+    Ok(Some(if let Some(callback) = callback { callback.call1((value,))? } else { value }))
+}
+
+fn is_plain(arguments: &Bound<PyTuple>, options: Option<&Bound<PyDict>>) -> bool {
+    arguments.is_empty() && options.is_none_or(|options| options.is_empty())
+}
+
+fn inherited<'py>(
+    client: &Bound<'py, HotMethods>,
+    method: &Bound<'py, PyString>,
+) -> PyResult<Object<'py>> {
+    PySuper::new(&client.py().get_type::<HotMethods>(), client)?.getattr(method)
+}
+
+fn joined<'py>(
+    first: &[&Object<'py>],
+    rest: &Bound<'py, PyTuple>,
+) -> PyResult<Bound<'py, PyTuple>> {
+    PyTuple::new(rest.py(), first.iter().copied().chain(rest.as_slice()).collect::<Vec<_>>())
+}

@@ -1,0 +1,80 @@
+//! `time.time` as an embedded store's clock, so that freezegun and time-machine move expiry.
+//!
+//! freezegun puts another function in the module, and time-machine other code behind the function.
+//! While neither has happened, the system's clock says the same without the call.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use pyo3::{ffi, intern};
+
+use crate::gil::GilBound;
+
+#[pyclass(frozen, module = "russet._core")]
+pub struct PythonTime {
+    names: Py<PyDict>,
+    /// The code that was last seen behind `time.time`, and whether it is the interpreter's own.
+    verdict: GilBound<Cell<(*const c_void, bool)>>,
+}
+
+#[pymethods]
+impl PythonTime {
+    #[new]
+    fn new(py: Python) -> PyResult<Self> {
+        let verdict = GilBound::new(Cell::new((std::ptr::null(), false)));
+        Ok(Self { names: py.import("time")?.dict().unbind(), verdict })
+    }
+
+    fn __call__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.names.bind(py).as_any().get_item(intern!(py, "time"))?.call0()
+    }
+}
+
+impl PythonTime {
+    #[inline]
+    pub fn is_untouched(&self, py: Python) -> bool {
+        let code = self.code_of(intern!(py, "time"));
+        let verdict = self.verdict.get(py);
+        if verdict.get().0 != code {
+            // Nobody replaces `clock_getres`, and it comes from the same file.
+            let is_original = !code.is_null()
+                && self.name_of_time(py).is_some_and(|name| name == "time")
+                && file_of(code) == file_of(self.code_of(intern!(py, "clock_getres")));
+            verdict.set((code, is_original));
+        }
+        verdict.get().1
+    }
+
+    fn name_of_time(&self, py: Python) -> Option<String> {
+        let function = self.names.bind(py).get_item("time").ok()??;
+        function.getattr("__name__").and_then(|name| name.extract()).ok()
+    }
+
+    /// The C function behind a name in the module, or null.
+    #[inline]
+    fn code_of(&self, name: &Bound<PyAny>) -> *const c_void {
+        let Ok(Some(function)) = self.names.bind(name.py()).get_item(name) else {
+            return std::ptr::null();
+        };
+        // SAFETY: the object is alive, and is checked to be a built-in function before it is read.
+        unsafe {
+            if ffi::PyCFunction_CheckExact(function.as_ptr()) == 0 {
+                return std::ptr::null();
+            }
+            ffi::PyCFunction_GetFunction(function.as_ptr()).map_or(std::ptr::null(), |f| f as _)
+        }
+    }
+}
+
+/// Where the program or library that holds some code is loaded.
+#[cold]
+fn file_of(code: *const c_void) -> *mut c_void {
+    // SAFETY: zeros are a valid `Dl_info`, and `dladdr` takes any address.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(code, &mut info);
+        info.dli_fbase
+    }
+}
