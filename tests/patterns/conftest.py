@@ -6,12 +6,13 @@ import threading
 import pytest
 
 import russet
+from russet.patterns._link import BlockingLink
 from tests.patterns.targets import Target
 from tests.support.clusters import form_cluster, start_node
 from tests.support.servers import ServerProcess
 
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["pytest", "tests.patterns.workers"])
+processes.set_forkserver_preload(["pytest", "tests.patterns.targets", "tests.patterns.workers"])
 
 
 @contextlib.contextmanager
@@ -93,3 +94,23 @@ def keep_running():
     for thread in threads:
         thread.join(60)
         assert not thread.is_alive()
+
+
+@pytest.fixture
+def watchdog_periods(monkeypatch):
+    """Has watchdogs act without pause, and lists the periods that they were given."""
+    periods, repeat = [], BlockingLink.repeat
+
+    def hurry(link, step, seconds):
+        periods.append(seconds)
+        return repeat(link, step, 0.005)
+
+    monkeypatch.setattr(BlockingLink, "repeat", hurry)
+    return periods
+
+
+@pytest.fixture
+def clocked(clock):
+    """A client whose server's time is `clock`."""
+    with russet.Store(clock=clock) as store:
+        yield russet.Redis(store=store)

@@ -127,11 +127,27 @@ def test_dead_loader_is_replaced(target, r, name, spawn):
     assert Cache(r, name).get("hot", lambda: "mine") == "mine"
 
 
-def test_live_loader_may_outlast_its_lease(shared_redis, name):
-    r = impatient(shared_redis.port)
-    with SlowLoad(Cache(r, name, lease=1), "hot", lambda: "slow"), pytest.raises(TimeoutError):
-        Cache(r, name, timeout=1.3).get("hot", never)
-    assert Cache(r, name).get("hot", never) == "slow"
+def test_live_loader_may_outlast_its_lease(clocked, clock, watchdog_periods):
+    cache = Cache(clocked, "a", lease=600, timeout=0.01)
+    with SlowLoad(cache, "hot", lambda: "slow"):
+        for _ in range(3):
+            clock.advance(400)
+            eventually(lambda: clocked.ttl(cache.redis_key("hot")) == 600)
+        with pytest.raises(TimeoutError):
+            cache.get("hot", never)
+    assert cache.get("hot", never) == "slow"
+
+
+def test_old_value_is_served_for_a_limited_time(clocked, clock):
+    cache = Cache(clocked, "a", ttl=100, jitter=0, stale_for=50)
+    cache.get("hot", lambda: "old")
+    clock.advance(99)
+    assert cache.get("hot", never) == "old"
+    clock.advance(2)
+    assert [cache.get("hot", failing), cache.get("hot", never)] == ["old", "old"]
+    clock.advance(50)
+    with pytest.raises(OSError, match="database"):
+        cache.get("hot", failing)
 
 
 @pytest.mark.parametrize("loader", [failing, object])

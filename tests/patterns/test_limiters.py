@@ -105,12 +105,10 @@ def test_decisions_match_a_model_on_the_clock_of_the_server(limiter_type, option
 
 
 @each_limiter
-def test_clock_that_steps_back_grants_nothing_and_idle_keys_expire(clock, limiter_type):
-    with russet.Store(clock=clock) as store:
-        r = russet.Redis(store=store)
-        limiter = limiter_type(r, "a", 2, 10)
-        assert limiter.hit()
-        clock.advance(-60)
-        assert [bool(limiter.hit()), bool(limiter.hit())] == [True, False]
-        clock.advance(71)
-        assert r.keys() == []
+def test_clock_that_steps_back_grants_nothing_and_idle_keys_expire(clocked, clock, limiter_type):
+    limiter = limiter_type(clocked, "a", 2, 10)
+    assert limiter.hit()
+    clock.advance(-60)
+    assert [bool(limiter.hit()), bool(limiter.hit())] == [True, False]
+    clock.advance(71)
+    assert clocked.keys() == []

@@ -75,12 +75,13 @@ def test_waiter_outlasts_the_timeout_of_its_socket(shared_redis, name):
         assert not Lock(other, name).acquire(timeout=1.2)
 
 
-def test_watchdog_lets_work_outlast_the_lease(shared_redis, name):
-    r = impatient(shared_redis.port)
-    with Lock(r, name, lease=1) as lock:
-        time.sleep(1.1)
+def test_watchdog_lets_work_outlast_the_lease(clocked, clock, watchdog_periods):
+    with Lock(clocked, "a", lease=600) as lock:
+        for _ in range(3):
+            clock.advance(400)
+            eventually(lambda: clocked.ttl(key_of("a")) == 600)
         assert not lock.lost
-        assert 0 < r.pttl(key_of(name)) <= 1000
+    assert watchdog_periods == [200]
 
 
 def test_extension_is_never_shortened(r, name):

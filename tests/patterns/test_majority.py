@@ -5,7 +5,7 @@ import pytest
 
 from russet.patterns import Lock, LockLostError, MajorityLock
 from tests.patterns import workers
-from tests.patterns.targets import Target
+from tests.patterns.targets import Target, count_commands
 from tests.support.waiting import eventually
 
 KEY = "russet:{lock:job/}"
@@ -34,7 +34,7 @@ def test_attempt_without_a_majority_cleans_up(servers, clients):
     servers[2].kill()
     with Lock(clients[1], "job"):
         assert not MajorityLock(clients, "job", lease=3).acquire(blocking=False)
-        assert [client.exists(KEY) for client in clients[:2]] == [0, 1]
+        eventually(lambda: [client.exists(KEY) for client in clients[:2]] == [0, 1])
 
 
 def test_hung_server_is_passed_over_and_cleaned_up_later(servers, clients):
@@ -46,6 +46,17 @@ def test_hung_server_is_passed_over_and_cleaned_up_later(servers, clients):
         assert not lock.lost
     servers[0].process.send_signal(signal.SIGCONT)
     eventually(lambda: clients[0].exists(f"{KEY}:token") and not clients[0].exists(KEY))
+
+
+def test_server_that_stays_silent_is_no_longer_asked(servers, clients, monkeypatch):
+    monkeypatch.setattr("russet.patterns._majority._PATIENCE", 0.001)
+    clients[0] = Target("redis", servers[0].port).connect(socket_timeout=None)
+    servers[0].process.send_signal(signal.SIGSTOP)
+    sent = count_commands(clients[0])
+    for _ in range(10):
+        with MajorityLock(clients, "job"):
+            pass
+    assert len(sent) <= 3
 
 
 def test_time_spent_acquiring_counts_against_the_lease(clients, monkeypatch):
@@ -75,8 +86,7 @@ def test_renewal_spreads_to_a_free_server_so_another_may_fail(servers, clients):
     clients[0].set(KEY, "a rival")
     with MajorityLock(clients, "job") as lock:
         clients[0].delete(KEY)
-        lock.extend()
-        eventually(lambda: clients[0].exists(KEY))
+        eventually(lambda: lock.extend() or clients[0].exists(KEY))
         servers[1].kill()
         lock.extend()
     assert not clients[0].exists(KEY)

@@ -19,10 +19,11 @@ from russet.patterns._lock import Lock
 T = TypeVar("T")
 
 _GRACE = 0.05  # How long the slower servers are waited for once a majority has agreed.
+_PATIENCE = 0.25  # A server whose call has taken this long is not asked again until that call ends.
 _LONGEST_ROUND = 2.0
 
-# A server with a late call is not asked again until that ends, so a dead one costs little.
-_late_calls: weakref.WeakKeyDictionary[Client, futures.Future[Any]] = weakref.WeakKeyDictionary()
+# Each server's oldest late call, and when it began.
+_late_calls = weakref.WeakKeyDictionary[Client, tuple[futures.Future[Any], float]]()
 os.register_at_fork(after_in_child=_late_calls.clear)
 
 
@@ -68,7 +69,7 @@ class _MajorityClaim:
         self._turn = threading.Lock()  # A renewal takes free servers, so none may cross the drop.
 
     async def take(self, lease_ms: int) -> Answer:
-        answers = self._ask(lambda claim: claim.take(lease_ms))
+        answers = self._ask(lambda claim: claim.take(lease_ms), may_split=True)
         self._granted = {claim for claim, answer in answers.items() if answer}
         self._refused = [claim for claim, answer in answers.items() if not answer]
         if len(self._granted) >= self._quorum:
@@ -77,8 +78,8 @@ class _MajorityClaim:
             with contextlib.suppress(ConnectionError):
                 if await self.renew(lease_ms):
                     return Answer(self._token)
-        with contextlib.suppress(ConnectionError):
-            await self.drop()
+        self._dropped = True
+        self._ask(lambda claim: claim.drop(), may_split=True)
         return Answer(free_in=min((answers[claim].free_in for claim in self._refused), default=0.1))
 
     async def wait(self, seconds: float) -> None:
@@ -106,13 +107,17 @@ class _MajorityClaim:
         return ayes >= self._quorum
 
     def _ask(
-        self, question: Callable[[ServerClaim], Coroutine[Any, Any, T]]
+        self, question: Callable[[ServerClaim], Coroutine[Any, Any, T]], *, may_split: bool = False
     ) -> dict[ServerClaim, T]:
-        """Ask all servers at once, and give the answers that came in time."""
+        """Ask all servers at once, and give the answers that came in time.
+
+        Rivals may split a vote. Trying again is then quicker than waiting for a dead server.
+        """
+        began, grace = time.monotonic(), _GRACE
         calls = {
             _in_thread(question(claim)): claim
             for claim in self._claims
-            if claim in self._granted or not _is_late(claim.link.client)
+            if claim in self._granted or _lateness(claim.link.client) < _PATIENCE
         }
         with contextlib.suppress(TimeoutError):
             votes: list[bool] = []
@@ -121,26 +126,30 @@ class _MajorityClaim:
                     votes.append(bool(call.result()))
                 if max(votes.count(True), votes.count(False)) >= self._quorum:
                     break
-        done, late = futures.wait(calls, _GRACE)
+                if may_split and len(votes) >= self._quorum:
+                    grace = min(_PATIENCE, self._round_time)
+                    break
+        done, late = futures.wait(calls, grace)
         for call in late:
             self._granted.discard(calls[call])
-            self._follow_up(call, calls[call])
+            self._follow_up(call, calls[call], began)
         return {calls[call]: call.result() for call in done if not call.exception()}
 
-    def _follow_up(self, call: futures.Future[Any], claim: ServerClaim) -> None:
+    def _follow_up(self, call: futures.Future[Any], claim: ServerClaim, began: float) -> None:
         """A late call may take its server after the claim has been dropped elsewhere."""
 
         def clean_up(_: object) -> None:
             if self._dropped:
                 _in_thread(claim.drop())
 
-        _late_calls[claim.link.client] = call
+        if not _lateness(claim.link.client):
+            _late_calls[claim.link.client] = call, began
         call.add_done_callback(clean_up)
 
 
-def _is_late(client: Client) -> bool:
-    call = _late_calls.get(client)
-    return call is not None and not call.done()
+def _lateness(client: Client) -> float:
+    call, since = _late_calls.get(client, (None, 0.0))
+    return time.monotonic() - since if call and not call.done() else 0.0
 
 
 def _in_thread(logic: Coroutine[Any, Any, T]) -> futures.Future[T]:
