@@ -147,7 +147,7 @@ def main() -> None:
                 print(f"{failure.title:38} {label:9} {sum(load):6} queries, peak {max(load)}")
                 edges = [bucket * width for bucket in range(len(load) + 1)]
                 axes.stairs(load, edges, baseline=None, label=label, color=colour, linewidth=1.6)
-            axes.set(title=failure.title, xlabel="seconds", xlim=(0, options.seconds))
+            axes.set(title=failure.title, xlabel="seconds")
             axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel(f"database queries in {width * 1000:.0f} ms")
     figure.legend(handles=figure.axes[0].patches, loc="outside lower center", ncols=2)
