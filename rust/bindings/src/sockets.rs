@@ -262,10 +262,28 @@ impl Poller {
             agenda.to_write.borrow_mut().push_back(connection);
             ran?;
         }
-        EngineCore::flush_effects(self.engine.bind(py))?;
+        self.flush_effects(py)?;
         agenda.to_write.borrow_mut().extend(agenda.held.take().into_values());
         while let Some(connection) = next(&agenda.to_write) {
             self.write(connection.bind(py))?;
+        }
+        Ok(())
+    }
+
+    /// The replicas that this wakes are written to first, so that a write has left for them by the
+    /// time that it is answered, and they need no turn of their own.
+    fn flush_effects(&self, py: Python) -> PyResult<()> {
+        let agenda = &self.state.get(py).agenda;
+        let earlier = agenda.to_run.borrow().len();
+        EngineCore::flush_effects(self.engine.bind(py))?;
+        let mut to_run = agenda.to_run.borrow_mut();
+        for at in (earlier..to_run.len()).rev() {
+            let client = to_run[at].get().state.get(py);
+            if client.input_size() == 0 {
+                with_socket(client, |socket| socket.scheduled.set(false));
+                let woken = to_run.remove(at).expect("it was just looked at");
+                agenda.to_write.borrow_mut().push_front(woken);
+            }
         }
         Ok(())
     }
