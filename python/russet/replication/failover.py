@@ -72,10 +72,10 @@ class Failover(Part):
     def _review(self) -> None:
         if self.state != "waiting-for-sync":
             return
-        offset = self._feed.offset
+        offset = self._feed.caught_up_offset
         for replica in self._feed.replicas.values():
             is_wanted = replica.address.port and self._order.target in (None, replica.address)
-            if is_wanted and replica.is_online and replica.offset == offset:
+            if is_wanted and replica.is_online and replica.offset >= offset:
                 self._hand_over(replica.address)
                 return
         self._feed.ask_for_acknowledgements()

@@ -35,13 +35,20 @@ class Feed(Part):
         self.on_progress: list[Callable[[], object]] = []
         """Called when a replica acknowledges, comes or goes."""
         self._pinged_at = self._needed_at = monotonic()
-        self._asked_at_offset = -1
+        self._question = range(-1, -1)
+        """Where the latest request for acknowledgements lies in the stream."""
         engine.settings.watch(self._follow_backlog_size, BACKLOG_SIZE)
 
     @property
     def offset(self) -> int:
         self.recorder.flush()
         return self.history.offset
+
+    @property
+    def caught_up_offset(self) -> int:
+        """What a replica that lacks nothing acknowledges: Redis leaves out the request to do so."""
+        offset = self.offset
+        return self._question.start if offset == self._question.stop else offset
 
     def send(self, data: bytes) -> None:
         self.history.append(data)
@@ -74,9 +81,9 @@ class Feed(Part):
         self._report_progress()
 
     def ask_for_acknowledgements(self) -> None:
-        if self.replicas and self.offset != self._asked_at_offset:
+        if self.replicas and (start := self.offset) != self._question.stop:
             self.recorder.insert(b"REPLCONF", b"GETACK", b"*")
-            self._asked_at_offset = self.history.offset
+            self._question = range(start, self.history.offset)
 
     def drop_replicas(self) -> None:
         """They come back by themselves, and so learn of a new ID or of new data."""
@@ -126,6 +133,7 @@ class Feed(Part):
             self.history.backlog = Backlog(self.engine.settings[BACKLOG_SIZE])
         if self.engine.role == "master":
             self.recorder.start()
+        self._question = range(-1, -1)
         self._follow_backlog_size()
 
     def _enlist(self, connection: Connection, *, sends_acks: bool) -> Replica:

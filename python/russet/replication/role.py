@@ -177,6 +177,9 @@ class Replication(Part):
 
 
 def _refuse_write(request: Request) -> None:
+    link = request.connection.engine.part(Replication).link
+    if link and link.on_handover:
+        return  # The FAILOVER may yet fail, and its pause holds the write until that is known.
     raise CommandError("READONLY You can't write against a read only replica.")
 
 

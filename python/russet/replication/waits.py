@@ -34,7 +34,7 @@ class ReplicaWaits(Part):
         )
 
     def _ask_all(self) -> Callable[[], bool]:
-        offset = self._feed.offset
+        offset = self._feed.caught_up_offset
         self._feed.ask_for_acknowledgements()
         return lambda: all(
             each.offset >= offset
