@@ -46,7 +46,7 @@ def test_lag_is_what_the_master_has_and_the_store_lacks(master, open_store):
         threading.Thread(target=answer).start()
     assert store.replication_lag() == 250
     with pytest.raises(TimeoutError, match="250 bytes behind"):
-        store.wait_for_sync(0)
+        store.wait_for_sync(2)
 
 
 def test_a_wait_that_fails_names_the_cause(start, open_store):
