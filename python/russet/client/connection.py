@@ -26,6 +26,14 @@ class EmbeddedConnection(redis.UnixDomainSocketConnection):
         super().__init__(**options | {"path": repr(store), "parser_class": self._own_parser()})  # type: ignore[no-untyped-call]
         self.socket_timeout = options["socket_timeout"]  # redis-py 5.0.1 loses it.
 
+    def connect(self) -> None:
+        try:
+            super().connect()  # type: ignore[no-untyped-call]
+        except BaseException:
+            # After a KeyboardInterrupt redis-py would go on with half a handshake.
+            self.disconnect()  # type: ignore[no-untyped-call]
+            raise
+
     def send_packed_command(self, command: Iterable[bytes], check_health: bool = True) -> None:
         whole = command if isinstance(command, bytes) else b"".join(command)
         super().send_packed_command([whole], check_health)  # type: ignore[no-untyped-call]

@@ -19,7 +19,7 @@ def lend(shortcut: Shortcut, connection: Linked, parser: SyncParser | AsyncParse
     """Due before a connection goes back to its pool. Whoever takes one out withdraws the loan."""
     link = connection.link.link if isinstance(connection.link, ResumingLink) else connection.link
     is_utf8 = codecs.lookup(connection.encoder.encoding).name == "utf-8"
-    if isinstance(link, LocalLink) and is_utf8 and not parser.has_unread:
+    if isinstance(link, LocalLink) and is_utf8 and parser.is_idle:
         may_wait = isinstance(parser, SyncParser)
         shortcut.lend(link.connection, parser.decoder, _confirmer(link) if may_wait else None)
 

@@ -43,8 +43,9 @@ class _LinkParser:
         self._on_invalidation = handler
 
     @property
-    def has_unread(self) -> bool:
-        return bool(self._incoming)
+    def is_idle(self) -> bool:
+        """Connected, and with nothing unread."""
+        return self._link is not None and not self._incoming
 
     @property
     def link(self) -> Link:
