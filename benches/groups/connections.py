@@ -5,6 +5,7 @@ import resource
 
 from benches.harness import SERVERS, Row, Server
 
+ON_REQUEST = True
 CONNECTIONS = 2000
 VALUE_SIZE = 100 << 20
 
