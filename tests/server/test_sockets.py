@@ -2,11 +2,13 @@
 
 import socket
 import struct
+import subprocess
 
 import pytest
 
+from tests.support.servers import peer_program
 from tests.support.waiting import eventually
-from tests.support.wire import OK, Error, info_fields, rest_of, to_request
+from tests.support.wire import NULL_ARRAY, OK, Error, info_fields, rest_of, to_request
 
 MALFORMED = [
     b"*x\r\n",
@@ -144,3 +146,18 @@ def test_a_busy_script_can_be_killed_from_a_new_connection(serve):
     eventually(lambda: isinstance(server.client()("GET", "k"), Error))
     assert server.client()("SCRIPT", "KILL") == OK
     assert "killed" in runner.read().text
+
+
+def test_timers_and_new_clients_are_served_while_requests_come_briskly(start_server):
+    server = start_server()
+    load = [peer_program("redis-benchmark"), "-p", str(server.port), "-t", "get", "-l", "-q"]
+    with subprocess.Popen(load, stdout=subprocess.DEVNULL) as benchmark:
+        try:
+            with server.client() as client:
+                eventually(lambda: int(info_fields(client, "stats")["keyspace_misses"]) > 2000)
+            for _ in range(5):
+                with server.client() as client:
+                    assert client("BLPOP", "absent", 0.01) == NULL_ARRAY
+            assert server.stop() == 0
+        finally:
+            benchmark.kill()

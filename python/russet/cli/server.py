@@ -92,6 +92,7 @@ async def _serve(engine: Engine, supervisor: Supervisor, detach: Callable[[], No
 
     with contextlib.ExitStack() as process_files, contextlib.closing(engine):
         run_phase(engine, Phase.CONFIGURE)
+        server.owns_process = True
         server.start()
         if not server.is_listening:
             raise ConfigError("there is nowhere to listen: set port, tls-port or unixsocket")

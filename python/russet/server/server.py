@@ -60,6 +60,8 @@ class Server(Part):
         self._listeners: dict[Setting[int] | None, list[Listener]] = {}
         """By the setting that gave their port, if one did."""
         self.runs_ticks = True
+        self.owns_process = False
+        """Set before `start` if no thread of a host program needs the engine between requests."""
         self._tls: ssl.SSLContext | None = None
         self._handles: dict[str, asyncio.TimerHandle] = {}
 
@@ -109,7 +111,8 @@ class Server(Part):
         self._poller = Poller(engine)
         undo(delattr, self, "_poller")  # Its descriptors close when it is dropped.
         undo(self._poller.close)
-        self._loop.add_reader(self._poller.fileno(), self._poller.turn)
+        turn = self._poller.turn_and_stay if self.owns_process else self._poller.turn
+        self._loop.add_reader(self._poller.fileno(), turn)
         undo(self._loop.remove_reader, self._poller.fileno())
         self._resume_accepting()
         undo(self._loop.remove_reader, self._selector.fileno())

@@ -6,6 +6,8 @@
 //!
 //! A turn may start inside another, which is how a busy script lets others be told BUSY.
 
+mod stay;
+
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
@@ -22,6 +24,7 @@ use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
 
+use self::stay::{ALARM, Stay};
 use crate::clock;
 use crate::dispatch::{ConnectionCore, ConnectionState, EngineCore};
 use crate::gil::GilBound;
@@ -52,6 +55,7 @@ struct State {
     poll: RefCell<(Poll, Events)>,
     connections: RefCell<AHashMap<Token, Connection>>,
     agenda: Rc<Agenda>,
+    stay: Stay,
 }
 
 /// The connections that have something to do.
@@ -168,10 +172,11 @@ impl Poller {
             waker: Waker::new(poll.registry(), WAKER)?,
             awake: false.into(),
         });
+        let stay = Stay::new(poll.registry())?;
         let poll = RefCell::new((poll, Events::with_capacity(1024)));
         Ok(Self {
             engine,
-            state: GilBound::new(State { poll, connections: RefCell::default(), agenda }),
+            state: GilBound::new(State { poll, connections: RefCell::default(), agenda, stay }),
         })
     }
 
@@ -202,6 +207,7 @@ impl Poller {
         // just been refused.
         let fd = unsafe { OwnedFd::from_raw_fd(raw) };
         let (state, token) = (self.state.get(py), Token(raw as usize));
+        state.stay.break_off();
         let interest = Interest::READABLE | Interest::WRITABLE;
         state.poll.borrow().0.registry().register(&mut SourceFd(&raw), token, interest)?;
         state.connections.borrow_mut().insert(token, connection.clone().unbind());
@@ -222,22 +228,27 @@ impl Poller {
 
     fn turn(&self, py: Python) -> PyResult<()> {
         let _held = self.engine.get().lock.get().hold(py);
-        let agenda = &self.state.get(py).agenda;
-        agenda.awake.set(true);
-        let turned = self.read_run_write(py);
-        let unfinished =
-            !(agenda.to_run.borrow().is_empty() && agenda.to_write.borrow().is_empty());
-        agenda.awake.set(unfinished);
-        if unfinished {
-            agenda.waker.wake()?;
+        self.take_turn(py, false)
+    }
+
+    /// A turn and, while requests come briskly, a millisecond's more. It holds the engine as it
+    /// waits for them, so it is for a process whose only clients are sockets.
+    fn turn_and_stay(&self, py: Python) -> PyResult<()> {
+        let _held = self.engine.get().lock.get().hold(py);
+        let stay = &self.state.get(py).stay;
+        stay.arrive(clock::nanoseconds(py))?;
+        self.take_turn(py, false)?;
+        while stay.is_on() {
+            self.take_turn(py, true)?;
         }
-        turned
+        Ok(())
     }
 
     /// Close every socket, after one last try to send what is pending.
     fn close(&self, py: Python) -> PyResult<()> {
         let _held = self.engine.get().lock.get().hold(py);
         let state = self.state.get(py);
+        state.stay.end();
         let mut closed = EngineCore::flush_effects(self.engine.bind(py));
         for connection in state.connections.take().values() {
             closed = closed.and_then(|()| self.write(connection.bind(py)));
@@ -251,9 +262,28 @@ impl Poller {
 }
 
 impl Poller {
+    fn take_turn(&self, py: Python, waits: bool) -> PyResult<()> {
+        let State { agenda, stay, .. } = self.state.get(py);
+        agenda.awake.set(true);
+        let turned = self.collect_events(py, waits).and_then(|()| {
+            let has_work = !agenda.to_run.borrow().is_empty();
+            self.read_run_write(py)?;
+            if has_work {
+                stay.note_requests(clock::nanoseconds(py));
+            }
+            Ok(())
+        });
+        let unfinished =
+            !(agenda.to_run.borrow().is_empty() && agenda.to_write.borrow().is_empty());
+        agenda.awake.set(unfinished);
+        if unfinished {
+            agenda.waker.wake()?;
+        }
+        turned
+    }
+
     fn read_run_write(&self, py: Python) -> PyResult<()> {
         let agenda = &self.state.get(py).agenda;
-        self.collect_events(py)?;
         let next = |queue: &RefCell<VecDeque<Connection>>| queue.borrow_mut().pop_front();
         // Connections that others wake get a share of this turn too, but not without end.
         for _ in 0..2 * self.__len__(py) + 1 {
@@ -288,17 +318,25 @@ impl Poller {
         Ok(())
     }
 
-    fn collect_events(&self, py: Python) -> PyResult<()> {
+    fn collect_events(&self, py: Python, waits: bool) -> PyResult<()> {
         let state = self.state.get(py);
         let mut departed = Vec::new();
         {
             let (poll, events) = &mut *state.poll.borrow_mut();
-            match poll.poll(events, Some(Duration::ZERO)) {
+            let polled = if waits {
+                py.detach(|| poll.poll(events, None))
+            } else {
+                poll.poll(events, Some(Duration::ZERO))
+            };
+            match polled {
                 Err(error) if error.kind() == std::io::ErrorKind::Interrupted => return Ok(()),
                 result => result?,
             }
             let connections = state.connections.borrow();
             for event in events.iter() {
+                if event.token() == ALARM {
+                    state.stay.end();
+                }
                 let Some(connection) = connections.get(&event.token()) else { continue };
                 let client = connection.get().state.get(py);
                 if let Some(socket) = &mut *client.socket.borrow_mut() {
@@ -332,6 +370,9 @@ impl Poller {
         let limit = self.engine.get().state.get(py).query_buffer_limit.get();
         if client.input_size() > client.capped(limit) {
             connection.call_method1("overflow", ("query",))?;
+        }
+        if client.suspended.get() {
+            self.state.get(py).stay.break_off();
         }
         let has_left = with_socket(client, |socket| {
             socket.unfinished = more_to_run || (socket.readable && !socket.ended);
