@@ -1,6 +1,7 @@
 import copy
 import gc
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -191,3 +192,25 @@ def test_a_listener_thread_gets_messages(russet_redis):
     assert arrived.wait(30)
     worker.stop()
     worker.join()
+
+
+def test_the_hottest_methods_take_redis_pys_keywords_and_callbacks(russet_redis):
+    r = russet_redis
+    assert r.set(name="k", value=1.5) is True
+    assert r.set("k", 2, None, None, True) is None
+    assert r.hset("h", mapping={"a": 1}) + r.hset(name="h", key="b", value=2) == 2
+    assert (r.zadd("z", {"m": 1}), r.zadd("z", {"m": 2}, ch=True)) == (1, 1)
+    assert r.lpush("l", 1, memoryview(b"2")) == 2
+    with pytest.raises(redis.DataError):
+        r.lpush("l", None)
+    with pytest.raises(redis.ResponseError, match="WRONGTYPE"):
+        r.get("l")
+    r.set_response_callback("GET", float)
+    assert (r.get(name="k"), copy.copy(r).get("k")) == (1.5, 1.5)
+
+
+def test_time_keeps_to_the_system_clock_between_its_readings(russet_redis):
+    for _ in range(2000):
+        before = time.time()
+        seconds, microseconds = russet_redis.time()
+        assert before - 0.001 < seconds + microseconds / 1e6 < time.time() + 0.001

@@ -47,6 +47,13 @@ class Redis(HotMethods, redis.Redis):
                 if getattr(cls, name) is getattr(Redis, name):
                     setattr(cls, name, getattr(redis.Redis, name))
 
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """For `copy.copy`, which would miss the attributes that `HotMethods` holds."""
+        return vars(self), {
+            "_shortcut": self._shortcut,
+            "response_callbacks": self.response_callbacks,
+        }
+
     def __del__(self) -> None:
         # A pipeline or a subscriber may outlive its client. The store goes with the last of them.
         self._own_store = None

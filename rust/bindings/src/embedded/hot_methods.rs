@@ -3,24 +3,34 @@
 //! redis-py spends longer on the options that these were not given than the store spends on the
 //! command. Whatever is not the plain form, or is declined by the shortcut, goes on to redis-py.
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PySuper, PyTuple};
+use pyo3::{PyTraverseError, PyVisit, intern};
 
 use super::shortcut::Shortcut;
 
 type Object<'py> = Bound<'py, PyAny>;
 
-/// A base of a redis-py client that has a `_shortcut`. It holds nothing of its own.
-#[pyclass(frozen, subclass, module = "russet._core")]
-pub struct HotMethods;
+/// A base of a redis-py client. It holds the two attributes that every call reads.
+#[pyclass(subclass, module = "russet._core")]
+#[derive(Default)]
+pub struct HotMethods {
+    #[pyo3(get, set, name = "_shortcut")]
+    shortcut: Option<Py<Shortcut>>,
+    #[pyo3(get, set)]
+    response_callbacks: Option<Py<PyAny>>,
+}
 
 #[pymethods]
 impl HotMethods {
     #[new]
     #[pyo3(signature = (*_arguments, **_options))]
     fn new(_arguments: &Bound<PyTuple>, _options: Option<&Bound<PyDict>>) -> Self {
-        Self
+        Self::default()
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.response_callbacks)
     }
 
     /// Give the string at a key, or `None`.
@@ -106,14 +116,15 @@ fn run<'a, 'py: 'a>(
     arguments: impl IntoIterator<Item = &'a Object<'py>>,
 ) -> PyResult<Option<Object<'py>>> {
     let py = client.py();
-    let shortcut = client.getattr(intern!(py, "_shortcut"))?;
-    let callbacks = client.getattr(intern!(py, "response_callbacks"))?;
-    let Some(value) =
-        shortcut.cast_exact::<Shortcut>()?.get().run(py, name.to_str()?, arguments)?
-    else {
-        return Ok(None);
+    let (shortcut, callback) = {
+        let own = client.borrow();
+        let callbacks = own.response_callbacks.as_ref().map(|it| it.bind(py).cast::<PyDict>());
+        let (Some(shortcut), Some(Ok(callbacks))) = (&own.shortcut, callbacks) else {
+            return Ok(None);
+        };
+        (shortcut.bind(py).clone(), callbacks.get_item(name)?)
     };
-    let callback = callbacks.cast::<PyDict>()?.get_item(name)?;
+    let Some(value) = shortcut.get().run(py, name.to_str()?, arguments)? else { return Ok(None) };
     Ok(Some(if let Some(callback) = callback { callback.call1((value,))? } else { value }))
 }
 

@@ -6,6 +6,7 @@
 //! Python would still run the handler here. So the operating system's handler is swapped for one
 //! that only takes a note, which Python's `signal` module never sees.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::zeroed;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
@@ -90,13 +91,18 @@ pub fn restore_signal_handlers() {
     RAISED.store(false, SeqCst);
 }
 
-/// Only that thread runs handlers. Its ID is asked for each time, because a fork changes it.
+/// Only that thread runs handlers. A fork can make another thread the main one, but not the reverse.
 fn is_main_thread(py: Python) -> PyResult<bool> {
+    thread_local!(static IS_MAIN: Cell<bool> = const { Cell::new(false) });
     static THREADING: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
-    let threading = THREADING.get_or_try_init(py, || py.import("threading").map(Bound::unbind))?;
-    let main = threading.bind(py).call_method0(intern!(py, "main_thread"))?;
-    main.getattr(intern!(py, "ident"))?
-        .eq(threading.bind(py).call_method0(intern!(py, "get_ident"))?)
+    if !IS_MAIN.get() {
+        let threading =
+            THREADING.get_or_try_init(py, || py.import("threading").map(Bound::unbind))?;
+        let main = threading.bind(py).call_method0(intern!(py, "main_thread"))?;
+        let own = threading.bind(py).call_method0(intern!(py, "get_ident"))?;
+        IS_MAIN.set(main.getattr(intern!(py, "ident"))?.eq(own)?);
+    }
+    Ok(IS_MAIN.get())
 }
 
 /// Call a function with signals held back.
