@@ -78,6 +78,7 @@ type NamedRow = (Vec<u8>, Py<CommandCore>, Option<Py<CommandTable>>);
 
 struct Row {
     name: Vec<u8>,
+    print: Print,
     command: Py<CommandCore>,
     subcommands: Option<Py<CommandTable>>,
 }
@@ -97,9 +98,10 @@ impl CommandTable {
     fn new(rows: Vec<NamedRow>, unrenamed: Option<Py<CommandTable>>) -> Self {
         let mut by_name = HashTable::with_capacity(rows.len());
         for (name, command, subcommands) in rows {
+            let print = Print::of(&name);
             by_name
-                .entry(hash_name(&name), |row: &Row| row.name == name, |row| hash_name(&row.name))
-                .insert(Row { name, command, subcommands });
+                .entry(print.hash(), |row: &Row| row.name == name, |row| row.print.hash())
+                .insert(Row { name, print, command, subcommands });
         }
         Self { by_name, unrenamed }
     }
@@ -134,19 +136,46 @@ impl CommandTable {
 
     #[inline(always)]
     fn row(&self, name: &[u8]) -> Option<&Row> {
-        self.by_name.find(hash_name(name), |row| {
-            row.name.len() == name.len()
-                && row.name.iter().zip(name).all(|(own, byte)| *own == byte.to_ascii_lowercase())
+        let print = Print::of(name);
+        self.by_name.find(print.hash(), |row| {
+            row.print == print && (name.len() <= 16 || row.name.eq_ignore_ascii_case(name))
         })
     }
 }
 
-/// Blind to letter case. Clients add no names, so a few bytes and no secret will do.
-#[inline]
-fn hash_name(name: &[u8]) -> u64 {
-    let Some(&last) = name.last() else { return 0 };
-    let sample = [name[0], name[name.len() / 3], name[name.len() / 2], last];
-    let bits = u64::from(u32::from_le_bytes(sample) | 0x2020_2020) << 8 ^ name.len() as u64;
-    let product = bits.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    product ^ product >> 32
+/// A name's length, and its two ends in lower case, which are all of it up to 16 bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Print(usize, u64, u64);
+
+impl Print {
+    #[inline(always)]
+    fn of(name: &[u8]) -> Self {
+        let (head, tail) = if let (Some(head), Some(tail)) = (name.first_chunk(), name.last_chunk())
+        {
+            (u64::from_le_bytes(*head), u64::from_le_bytes(*tail))
+        } else if let (Some(head), Some(tail)) = (name.first_chunk(), name.last_chunk()) {
+            (u32::from_le_bytes(*head).into(), u32::from_le_bytes(*tail).into())
+        } else if let (Some(&first), Some(&last)) = (name.first(), name.last()) {
+            (u64::from(first) << 8 | u64::from(name[name.len() / 2]), last.into())
+        } else {
+            (0, 0)
+        };
+        Self(name.len(), lower_case(head), lower_case(tail))
+    }
+
+    /// Clients add no names, so it needs no secret.
+    #[inline(always)]
+    fn hash(self) -> u64 {
+        let product = (self.1 ^ self.2.rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        product ^ product >> 32
+    }
+}
+
+/// Eight bytes at once. Each sum carries into a byte's top bit if the byte is past that bound.
+#[inline(always)]
+fn lower_case(bytes: u64) -> u64 {
+    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    let ascii = bytes & each(0x7f);
+    let is_upper = (ascii + each(0x80 - b'A')) & !(ascii + each(0x7f - b'Z')) & !bytes & each(0x80);
+    bytes | is_upper >> 2
 }

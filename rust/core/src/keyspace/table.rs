@@ -27,6 +27,7 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    #[inline(never)]
     fn new() -> Self {
         let entries = Arc::new(std::array::from_fn(|_| Entry::default()));
         Self { entries, deadlines: None, volatile: 0, earliest: i64::MAX }
@@ -225,7 +226,11 @@ impl Table {
     /// Mutable access. [`Self::settle`] must follow, with the weight from before the edit.
     #[inline]
     pub(super) fn entry_mut(&mut self, position: usize) -> &mut Entry {
-        &mut Arc::make_mut(&mut self.chunks[position / CHUNK].entries)[position % CHUNK]
+        let entries = &mut self.chunks[position / CHUNK].entries;
+        if !entries.is_unique() {
+            unshare(entries);
+        }
+        &mut Arc::get_mut(entries).expect("only its table shares a chunk")[position % CHUNK]
     }
 
     #[inline]
@@ -249,6 +254,13 @@ impl Table {
         let of_elements = entries.iter().filter_map(Entry::element_deadline);
         chunk.earliest = of_keys.chain(of_elements).min().unwrap_or(i64::MAX);
     }
+}
+
+/// Out of line, or every write would probe the stack for room to copy a chunk.
+#[cold]
+#[inline(never)]
+fn unshare<T: Clone>(shared: &mut Arc<T>) {
+    Arc::make_mut(shared);
 }
 
 #[inline]

@@ -29,7 +29,7 @@ impl From<Option<i64>> for Deadline {
 ///
 /// Call [`Write::changed`] after a change. When the guard drops, memory is accounted and an emptied
 /// key is removed; a key that was created for it and never changed leaves no trace.
-pub struct Write<'a, T> {
+pub struct Write<'a, T: Stored> {
     db: Db<'a>,
     key: &'a [u8],
     position: usize,
@@ -70,7 +70,9 @@ impl Db<'_> {
             return Err(Error::WRONG_TYPE);
         }
         let weight = Weight::of(entry);
-        self.table.entry_mut(position).unpack();
+        if T::KIND == Kind::String {
+            self.table.entry_mut(position).unpack();
+        }
         let db = Db { index: self.index, table: self.table, context: self.context };
         Ok(Write { db, key, position, weight, unannounced: false, stored: PhantomData })
     }
@@ -273,10 +275,12 @@ impl<T: Stored> DerefMut for Write<'_, T> {
     }
 }
 
-impl<T> Drop for Write<'_, T> {
+impl<T: Stored> Drop for Write<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.db.table.entry_mut(self.position).share_if_large();
+        if T::KIND == Kind::Hash {
+            self.db.table.entry_mut(self.position).share_if_large();
+        }
         self.db.table.settle(self.position, self.weight);
         if self.unannounced || is_spent(self.db.table.entry(self.position)) {
             self.db.table.remove(self.position);

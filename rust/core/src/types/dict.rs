@@ -45,6 +45,12 @@ impl<V> Dict<V> {
         (key, value)
     }
 
+    /// Start to load an entry. The position need not be in range.
+    #[inline]
+    pub fn prefetch(&self, position: usize) {
+        self.entries.prefetch(position);
+    }
+
     #[inline]
     pub fn value_mut(&mut self, position: usize) -> &mut V {
         &mut self.entries[position].1

@@ -12,13 +12,17 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::order;
-use crate::Rng;
 use crate::types::chunked::ChunkedVec;
 use crate::types::dict::{Dict, Keyed};
+use crate::{Rng, memory};
 
 /// Enough for 2^31 nodes.
 const MOST_LANES: usize = 15;
+/// Of a range in a set too large for the cache, so many members are loaded ahead.
+const PREFETCHED: usize = 1024;
 /// The top bit of [`Node::back`], set if the node is in any lane above the bottom one.
 const TALL: u32 = 1 << 31;
 /// The head, or the end.
@@ -149,6 +153,11 @@ impl Skiplist {
 
     /// The members with these ranks, counted from 0.
     pub fn range(&self, ranks: Range<usize>, reverse: bool) -> Iter<'_> {
+        if ranks.len() >= 32 && self.len() >= 32_768 {
+            let near = ranks.len().min(PREFETCHED);
+            let start = if reverse { ranks.end - near } else { ranks.start };
+            self.prefetch_run(start, near);
+        }
         let node = match reverse {
             _ if ranks.is_empty() => NONE,
             false if ranks.start == 0 => self.first,
@@ -224,6 +233,32 @@ impl Skiplist {
             (path.node, path.rank, next) = (next, path.rank + 1, node.next);
         }
         path
+    }
+
+    /// Start to load `count` members from a rank on. Following one chain would be a miss after each
+    /// miss, so it is cut where the second lane meets it, and the pieces are followed side by side.
+    fn prefetch_run(&self, start: usize, count: usize) {
+        let (path, end) = (self.path_past(start), (start + count) as u32);
+        let (mut at, mut rank) = path.lanes[1];
+        let mut pieces = SmallVec::<[(u32, u32); 32]>::new();
+        let mut piece = (self.after(path.node), path.rank + 1);
+        while piece.1 <= end && self.lanes > 1 {
+            let link = &self.links[at as usize];
+            rank += link.span;
+            self.nodes.prefetch(piece.0 as usize);
+            pieces.push((piece.0, rank.min(end + 1) - piece.1));
+            (piece, at) = ((link.node, rank), link.next);
+        }
+        while !pieces.is_empty() {
+            pieces.retain(|(id, left)| {
+                let Some(fewer) = left.checked_sub(1) else { return false };
+                let (member, node) = self.nodes.at(*id as usize);
+                memory::prefetch(member);
+                self.nodes.prefetch(node.next as usize);
+                (*id, *left) = (node.next, fewer);
+                true
+            });
+        }
     }
 
     /// A link, with both that may be read after it on their way while its score is compared.

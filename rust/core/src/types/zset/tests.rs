@@ -124,3 +124,16 @@ fn a_foreign_listpack_is_checked_and_put_in_order() {
         assert!(read(words, 9).is_none(), "{words}");
     }
 }
+
+#[test]
+fn ranges_are_right_in_a_set_large_enough_to_be_prefetched() {
+    let (mut zset, limits, len) = (SortedSet::default(), Limits::default(), 40_000);
+    for n in (0..len).map(|n| n * 7919 % len) {
+        zset.update(n.to_string().as_bytes(), n as f64, Conditions::default(), &limits).unwrap();
+    }
+    for start in (0..len - 32).step_by(97).chain([len - 32]) {
+        let ranks = start..len.min(start + 32 + start % 1500);
+        let scores = |reverse| zset.range(ranks.clone(), reverse).map(|(_, score)| score as usize);
+        assert!(scores(false).eq(ranks.clone()) && scores(true).eq(ranks.clone().rev()));
+    }
+}
