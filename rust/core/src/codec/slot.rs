@@ -10,21 +10,44 @@ static CRC16: Crc<u16, Table<16>> = Crc::<u16, Table<16>>::new(&CRC_16_XMODEM);
 /// The slot of a key. Only its `{tag}` counts, if it has one that is not empty.
 #[inline]
 pub fn key_slot(key: &[u8]) -> u16 {
-    checksum(hash_tag(key).unwrap_or(key)) % SLOTS as u16
+    let whole = Scan::of(key);
+    let tag = if whole.braces == 0 { None } else { hash_tag(key) };
+    tag.map_or(whole, Scan::of).checksum % SLOTS as u16
 }
 
-/// The library takes 16 bytes at a time and then the rest one after another, which for most keys is
-/// all of them. This sum starts from 0, so the odd bytes can go first, each in its own table.
-#[inline]
-fn checksum(bytes: &[u8]) -> u16 {
-    let (odd, blocks) = bytes.split_at(bytes.len() % 16);
-    let parts = odd.iter().rev().zip(CRC16.table()).map(|(&byte, table)| table[usize::from(byte)]);
-    let mut digest = CRC16.digest_with_initial(parts.fold(0, |sum, part| sum ^ part));
-    digest.update(blocks);
-    digest.finalize()
+/// One pass, eight bytes at a time, for both the checksum and any opening brace.
+///
+/// A command hashes its key three times, and most keys are too short for the library's own loop.
+#[derive(Clone, Copy, Default)]
+struct Scan {
+    checksum: u16,
+    braces: u64,
 }
 
-#[inline]
+impl Scan {
+    #[inline]
+    fn of(bytes: &[u8]) -> Self {
+        let (odd, words) = bytes.as_rchunks();
+        // This checksum starts from 0, so zeros before the odd bytes do not change it.
+        let start = match bytes.first_chunk() {
+            _ if odd.is_empty() => Self::default(),
+            Some(&first) => Self::default().take(u64::from_be_bytes(first) >> (64 - 8 * odd.len())),
+            None => Self::default().take(odd.iter().fold(0, |word, &b| (word << 8) | u64::from(b))),
+        };
+        words.iter().fold(start, |scan, &word| scan.take(u64::from_be_bytes(word)))
+    }
+
+    #[inline(always)]
+    fn take(self, word: u64) -> Self {
+        const ONES: u64 = u64::MAX / 0xff;
+        let unlike = word ^ (ONES * b'{' as u64);
+        let braces = self.braces | (unlike.wrapping_sub(ONES) & !unlike & (ONES << 7));
+        let bytes = (word ^ (u64::from(self.checksum) << 48)).to_le_bytes();
+        let parts = bytes.iter().zip(CRC16.table()).map(|(&byte, table)| table[usize::from(byte)]);
+        Self { checksum: parts.fold(0, |sum, part| sum ^ part), braces }
+    }
+}
+
 fn hash_tag(key: &[u8]) -> Option<&[u8]> {
     let rest = &key[memchr(b'{', key)? + 1..];
     Some(&rest[..memchr(b'}', rest)?]).filter(|tag| !tag.is_empty())
@@ -42,10 +65,12 @@ mod tests {
     }
 
     #[test]
-    fn the_checksum_is_the_standard_one_at_every_length() {
+    fn keys_of_every_length_get_the_standard_checksum() {
         let bytes: Vec<u8> = (0..70u8).map(|number| number.wrapping_mul(151) ^ 0x5a).collect();
         for end in 0..bytes.len() {
-            assert_eq!(checksum(&bytes[..end]), CRC16.checksum(&bytes[..end]));
+            assert_eq!(Scan::of(&bytes[..end]).checksum, CRC16.checksum(&bytes[..end]));
+            let tagged = [&vec![b'x'; end], &b"{123456789}"[..]].concat();
+            assert_eq!(key_slot(&tagged), 0x31c3);
         }
     }
 }

@@ -20,18 +20,26 @@ type Stage<T> = SmallVec<[T; PREFETCH_WIDTH]>;
 impl Table {
     /// Each request is a key, and the arguments after it, among which a member is guessed.
     pub fn prefetch<'a, W: AsRef<[u8]> + 'a>(&self, requests: impl Iterator<Item = &'a [W]>) {
-        let mut hashed = Stage::new();
+        let (index, mut hashed) = (self.index(), Stage::new());
         for words in requests {
             if let Some(key) = short_word(words.first()) {
-                hashed.push((self.index().prefetch(key), words));
+                let hash = if index.is_by_slot() {
+                    index.prefetch_shard(key)
+                } else {
+                    index.prefetch(key)
+                };
+                hashed.push((hash, words));
             }
         }
         if hashed.len() < 2 {
             return;
         }
+        if index.is_by_slot() {
+            hashed.iter().for_each(|&(hash, _)| index.prefetch_bucket(hash));
+        }
         let mut entries = Stage::new();
         for &(hash, words) in &hashed {
-            if let Some(position) = self.index().guess(hash) {
+            if let Some(position) = index.guess(hash) {
                 entries.push((self.prefetch_at(position), words));
             }
         }

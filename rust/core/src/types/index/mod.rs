@@ -75,8 +75,21 @@ impl Index {
     #[inline]
     pub fn prefetch(&self, key: &[u8]) -> u64 {
         let hash = self.hash(key);
-        self.shards[self.shard_of(hash)].prefetch(hash);
+        self.prefetch_bucket(hash);
         hash
+    }
+
+    /// Start to load the link before that, which is a miss too when there is a shard for each slot.
+    #[inline]
+    pub fn prefetch_shard(&self, key: &[u8]) -> u64 {
+        let hash = self.hash(key);
+        memory::prefetch(&self.shards[self.shard_of(hash)]);
+        hash
+    }
+
+    #[inline]
+    pub fn prefetch_bucket(&self, hash: u64) {
+        self.shards[self.shard_of(hash)].prefetch(hash);
     }
 
     /// Where a key most likely is, told without reading any key.
