@@ -39,11 +39,20 @@ def churn(policy, sizes, kind):
     return {"used_memory": most_used / LIMIT, "RSS growth": most_grown / LIMIT}
 
 
+def fill_with_one_deadline(server, keys):
+    """Give the deadline, for which the time that it took to write the keys is the measure."""
+    started = time.time()
+    server.fill(["SET", "key:%08d", "x" * 100], keys)
+    deadline = time.time() + 1 + 3 * (time.time() - started)
+    server.fill(["PEXPIREAT", "key:%08d", int(deadline * 1000)], keys)
+    assert time.time() < deadline - 0.2, "keys expired before they were all given the deadline"
+    return deadline
+
+
 def percent_kept_after_expiry(kind):
     with Server(kind) as server:
-        before, deadline = server.resident_bytes(), time.time() + 8
-        server.fill(["SET", "key:%07d", "x" * 100, "PXAT", int(deadline * 1000)], EXPIRING_KEYS)
-        assert server("DBSIZE") == EXPIRING_KEYS, "keys expired before they were all written"
+        before = server.resident_bytes()
+        deadline = fill_with_one_deadline(server, EXPIRING_KEYS)
         full = server.resident_bytes() - before
         time.sleep(deadline + 8 - time.time())
         assert server("DBSIZE") == 0

@@ -9,6 +9,7 @@ import random
 import time
 from functools import partial
 
+from benches.groups.eviction import fill_with_one_deadline
 from benches.harness import SERVERS, Row, Server, at_most
 from tests.support.wire import info_fields, to_request
 
@@ -42,10 +43,7 @@ def during_expiry(keys, kind):
             yield ()
 
     with Server(kind) as server, server.client() as client:
-        deadline = time.time() + 2 + keys / 150_000
-        server.fill(["SET", "key:%08d", "x" * 100, "PXAT", int(deadline * 1000)], keys)
-        assert time.time() < deadline - 0.1, "keys expired before they were all written"
-        time.sleep(deadline - 0.1 - time.time())
+        time.sleep(fill_with_one_deadline(server, keys) - 0.1 - time.time())
         return worst_ping(server, until_empty())
 
 
