@@ -30,6 +30,7 @@ log = logging.getLogger("russet")
 
 TICK = 100
 """Milliseconds between calls of `tick`."""
+_CLOCK_JITTER = 5
 
 
 def lone_topology(random: Random) -> Topology:
@@ -59,7 +60,10 @@ class Machine:
 
     def set_time(self, now: int, unix_now: int) -> None:
         """Both are milliseconds, and the first is monotonic and above 0."""
-        self.context.now, self.context.unix_offset = now, unix_now - now
+        self.context.now = now
+        # The two clocks are rounded apart, which must not make a past moment seem to move.
+        if abs(unix_now - now - self.context.unix_offset) > _CLOCK_JITTER:
+            self.context.unix_offset = unix_now - now
 
     def configure(self, config: Config) -> None:
         previous, self.context.config = self.context.config, config
