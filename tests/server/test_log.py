@@ -15,6 +15,7 @@ def start(monkeypatch, tmp_path):
 
     def start(settings):
         given = {"dir": str(tmp_path), "logfile": "log", **settings}
+        root.handlers.clear()  # Those of pytest, whose workers cannot report a lone surrogate.
         start_logging(Settings.parse(given), LineFormat())
         return root
 
