@@ -16,7 +16,8 @@ class Terminal:
     def __init__(self, *arguments, width=140, height=40, **environment):
         self._home = tempfile.TemporaryDirectory()
         self._tmux = [system_program("tmux"), "-u", "-f", os.devnull, "-S", f"{self._home.name}/s"]
-        self._environment = os.environ | {"HOME": self._home.name, **environment}
+        size = {"COLUMNS": str(width), "LINES": str(height)}
+        self._environment = os.environ | {"HOME": self._home.name, **size, **environment}
         command = f"{shlex.join([*RUSSET, *map(str, arguments)])}; echo status $?; cat"
         self.tmux("new-session", "-d", "-x", str(width), "-y", str(height), command)
 

@@ -26,6 +26,7 @@ _LONGEST_NAME = 120
 class Browser(Vertical):
     DEFAULT_CSS = """
     Browser DataTable, Browser VerticalScroll { border: round $primary; width: 1fr; height: 1fr; }
+    Browser DataTable { min-width: 50; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "filter", "Filter", priority=True),
@@ -115,6 +116,6 @@ class Browser(Vertical):
 
 def _row(key: keys.Key) -> list[Text]:
     seconds = min(-(-key.milliseconds_left // 1000), timedelta.max.days * 86400)
-    ttl = "-" if key.milliseconds_left < 0 else str(timedelta(seconds=seconds))
+    ttl = "-" if key.milliseconds_left < 0 else str(timedelta(seconds=seconds)).partition(",")[0]
     size = "-" if key.size is None else human_size(key.size)
     return [Text(cell) for cell in (key.type, ttl, size, as_line(key.name[:_LONGEST_NAME]))]
