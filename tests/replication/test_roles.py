@@ -66,6 +66,20 @@ def test_a_clean_restart_costs_a_partial_resync_and_a_crash_loses_nothing(start,
     assert replica("GET", "count") == b"7"
 
 
+def test_an_empty_replica_keeps_its_place_at_a_shutdown_but_not_at_a_flush(start):
+    master = start("redis")
+    replica = start(master=master, save="3600 1")
+    replica.catch_up(master)
+    master.client.pipeline([["SET", "key", 1], ["FLUSHALL"]])
+    replica.catch_up(master)
+    assert b"repl-id" not in (replica.server.directory / "dump.rdb").read_bytes()
+    replica.client.send("SHUTDOWN")
+    assert replica.server.process.wait(60) == 0
+    replica.restart()
+    replica.catch_up(master)
+    assert master.syncs == (1, 1)
+
+
 def test_a_chain_passes_the_stream_on_and_survives_the_loss_of_its_head(start):
     head = start("redis", repl_ping_replica_period=3600)
     middle = start(master=head, repl_diskless_sync="no")

@@ -171,7 +171,7 @@ class Persistence(Part):
             self.engine.timers.call_later(0, self._save_emptiness)
         elif self.engine.settings[SAVE]:
             with suppress(DataError):
-                self.saver.save()
+                self.saver.save(has_aux_fields=False)  # No offset counts this command yet.
 
 
 @on_start(Phase.LOAD)

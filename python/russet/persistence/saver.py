@@ -78,17 +78,17 @@ class Saver:
                 discard(_temporary(self.path))
             self._update()
 
-    def save(self) -> None:
+    def save(self, *, has_aux_fields: bool = True) -> None:
         """Save now, or raise `DataError`."""
         self.cancel()
-        job = self._prepare()
+        job = self._prepare(self.aux_fields() if has_aux_fields else {})
         job.run()
         if job.error:
             raise job.error
 
     def start(self) -> None:
         """Begin to save in the background."""
-        self._prepare().start()
+        self._prepare(self.aux_fields()).start()
 
     def tick(self) -> None:
         if not self.job and (self.is_scheduled or self._is_due()):
@@ -115,9 +115,9 @@ class Saver:
         waited, changes = monotonic() - self._saved_at, self.unsaved_changes
         return any(waited >= seconds and changes >= least for seconds, least in rules)
 
-    def _prepare(self) -> Job:
+    def _prepare(self, aux_fields: Mapping[str, object]) -> Job:
         engine, path, dirty = self._engine, self.path, self._engine.keyspace.dirty
-        snapshot = take_snapshot(engine, {**self.aux_fields(), "aof-base": 0})
+        snapshot = take_snapshot(engine, {**aux_fields, "aof-base": 0})
         syncs, temporary = engine.settings[RDB_SAVE_INCREMENTAL_FSYNC], _temporary(path)
         try:
             self._claim()

@@ -164,9 +164,8 @@ class Replication(Part):
         return Position.of(self._feed.history)
 
     def _aux_fields(self) -> dict[str, object]:
-        # FLUSHALL saves before the offset counts it.
-        is_flushing = self.engine.depth and not any(map(len, self.engine.databases))
-        position = None if is_flushing else self._position()
+        # Within a transaction, the data is ahead of the offset.
+        position = None if self.engine.depth > 1 else self._position()
         return position.as_aux() if position else {}
 
     def _recall_position(self) -> None:
