@@ -235,6 +235,15 @@ class TestRepair:
         old.start()
         assert world.run_until(lambda: old.master is new) < 600
 
+    def test_promoted_master_is_a_replica_soon_after_its_own_partition(self):
+        world = World()
+        old = fail_over(world)
+        world.isolate(old)
+        world.run_until(lambda: all(watcher.master is not old for watcher in world.watchers))
+        world.run_for(1000)
+        world.network.heal()
+        assert world.run_until(lambda: old.master) < 2000
+
     def test_nothing_is_sent_back_without_a_majority(self):
         world = World()
         new, old = fail_over(world), world.servers[0]

@@ -146,6 +146,7 @@ class Group:
         self.master = successor
         self.replicas = [node for node in (*self.replicas, former) if node is not successor]
         self._start_afresh()
+        former.was_promoted = False  # The configuration that promoted it is over.
         successor.pardon()
         for node in (successor, *self.replicas):
             node.role_since = node.following_since = self.sentinel.now

@@ -127,7 +127,7 @@ class Node(Instance):
         """As of its last report as a replica."""
         self.role_since = self.following_since = self.up_since = sentinel.now
         self.was_promoted = False
-        """Whether it was seen to turn from replica to master with no restart between."""
+        """Whether it was seen to turn master with no restart, and has not been replaced since."""
         self.rebooted_at: int | None = None
         """Set for a master, from its restart until it has loaded its data."""
         self.is_script_killed = False
