@@ -138,3 +138,23 @@ def test_the_loop_does_not_wait_for_the_disk(tmp_path, monkeypatch):
             assert await write
 
     asyncio.run(use())
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_a_pop_that_is_cancelled_again_and_again_takes_nothing(store, client, is_piped):
+    other = russet.Redis(store=store)
+    pipe = client.pipeline(transaction=False).get("k").blpop("q").blpop("q")
+
+    async def use():
+        task = asyncio.create_task(
+            pipe.execute() if is_piped else client.execute_command(b"blpop", "q", 0)
+        )
+        await blocked(client)
+        other.rpush("q", "a", "b")
+        while task.cancel():
+            await asyncio.sleep(0)
+        assert task.cancelled()
+        assert await client.ping()
+
+    asyncio.run(use())
+    assert other.lrange("q", 0, -1) == [b"a", b"b"]

@@ -1,17 +1,19 @@
 """redis.asyncio's connection and pool, over a link to a store."""
 
 import asyncio
-import contextlib
+import sys
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
 import redis.asyncio
 from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import ResponseError
 
 from russet._core import Shortcut, monotonic
 from russet.client.lending import lend
 from russet.client.parser import AsyncParser
-from russet.client.unpopping import BLOCKING_POPS, putting_back
+from russet.client.unpopping import Argv, requests_if_popping, take_back
 from russet.store.link import Link
 from russet.store.store import Store
 
@@ -39,7 +41,9 @@ class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
         self.link: Link | None = None
         self.parser = parser = AsyncParser(0)
         self._turns = Turns()
-        self._unread_pop: tuple[Any, ...] | None = None
+        self._unanswered = deque[Argv]()
+        """Kept only while there may be a blocking pop among them."""
+        self._options = dict(options)
         options.update(path=repr(store), parser_class=lambda **_: parser)
         super().__init__(**options)
 
@@ -49,10 +53,6 @@ class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
     @property
     def is_connected(self) -> bool:
         return self.link is not None
-
-    async def send_command(self, *args: Any, **options: Any) -> None:
-        await super().send_command(*args, **options)
-        self._unread_pop = args if str(args[0]).upper() in BLOCKING_POPS else None
 
     async def send_packed_command(
         self, command: bytes | str | Iterable[bytes], check_health: bool = True
@@ -64,43 +64,45 @@ class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
             await self.check_health()  # type: ignore[no-untyped-call]
         if isinstance(command, str):
             command = command.encode()
+        requests = command if isinstance(command, bytes) else b"".join(command)
         try:
-            self.parser.link.send(command if isinstance(command, bytes) else b"".join(command))
+            self.parser.link.send(requests)
         except OSError as error:
             await self.disconnect()
             raise RedisConnectionError(f"Error while writing to {self.path}: {error}") from error
+        self._unanswered += requests_if_popping(requests)
 
     async def read_response(self, *args: Any, **options: Any) -> Any:
-        response = await super().read_response(*args, **options)
-        self._unread_pop = None
+        try:
+            response = await super().read_response(*args, **options)
+        except ResponseError:
+            self._note_answer()
+            raise
+        self._note_answer()
         return response
 
     async def disconnect(self, *args: Any, **options: Any) -> None:
-        pop, self._unread_pop = self._unread_pop, None
-        try:
-            if pop and self.link:
-                await asyncio.shield(self._take_back(pop))
-        finally:
-            self._close()
+        requests, self._unanswered = self._unanswered, deque()
+        if not (requests and self.link) or isinstance(sys.exception(), GeneratorExit):
+            return self._close()
+        self.link, spare = None, type(self)(store=self.store, **self._options)
+        await take_back(requests, self.parser.hand_over(), spare)
+
+    def _note_answer(self) -> None:
+        if self._unanswered:
+            self._unanswered.popleft()
 
     async def _connect(self) -> None:
-        self.link = self.store._open_link()
+        try:
+            self.link = self.store._open_link()
+        except OSError as error:
+            raise RedisConnectionError(f"Cannot connect to {self.path}: {error}") from error
 
     def _close(self) -> None:
         link, self.link = self.link, None
         self.parser.on_disconnect()
         if link:
             link.close()
-
-    async def _take_back(self, pop: tuple[Any, ...]) -> None:
-        """Cancel a blocking pop. If it was served in the meantime, return what it took."""
-        with contextlib.suppress(OSError, redis.RedisError):
-            self.parser.link.stop_sending()
-            popped = await self.parser.read_response(disable_decoding=True)
-            self._close()
-            if isinstance(popped, list):
-                await self.send_command(*putting_back(pop, popped))
-                await self.read_response()
 
 
 class AsyncEmbeddedPool(redis.asyncio.ConnectionPool):

@@ -1,7 +1,8 @@
 """Parsers with the interface that redis-py's connections call, which read from a link."""
 
+import copy
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from redis.connection import DefaultParser
 from redis.exceptions import ConnectionError as RedisConnectionError
@@ -35,6 +36,12 @@ class _LinkParser:
 
     def on_disconnect(self) -> None:
         self._link, self._incoming = None, ReplyBuffer()
+
+    def hand_over(self) -> Self:
+        """Disconnect, and give a parser that reads on from where this one was."""
+        heir = copy.copy(self)
+        self.on_disconnect()
+        return heir
 
     def set_pubsub_push_handler(self, handler: Callable[[Any], Any]) -> None:
         self._on_message = handler
