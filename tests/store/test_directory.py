@@ -5,11 +5,13 @@ import os
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 import redis
 
 import russet
+from russet._core import monotonic
 from tests.support.waiting import eventually
 
 
@@ -231,3 +233,22 @@ def test_counts_are_exact_while_owners_are_killed(tmp_path, start_program):
         for pid in (*running, *killed):
             in_flight = int(client.get(pid) or 0) - acknowledged(pid)
             assert in_flight in ((0, 1) if pid in killed else (0,))
+
+
+def test_a_blocked_read_keeps_its_deadline(owner, guest, monkeypatch):
+    with ThreadPoolExecutor(1) as threads:
+        popped = threads.submit(guest.blpop, "q", 40)
+        eventually(lambda: guest.info()["blocked_clients"])
+        monkeypatch.setattr("russet.store.resuming_link.monotonic", lambda: monotonic() + 40)
+        owner.crash()
+        assert popped.result(30) is None
+
+
+def test_an_interrupted_guest_leaves_its_reply_to_nobody(tmp_path, owner):
+    with russet.Redis(tmp_path) as client:
+        with (
+            mock.patch.object(client, "parse_response", side_effect=KeyboardInterrupt),
+            pytest.raises(KeyboardInterrupt),
+        ):
+            client.blpop("q", 20)
+        assert client.echo("mine") == b"mine"

@@ -10,6 +10,7 @@ from russet.client.lending import lend
 from russet.client.options import connection_options
 from russet.client.parser import SyncParser
 from russet.store.link import Link
+from russet.store.resuming_link import ResumingLink
 from russet.store.store import Store
 
 
@@ -39,7 +40,10 @@ class EmbeddedConnection(redis.UnixDomainSocketConnection):
         super().send_packed_command([whole], check_health)  # type: ignore[no-untyped-call]
 
     def _connect(self) -> "_AsSocket":
-        self.link = self.store._open_link()
+        try:
+            self.link = self.store._open_link()
+        except OSError as error:
+            raise redis.ConnectionError(f"Cannot connect to {self.path}: {error}") from error
         return _AsSocket(self.link)
 
     def _own_parser(self) -> Any:
@@ -71,5 +75,8 @@ class EmbeddedPool(redis.ConnectionPool):
 
     def release(self, connection: Any) -> None:
         if isinstance(connection, EmbeddedConnection):
+            if isinstance(connection.link, ResumingLink) and connection.link.owes_replies:
+                # Its caller was interrupted, and redis-py would give the next one that reply.
+                connection.disconnect()  # type: ignore[no-untyped-call]
             lend(self.shortcut, connection, connection.parser)
         super().release(connection)

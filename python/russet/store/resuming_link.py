@@ -14,10 +14,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from russet._core import Decoder, ReplyBuffer, encode_request, split_requests
+from russet._core import Decoder, ReplyBuffer, encode_request, monotonic, split_requests
 from russet.store.link import Link
 from russet.store.setup import SUBSCRIBES, Argv, Setup
 from russet.store.socket_link import SocketLink
+from russet.store.timeouts import what_remains
 
 _NEW_BATCH = b"\r\n"
 _FORGET_CACHE = b">2\r\n$10\r\ninvalidate\r\n_\r\n"
@@ -56,16 +57,23 @@ class ResumingLink:
         self._replies: list[bytes] = []
         self._owner = self._session = b""
         self._batch = self._answered = 0
+        self._waiting_since = 0.0
+        """When the oldest unanswered request's turn came."""
 
     @property
     def link(self) -> Link | None:
         """The one in use now."""
         return self._link
 
+    @property
+    def owes_replies(self) -> bool:
+        return bool(self._unanswered)
+
     def send(self, requests: bytes) -> None:
         self._check_open()
         with self._state:
-            starts_batch = not self._unanswered
+            if starts_batch := not self._unanswered:
+                self._waiting_since = monotonic()
             added = [_Request(argv, encoded) for argv, encoded in split_requests(requests) if argv]
             if starts_batch and len(added) == 1 and not self._setup.is_in_transaction:
                 added = [*_anchors(added[0]), *added]
@@ -94,6 +102,7 @@ class ResumingLink:
     def keep_subscribed(self) -> None:
         """If the owner has gone, subscribe again now, and not only when the client next reads."""
         with contextlib.suppress(OSError):
+            self._check_open()  # In a forked child, the locks may be held for good.
             with self._state:
                 if not self._setup.is_subscribed:
                     return
@@ -156,6 +165,8 @@ class ResumingLink:
             if self._completes(request, reply):
                 self._unanswered.popleft()
                 self._answered += 1
+                if not request.is_setup:
+                    self._waiting_since = monotonic()
 
     def _is_message(self, reply: bytes) -> bool:
         may_be = reply.startswith(b">") or (
@@ -225,7 +236,11 @@ class ResumingLink:
             self._replies.append(_FORGET_CACHE)
         spoil: list[Argv] = [[b"CLIENT", b"SPOIL-WATCH"]] if setup.is_watching else []
         requests = [_Request(argv, encode_request(argv), True) for argv in spoil + setup.requests()]
-        requests += [request for request in self._unanswered if not request.is_setup]
+        again = [request for request in self._unanswered if not request.is_setup]
+        if again and (rest := what_remains(again[0].argv, monotonic() - self._waiting_since)):
+            again[0].replace_word(*rest)
+            self._waiting_since = monotonic()
+        requests += again
         self._unanswered = deque(requests)
         self._link, self._owner, self._session, self._batch = link, owner, session, 0
         self._transmit(requests, starts_batch=True)
