@@ -1,5 +1,6 @@
 import copy
 import gc
+import inspect
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +34,10 @@ def test_clients_of_one_store_share_its_databases(russet_store):
         ((), {"unix_socket_path": "redis.sock"}),
         (("localhost", 6379), {}),
         (("redis://localhost",), {}),
+        (("localhost",), {}),
+        (("127.0.0.1",), {}),
+        (("localhost:6379/0",), {}),
+        ((6379,), {}),
     ],
 )
 @pytest.mark.parametrize("kind", [russet.Redis, russet.asyncio.Redis])
@@ -214,3 +219,22 @@ def test_time_keeps_to_the_system_clock_between_its_readings(russet_redis):
         before = time.time()
         seconds, microseconds = russet_redis.time()
         assert before - 0.001 < seconds + microseconds / 1e6 < time.time() + 0.001
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_redis_pys_keywords_may_be_given_as_their_defaults():
+    parameters = inspect.signature(redis.Redis).parameters
+    defaults = {name: each.default for name, each in parameters.items()}
+    with russet.Redis(**defaults | {"host": None, "port": None}) as client:
+        assert client.pipeline().incr("n").execute() == [1]
+
+
+def test_a_mistaken_argument_is_explained(russet_store, russet_redis, tmp_path):
+    with pytest.raises(TypeError, match="did you mean 'decode_responses'"):
+        russet.Redis(decode_response=True)
+    with pytest.raises(TypeError, match="store="):
+        russet.Redis(russet_store)
+    with pytest.raises(TypeError, match="connection_pool"):
+        russet.Redis(tmp_path, connection_pool=russet_redis.connection_pool)
+    with pytest.raises(TypeError, match="clock"):
+        russet.Redis(clock=5)

@@ -1,3 +1,7 @@
+import os
+from pathlib import Path
+
+import pytest
 import redis
 
 import russet
@@ -14,7 +18,7 @@ def test_memory_and_a_path_are_embedded(tmp_path):
 
 
 def test_a_url_reaches_a_server(shared_redis, reference):
-    with russet.connect(f"redis://127.0.0.1:{shared_redis.port}/0") as client:
+    with russet.connect(f"redis://127.0.0.1:{shared_redis.port}/0\r\n") as client:
         assert type(client) is redis.Redis
         client.set("k", 1)
     assert reference("GET", "k") == b"1"
@@ -26,3 +30,23 @@ def test_a_cluster_is_recognised(start_server):
         admin("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
     with russet.connect(f"redis://127.0.0.1:{node.port}") as client:
         assert isinstance(client, redis.RedisCluster)
+
+
+def test_only_a_directorys_name_makes_a_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for memory in (Path(":memory:"), ":MEMORY:\r\n"):
+        russet.connect(memory).close()
+    with pytest.raises(ValueError, match="empty"):
+        russet.connect(" ")
+    with pytest.raises(TypeError, match=r"redis://host:port.*'\./localhost:6379'"):
+        russet.connect("localhost:6379")
+    with pytest.raises(TypeError, match=r"russet\.connect"):
+        russet.Store("redis://localhost")
+    assert not list(tmp_path.iterdir())
+    russet.connect("./localhost").close()
+    assert [path.name for path in tmp_path.iterdir()] == ["localhost"]
+
+
+def test_a_name_that_is_not_text_has_a_url(tmp_path_factory):
+    with russet.Store(os.fsencode(tmp_path_factory.mktemp("d")) + b"/\xff") as store:
+        assert russet.connect(store.url).ping()

@@ -1,7 +1,10 @@
 import os
+import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import redis
 
 import russet
 from tests.support.waiting import eventually
@@ -26,7 +29,8 @@ def test_an_unclosed_store_lets_the_program_end(tmp_path, start_program):
         store.serve()
         r, private = russet.Redis(store=store), russet.Redis()
         threading.Thread(target=r.blpop, args=["q"], daemon=True).start()
-        threading.excepthook = lambda arguments: None
+        while not r.info()["blocked_clients"]:
+            pass
         print(r.incr("n"))
     """
     assert [start_program(source, tmp_path).finish() for _ in range(2)] == [["1"], ["2"]]
@@ -138,3 +142,36 @@ def test_a_relative_path_stays_put_when_the_program_moves(tmp_path, monkeypatch)
         os.chdir("/")
         client.set("k", 1), client.save()
     assert (tmp_path / "data" / "dump.rdb").exists()
+
+
+@pytest.mark.parametrize("by_socket", [False, True])
+def test_closing_undoes_a_script_that_never_ends(tmp_path, caplog, by_socket):
+    with ThreadPoolExecutor(1) as threads, russet.Store(tmp_path, lua_time_limit=10) as store:
+        client = redis.Redis.from_url(store.url) if by_socket else russet.Redis(store=store)
+        client.set("before", 1)
+        script = threads.submit(client.eval, "redis.call('set', 'half', 1) while 1 do end", 0)
+        eventually(lambda: "still running" in caplog.text)
+    assert isinstance(script.exception(), redis.RedisError)
+    with russet.Redis(tmp_path) as client:
+        assert client.keys() == [b"before"]
+
+
+def test_a_removed_directory_is_opened_afresh_and_closes_quietly(tmp_path):
+    directory = tmp_path / "data"
+    with russet.Redis(directory) as first:
+        first.set("old", 1)
+        shutil.rmtree(directory)
+        with russet.Redis(directory) as second:
+            second.set("new", 1)
+        assert first.keys() == [b"new"]
+    with russet.Redis(directory) as third:
+        assert third.keys() == [b"new"]
+        shutil.rmtree(directory)
+    assert not directory.exists()
+
+
+def test_a_script_is_answered_though_it_cannot_be_kept_for_a_takeover(tmp_path, caplog):
+    with russet.Redis(tmp_path) as client:
+        shutil.rmtree(tmp_path / ".russet" / "handover")
+        assert client.eval("return redis.call('incr', 'n')", 0) == 1
+    assert "would not restore" in caplog.text

@@ -76,3 +76,23 @@ def test_a_pool_of_processes_counts_while_threads_write(tmp_path, start_program)
         print(int(r.get("n")))
     """
     assert start_program(source, tmp_path).finish() == ["20100"]
+
+
+def test_a_child_is_not_held_up_by_threads_that_it_lacks(tmp_path, start_program, start_owner):
+    start_owner(tmp_path)
+    source = """
+        import signal, threading, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        r = russet.Redis(sys.argv[1])
+        listener = r.pubsub()
+        listener.subscribe("news")
+        busy = threading.Thread(target=listener.connection.link._state.acquire)
+        busy.start(), busy.join()
+        if not os.fork():
+            signal.alarm(30)
+            print(r.incr("n"))
+        else:
+            os.wait()
+        os._exit(0)
+    """
+    assert start_program(source, tmp_path).finish() == ["1"]

@@ -157,3 +157,8 @@ def test_time_machine_moves_expiry():
         assert client.pttl("k") == 60_000
         traveller.shift(61)
         assert client.get("k") is None
+
+
+def test_a_port_in_use_is_an_os_error(russet_store, russet_url):
+    with pytest.raises(OSError, match="already in use"):
+        russet_store.serve(int(russet_url.rpartition(":")[2]))

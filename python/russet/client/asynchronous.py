@@ -8,8 +8,9 @@ import redis.asyncio
 
 from russet._core import Shortcut, monotonic
 from russet.client.async_connection import AsyncEmbeddedPool, Turns
-from russet.client.options import Target, sort_options
+from russet.client.options import sort_options
 from russet.store.store import Store
+from russet.store.targets import Target
 
 
 class Redis(redis.asyncio.Redis):
@@ -19,8 +20,8 @@ class Redis(redis.asyncio.Redis):
         self, path: Target = None, *surplus: object, store: Store | None = None, **options: Any
     ) -> None:
         self._own_store = None
-        if options.get("connection_pool") is None:
-            for_pool, options = sort_options(redis.asyncio.Redis, path, surplus, store, options)
+        for_pool, options = sort_options(redis.asyncio.Redis, path, surplus, store, options)
+        if for_pool:
             if store is None:
                 self._own_store = for_pool["store"]
             super().__init__(connection_pool=AsyncEmbeddedPool(**for_pool), **options)

@@ -1,21 +1,16 @@
 """Sorting a client's keyword arguments into redis-py's and the store's."""
 
+import difflib
 import inspect
-import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from russet.store.store import Store
-
-Target = str | os.PathLike[str] | None
+from russet.store.targets import NO_ADDRESS, Target
 
 _ADDRESS = ("host", "port", "unix_socket_path", "ssl")
 _FOR_THE_CLIENT = ("single_connection_client", "auto_close_connection_pool")
-_NO_SERVER = (
-    "an embedded client has no {}: give it a directory, or nothing for a store in memory. "
-    'To reach a server, use russet.connect("redis://host:port")'
-)
 
 
 def sort_options(
@@ -25,23 +20,32 @@ def sort_options(
     store: Store | None,
     options: dict[str, Any],
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Give the arguments of the pool, which include its store, and those of the client."""
+    """Give the arguments of a new pool, if one is due, and those of the client."""
+    if options.get("connection_pool") is not None:
+        if path is not None or store is not None:
+            raise TypeError("a connection_pool has its own store or server, so give no other")
+        return {}, options
     for name in _ADDRESS:
         if options.get(name) is not None and options[name] is not False:
-            raise TypeError(_NO_SERVER.format(name))
-    if surplus or (isinstance(path, str) and "://" in path):
-        raise TypeError(_NO_SERVER.format("port" if surplus else "URL"))
+            raise TypeError(NO_ADDRESS.format(name))
+    if surplus:
+        raise TypeError(NO_ADDRESS.format("port"))
+    if isinstance(path, Store):
+        raise TypeError("a Store is given by keyword: store=")
     known = _parameters(client_class)
     settings = {name: value for name, value in options.items() if name not in known}
+    for name in settings:
+        for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.9):
+            raise TypeError(f"unknown keyword {name!r}; did you mean {meant!r}?")
     if store is None:
         store = Store(path, **settings)
     elif path is not None or settings:
-        given = ", ".join(["a path"] * (path is not None) + list(settings))
-        raise TypeError(f"{given} cannot be given with store=; pass that to russet.Store")
+        extra = ", ".join(["a path"] * (path is not None) + list(settings))
+        raise TypeError(f"{extra} cannot be given with store=; pass that to russet.Store")
     for_client = {name: options[name] for name in _FOR_THE_CLIENT if name in options}
-    for_pool = connection_options(
-        {n: v for n, v in options.items() if n in known - {*_FOR_THE_CLIENT}}
-    )
+    # To a client None means the default, and to a connection it need not.
+    given = {n: v for n, v in options.items() if n in known and v is not None}
+    for_pool = connection_options({n: v for n, v in given.items() if n not in for_client})
     return {"max_connections": 2**31, **for_pool, "store": store}, for_client
 
 

@@ -6,8 +6,9 @@ import redis
 
 from russet._core import HotMethods, Shortcut
 from russet.client.connection import EmbeddedPool
-from russet.client.options import Target, sort_options
+from russet.client.options import sort_options
 from russet.store.store import Store
+from russet.store.targets import Target
 
 _NO_SHORTCUT = Shortcut()
 _HOT_METHODS = ("get", "set", "hset", "zadd", "lpush")
@@ -25,8 +26,8 @@ class Redis(HotMethods, redis.Redis):
         self, path: Target = None, *surplus: object, store: Store | None = None, **options: Any
     ) -> None:
         self._own_store = None
-        if options.get("connection_pool") is None:
-            for_pool, options = sort_options(redis.Redis, path, surplus, store, options)
+        for_pool, options = sort_options(redis.Redis, path, surplus, store, options)
+        if for_pool:
             if store is None:
                 self._own_store = for_pool["store"]
             super().__init__(connection_pool=EmbeddedPool(**for_pool), **options)
@@ -34,10 +35,9 @@ class Redis(HotMethods, redis.Redis):
         else:
             super().__init__(**options)
         pool = self.connection_pool
-        is_pooled = isinstance(pool, EmbeddedPool) and self.connection is None
-        self._shortcut = (
-            pool.shortcut if is_pooled and isinstance(pool, EmbeddedPool) else _NO_SHORTCUT
-        )
+        self._shortcut = _NO_SHORTCUT
+        if isinstance(pool, EmbeddedPool) and self.connection is None:
+            self._shortcut = pool.shortcut
 
     def __init_subclass__(cls, **options: Any) -> None:
         """A subclass that wraps `execute_command` sees every command."""

@@ -6,6 +6,7 @@ from typing import Any
 import redis
 
 from russet.client.sync import Redis
+from russet.store.targets import is_url
 
 
 def connect(target: str | os.PathLike[str], **options: Any) -> redis.Redis | redis.RedisCluster:
@@ -13,13 +14,14 @@ def connect(target: str | os.PathLike[str], **options: Any) -> redis.Redis | red
 
     So one setting of a program chooses between an embedded store and a server.
     """
-    if not (isinstance(target, str) and "://" in target):
+    if not is_url(target):
         return Redis(target, **options)
-    client = redis.Redis.from_url(target, **options)
-    if target.startswith("unix:") or not _is_cluster_node(client):
+    url = str(target).strip()
+    client = redis.Redis.from_url(url, **options)
+    if url.startswith("unix:") or not _is_cluster_node(client):
         return client
     client.close()
-    return redis.RedisCluster.from_url(target, **options)
+    return redis.RedisCluster.from_url(url, **options)
 
 
 def _is_cluster_node(client: redis.Redis) -> bool:

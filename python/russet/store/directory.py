@@ -8,6 +8,7 @@ of both when a process dies.
 import contextlib
 import fcntl
 import logging
+import os
 import threading
 import time
 from pathlib import Path
@@ -19,7 +20,7 @@ from russet.persistence.data import Persistence, ignore_annotation
 from russet.persistence.errors import DataError, DataInUseError, explained
 from russet.store import socket_paths
 from russet.store.handover import Handover, Terms, current_settings
-from russet.store.home import HOMES, Home
+from russet.store.home import Home, close_all
 from russet.store.host import Clock, Host
 from russet.store.keywords import Texts, conflicts
 from russet.store.link import Link
@@ -33,6 +34,7 @@ log = logging.getLogger("russet")
 _DEFAULTS = {"port": "0", "appendonly": "yes"}
 _RETRY_SECONDS = 0.002
 _WATCH_SECONDS = 0.05
+_SILENT_WAIT_SECONDS = 10
 _SECONDS_TO_DIE = 1
 """A killed owner's locks go one by one, so its data may stay locked a moment after its seat."""
 
@@ -58,7 +60,10 @@ class DirectoryHome(Home):
         """Open it for one more store, or raise and leave it as it was."""
         with self.lock:
             try:
-                if not self.users:
+                if self._is_orphaned():
+                    close_all(self._links)
+                    self._release()
+                if not self._presence:
                     self._open(texts, clock)
                 self._check_agreement(texts, clock)
             except BaseException:
@@ -90,7 +95,6 @@ class DirectoryHome(Home):
         with explained("keep a store in", self.directory):
             self._own_files.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._presence = (self._own_files / "users.lock").open("ab")
-        HOMES.add(self)
         if _try_to_lock(self._presence):
             self._handover.discard()
         fcntl.flock(self._presence, fcntl.LOCK_SH)
@@ -102,12 +106,21 @@ class DirectoryHome(Home):
             if self._watcher:
                 self._watcher.join()
             if self.host:
-                self.host.close()
+                self.host.close(save=not self._is_orphaned())
         finally:
-            HOMES.discard(self)
             if self._presence:
                 self._presence.close()
             self.host = self._watcher = self._presence = None
+
+    def _is_orphaned(self) -> bool:
+        """Whether the files that it has open were removed, so that the path is no longer theirs."""
+        if not self._presence:
+            return False
+        try:
+            there = Path(self._presence.name).stat()
+        except (FileNotFoundError, NotADirectoryError):
+            return True
+        return not os.path.samestat(there, os.fstat(self._presence.fileno()))
 
     def _check_agreement(self, texts: Texts, clock: Clock | None) -> None:
         terms = self._handover.read() or Terms({})
@@ -139,7 +152,7 @@ class DirectoryHome(Home):
             raise ConnectionRefusedError(f"cannot take over {self.directory}: {error}") from error
 
     def _find_owner(self) -> Link:
-        closed = self._closed
+        closed, speak_at = self._closed, monotonic() + _SILENT_WAIT_SECONDS
         while not closed.is_set():
             if self.host:
                 return LocalLink(self.host)
@@ -147,6 +160,13 @@ class DirectoryHome(Home):
                 return SocketLink(str(self.socket_path()))
             if not self._try_to_own():
                 closed.wait(_RETRY_SECONDS)
+            if not self.host and monotonic() > speak_at:
+                speak_at += 6 * _SILENT_WAIT_SECONDS
+                log.warning(
+                    "Waiting for the owner of %s: it is loading or saving, or %s was removed",
+                    self.directory,
+                    self.socket_path(),
+                )
         raise ConnectionRefusedError("the store is closed")
 
     def _watch(self) -> None:

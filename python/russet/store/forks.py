@@ -5,7 +5,7 @@ import os
 import threading
 
 from russet._core import restore_signal_handlers
-from russet.store.home import HOMES
+from russet.store.home import ADMISSION, HOMES
 from russet.store.socket_link import drop_inherited_sockets
 
 _forking = threading.local()
@@ -14,6 +14,7 @@ _forking = threading.local()
 def _before() -> None:
     # With these held, no descriptor is opened that the child would not know to drop.
     _forking.locks = locks = contextlib.ExitStack()
+    ADMISSION.acquire()
     for home in sorted(HOMES, key=id):
         home.prepare_for_fork()
         locks.enter_context(home.lock)
@@ -23,9 +24,11 @@ def _before() -> None:
 
 def _in_parent() -> None:
     _forking.locks.close()
+    ADMISSION.release()
 
 
 def _in_child() -> None:
+    ADMISSION.release()
     restore_signal_handlers()
     drop_inherited_sockets()
     for home in HOMES:

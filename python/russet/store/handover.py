@@ -5,6 +5,7 @@ need only outlive a process and not the machine, so nothing here is synced.
 """
 
 import json
+import logging
 import shutil
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -20,6 +21,8 @@ from russet.engine.scripting.cache import ScriptCache
 from russet.engine.settings import declared_settings
 from russet.replication.role import Replication
 from russet.store.keywords import Texts
+
+log = logging.getLogger("russet")
 
 _CHANGE_SETTINGS = frozenset({"config|set", "acl|setuser", "acl|deluser", "acl|load"})
 _CHANGE_SCRIPTS = frozenset({"eval", "eval_ro", "script|load", "script|flush"})
@@ -64,10 +67,13 @@ class Handover:
         self._write(self._terms, json.dumps(asdict(terms)).encode())
 
         def notice(connection: Connection, command: Command, argv: list[bytes]) -> None:
-            if command.name in _CHANGE_SCRIPTS:
-                self._save_scripts(engine)
-            elif command.name in _CHANGE_SETTINGS:
-                self._save_terms(engine, terms.opened)
+            try:
+                if command.name in _CHANGE_SCRIPTS:
+                    self._save_scripts(engine)
+                elif command.name in _CHANGE_SETTINGS:
+                    self._save_terms(engine, terms.opened)
+            except OSError as error:  # The command has run, so its caller is owed its reply.
+                log.warning("A takeover would not restore this %s: %s", command.name, error)
 
         engine.observers.set(Observer(Flag.NOSCRIPT, notice), True)
         engine.part(Replication).on_new_master.append(
@@ -85,7 +91,7 @@ class Handover:
         if cached.keys() == self._saved_scripts:
             return
         for sha in self._saved_scripts - cached.keys():
-            (self._scripts / f"{sha.decode()}.lua").unlink()
+            (self._scripts / f"{sha.decode()}.lua").unlink(missing_ok=True)
         for sha in cached.keys() - self._saved_scripts:
             self._write(self._scripts / f"{sha.decode()}.lua", cached[sha])
         self._saved_scripts = set(cached)

@@ -21,7 +21,8 @@ _INHERITED: list[Host] = []
 """A forked child keeps its parent's engines: taking them apart could touch what they share."""
 
 HOMES: WeakGroup["Home"] = WeakGroup()
-"""Those that are open."""
+ADMISSION = threading.RLock()
+"""Held to add to `HOMES` and throughout a fork, so that a child knows of every home."""
 
 
 class Home(ABC):
@@ -31,6 +32,8 @@ class Home(ABC):
         """`None` while another process owns the data."""
         self._links = WeakGroup[Link]()
         self._outages = 0
+        with ADMISSION:
+            HOMES.add(self)
 
     @abstractmethod
     def socket_path(self) -> Path:
@@ -79,17 +82,18 @@ class MemoryHome(Home):
     """A forked child reaches it through the parent's socket."""
 
     def __init__(self, texts: Texts, clock: Clock | None) -> None:
-        super().__init__()
         self._socket_path: Path | None = None
+        super().__init__()
         self.host = Host(Settings.parse({"port": "0", "save": "", **texts}), clock)
-        driver = self.host.start()
         try:
+            # Otherwise the first client starts the thread, which is slow on a busy machine.
             if not _NEED_A_LOOP.isdisjoint(texts):
-                driver.server()
+                self.host.start().server()
+            elif "replicaof" in texts:
+                self.host.start()
         except BaseException:
             self.close()
             raise
-        HOMES.add(self)
 
     def socket_path(self) -> Path:
         with self.lock:

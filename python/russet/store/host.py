@@ -65,9 +65,13 @@ class Host:
                 return
             self._refusal = "the store is closed"
             try:
+                with self.engine.lock:
+                    self.engine.on_shutdown.remove(self._close_on_command)
+                    if self.engine.busy:  # An overdue script may never end, so it is undone.
+                        save = False
+                        self.engine.shut_down(Shutdown(save=False))
                 self.stop()
                 if save:
-                    self.engine.on_shutdown.clear()
                     with self.engine.working():
                         self.engine.shut_down(Shutdown())
             except CommandError as error:

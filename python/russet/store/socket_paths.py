@@ -12,7 +12,8 @@ _LONGEST = 100
 
 def for_directory(directory: Path) -> Path:
     path = directory / "russet.sock"
-    if len(bytes(path)) <= _LONGEST:
+    fits_a_url = str(path).isprintable()
+    if fits_a_url and len(bytes(path)) <= _LONGEST:
         return path
     return _private_directory() / f"{hashlib.sha256(bytes(directory)).hexdigest()[:32]}.sock"
 

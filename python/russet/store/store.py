@@ -1,6 +1,5 @@
 """`russet.Store`."""
 
-import os
 import threading
 import weakref
 from contextlib import AbstractContextManager, nullcontext
@@ -11,15 +10,18 @@ from urllib.parse import quote
 from russet.engine.network_settings import show_address
 from russet.engine.settings import ConfigError, Settings
 from russet.store.directory import DirectoryHome
+from russet.store.exits import spare_daemons_at_exit
 from russet.store.following import Progress
 from russet.store.forks import follow_forks
-from russet.store.home import Home, MemoryHome, close_all
+from russet.store.home import ADMISSION, Home, MemoryHome, close_all
 from russet.store.host import Clock
 from russet.store.keywords import read_keywords
 from russet.store.link import Link
+from russet.store.targets import Target, directory_of
 from russet.store.weak_group import WeakGroup
 
 follow_forks()
+spare_daemons_at_exit()
 
 _BY_DIRECTORY: "weakref.WeakValueDictionary[Path, DirectoryHome]" = weakref.WeakValueDictionary()
 
@@ -33,21 +35,23 @@ class Store:
 
     def __init__(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: Target = None,
         *,
         clock: Clock | None = None,
         **settings: object,
     ) -> None:
+        if clock is not None and not (callable(clock) and isinstance(clock(), int | float)):
+            raise TypeError("clock must be a function that gives Unix seconds, as time.time does")
         self._texts, self._clock = read_keywords(settings), clock
-        self._directory = None
-        if path is not None and path != ":memory:":
-            if not os.fspath(path):
-                raise ValueError('the path is empty; give a directory, or ":memory:"')
-            self._directory = Path(path).expanduser().resolve()
-        elif self._texts.get("appendonly") == "yes" or self._texts.get("save"):
+        self._directory = directory_of(path)
+        writes_files = self._texts.get("appendonly") == "yes" or self._texts.get("save")
+        if writes_files and not self._directory:
             raise ConfigError("a store in memory writes no file; give it a directory")
         self._links = WeakGroup[Link]()
         self._is_resting = False
+        self._home: Home = (
+            _home_of(self._directory) if self._directory else MemoryHome(self._texts, clock)
+        )
         self._open()
 
     def __repr__(self) -> str:
@@ -78,7 +82,11 @@ class Store:
         owner = self._open_home().host
         if owner is None:
             raise OSError(f"another process owns {self!r}, and only it can serve; use `url`")
-        return f"redis://{show_address((host, owner.start().server().listen_tcp(port, host)))}"
+        try:
+            port = owner.start().server().listen_tcp(int(port), host)
+        except ConfigError as error:
+            raise OSError(str(error)) from None
+        return f"redis://{show_address((host, port))}"
 
     def wait_for_sync(self, timeout: float | None = None) -> None:
         """With `replicaof`: wait for all that the master has now, or raise `TimeoutError`."""
@@ -98,16 +106,15 @@ class Store:
     def close(self) -> None:
         """End its clients' connections. The last store of some data also releases that."""
         self._is_resting = False
+        self._leave()
+
+    def _leave(self) -> None:
         if self._finalizer.detach():
             _close(self._home, self._links)
 
     def _open(self) -> None:
-        if self._directory is None:
-            self._home: Home = MemoryHome(self._texts, self._clock)
-        else:
-            home = _BY_DIRECTORY.setdefault(self._directory, DirectoryHome(self._directory))
-            home.join(self._texts, self._clock)
-            self._home = home
+        if isinstance(self._home, DirectoryHome):
+            self._home.join(self._texts, self._clock)
         self._finalizer = weakref.finalize(self, _finalize, self._home, self._links)
 
     def _open_home(self) -> Home:
@@ -132,11 +139,17 @@ class Store:
     def _rest(self) -> None:
         """Hold no thread, lock or descriptor until a client connects again."""
         if self._directory:
-            self.close()
-            self._is_resting = True
+            with self._home.lock:
+                self._is_resting = True
+                self._leave()
         elif self._home.host:
             close_all(self._links)
             self._home.host.stop()
+
+
+def _home_of(directory: Path) -> DirectoryHome:
+    with ADMISSION:
+        return _BY_DIRECTORY.setdefault(directory, DirectoryHome(directory))
 
 
 def _close(home: Home, links: WeakGroup[Link]) -> None:
