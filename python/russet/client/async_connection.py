@@ -83,10 +83,11 @@ class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
 
     async def disconnect(self, *args: Any, **options: Any) -> None:
         requests, self._unanswered = self._unanswered, deque()
-        if not (requests and self.link) or isinstance(sys.exception(), GeneratorExit):
-            return self._close()
-        self.link, spare = None, type(self)(store=self.store, **self._options)
-        await take_back(requests, self.parser.hand_over(), spare)
+        if requests and self.link and not isinstance(sys.exception(), GeneratorExit):
+            self.link, spare = None, type(self)(store=self.store, **self._options)
+            await take_back(requests, self.parser.hand_over(), spare)
+        else:
+            self._close()
 
     def _note_answer(self) -> None:
         if self._unanswered:
