@@ -6,9 +6,11 @@
 //!
 //! A turn may start inside another, which is how a busy script lets others be told BUSY.
 
+mod socket;
 mod stay;
+mod tls;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::rc::Rc;
@@ -19,31 +21,18 @@ use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
-use rustix::buffer::spare_capacity;
-use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendFlags};
 
+pub use self::socket::Socket;
+use self::socket::{Agenda, Connection, with_socket};
 use self::stay::{ALARM, Stay};
+use self::tls::{decrypt, encrypt_next, tls_of};
 use crate::clock;
-use crate::dispatch::{ConnectionCore, ConnectionState, EngineCore};
+use crate::dispatch::{ConnectionCore, EngineCore};
 use crate::gil::GilBound;
 
 const WAKER: Token = Token(usize::MAX);
-const READ_SIZE: usize = 32 << 10;
-/// What one connection may run, and write, before the others have their turn.
+/// What one connection may run before the others have their turn.
 const REQUESTS_A_TURN: usize = 2048;
-const BYTES_A_TURN: usize = 4 << 20;
-/// Output is encrypted piece by piece, so that a large reply is not held twice.
-const PLAINTEXT_AT_ONCE: usize = 256 << 10;
-
-/// A host program may have restored SIGPIPE, which Python ignores.
-#[cfg(target_os = "linux")]
-const SEND_FLAGS: SendFlags = SendFlags::NOSIGNAL;
-#[cfg(not(target_os = "linux"))]
-const SEND_FLAGS: SendFlags = SendFlags::empty();
-
-type Connection = Py<ConnectionCore>;
 
 #[pyclass(frozen, module = "russet._core")]
 pub struct Poller {
@@ -56,108 +45,6 @@ struct State {
     connections: RefCell<AHashMap<Token, Connection>>,
     agenda: Rc<Agenda>,
     stay: Stay,
-}
-
-/// The connections that have something to do.
-struct Agenda {
-    to_run: RefCell<VecDeque<Connection>>,
-    to_write: RefCell<VecDeque<Connection>>,
-    /// Those whose replies wait for the disk. Every turn looks at them again.
-    held: RefCell<AHashMap<RawFd, Connection>>,
-    waker: Waker,
-    /// Whether a turn is under way or already asked for.
-    awake: Cell<bool>,
-}
-
-/// Bytes on their way out. It holds no memory once they have all left.
-#[derive(Default)]
-struct Outbox {
-    bytes: Vec<u8>,
-    sent: usize,
-}
-
-impl Outbox {
-    fn len(&self) -> usize {
-        self.bytes.len() - self.sent
-    }
-
-    fn front(&self, most: usize) -> &[u8] {
-        &self.bytes[self.sent..][..self.len().min(most)]
-    }
-
-    fn advance(&mut self, count: usize) {
-        self.sent += count;
-        if self.len() == 0 {
-            *self = Self::default();
-        }
-    }
-}
-
-pub struct Socket {
-    fd: OwnedFd,
-    agenda: Rc<Agenda>,
-    /// Has `decrypt` and `encrypt`.
-    tls: Option<Py<PyAny>>,
-    /// Replies that wait for their turn to be encrypted.
-    plaintext: Outbox,
-    wire: Outbox,
-    scheduled: Cell<bool>,
-    /// It has more to read or run than its turn allowed.
-    unfinished: bool,
-    /// Events are edges, so these remember what the kernel last said.
-    readable: bool,
-    hung_up: bool,
-    /// Its last byte has been read.
-    ended: bool,
-}
-
-impl Socket {
-    pub fn unsent(&self) -> usize {
-        self.plaintext.len() + self.wire.len()
-    }
-
-    pub fn discard_unsent(&mut self) {
-        (self.plaintext, self.wire) = Default::default();
-    }
-
-    pub fn schedule(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
-        if !self.scheduled.replace(true) {
-            self.agenda.to_run.borrow_mut().push_back(connection.clone().unbind());
-        }
-        if !self.agenda.awake.replace(true) {
-            self.agenda.waker.wake()?;
-        }
-        Ok(())
-    }
-
-    /// Read once onto the end of `buffer`, and give the number of bytes.
-    fn read(&mut self, buffer: &mut Vec<u8>) -> usize {
-        buffer.reserve(READ_SIZE);
-        let room = buffer.capacity() - buffer.len();
-        let result = rustix::net::recv(&self.fd, spare_capacity(buffer), RecvFlags::empty())
-            .map(|(count, _)| count);
-        self.ended = !matches!(result, Ok(1..) | Err(Errno::AGAIN | Errno::INTR));
-        self.readable = match result {
-            Ok(count @ 1..) => count == room || self.hung_up,
-            other => other == Err(Errno::INTR),
-        };
-        result.unwrap_or(0)
-    }
-
-    /// Write once, and give the number of bytes; `None` if the peer is gone.
-    fn write(&mut self) -> Option<usize> {
-        let batch = self.wire.front(BYTES_A_TURN);
-        if batch.is_empty() {
-            return Some(0);
-        }
-        let count =
-            match rustix::io::retry_on_intr(|| rustix::net::send(&self.fd, batch, SEND_FLAGS)) {
-                Err(Errno::AGAIN) => 0,
-                result => result.ok()?,
-            };
-        self.wire.advance(count);
-        Some(count)
-    }
 }
 
 #[pymethods]
@@ -211,18 +98,8 @@ impl Poller {
         let interest = Interest::READABLE | Interest::WRITABLE;
         state.poll.borrow().0.registry().register(&mut SourceFd(&raw), token, interest)?;
         state.connections.borrow_mut().insert(token, connection.clone().unbind());
-        connection.get().state.get(py).socket.replace(Some(Socket {
-            fd,
-            agenda: state.agenda.clone(),
-            tls,
-            plaintext: Outbox::default(),
-            wire: Outbox::default(),
-            unfinished: false,
-            scheduled: false.into(),
-            readable: false,
-            hung_up: false,
-            ended: false,
-        }));
+        let socket = Socket::new(fd, state.agenda.clone(), tls);
+        connection.get().state.get(py).socket.replace(Some(socket));
         Ok(())
     }
 
@@ -407,16 +284,7 @@ impl Poller {
             stats.reads += 1;
             stats.net_input_bytes += count as u64;
         }
-        if let Some(tls) = tls {
-            let decrypted = tls.call_method1(intern!(py, "decrypt"), (ciphertext,))?;
-            let (plaintext, ended): (Bound<PyBytes>, bool) = decrypted.extract()?;
-            client.input.borrow_mut().bytes.extend_from_slice(plaintext.as_bytes());
-            with_socket(client, |socket| {
-                socket.ended |= ended;
-                socket.hung_up |= ended;
-            });
-        }
-        Ok(())
+        tls.map_or(Ok(()), |tls| decrypt(client, &tls, ciphertext))
     }
 
     fn write(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
@@ -474,33 +342,4 @@ impl Poller {
         drop(socket);
         connection.call_method0(intern!(py, "release")).map(drop)
     }
-}
-
-fn with_socket<T>(client: &ConnectionState, step: impl FnOnce(&mut Socket) -> T) -> Option<T> {
-    client.socket.borrow_mut().as_mut().map(step)
-}
-
-fn tls_of<'py>(connection: &Bound<'py, ConnectionCore>) -> Option<Bound<'py, PyAny>> {
-    let py = connection.py();
-    with_socket(connection.get().state.get(py), |socket| {
-        Some(socket.tls.as_ref()?.bind(py).clone())
-    })?
-}
-
-/// Once the wire is clear, put the next piece on it. A handshake has output of its own.
-fn encrypt_next(client: &ConnectionState, tls: &Bound<PyAny>) -> PyResult<()> {
-    let py = tls.py();
-    let piece = with_socket(client, |socket| {
-        (socket.wire.len() == 0).then(|| {
-            let piece = PyBytes::new(py, socket.plaintext.front(PLAINTEXT_AT_ONCE));
-            socket.plaintext.advance(piece.as_bytes().len());
-            piece
-        })
-    });
-    let Some(piece) = piece.flatten() else { return Ok(()) };
-    let is_last = client.closing.get() && !client.running.get() && client.output_size() == 0;
-    let ciphertext = tls.call_method1(intern!(py, "encrypt"), (piece, is_last))?;
-    let bytes = ciphertext.cast::<PyBytes>()?.as_bytes().to_vec();
-    with_socket(client, |socket| socket.wire.bytes = bytes);
-    Ok(())
 }
