@@ -1,7 +1,10 @@
 """A MariaDB server of the tests' own, reached through a Unix socket."""
 
+import contextlib
 import getpass
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pymysql
 
@@ -53,3 +56,14 @@ class MariaDB:
             return self("SELECT 1")
         except pymysql.OperationalError:
             return False
+
+
+@contextlib.contextmanager
+def running_mariadb():
+    with tempfile.TemporaryDirectory() as directory:  # A socket's path must be short.
+        server = MariaDB(Path(directory))
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()

@@ -1,12 +1,9 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
 from russet.patterns import Invalidator
 from russet.patterns.mysql import BinlogError, BinlogInvalidator
 from tests.patterns import workers
-from tests.patterns.mariadb import MariaDB
+from tests.patterns.mariadb import running_mariadb
 from tests.patterns.targets import impatient
 from tests.support.waiting import eventually
 
@@ -17,13 +14,8 @@ KEYS = {"user:1", "user:2", "user:3", "email:ann@a", "email:bob@b", "email:zoë@
 
 @pytest.fixture(scope="session")
 def sql():
-    with tempfile.TemporaryDirectory() as directory:  # A socket's path must be short.
-        server = MariaDB(Path(directory))
-        try:
-            server.start()
-            yield server
-        finally:
-            server.stop()
+    with running_mariadb() as server:
+        yield server
 
 
 @pytest.fixture
