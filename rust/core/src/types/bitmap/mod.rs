@@ -6,6 +6,7 @@
 mod combine;
 pub mod field;
 
+use std::array::from_fn;
 use std::ops::Range;
 
 pub use combine::Operator;
@@ -55,14 +56,43 @@ fn split_at_bytes(bits: Range<usize>) -> (Range<usize>, Range<usize>, Range<usiz
     (bits.start..whole.start * 8, whole.clone(), whole.end * 8..bits.end)
 }
 
+/// Four words, which the compiler keeps in one vector.
+type Row = [u64; 4];
+
+/// Harley and Seal's method: rows are added column by column into counters of three bits, so that
+/// only the carries, one row in eight, need counting.
 #[multiversion(targets("x86_64+avx512f+avx512vpopcntdq", "x86_64+avx2+popcnt", "x86_64+popcnt"))]
 fn count_ones(bytes: &[u8]) -> usize {
-    let (words, rest) = bytes.as_chunks();
-    let mut ones = 0;
-    for word in words {
-        ones += u64::from_ne_bytes(*word).count_ones() as usize;
+    let (blocks, rest) = bytes.as_chunks::<256>();
+    let [mut ones, mut twos, mut fours, mut carries] = [Row::default(); 4];
+    for block in blocks {
+        let row = |n: usize| from_fn(|at| u64::from_ne_bytes(block.as_chunks().0[4 * n + at]));
+        let (a, b) = (add_rows(&mut ones, row(0), row(1)), add_rows(&mut ones, row(2), row(3)));
+        let first = add_rows(&mut twos, a, b);
+        let (a, b) = (add_rows(&mut ones, row(4), row(5)), add_rows(&mut ones, row(6), row(7)));
+        let eights = add_rows(&mut fours, first, add_rows(&mut twos, a, b));
+        carries = from_fn(|at| carries[at] + u64::from(eights[at].count_ones()));
     }
-    ones + rest.iter().map(|byte| byte.count_ones() as usize).sum::<usize>()
+    let (words, rest) = rest.as_chunks();
+    let mut count = 8 * carries.iter().sum::<u64>() as usize;
+    for at in 0..4 {
+        count += (4 * fours[at].count_ones() + 2 * twos[at].count_ones()) as usize;
+        count += ones[at].count_ones() as usize;
+    }
+    for word in words {
+        count += u64::from_ne_bytes(*word).count_ones() as usize;
+    }
+    count + rest.iter().map(|byte| byte.count_ones() as usize).sum::<usize>()
+}
+
+/// Add two rows of bits to `sum`, and give the carries.
+#[inline(always)]
+fn add_rows(sum: &mut Row, a: Row, b: Row) -> Row {
+    from_fn(|at| {
+        let (old, half) = (sum[at], sum[at] ^ a[at]);
+        sum[at] = half ^ b[at];
+        (old & a[at]) | (half & b[at])
+    })
 }
 
 /// How many bytes at the start equal `filler`.
@@ -87,8 +117,9 @@ mod tests {
 
     fn runs_of_bytes() -> impl Strategy<Value = Vec<u8>> {
         let run = (prop_oneof![Just(0), Just(0xff), any::<u8>()], 0..600usize);
-        prop::collection::vec(run.prop_map(|(byte, len)| vec![byte; len]), 0..4)
-            .prop_map(|runs| runs.concat())
+        let noise = prop::collection::vec(any::<u8>(), 0..600);
+        let piece = prop_oneof![3 => run.prop_map(|(byte, len)| vec![byte; len]), 1 => noise];
+        prop::collection::vec(piece, 0..4).prop_map(|pieces| pieces.concat())
     }
 
     proptest! {

@@ -4,6 +4,7 @@
 //! of its own, and the loops that pack and unpack need no shuffling on this side to be vectorised.
 
 use multiversion::multiversion;
+use wide::u8x16;
 
 use super::dense::{self, GROUPS};
 use super::{REGISTERS, estimate};
@@ -78,10 +79,22 @@ fn histogram(planes: &Planes) -> [u32; 64] {
         let (mut rank, mut left) =
             (plane.iter().fold(u8::MAX, |low, &r| low.min(r)), GROUPS as u32);
         while left > 0 {
-            let found = memchr::memchr_iter(rank, plane).count() as u32;
+            let found = occurrences(rank, plane);
             histogram[usize::from(rank)] += found;
             (rank, left) = (rank + 1, left - found);
         }
     }
     histogram
+}
+
+/// Tallies are bytes, which fill a vector best. A plane has too few rows to overflow them.
+#[inline(always)]
+fn occurrences(rank: u8, plane: &[u8; GROUPS]) -> u32 {
+    let (wanted, mut tallies) = (u8x16::splat(rank), [u8x16::ZERO; 4]);
+    for row in plane.as_chunks::<64>().0 {
+        for (tally, &ranks) in tallies.iter_mut().zip(row.as_chunks().0) {
+            *tally -= u8x16::from_array(ranks).simd_eq(wanted); // A match is all ones, or -1.
+        }
+    }
+    tallies.iter().flat_map(|tally| tally.to_array()).map(u32::from).sum()
 }
