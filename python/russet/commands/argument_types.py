@@ -20,7 +20,7 @@ def _parse_cursor(word: bytes) -> int:
     return int(found[2])
 
 
-def _parse_timeout(word: bytes) -> float:
+def to_timeout(word: bytes) -> float:
     seconds = parse_float(word)
     if seconds is None:
         raise CommandError("ERR timeout is not a float or out of range")
@@ -31,8 +31,6 @@ def _parse_timeout(word: bytes) -> float:
     return math.ceil(milliseconds) / 1000
 
 
-to_timeout = Converter.parsed(_parse_timeout)
-
 Cursor = Annotated[int, Converter.parsed(_parse_cursor)]
-Timeout = Annotated[float, to_timeout]
+Timeout = Annotated[float, Converter.parsed(to_timeout)]
 """In seconds; 0 is for ever."""

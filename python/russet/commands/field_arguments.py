@@ -38,9 +38,13 @@ def type_error_first(
     try:
         return read(*inputs)
     except CommandError:
-        if call.db.type_of(key, counted=False) not in (None, "hash"):
-            raise CommandError(WRONG_TYPE) from None
+        check_is_hash(call, key)
         raise
+
+
+def check_is_hash(call: Connection, key: bytes) -> None:
+    if call.db.type_of(key, counted=False) not in (None, "hash"):
+        raise CommandError(WRONG_TYPE) from None
 
 
 def read_fields(words: Words) -> Words:

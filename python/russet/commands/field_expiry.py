@@ -7,6 +7,7 @@ condition refused the change, 1 if it was changed, and 2 if the deadline was due
 from russet.commands.field_arguments import (
     FIELDS,
     TIME_FORMS,
+    check_is_hash,
     read_access,
     read_expire,
     read_fields,
@@ -15,7 +16,7 @@ from russet.commands.field_arguments import (
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import key
-from russet.engine.replies import Reply
+from russet.engine.replies import CommandError, Reply
 
 command = Family("hash", "@hash")
 
@@ -24,10 +25,11 @@ _TIMES = "EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseco
 
 def _declare_setter(name: str, form: bytes, argument: str, summary: str) -> None:
     def set_deadlines(call: Connection, key: bytes, *words: bytes) -> list[int]:
-        now = call.engine.keyspace.now
-        fields, deadline, condition = type_error_first(
-            call, key, read_expire, name, form, now, words
-        )
+        try:
+            fields, deadline, condition = read_expire(name, form, call.engine.keyspace.now, words)
+        except CommandError:
+            check_is_hash(call, key)
+            raise
         return call.db.hash_expire(key, fields, deadline, condition)
 
     set_deadlines.__doc__ = summary

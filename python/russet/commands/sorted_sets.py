@@ -3,7 +3,7 @@
 from russet.commands.argument_types import Cursor, to_timeout
 from russet.commands.members import parse_sample, scan_options
 from russet.commands.multi_pop import parse_multi_pop
-from russet.engine.arguments import Count, one_of
+from russet.engine.arguments import one_of
 from russet.engine.blocking import wait_for_keys
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
@@ -107,16 +107,15 @@ def zscan(call: Connection, key: bytes, cursor: Cursor, *words: bytes) -> Reply:
     return call.db.zset_scan(key, cursor, count, pattern)
 
 
-@command("write fast", key(_POPPED))
-def zpopmin(call: Connection, key: bytes, count: Count | None = None) -> Reply:
-    """Remove and give the members with the lowest scores."""
-    return call.db.zset_pop(key, False, count)
-
-
-@command("write fast", key(_POPPED))
-def zpopmax(call: Connection, key: bytes, count: Count | None = None) -> Reply:
-    """Remove and give the members with the highest scores."""
-    return call.db.zset_pop(key, True, count)
+for _name, _end in (("zpopmin", "lowest"), ("zpopmax", "highest")):
+    command.native(
+        f"Remove and give the members with the {_end} scores.",
+        "write fast",
+        key(_POPPED),
+        name=_name,
+        arity=-2,
+        syntax="key [count]",
+    )
 
 
 @command("write", counted_keys(_POPPED), arity=-4, syntax=_MULTI_POP)

@@ -13,7 +13,7 @@ use crate::strings::Strings;
 /// Write the reply of the SCAN family. `page` writes the items, and gives their number and the
 /// next cursor.
 pub fn write_scan_page(out: &mut ReplyWriter, page: impl FnOnce(&mut ReplyWriter) -> (usize, u64)) {
-    let (mut items, mut cursor) = (Vec::new(), 0);
+    let (mut items, mut cursor) = (Vec::with_capacity(512), 0);
     ReplyWriter::new(&mut items, out.protocol()).counted(ReplyWriter::array, |items| {
         let (count, next) = page(items);
         cursor = next;

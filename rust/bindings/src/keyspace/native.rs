@@ -21,6 +21,8 @@ pub fn handler(name: &str) -> Option<Handler> {
         "lpush" => |db, arguments, out| push(db, arguments, End::Front, out),
         "rpush" => |db, arguments, out| push(db, arguments, End::Back, out),
         "zadd" => zset::zadd,
+        "zpopmin" => |db, arguments, out| zset::zpop(db, arguments, false, out),
+        "zpopmax" => |db, arguments, out| zset::zpop(db, arguments, true, out),
         _ => return None,
     })
 }

@@ -51,6 +51,12 @@ impl<V> Dict<V> {
         self.entries.prefetch(position);
     }
 
+    /// Start to load the part of the index that leads to an entry.
+    #[inline]
+    pub fn prefetch_bucket(&self, position: usize) {
+        self.index.prefetch(&self.entries[position].0);
+    }
+
     #[inline]
     pub fn value_mut(&mut self, position: usize) -> &mut V {
         &mut self.entries[position].1

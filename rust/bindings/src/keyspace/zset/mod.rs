@@ -14,6 +14,7 @@ use russet_core::types::zset::{Conditions, Scored, SortedSet, Updated, scanned_s
 use russet_core::{Error, Result};
 use smallvec::SmallVec;
 
+pub use self::pops::zpop;
 use super::Db;
 use super::keys::write_scan_page;
 use crate::errors::Outcome;

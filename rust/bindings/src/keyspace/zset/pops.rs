@@ -1,15 +1,19 @@
 //! Taking members from either end of a sorted set.
 
 use pyo3::prelude::*;
+use russet_core::codec::numbers::parse_int;
 use russet_core::codec::resp::ReplyWriter;
-use russet_core::keyspace::Write;
+use russet_core::keyspace::{self as core, Write};
 use russet_core::types::Object;
 use russet_core::types::zset::SortedSet;
+use russet_core::{Error, Result};
 
 use super::Db;
 use crate::errors::Outcome;
 use crate::reply::Reply;
 use crate::strings::Strings;
+
+const BAD_COUNT: Error = Error::new("ERR value is out of range, must be positive");
 
 /// Remove `count` members, which must exist, writing each with its score after `open_pair`.
 #[inline]
@@ -30,29 +34,35 @@ fn pop(
     zset.changed(count, if highest { "zpopmax" } else { "zpopmin" });
 }
 
+/// ZPOPMIN and ZPOPMAX.
+#[inline]
+pub fn zpop(
+    db: &mut core::Db,
+    arguments: &[&[u8]],
+    highest: bool,
+    out: &mut ReplyWriter,
+) -> Result<()> {
+    let count = match arguments {
+        [_] => None,
+        [_, count] => {
+            Some(parse_int(count).and_then(|n| usize::try_from(n).ok()).ok_or(BAD_COUNT)?)
+        }
+        _ => return Err(Error::SYNTAX),
+    };
+    match (db.write::<SortedSet>(arguments[0])?, count) {
+        (None, _) => out.array(0),
+        (Some(mut zset), None) => pop(&mut zset, highest, 1, out, |out| out.array(2)),
+        (Some(mut zset), Some(count)) => {
+            let count = count.min(zset.len());
+            out.pairs(count);
+            pop(&mut zset, highest, count, out, |out| out.pair());
+        }
+    }
+    Ok(())
+}
+
 #[pymethods]
 impl Db {
-    fn zset_pop(
-        &self,
-        py: Python,
-        key: &[u8],
-        highest: bool,
-        count: Option<usize>,
-    ) -> Outcome<Reply> {
-        self.reply(py, |db, out| {
-            match (db.write::<SortedSet>(key)?, count) {
-                (None, _) => out.array(0),
-                (Some(mut zset), None) => pop(&mut zset, highest, 1, out, |out| out.array(2)),
-                (Some(mut zset), Some(count)) => {
-                    let count = count.min(zset.len());
-                    out.pairs(count);
-                    pop(&mut zset, highest, count, out, |out| out.pair());
-                }
-            }
-            Ok(())
-        })
-    }
-
     /// Pop from the first key that exists, replying as ZMPOP does or, with no count, as BZPOPMIN.
     fn zset_pop_first(
         &self,

@@ -21,7 +21,9 @@ use crate::{Rng, memory};
 
 /// Enough for 2^31 nodes.
 const MOST_LANES: usize = 15;
-/// Of a range in a set too large for the cache, so many members are loaded ahead.
+/// A set of this many members is too large for the cache.
+const UNCACHED: usize = 32_768;
+/// Of a range in such a set, so many members are loaded ahead.
 const PREFETCHED: usize = 1024;
 /// The top bit of [`Node::back`], set if the node is in any lane above the bottom one.
 const TALL: u32 = 1 << 31;
@@ -153,7 +155,7 @@ impl Skiplist {
 
     /// The members with these ranks, counted from 0.
     pub fn range(&self, ranks: Range<usize>, reverse: bool) -> Iter<'_> {
-        if ranks.len() >= 32 && self.len() >= 32_768 {
+        if ranks.len() >= 32 && self.len() >= UNCACHED {
             let near = ranks.len().min(PREFETCHED);
             let start = if reverse { ranks.end - near } else { ranks.start };
             self.prefetch_run(start, near);
@@ -199,7 +201,7 @@ impl Skiplist {
     pub fn remove_range(&mut self, ranks: Range<usize>) {
         let path = self.path_past(ranks.start);
         let mut doomed = self.after(path.node);
-        for _ in ranks {
+        for _ in ranks.clone() {
             let next = self.node(doomed).next;
             self.unlink(&path, doomed);
             self.release(doomed);
@@ -208,6 +210,11 @@ impl Skiplist {
             }
         }
         self.reclaim_links();
+        if self.len() >= UNCACHED && ranks.start == 0 {
+            self.prefetch_pops(self.first, |node| node.next);
+        } else if self.len() >= UNCACHED && ranks.start == self.len() {
+            self.prefetch_pops(self.last, Node::previous);
+        }
     }
 
     /// Pass every node that `is_before` accepts, given its score, position and rank.
@@ -259,6 +266,17 @@ impl Skiplist {
                 true
             });
         }
+    }
+
+    /// Start to load what the next pops will read. Each step needs only what the last pop loaded.
+    fn prefetch_pops(&self, end: u32, inwards: impl Fn(&Node) -> u32) {
+        self.nodes.prefetch_bucket(end as usize);
+        let (member, second) = self.nodes.at(inwards(self.node(end)) as usize);
+        memory::prefetch(member);
+        self.nodes.prefetch(inwards(second) as usize);
+        let to_be_moved = self.node(self.len() as u32 - 1);
+        self.nodes.prefetch(to_be_moved.next as usize);
+        self.nodes.prefetch(to_be_moved.previous() as usize);
     }
 
     /// A link, with both that may be read after it on their way while its score is compared.

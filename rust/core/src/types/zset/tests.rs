@@ -126,7 +126,7 @@ fn a_foreign_listpack_is_checked_and_put_in_order() {
 }
 
 #[test]
-fn ranges_are_right_in_a_set_large_enough_to_be_prefetched() {
+fn ranges_and_pops_are_right_in_a_set_large_enough_to_be_prefetched() {
     let (mut zset, limits, len) = (SortedSet::default(), Limits::default(), 40_000);
     for n in (0..len).map(|n| n * 7919 % len) {
         zset.update(n.to_string().as_bytes(), n as f64, Conditions::default(), &limits).unwrap();
@@ -135,5 +135,11 @@ fn ranges_are_right_in_a_set_large_enough_to_be_prefetched() {
         let ranks = start..len.min(start + 32 + start % 1500);
         let scores = |reverse| zset.range(ranks.clone(), reverse).map(|(_, score)| score as usize);
         assert!(scores(false).eq(ranks.clone()) && scores(true).eq(ranks.clone().rev()));
+    }
+    for popped in 1..5000 {
+        zset.remove_range(0..1);
+        zset.remove_range(zset.len() - 1..zset.len());
+        let end = |reverse| zset.range(0..zset.len(), reverse).next().unwrap().1 as usize;
+        assert_eq!((end(false), end(true)), (popped, len - 1 - popped));
     }
 }
