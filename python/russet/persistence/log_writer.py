@@ -1,6 +1,6 @@
 """Appending effects to the log, syncing them, and acknowledging nothing that the log lacks.
 
-Offsets are those of the engine's stream of effects. All but `sync` and `wait_until_durable` need
+Offsets are those of the engine's stream of effects. All but the methods that wait for the disk need
 the engine held. The thread that syncs never takes the engine, so it can be joined at any time.
 """
 
@@ -38,6 +38,8 @@ class LogWriter:
         self.skips_timed_syncs = False
         self._engine, self._keyspace = engine, engine.keyspace
         self._callers_sync = callers_sync
+        self._about_to_sync: int | None = None
+        """The thread that is in `run_and_sync`."""
         self._on_synced = on_synced
         self._descriptor = -1
         self._is_listed = threading.Event()
@@ -111,6 +113,22 @@ class LogWriter:
                 self.fail(error)
             else:
                 self.synced = written
+
+    def run_and_sync(self, work: Callable[[], object]) -> bool:
+        """Do some work, then wait for the disk if a reply does, and say whether one did.
+
+        The writer's own thread would sync too, but passing the GIL there and back takes longer.
+        """
+        self._about_to_sync = threading.get_ident()
+        try:
+            work()
+        finally:
+            self._about_to_sync = None
+            if is_due := self._always and self.written > self._engine.acknowledged_offset:
+                self.sync(self.written)
+                with self._engine.lock:
+                    self._settle_if_open()
+        return is_due
 
     def hurry(self) -> None:
         """Have the next sync happen now, if the policy has any."""
@@ -212,11 +230,11 @@ class LogWriter:
         self.settle()
 
     def _sync_before_replies(self) -> None:
-        if self._callers_sync:
-            self._wake.set()
-        else:
+        if not self._callers_sync:
             self.sync(self.written)
             self.settle()
+        elif self._about_to_sync != threading.get_ident():
+            self._wake.set()
 
     def _recover(self) -> None:
         if self._always:

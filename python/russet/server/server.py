@@ -30,6 +30,7 @@ from russet.engine.network_settings import show_address
 from russet.engine.part import Part
 from russet.engine.replies import OK, CommandError, Reply
 from russet.engine.settings import ConfigError, Setting
+from russet.persistence.data import Persistence
 from russet.server import tls
 from russet.server.listeners import Listener, open_tcp, open_unix, tune_tcp
 
@@ -111,7 +112,7 @@ class Server(Part):
         self._poller = Poller(engine)
         undo(delattr, self, "_poller")  # Its descriptors close when it is dropped.
         undo(self._poller.close)
-        turn = self._poller.turn_and_stay if self.owns_process else self._poller.turn
+        turn = self._poller.turn_and_stay if self.owns_process else self._turn_and_sync
         self._loop.add_reader(self._poller.fileno(), turn)
         undo(self._loop.remove_reader, self._poller.fileno())
         self._resume_accepting()
@@ -133,6 +134,13 @@ class Server(Part):
         engine.part(Load)
         self._handles["tick"] = self._loop.call_later(engine.tick_seconds, self._tick)
         self._handles["timers"] = self._loop.call_later(_SHORTEST_WAIT, self._run_timers)
+
+    def _turn_and_sync(self) -> None:
+        """An embedded store's log is synced outside the engine, and replies leave in a next turn."""
+        persistence = self.engine.existing(Persistence)
+        writer = persistence.log.writer if persistence else None
+        if not writer or writer.run_and_sync(self._poller.turn):
+            self._poller.turn()
 
     # Listening.
 
