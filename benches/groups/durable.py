@@ -22,8 +22,8 @@ def sets_a_second(client, seconds):
     return calls / elapsed
 
 
-def own(path, appendfsync, pipe):
-    os.sched_setaffinity(0, {SERVER_CORE})
+def own(path, appendfsync, core, pipe):
+    os.sched_setaffinity(0, {core})
     with russet.Store(path, appendfsync=appendfsync):
         pipe.send("open")
         pipe.recv()
@@ -33,7 +33,7 @@ def own(path, appendfsync, pipe):
 def owner_elsewhere(path, appendfsync):
     spawning = multiprocessing.get_context("spawn")
     ours, theirs = spawning.Pipe()
-    owner = spawning.Process(target=own, args=(path, appendfsync, theirs))
+    owner = spawning.Process(target=own, args=(path, appendfsync, SERVER_CORE, theirs))
     owner.start()
     theirs.close()
     try:
@@ -46,20 +46,18 @@ def owner_elsewhere(path, appendfsync):
 
 
 def measure(run):
+    """Each row has a directory to itself, so that no other store is syncing or rewriting."""
     for appendfsync in ("everysec", "always"):
-        with (
-            tempfile.TemporaryDirectory() as top,
-            Server("redis", appendonly="yes", appendfsync=appendfsync) as server,
-            owner_elsewhere(f"{top}/shared", appendfsync),
-            russet.Store(f"{top}/own", appendfsync=appendfsync) as store,
-            russet.Redis(f"{top}/shared") as guest,
-        ):
-            clients = {
-                "In the owner": russet.Redis(store=store),
-                "From another process": guest,
-                "redis-py": redis.Redis("127.0.0.1", server.port),
-            }
-            samples = run.alternate(clients, lambda c: sets_a_second(c, run.size(0.5, 0.2)))
         for place, least in [("In the owner", 10), ("From another process", 1)]:
-            pair = {"russet": samples[place], "redis-py": samples["redis-py"]}
-            yield Row(f"{place}, {appendfsync}", "calls / s", pair, at_least(least))
+            with contextlib.ExitStack() as stack:
+                path = stack.enter_context(tempfile.TemporaryDirectory())
+                server = Server("redis", appendonly="yes", appendfsync=appendfsync)
+                stack.enter_context(server)
+                if place == "From another process":
+                    stack.enter_context(owner_elsewhere(path, appendfsync))
+                clients = {
+                    "russet": stack.enter_context(russet.Redis(path, appendfsync=appendfsync)),
+                    "redis-py": stack.enter_context(redis.Redis("127.0.0.1", server.port)),
+                }
+                samples = run.alternate(clients, lambda c: sets_a_second(c, run.size(0.5, 0.2)))
+            yield Row(f"{place}, {appendfsync}", "calls / s", samples, at_least(least))
