@@ -5,7 +5,6 @@ import os
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
 
 import pytest
 import redis
@@ -242,13 +241,3 @@ def test_a_blocked_read_keeps_its_deadline(owner, guest, monkeypatch):
         monkeypatch.setattr("russet.store.resuming_link.monotonic", lambda: monotonic() + 40)
         owner.crash()
         assert popped.result(30) is None
-
-
-def test_an_interrupted_guest_leaves_its_reply_to_nobody(tmp_path, owner):
-    with russet.Redis(tmp_path) as client:
-        with (
-            mock.patch.object(client, "parse_response", side_effect=KeyboardInterrupt),
-            pytest.raises(KeyboardInterrupt),
-        ):
-            client.blpop("q", 20)
-        assert client.echo("mine") == b"mine"

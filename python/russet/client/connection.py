@@ -6,7 +6,7 @@ from typing import Any
 import redis
 
 from russet._core import Shortcut
-from russet.client.lending import lend
+from russet.client.lending import Relay, lend
 from russet.client.options import connection_options
 from russet.client.parser import SyncParser
 from russet.store.link import Link
@@ -39,6 +39,15 @@ class EmbeddedConnection(redis.UnixDomainSocketConnection):
         whole = command if isinstance(command, bytes) else b"".join(command)
         super().send_packed_command([whole], check_health)  # type: ignore[no-untyped-call]
 
+    def exchange(self, request: bytes) -> object:
+        """Send one request and give its reply."""
+
+        def attempt() -> object:
+            self.send_packed_command([request])
+            return self.read_response()
+
+        return self.retry.call_with_retry(attempt, lambda _: self.disconnect())  # type: ignore[no-untyped-call]
+
     def _connect(self) -> "_AsSocket":
         try:
             self.link = self.store._open_link()
@@ -64,16 +73,30 @@ class _AsSocket:
 
 class EmbeddedPool(redis.ConnectionPool):
     def __init__(self, **options: Any) -> None:
-        self.shortcut = Shortcut()
+        self._relay = Relay()
+        self.shortcut = Shortcut(self._relay)
         options.setdefault("connection_class", EmbeddedConnection)
         super().__init__(**options)
 
     def get_connection(self, *args: Any, **options: Any) -> Any:
+        self._recall()
         connection = super().get_connection(*args, **options)
         self.shortcut.withdraw()
         return connection
 
     def release(self, connection: Any) -> None:
+        if not (isinstance(connection, EmbeddedConnection) and self._relay.keep(connection)):
+            self._take_back(connection)
+
+    def disconnect(self, *args: Any, **options: Any) -> None:
+        self._recall()
+        super().disconnect(*args, **options)
+
+    def _recall(self) -> None:
+        for connection in self._relay.surrender():
+            self._take_back(connection)
+
+    def _take_back(self, connection: Any) -> None:
         if isinstance(connection, EmbeddedConnection):
             if isinstance(connection.link, ResumingLink) and connection.link.owes_replies:
                 # Its caller was interrupted, and redis-py would give the next one that reply.

@@ -69,13 +69,20 @@ class ResumingLink:
     def owes_replies(self) -> bool:
         return bool(self._unanswered)
 
+    def is_quiet(self) -> bool:
+        """Whether it leads to another process, and nothing is on its way in either direction."""
+        link = self._link
+        is_busy = self._unanswered or self._replies or self._ended
+        return isinstance(link, SocketLink) and not (is_busy or link.has_news())
+
     def send(self, requests: bytes) -> None:
         self._check_open()
         with self._state:
             if starts_batch := not self._unanswered:
                 self._waiting_since = monotonic()
             added = [_Request(argv, encoded) for argv, encoded in split_requests(requests) if argv]
-            if starts_batch and len(added) == 1 and not self._setup.is_in_transaction:
+            is_xread = len(added) == 1 and added[0].argv[0].lower() == b"xread"
+            if is_xread and starts_batch and not self._setup.is_in_transaction:
                 added = [*_anchors(added[0]), *added]
             self._unanswered += added
             self._transmit(added, starts_batch)
@@ -249,8 +256,6 @@ class ResumingLink:
 def _anchors(read: _Request) -> Iterator[_Request]:
     """Requests that find out what each `$` of an XREAD means now, in case it must be sent again."""
     argv = read.argv
-    if argv[0].lower() != b"xread":
-        return
     options = next((n for n, word in enumerate(argv, 1) if word.lower() == b"streams"), len(argv))
     streams = (len(argv) - options) // 2
     for position in range(options + streams, len(argv)):

@@ -45,6 +45,9 @@ class SocketLink:
     def wait(self, seconds: float | None) -> None:
         self._poll(select.POLLIN | (select.POLLOUT if self._unsent else 0), seconds)
 
+    def has_news(self) -> bool:
+        return bool(self._poll(select.POLLIN, 0))
+
     def has_hung_up(self) -> bool:
         """Whether the other end has gone, even if some of what it sent is still unread."""
         return bool(self._poll(select.POLLIN, 0) & select.POLLHUP)

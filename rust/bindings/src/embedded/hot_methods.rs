@@ -30,6 +30,7 @@ impl HotMethods {
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.shortcut)?;
         visit.call(&self.response_callbacks)
     }
 

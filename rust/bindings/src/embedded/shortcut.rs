@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyString, PyTuple};
-use russet_core::codec::resp::Arguments;
+use pyo3::{PyTraverseError, PyVisit, intern};
+use russet_core::codec::resp::{Arguments, write_request};
 use smallvec::SmallVec;
 
 use super::replies::Decoder;
@@ -18,7 +18,11 @@ use crate::gil::GilBound;
 /// It takes only what is sure to end at once in a single reply. For anything else it answers
 /// `NotImplemented`, and the client goes redis-py's way.
 #[pyclass(frozen, module = "russet._core")]
-pub struct Shortcut(GilBound<State>);
+pub struct Shortcut {
+    state: GilBound<State>,
+    /// With no loan, it is given the encoded request, for a store that another process owns.
+    relay: Option<Py<PyAny>>,
+}
 
 #[derive(Default)]
 struct State {
@@ -39,8 +43,13 @@ const LARGEST_KEPT_REPLY: usize = 16 << 10;
 #[pymethods]
 impl Shortcut {
     #[new]
-    fn new() -> Self {
-        Self(GilBound::default())
+    #[pyo3(signature = (relay = None))]
+    fn new(relay: Option<Py<PyAny>>) -> Self {
+        Self { state: GilBound::default(), relay }
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.relay)
     }
 
     /// Without `confirm`, a call that might have to wait for the disk is declined.
@@ -51,11 +60,11 @@ impl Shortcut {
         decoder: Py<Decoder>,
         confirm: Option<Py<PyAny>>,
     ) {
-        self.0.get(py).loan.replace(Some(Loan { connection, decoder, confirm }));
+        self.state.get(py).loan.replace(Some(Loan { connection, decoder, confirm }));
     }
 
     fn withdraw(&self, py: Python) {
-        self.0.get(py).loan.take();
+        self.state.get(py).loan.take();
     }
 
     /// Run a request, and pass its reply through redis-py's callback for that command.
@@ -111,14 +120,14 @@ impl Shortcut {
     }
 
     fn call<'py>(&self, py: Python<'py>, words: &[&[u8]]) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let state = self.0.get(py);
+        let state = self.state.get(py);
         let Some((connection, decoder)) = state
             .loan
             .borrow()
             .as_ref()
             .map(|loan| (loan.connection.bind(py).clone(), loan.decoder.bind(py).clone()))
         else {
-            return Ok(None);
+            return self.pass_on(py, words);
         };
         let runner = Runner::new(&connection);
         let engine = runner.engine.get();
@@ -157,6 +166,19 @@ impl Shortcut {
             state.reply.replace(reply);
         }
         Ok(Some(value))
+    }
+
+    #[inline(never)]
+    fn pass_on<'py>(
+        &self,
+        py: Python<'py>,
+        words: &[&[u8]],
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let Some(relay) = &self.relay else { return Ok(None) };
+        let mut request = Vec::new();
+        write_request(&mut request, words);
+        let value = relay.bind(py).call1((request,))?;
+        Ok((!value.is(py.NotImplemented())).then_some(value))
     }
 }
 
