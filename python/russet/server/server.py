@@ -136,7 +136,7 @@ class Server(Part):
         self._handles["timers"] = self._loop.call_later(_SHORTEST_WAIT, self._run_timers)
 
     def _turn_and_sync(self) -> None:
-        """An embedded store's log is synced outside the engine, and replies leave in a next turn."""
+        """An embedded log is synced outside the engine, and held replies leave in a next turn."""
         persistence = self.engine.existing(Persistence)
         writer = persistence.log.writer if persistence else None
         if not writer or writer.run_and_sync(self._poller.turn):
