@@ -5,6 +5,7 @@ size takes several gigabytes.
 """
 
 import gc
+import logging
 from functools import partial
 from itertools import pairwise
 
@@ -89,6 +90,7 @@ def figures(size):
 
 
 def measure(run):
+    logging.getLogger("russet").setLevel(logging.ERROR)  # Every node would report the crash.
     for size in run.size([10, 30, 100, 300, 1000], [10, 30]):
         if run.wants(f"{size} nodes"):
             gc.collect()
