@@ -18,13 +18,15 @@ pub fn seal(mut body: Vec<u8>, version: u16) -> Vec<u8> {
     body
 }
 
-/// The body and the version, unless the version is unknown or the checksum is wrong.
+/// The body and the version, unless the version is unknown or the checksum is wrong. As in a
+/// file, a checksum of zero means that none was computed.
 pub fn open(payload: &[u8]) -> Option<(&[u8], u16)> {
     let (sealed, stated) = payload.split_last_chunk()?;
     let (body, version) = sealed.split_last_chunk()?;
     let version = u16::from_le_bytes(*version);
     let is_known = version <= NEWEST_VERSION || version == VALKEY_VERSION;
-    (is_known && checksum(sealed) == u64::from_le_bytes(*stated)).then_some((body, version))
+    let stated = u64::from_le_bytes(*stated);
+    (is_known && (stated == 0 || stated == checksum(sealed))).then_some((body, version))
 }
 
 pub fn of_value(held: ValueRef, deadlines: FieldDeadlines, compresses: bool) -> Vec<u8> {
