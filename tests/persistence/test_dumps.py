@@ -39,7 +39,7 @@ def test_the_frame_is_checked(client):
 def test_a_checksum_of_zero_is_none(client, reference):
     for server in (client, reference):
         assert server("RESTORE", "a", 0, sealed(b"\0\1x")[:-8] + bytes(8)) == OK
-        assert server("RESTORE", "b", 0, sealed(b"\0\5x")[:-8] + bytes(8)) == BAD_BODY
+        assert server("RESTORE", "b", 0, sealed(b"\x63\1x")[:-8] + bytes(8)) == BAD_BODY
 
 
 @pytest.mark.parametrize(
