@@ -6,6 +6,8 @@ import russet
 @pytest.mark.parametrize("is_durable", [False, True])
 def test_a_child_reaches_the_same_store(tmp_path, start_program, is_durable):
     source = """
+        import warnings
+        warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
         r = russet.Redis(sys.argv[1])
         r.incr("n")
         for ending in (os._exit, sys.exit):
@@ -96,3 +98,14 @@ def test_a_child_is_not_held_up_by_threads_that_it_lacks(tmp_path, start_program
         os._exit(0)
     """
     assert start_program(source, tmp_path).finish() == ["1"]
+
+
+def test_a_first_call_imports_nothing_that_a_fork_could_catch_half_done(tmp_path, start_program):
+    source = """
+        r = russet.Redis(sys.argv[1])
+        before = set(sys.modules)
+        r.incr("n")
+        print(*set(sys.modules) - before)
+    """
+    for target in (":memory:", tmp_path):
+        assert start_program(source, target).finish() == []

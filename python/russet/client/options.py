@@ -6,10 +6,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import redis
+
 from russet.store.store import Store
 from russet.store.targets import NO_ADDRESS, Target
 
 _ADDRESS = ("host", "port", "unix_socket_path", "ssl")
+_IDENTITY = ("driver_info", "lib_name", "lib_version")
 _FOR_THE_CLIENT = ("single_connection_client", "auto_close_connection_pool")
 
 
@@ -54,6 +57,10 @@ def connection_options(options: dict[str, Any]) -> dict[str, Any]:
     network = ("ssl", "socket_keepalive", "socket_type", "maint", "orig_", "oss_cluster")
     dropped = (*_ADDRESS, "path", "connection_pool", "parser_class")
     kept = {n: v for n, v in options.items() if not (n in dropped or n.startswith(network))}
+    if hasattr(redis, "DriverInfo") and kept.keys().isdisjoint(_IDENTITY):
+        # Left to itself, each connection reads the version from disk and imports modules for that.
+        # A child that is forked during such an import waits for it for ever.
+        kept["driver_info"] = redis.DriverInfo(lib_version=redis.__version__)
     return {"socket_timeout": None, **kept}
 
 
