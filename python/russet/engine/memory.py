@@ -22,13 +22,13 @@ class Memory(Part):
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine)
         self._is_evicting = False
-        self._most_since_fall = 0
+        self._last_used = self._used_at_purge = self._most_since_fall = 0
         self._ticks_since_fall = max(_FREEING_TICKS)
 
     def tick(self) -> None:
         if not self._is_evicting:
             self._evict()
-        self._purge_after_a_fall()
+        self._purge_after_a_change()
 
     def _evict(self) -> None:
         """Commands evict too, but a limit that was lowered must be reached with none coming."""
@@ -38,15 +38,22 @@ class Memory(Part):
         if self._is_evicting:
             self.engine.timers.call_later(0, self._evict)
 
-    def _purge_after_a_fall(self) -> None:
-        """The allocator returns free pages only as it allocates, which an idle server does not."""
+    def _purge_after_a_change(self) -> None:
+        """The allocator returns free pages only as it allocates, which an idle server does not.
+
+        A rise frees pages too: those of the tables that were outgrown.
+        """
         used = self.engine.keyspace.used_memory
+        much = max(used // 8, _LEAST_WORTH_PURGING)
         self._most_since_fall = max(self._most_since_fall, used)
         self._ticks_since_fall += 1
-        if self._most_since_fall - used > max(used // 8, _LEAST_WORTH_PURGING):
+        if self._most_since_fall - used > much:
             self._most_since_fall, self._ticks_since_fall = used, 0
-        if self._ticks_since_fall in _FREEING_TICKS:
+        has_risen_and_stopped = self._used_at_purge + much < used <= self._last_used
+        if has_risen_and_stopped or self._ticks_since_fall in _FREEING_TICKS:
             purge_memory()
+            self._used_at_purge = used
+        self._last_used = used
 
 
 def _set_limit(engine: "Engine", limit: int) -> None:
