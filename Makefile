@@ -53,13 +53,14 @@ differential: build .peers/redis
 
 # A wheel, a source archive and the standalone server, in dist/.
 dist: .venv/tools
-	rm -rf dist build
+	rm -rf dist build/standalone
 	$(BIN)/maturin build --release --locked --out dist
 	$(BIN)/maturin sdist --out dist
 	cargo build --release --locked $(LAUNCHER)
-	$(PYTHON) -m venv build/venv
-	build/venv/bin/pip install --quiet dist/*.whl 'pyinstaller>=6,<7'
-	build/venv/bin/python deploy/standalone.py target/release/russet-launcher build dist/russet-server
+	$(PYTHON) -m venv build/standalone/venv
+	build/standalone/venv/bin/pip install --quiet dist/*.whl 'pyinstaller>=6,<7'
+	build/standalone/venv/bin/python deploy/standalone.py target/release/russet-launcher \
+		build/standalone dist/russet-server
 
 # It compiles the extension twice more: from the source archive, and from git.
 check-dist: build dist
