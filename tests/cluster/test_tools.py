@@ -83,10 +83,13 @@ def test_life_of_a_cluster_under_redis_cli(start_server):
     assert asyncio.run(use_asynchronously(first.port)) == [b"a", b"b", b"g"]
     assert [ask(server, "FLUSHALL") for server in servers] == [OK] * 3
 
-    appender = Appender(first.port)
-    appender.start()
     cluster_cli("add-node", extra, address(first))
     wait_for_agreement([*servers, extra])
+    # redis-py knows only the nodes that own slots, and fails at an ASK that names another.
+    reshard([*servers, extra], second, extra, 1)
+    appender = Appender(first.port)
+    appender.start()
+    eventually(lambda: len(appender.written) == len(KEYS))
     reshard([*servers, extra], first, extra, MOVED)
     assert [ask(server, "DBSIZE") for server in (first, extra)] == [0, len(KEYS)]
     weights = [f"{node_id(extra)}=0"]

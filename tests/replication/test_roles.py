@@ -70,6 +70,8 @@ def test_an_empty_replica_keeps_its_place_at_a_shutdown_but_not_at_a_flush(start
     master = start("redis")
     replica = start(master=master, save="3600 1")
     replica.catch_up(master)
+    # Until Redis has reaped the child that sent the data, FLUSHALL makes it drop the replica.
+    eventually(lambda: master["rdb_bgsave_in_progress"] == 0)
     master.client.pipeline([["SET", "key", 1], ["FLUSHALL"]])
     replica.catch_up(master)
     assert b"repl-id" not in (replica.server.directory / "dump.rdb").read_bytes()
