@@ -30,7 +30,7 @@ lint: build
 	cargo fmt --check $(FUZZ)
 	cargo clippy $(FUZZ) --target-dir target --no-default-features -- --deny warnings
 
-# Needs `cargo install cargo-fuzz`. ARGS takes libFuzzer's options, such as -max_total_time=20.
+# Needs `cargo install --locked cargo-fuzz`. ARGS takes libFuzzer's options, such as -max_total_time=20.
 FUZZ := --manifest-path rust/fuzz/Cargo.toml
 fuzz: build
 	$(BIN)/python rust/fuzz/seed.py
