@@ -38,21 +38,29 @@ def visit(port):
         connection.close()
 
 
+def visits_around_a_kill(master, port, threads):
+    """Kill the worker that owns the store, or any worker if the master does, amid many visits."""
+    answers = [eventually(lambda: visit(port), 60)]
+    owner = answers[0][1]
+    victim = max(psutil.Process(master.pid).children(), key=lambda worker: worker.pid == owner)
+    visits = threads.map(visit, [port] * 60)
+    answers += [next(visits) for _ in range(10)]
+    victim.kill()
+    answers += visits
+    eventually(lambda: not victim.is_running())  # It is listed as a child until it is reaped.
+    return answers
+
+
 @pytest.mark.parametrize("flags", [[], ["--preload"]], ids=["plain", "preload"])
 def test_no_visit_is_lost_or_counted_twice_while_workers_are_killed(tmp_path, flags):
     (tmp_path / "site_app.py").write_text(APPLICATION)
-    port, kills = free_port(), 4
-    command = [sys.executable, "-m", "gunicorn", "-w4", f"-b127.0.0.1:{port}", *flags, "site_app"]
+    port, kills, answers = free_port(), 4, []
+    options = ["-w4", f"-b127.0.0.1:{port}", "--no-control-socket", *flags]
+    command = [sys.executable, "-m", "gunicorn", *options, "site_app"]
     with subprocess.Popen(command, cwd=tmp_path) as master, ThreadPoolExecutor(4) as threads:
         try:
-            answers = [eventually(lambda: visit(port), 60)]
             for _ in range(kills):
-                owner = [answer for answer in answers if answer][-1][1]
-                workers = eventually(psutil.Process(master.pid).children)
-                visits = threads.map(visit, [port] * 60)
-                answers += [next(visits) for _ in range(10)]
-                max(workers, key=lambda worker: worker.pid == owner).kill()
-                answers += visits
+                answers += visits_around_a_kill(master, port, threads)
         finally:
             master.terminate()
     counts = [answer[0] for answer in answers if answer]
