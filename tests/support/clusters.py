@@ -47,9 +47,11 @@ def start_node(start_server, kind="russet", **settings):
 
 
 def wait_for_agreement(servers):
+    """The state of links counts: a node sends no message to one that it has yet to dial."""
+
     def essence(server):
         rows = view(server).values()
-        return {(w[0], w[2].removeprefix("myself,"), w[3], *w[8:]) for w in rows}
+        return {(w[0], w[2].removeprefix("myself,"), w[3], *w[7:]) for w in rows}
 
     def agree():
         first, *others = map(essence, servers)
