@@ -1,6 +1,7 @@
 """An unmodified Celery worker, with russet as its broker and its result store."""
 
 import contextlib
+import gc
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,8 @@ def test_a_worker_that_owns_the_store_runs_them_too(tmp_path, monkeypatch, start
 def application(url):
     with Celery(broker=url, backend=url, set_as_current=False) as app:
         yield app
+        # A result unsubscribes when it is collected, and retries at length if the server is gone.
+        gc.collect()
         app.backend.result_consumer.stop()
 
 
