@@ -52,6 +52,38 @@ def test_value_is_loaded_once(r, name, value):
     assert cache.get(1, lambda: "new") == "new"
 
 
+def test_clear_forgets_every_value_of_one_cache_with_one_command(r, name):
+    cache, other = Cache(r, name, stale_for=600), Cache(r, f"{name}:other")
+    for key in range(20):
+        assert cache.get(key, lambda: "old") == other.get(key, lambda: "old")
+    sent = count_commands(r)
+    Cache(r, name).clear()
+    assert sent.count("EVALSHA") == 1
+    assert set(sent) <= {"EVALSHA", "EVAL"}
+    with pytest.raises(OSError, match="database"):
+        cache.get(0, failing)
+    assert {cache.get(key, lambda: "new") for key in range(20)} == {"new"}
+    assert (cache.get(1, never), other.get(1, never)) == ("new", "old")
+
+
+@pytest.mark.parametrize("read_meanwhile", [False, True])
+def test_clear_discards_a_load_under_way(r, name, read_meanwhile):
+    cache = Cache(r, name, lease=600, timeout=0)
+    with SlowLoad(cache, 1, lambda: "old"):
+        cache.clear()
+        if read_meanwhile:
+            assert cache.get(1, lambda: "new") == "new"
+    assert cache.get(1, never if read_meanwhile else lambda: "new") == "new"
+
+
+def test_eviction_brings_back_nothing_that_was_cleared(r, name):
+    cache = Cache(r, name)
+    cache.get(1, lambda: "old")
+    cache.clear()
+    assert r.delete(f"russet:{{generation:{name}/}}")
+    assert cache.get(1, lambda: "new") == "new"
+
+
 def test_miss_gives_what_a_hit_would(r, name):
     assert Cache(r, name).get(1, lambda: {1: (2, 3)}) == {"1": [2, 3]}
 

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, cast
 from russet.patterns._arguments import Deadline, Id, fraction, key_for, milliseconds
 from russet.patterns._bloom import Bloom
 from russet.patterns._cache_entry import Entry, Hit, Load, Wait
+from russet.patterns._generation import Generation
 from russet.patterns._link import SERVER_ERRORS, BlockingLink, Client, Link, finish, log
 
 ClientT = TypeVar("ClientT")
@@ -61,6 +62,8 @@ class CacheLogic(Generic[ClientT]):
         self._missing_ms = milliseconds("missing_ttl", missing_ttl, may_be_zero=True)
         self._lease_ms = milliseconds("lease", lease)
         self._timeout, self._fail_open, self._serializer = timeout, fail_open, serializer
+        longest_ms = max(self._ttl_ms + self._stale_ms, self._missing_ms)
+        self._generation = Generation(self._link, name, longest_ms)
         self._bloom = None
         if bloom_capacity is not None:
             self._bloom = Bloom(self._link, name, bloom_capacity, bloom_error_rate)
@@ -92,7 +95,7 @@ class CacheLogic(Generic[ClientT]):
 
     async def _find(self, key: Id, entry: Entry) -> Hit | Load:
         deadline = Deadline(self._timeout)
-        found = await entry.read(peek=self._bloom is not None)
+        found = await entry.read(await self._generation.current(), peek=self._bloom is not None)
         if found is None and self._bloom and await self._bloom.rules_out(key):
             return Hit(b"")
         while not isinstance(found, Hit | Load):
@@ -102,7 +105,7 @@ class CacheLogic(Generic[ClientT]):
                         f"{key!r} of cache {self._name!r} was not loaded within {self._timeout} s"
                     )
                 await entry.wait(found, deadline.left)
-            found = await entry.read(peek=False)
+            found = await entry.read(await self._generation.current(), peek=False)
         return found
 
     async def _load(self, entry: Entry, loader: Callable[[], Any]) -> bytes:
@@ -211,6 +214,10 @@ class Cache(CacheLogic[Client]):
     def delete(self, key: Id) -> None:
         """Forget a value, and whatever a load that is under way has read."""
         finish(self._delete(key))
+
+    def clear(self) -> None:
+        """Forget every value, and whatever loads under way have read, in constant time."""
+        finish(self._generation.advance())
 
     def fill_bloom(self, keys: Iterable[Id]) -> None:
         """Tell the Bloom filter of every key that exists. Only then does it turn others away."""

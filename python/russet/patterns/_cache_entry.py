@@ -14,7 +14,11 @@ from russet.patterns._link import Link, Script
 
 _READ = Script("""
 local entry, loads, me, lease = KEYS[1], KEYS[2], ARGV[1], tonumber(ARGV[2])
-local now = now_ms()
+local now, generation = now_ms(), ARGV[4]
+local born_in = redis.call('HGET', entry, 'generation')
+if born_in ~= generation and (born_in or string.sub(generation, 1, 1) ~= '+') then
+    redis.call('DEL', entry)
+end
 local value, refresh, expires, loader, lease_end = unpack(
     redis.call('HMGET', entry, 'value', 'refresh', 'expires', 'loader', 'lease'))
 local usable = value and now < tonumber(expires)
@@ -27,7 +31,7 @@ if taken then
     redis.call('PEXPIRE', loads, lease_end - now + 1000)
     return {'wait', seen, lease_end - now}
 end
-redis.call('HSET', entry, 'loader', me, 'lease', now + lease)
+redis.call('HSET', entry, 'loader', me, 'lease', now + lease, 'generation', generation)
 redis.call('PEXPIREAT', entry, math.max(now + lease, tonumber(expires) or 0))
 return usable and {'load', value} or {'load'}
 """)
@@ -108,10 +112,10 @@ class Entry:
         self._link, self._lease_ms, self._id = link, lease_ms, secrets.token_hex(12)
         self._keys = (key, f"{key}:loads")
 
-    async def read(self, *, peek: bool) -> Hit | Load | Wait | None:
+    async def read(self, generation: bytes, *, peek: bool) -> Hit | Load | Wait | None:
         """A peek leaves an entry that has no value alone, and gives None."""
         state, *details = await self._link.run(
-            _READ, self._keys, self._id, self._lease_ms, "peek" if peek else "claim"
+            _READ, self._keys, self._id, self._lease_ms, "peek" if peek else "claim", generation
         )
         match state:
             case b"hit":

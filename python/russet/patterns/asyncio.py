@@ -88,6 +88,10 @@ class Cache(CacheLogic[AsyncClient]):
         """Forget a value, and whatever a load that is under way has read."""
         await self._delete(key)
 
+    async def clear(self) -> None:
+        """Forget every value, and whatever loads under way have read, in constant time."""
+        await self._generation.advance()
+
     async def fill_bloom(self, keys: Iterable[Id]) -> None:
         """Tell the Bloom filter of every key that exists. Only then does it turn others away."""
         await self._filter().fill(keys)
