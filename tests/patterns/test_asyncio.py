@@ -6,8 +6,16 @@ import pytest
 import redis.asyncio
 
 from russet import patterns
-from russet.patterns import Decision, LockLostError
-from russet.patterns.asyncio import Cache, FixedWindow, Lock, SlidingWindow, TokenBucket
+from russet.patterns import Decision, Job, LockLostError
+from russet.patterns.asyncio import (
+    Cache,
+    DelayQueue,
+    FixedWindow,
+    Invalidator,
+    Lock,
+    SlidingWindow,
+    TokenBucket,
+)
 
 
 @pytest.fixture
@@ -114,6 +122,83 @@ async def test_cancelled_loader_makes_way_at_once(connected, name):
         loading.cancel()
         await asyncio.wait([loading])
         assert await cache.get(1, lambda: asyncio.sleep(0, "mine")) == "mine"
+
+
+@in_event_loop
+async def test_queue_is_shared_with_blocking_clients(connected, r, name):
+    async with connected() as a:
+        queue = DelayQueue(a, name)
+        waiting = asyncio.create_task(queue.take())
+        id = patterns.DelayQueue(r, name).put("mail", delay=0.02)
+        job = await asyncio.wait_for(waiting, 60)
+        assert job == Job(id, "mail", attempts=1)
+        assert await queue.retry(job)
+        again = await queue.take(0)
+        assert [await queue.ack(job), await queue.bury(again)] == [False, True]
+        assert await queue.buried() == [Job(id, "mail", attempts=2)]
+        assert await queue.cancel(id)
+        await queue.put("next")
+        assert await queue.pending() == 1
+        assert await queue.ack(await queue.take(0))
+        assert await queue.take(0.01) is None
+
+
+@in_event_loop
+async def test_cancelled_take_leaves_the_job_due(connected, name):
+    async with connected() as a:
+        queue, send, taken = DelayQueue(a, name, lease=600), a.execute_command, asyncio.Event()
+        id = await queue.put("mail")
+
+        async def withhold_the_reply(*words, **options):
+            await send(*words, **options)
+            a.execute_command = send
+            taken.set()
+            await asyncio.sleep(600)
+
+        a.execute_command = withhold_the_reply
+        taking = asyncio.create_task(queue.take())
+        await taken.wait()
+        taking.cancel()
+        await asyncio.wait([taking])
+        assert await queue.take(0) == Job(id, "mail", attempts=1)
+
+
+@in_event_loop
+async def test_invalidator_deletes_twice(connected, r, name):
+    async with connected() as a, asyncio.timeout(60):
+        invalidator, stop = Invalidator(a, name, delay=0.02), asyncio.Event()
+        async with invalidator.changing(name, f"{name}:other"):
+            r.set(name, "old")
+        assert not r.exists(name)
+        r.set(name, "stored by a slow reader")
+        worker = asyncio.create_task(invalidator.run(stop))
+        while r.exists(name):
+            await asyncio.sleep(0.005)
+        stop.set()
+        await invalidator.invalidate(name)  # This wakes the worker.
+        await worker
+
+
+@in_event_loop
+async def test_invalidator_reports_a_delete_that_fails(start_server, name):
+    server, reports = start_server("redis"), []
+
+    async def report(keys, error):
+        reports.append((keys, type(error)))
+
+    async with redis.asyncio.Redis(host="127.0.0.1", port=server.port) as a, asyncio.timeout(60):
+        invalidator = Invalidator(a, delay=0.001, attempts=2, backoff=0.001, on_failure=report)
+        await a.set(name, "old")
+        await a.execute_command("ACL SETUSER", "default", "-del")
+        await invalidator.invalidate(name)
+        while not reports:
+            await invalidator.run_pending()
+        assert reports == [([name], redis.exceptions.NoPermissionError)]
+        assert await invalidator.failures() == [name]
+        await a.execute_command("ACL SETUSER", "default", "+del")
+        await invalidator.retry_failures()
+        await invalidator.run_pending()
+        assert (await a.get(name), await invalidator.failures()) == (None, [])
 
 
 def test_wrong_kind_of_client_is_named():

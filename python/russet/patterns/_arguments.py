@@ -1,12 +1,14 @@
 """From callers' names and numbers to keys and script arguments."""
 
 import math
+from datetime import timedelta
 from typing import TypeAlias
 from urllib.parse import quote
 
 from russet._core import monotonic
 
 Id: TypeAlias = str | int
+Duration: TypeAlias = float | timedelta
 
 _LONGEST = 100 * 365 * 86400  # Keeps sums of milliseconds exact in Lua's doubles.
 
@@ -22,8 +24,12 @@ def id_text(member: Id) -> str:
     return str(member)
 
 
-def milliseconds(what: str, seconds: float, *, may_be_zero: bool = False) -> int:
-    least = 0 if may_be_zero else 0.001
+def in_seconds(duration: Duration) -> float:
+    return duration.total_seconds() if isinstance(duration, timedelta) else duration
+
+
+def milliseconds(what: str, duration: Duration, *, may_be_zero: bool = False) -> int:
+    least, seconds = 0 if may_be_zero else 0.001, in_seconds(duration)
     if not least <= seconds <= _LONGEST:
         raise ValueError(f"{what} must be from {least} seconds to 100 years, not {seconds!r}")
     return round(seconds * 1000)
@@ -44,10 +50,11 @@ def fraction(what: str, number: float) -> float:
 class Deadline:
     """The end of a wait, on a clock that tests do not freeze. A time-out of None never ends."""
 
-    def __init__(self, timeout: float | None) -> None:
-        if timeout is not None and not timeout >= 0:
+    def __init__(self, timeout: Duration | None) -> None:
+        self.seconds = math.inf if timeout is None else in_seconds(timeout)
+        if not self.seconds >= 0:
             raise ValueError(f"timeout must be None or at least 0, not {timeout!r}")
-        self._end = math.inf if timeout is None else monotonic() + timeout
+        self._end = monotonic() + self.seconds
 
     @property
     def left(self) -> float:

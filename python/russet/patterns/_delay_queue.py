@@ -4,79 +4,115 @@ A sorted set holds each job's ID by the time it is next due. Taking a job only m
 so a worker's death needs no repair. A hash holds payloads, counts of attempts and receipts.
 """
 
+import contextlib
 import json
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar
 
-from russet.patterns._arguments import Deadline, key_for, milliseconds
-from russet.patterns._link import BlockingLink, Client, Script, Word, finish
+from russet.patterns._arguments import Deadline, Duration, key_for, milliseconds
+from russet.patterns._link import (
+    SERVER_ERRORS,
+    BlockingLink,
+    Client,
+    Link,
+    OnceScript,
+    Script,
+    Word,
+    finish,
+)
+from russet.patterns._ticket import new_ticket
+
+ClientT = TypeVar("ClientT")
 
 _QUEUE = """
 local due, jobs, buried, wake = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local id, now = ARGV[1], now_ms()
-local function forget()
+local now = now_ms()
+local function is_receipt(id, receipt)
+    return id and redis.call('HGET', jobs, 'receipt:' .. id) == receipt
+end
+local function forget(id)
     redis.call('ZREM', due, id)
     redis.call('ZREM', buried, id)
-    return redis.call('HDEL', jobs, 'payload:' .. id, 'attempts:' .. id, 'receipt:' .. id)
+    return redis.call('HDEL', jobs, 'payload:' .. id, 'attempts:' .. id, 'receipt:' .. id) > 0
 end
 local function describe(id)
     return {id, unpack(redis.call('HMGET', jobs, 'payload:' .. id, 'attempts:' .. id))}
 end
 """
-_AS_TAKER = (
-    _QUEUE
-    + """
-if redis.call('HGET', jobs, 'receipt:' .. id) ~= ARGV[2] then return 0 end
-"""
-)
 
-_PUT = Script(
-    _QUEUE
-    + """
+
+def _change(body: str) -> OnceScript:
+    """A script that changes the job `id` and gives 1, unless `body` returns 0."""
+    return OnceScript(f"""{_QUEUE}
+if recall() then return 1 end
+local id = ARGV[1]
+{body}
+remember('')
+return 1
+""")
+
+
+_PUT = _change("""
 redis.call('HSET', jobs, 'payload:' .. id, ARGV[2], 'attempts:' .. id, 0)
 redis.call('HDEL', jobs, 'receipt:' .. id)
 redis.call('ZREM', buried, id)
 redis.call('ZADD', due, now + ARGV[3], id)
 wake_one(wake)
-"""
-)
+""")
 
-_TAKE = Script(
+_CANCEL = _change("if not forget(id) then return 0 end")
+
+_ACK = _change("""
+if not is_receipt(id, ARGV[2]) then return 0 end
+forget(id)
+""")
+
+_RETRY = _change("""
+if not is_receipt(id, ARGV[2]) then return 0 end
+redis.call('ZADD', due, now + ARGV[3], id)
+wake_one(wake)
+""")
+
+_BURY = _change("""
+if not is_receipt(id, ARGV[2]) then return 0 end
+redis.call('ZADD', buried, now, id)
+redis.call('ZREM', due, id)
+redis.call('HDEL', jobs, 'receipt:' .. id)
+""")
+
+# The ticket is the receipt. Sent again, this gives the same job with a whole lease.
+_TAKE = OnceScript(
     _QUEUE
     + """
-local receipt, first = ARGV[1], redis.call('ZRANGE', due, 0, 1, 'WITHSCORES')
-if not first[1] then return ARGV[2] + 0 end
-if tonumber(first[2]) > now then return first[2] - now end
-id = first[1]
-redis.call('ZADD', due, now + ARGV[2], id)
-redis.call('HINCRBY', jobs, 'attempts:' .. id, 1)
-redis.call('HSET', jobs, 'receipt:' .. id, receipt)
-if first[3] then wake_one(wake) end  -- Another worker must watch for the next job.
+local id, lease = recall(), tonumber(ARGV[1])
+if not is_receipt(id, ticket) then
+    local first = redis.call('ZRANGE', due, 0, 1, 'WITHSCORES')
+    if not first[1] then return lease end
+    if tonumber(first[2]) > now then return first[2] - now end
+    id = first[1]
+    redis.call('HINCRBY', jobs, 'attempts:' .. id, 1)
+    redis.call('HSET', jobs, 'receipt:' .. id, ticket)
+    remember(id)
+    if first[3] then wake_one(wake) end  -- Another worker must watch for the next job.
+end
+redis.call('ZADD', due, now + lease, id)
 return describe(id)
 """
 )
 
-_ACK = Script(_AS_TAKER + "return forget()")
-_CANCEL = Script(_QUEUE + "return forget()")
-
-_RETRY = Script(
-    _AS_TAKER
+_UNDO_TAKE = OnceScript(
+    _QUEUE
     + """
-redis.call('ZADD', due, now + ARGV[3], id)
-wake_one(wake)
-return 1
-"""
-)
-
-_BURY = Script(
-    _AS_TAKER
-    + """
-redis.call('ZADD', buried, now, id)
-redis.call('ZREM', due, id)
-redis.call('HDEL', jobs, 'receipt:' .. id)
-return 1
+local id = recall()
+if is_receipt(id, ticket) then
+    redis.call('HDEL', jobs, 'receipt:' .. id)
+    redis.call('HINCRBY', jobs, 'attempts:' .. id, -1)
+    redis.call('ZADD', due, now, id)
+    wake_one(wake)
+end
 """
 )
 
@@ -99,60 +135,105 @@ class Job:
     _receipt: str = field(default="", repr=False, compare=False)
 
 
-class DelayQueue:
+class DelayQueueLogic(Generic[ClientT]):
+    _link_type: ClassVar[Callable[..., Link]]
+
+    def __init__(self, client: ClientT, name: str, lease: Duration = 30.0) -> None:
+        self._link, self._lease_ms = type(self)._link_type(client), milliseconds("lease", lease)
+        self._due = key = key_for("queue", name)
+        self._wake = f"{key}:wake"
+        self._keys = (key, f"{key}:jobs", f"{key}:buried", self._wake)
+
+    async def _put(self, payload: Any, delay: Duration, id: str | None) -> str:
+        if id is None:  # Jobs that are due in the same millisecond leave in the order of their IDs.
+            id = f"{time.time_ns():016x}{secrets.token_hex(8)}"
+        delay_ms = milliseconds("delay", delay, may_be_zero=True)
+        await self._change(_PUT, id, json.dumps(payload), delay_ms)
+        return id
+
+    async def _take(self, timeout: Duration | None) -> Job | None:
+        deadline = Deadline(timeout)
+        while not isinstance(found := await self._try_take(), Job):
+            if not deadline.left:
+                return None
+            await self._link.await_wake(self._wake, min(found / 1000, deadline.left))
+        return found
+
+    async def _try_take(self) -> Job | int:
+        """A job, or the milliseconds after which to look again."""
+        with new_ticket(self._due) as ticket:
+            keys = [*self._keys, ticket.key]
+            try:
+                found = await self._link.run(_TAKE, keys, self._lease_ms, ticket.id)
+            except SERVER_ERRORS:
+                raise
+            except BaseException:  # Cancelled or interrupted, perhaps after the server gave a job.
+                with contextlib.suppress(*SERVER_ERRORS):
+                    await self._link.run(_UNDO_TAKE, keys, ticket.id)
+                raise
+        return found if isinstance(found, int) else _job(found, ticket.id)
+
+    async def _ack(self, job: Job) -> bool:
+        return await self._change(_ACK, job.id, job._receipt)
+
+    async def _retry(self, job: Job, delay: Duration) -> bool:
+        delay_ms = milliseconds("delay", delay, may_be_zero=True)
+        return await self._change(_RETRY, job.id, job._receipt, delay_ms)
+
+    async def _bury(self, job: Job) -> bool:
+        return await self._change(_BURY, job.id, job._receipt)
+
+    async def _buried(self) -> list[Job]:
+        return [_job(found) for found in await self._link.run(_BURIED, self._keys)]
+
+    async def _cancel(self, id: str) -> bool:
+        return await self._change(_CANCEL, id)
+
+    async def _pending(self) -> int:
+        return int(await self._link.command("ZCARD", self._due))
+
+    async def _change(self, script: OnceScript, *arguments: Word) -> bool:
+        return bool(await self._link.run_once(script, self._keys, *arguments))
+
+
+class DelayQueue(DelayQueueLogic[Client]):
     """Delivers JSON payloads at least once: again after `lease` seconds, unless acknowledged.
 
     `ack`, `retry` and `bury` give False if the job has since been delivered again or replaced.
     """
 
-    def __init__(self, client: Client, name: str, lease: float = 30.0) -> None:
-        self._link, self._lease_ms = BlockingLink(client), milliseconds("lease", lease)
-        self._due = key = key_for("queue", name)
-        self._wake = f"{key}:wake"
-        self._keys = (key, f"{key}:jobs", f"{key}:buried", self._wake)
+    _link_type = BlockingLink
 
-    def put(self, payload: Any, delay: float = 0.0, *, id: str | None = None) -> str:
+    def put(self, payload: Any, delay: Duration = 0.0, *, id: str | None = None) -> str:
         """Add a job that is due in `delay` seconds, replacing any with this ID. Gives its ID."""
-        if id is None:  # Jobs that are due in the same millisecond leave in the order of their IDs.
-            id = f"{time.time_ns():016x}{secrets.token_hex(8)}"
-        self._run(_PUT, id, json.dumps(payload), milliseconds("delay", delay, may_be_zero=True))
-        return id
+        return finish(self._put(payload, delay, id))
 
-    def take(self, timeout: float | None = None) -> Job | None:
+    def take(self, timeout: Duration | None = None) -> Job | None:
         """The job that has been due longest. Waits `timeout` seconds for one, or for ever."""
-        deadline, receipt = Deadline(timeout), secrets.token_hex(8)
-        while isinstance(found := self._run(_TAKE, receipt, self._lease_ms), int):
-            if not deadline.left:
-                return None
-            finish(self._link.await_wake(self._wake, min(found / 1000, deadline.left)))
-        return _job(found, receipt)
+        return finish(self._take(timeout))
 
     def ack(self, job: Job) -> bool:
         """The job is done."""
-        return bool(self._run(_ACK, job.id, job._receipt))
+        return finish(self._ack(job))
 
-    def retry(self, job: Job, delay: float = 0.0) -> bool:
+    def retry(self, job: Job, delay: Duration = 0.0) -> bool:
         """Deliver the job again in `delay` seconds. Until then it can still be acknowledged."""
-        delay_ms = milliseconds("delay", delay, may_be_zero=True)
-        return bool(self._run(_RETRY, job.id, job._receipt, delay_ms))
+        return finish(self._retry(job, delay))
 
     def bury(self, job: Job) -> bool:
         """Give the job up, but keep it among the `buried` until it is cancelled or put again."""
-        return bool(self._run(_BURY, job.id, job._receipt))
+        return finish(self._bury(job))
 
     def buried(self) -> list[Job]:
-        return [_job(found) for found in self._run(_BURIED)]
+        return finish(self._buried())
 
     def cancel(self, id: str) -> bool:
         """Remove a job in any state. Gives whether there was one."""
-        return bool(self._run(_CANCEL, id))
+        return finish(self._cancel(id))
 
     def pending(self) -> int:
         """How many jobs are waiting, or taken and not yet acknowledged."""
-        return int(finish(self._link.command("ZCARD", self._due)))
-
-    def _run(self, script: Script, *arguments: Word) -> Any:
-        return finish(self._link.run(script, self._keys, *arguments))
+        return finish(self._pending())
 
 
 def _job(found: list[bytes], receipt: str = "") -> Job:

@@ -6,6 +6,7 @@ rather than suspend, so `finish` runs such logic to its end without an event loo
 
 import abc
 import asyncio
+import contextlib
 import hashlib
 import inspect
 import logging
@@ -17,6 +18,8 @@ import redis
 import redis.asyncio
 from redis.client import NEVER_DECODE
 from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+
+from russet.patterns._ticket import TICKET_LUA, new_ticket
 
 T = TypeVar("T")
 Client: TypeAlias = redis.Redis | redis.RedisCluster
@@ -51,6 +54,13 @@ class Script:
         self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
 
 
+class OnceScript(Script):
+    """A script for `Link.run_once`. It may also call `remember(note)` and `recall()`."""
+
+    def __init__(self, body: str) -> None:
+        super().__init__(TICKET_LUA + body)
+
+
 class Link(abc.ABC):
     def __init__(self, client: Any) -> None:
         self.client = client
@@ -62,6 +72,10 @@ class Link(abc.ABC):
     @abc.abstractmethod
     def repeat(self, step: Step, seconds: float) -> Callable[[], object]:
         """Run `step` in the background at intervals while it gives True. Returns what stops it."""
+
+    @abc.abstractmethod
+    async def pause(self, stop: Any, seconds: float) -> None:
+        """Wait for `seconds`, or until the Event `stop` is set."""
 
     @abc.abstractmethod
     def caller(self) -> object:
@@ -82,6 +96,11 @@ class Link(abc.ABC):
         except NoScriptError:
             # SCRIPT LOAD would need every node of a cluster to be up.
             return await self.command("EVAL", script.source, len(keys), *keys, *arguments)
+
+    async def run_once(self, script: OnceScript, keys: Sequence[str], *arguments: Word) -> Any:
+        """Run a script with a ticket, by which it knows when redis-py has sent it again."""
+        with new_ticket(keys[0]) as ticket:
+            return await self.run(script, [*keys, ticket.key], *arguments, ticket.id)
 
     async def await_wake(self, key: str, seconds: float) -> None:
         """Block until a script's `wake_one(key)`, for `seconds` at most. It may end sooner."""
@@ -113,6 +132,9 @@ class BlockingLink(Link):
         threading.Thread(target=loop, name="russet-watchdog", daemon=True).start()
         return stopped.set
 
+    async def pause(self, stop: threading.Event, seconds: float) -> None:
+        stop.wait(seconds)
+
     def caller(self) -> object:
         return threading.current_thread()
 
@@ -137,6 +159,11 @@ class AsyncLink(Link):
                 await asyncio.sleep(seconds)
 
         return asyncio.create_task(loop(), name="russet-watchdog").cancel
+
+    async def pause(self, stop: asyncio.Event, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await stop.wait()
 
     def caller(self) -> object:
         return asyncio.current_task()

@@ -1,10 +1,14 @@
-"""The lock, the limiters and the cache for asyncio clients, with the same arguments and keys."""
+"""The patterns for asyncio clients, with the same arguments and keys."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from typing import Any, ParamSpec, Self, TypeVar, cast
 
-from russet.patterns._arguments import Id
+from russet.patterns._arguments import Duration, Id
 from russet.patterns._cache import Cached, CacheLogic
+from russet.patterns._delay_queue import DelayQueueLogic, Job
+from russet.patterns._invalidator import InvalidatorLogic
 from russet.patterns._limiters import (
     Decision,
     FixedWindowLogic,
@@ -15,7 +19,15 @@ from russet.patterns._limiters import (
 from russet.patterns._link import AsyncClient, AsyncLink
 from russet.patterns._lock import LockLogic
 
-__all__ = ["Cache", "FixedWindow", "Lock", "SlidingWindow", "TokenBucket"]
+__all__ = [
+    "Cache",
+    "DelayQueue",
+    "FixedWindow",
+    "Invalidator",
+    "Lock",
+    "SlidingWindow",
+    "TokenBucket",
+]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -114,3 +126,75 @@ class Cache(CacheLogic[AsyncClient]):
             return self._dress(wrapper, function, key_of, self.delete)
 
         return decorator
+
+
+class DelayQueue(DelayQueueLogic[AsyncClient]):
+    """See `russet.patterns.DelayQueue`."""
+
+    _link_type = AsyncLink
+
+    async def put(self, payload: Any, delay: Duration = 0.0, *, id: str | None = None) -> str:
+        """Add a job that is due in `delay` seconds, replacing any with this ID. Gives its ID."""
+        return await self._put(payload, delay, id)
+
+    async def take(self, timeout: Duration | None = None) -> Job | None:
+        """The job that has been due longest. If this is cancelled, the job stays due."""
+        return await self._take(timeout)
+
+    async def ack(self, job: Job) -> bool:
+        """The job is done."""
+        return await self._ack(job)
+
+    async def retry(self, job: Job, delay: Duration = 0.0) -> bool:
+        """Deliver the job again in `delay` seconds. Until then it can still be acknowledged."""
+        return await self._retry(job, delay)
+
+    async def bury(self, job: Job) -> bool:
+        """Give the job up, but keep it among the `buried` until it is cancelled or put again."""
+        return await self._bury(job)
+
+    async def buried(self) -> list[Job]:
+        return await self._buried()
+
+    async def cancel(self, id: str) -> bool:
+        """Remove a job in any state. Gives whether there was one."""
+        return await self._cancel(id)
+
+    async def pending(self) -> int:
+        """How many jobs are waiting, or taken and not yet acknowledged."""
+        return await self._pending()
+
+
+class Invalidator(InvalidatorLogic[AsyncClient]):
+    """See `russet.patterns.Invalidator`. `on_failure` may be a coroutine function."""
+
+    _link_type, _queue_type = AsyncLink, DelayQueue
+
+    @contextlib.asynccontextmanager
+    async def changing(self, *keys: str) -> AsyncIterator[None]:
+        """Surround a database write and its commit. Raises first if it cannot store the delete."""
+        end_change = await self._begin_change(keys)
+        try:
+            yield
+        finally:
+            await end_change()
+
+    async def invalidate(self, *keys: str) -> None:
+        """Call after a commit. Raises only if the second delete cannot be stored."""
+        await self._invalidate(keys)
+
+    async def run(self, stop: asyncio.Event | None = None) -> None:
+        """Make the stored deletes as they become due, until `stop` is set or this is cancelled."""
+        await self._run(stop or asyncio.Event())
+
+    async def run_pending(self) -> None:
+        """Make the stored deletes that are due."""
+        await self._run_pending()
+
+    async def failures(self) -> list[str]:
+        """The keys whose deletes were given up. They may be stale until they expire."""
+        return await self._failures()
+
+    async def retry_failures(self) -> None:
+        """Queue those deletes afresh."""
+        await self._retry_failures()
