@@ -19,6 +19,12 @@ def test_a_renamed_command_answers_to_its_new_name_only():
         assert client(*request).text.startswith("ERR unknown command")
 
 
+def test_a_command_that_russet_lacks_may_be_renamed_or_removed():
+    client = EngineClient(renaming("HOTKEYS ''", "xnack a", "a b", "FT.DROPINDEX ''", "get a"))
+    assert client("A", "k") is None
+    assert client("B").text.startswith("ERR unknown command")
+
+
 def test_effects_carry_the_declared_name():
     engine, effects = renaming("set put"), []
     engine.set_effect_sink(effects.append, True)
@@ -34,7 +40,12 @@ def test_a_log_or_a_master_may_use_either_name():
 
 @pytest.mark.parametrize(
     ("rename", "message"),
-    [("nope x", "no command 'nope'"), ("get set", "taken"), ("get", "number")],
+    [
+        ("nope x", "no command 'nope'"),
+        ("get set", "taken"),
+        ("xnack set", "taken"),
+        ("get", "number"),
+    ],
 )
 def test_a_bad_rename_is_refused(rename, message):
     with pytest.raises(ConfigError, match=message):

@@ -1,13 +1,14 @@
 """The commands that one engine offers, by the names that it offers them under."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from russet._core import CommandTable
+from russet.engine.absent_commands import is_absent
 from russet.engine.declaration import COMMANDS, Command
 from russet.engine.flags import Flag
-from russet.engine.replies import raw
-from russet.engine.settings import Directive, Settings
+from russet.engine.replies import raw, text
+from russet.engine.settings import Directive, Line, Settings
 
 RENAME_COMMAND = Directive("rename-command", 'Give a command another name, or with `""`, none.')
 
@@ -53,22 +54,29 @@ def standard_catalog(sentinel: bool = False) -> Catalog:
 def configured_catalog(settings: Settings) -> Catalog:
     """The standard catalog, after the `rename-command` lines."""
     standard = standard_catalog(settings.sentinel)
-    commands = dict(standard.commands)
-    for line in settings.lines(RENAME_COMMAND):
-        if len(line.words) != 2:
-            raise line.error("wrong number of arguments: give the old name and the new one")
-        old, new = (raw(word).lower() for word in line.words)
-        if (command := commands.pop(old, None)) is None:
-            raise line.error(f"there is no command {line.words[0]!r}")
-        if new in commands:
-            raise line.error("the new name is taken")
-        if new:
-            commands[new] = command
+    commands = _renamed(standard.commands, settings.lines(RENAME_COMMAND))
     if commands == standard.commands:
         return standard
     # A log that Redis wrote has the new names in it.
     for_replay = Catalog(commands | standard.commands, settings.sentinel)
     return Catalog(commands, settings.sentinel, for_replay.table)
+
+
+def _renamed(standard: Mapping[bytes, Command], lines: Iterable[Line]) -> dict[bytes, Command]:
+    commands: dict[bytes, Command | None] = dict(standard)
+    """`None` holds the name that a line gave to a command that russet lacks."""
+    for line in lines:
+        if len(line.words) != 2:
+            raise line.error("wrong number of arguments: give the old name and the new one")
+        old, new = (raw(word).lower() for word in line.words)
+        if old not in commands and not is_absent(text(old)):
+            raise line.error(f"there is no command {line.words[0]!r}")
+        command = commands.pop(old, None)
+        if new in commands:
+            raise line.error("the new name is taken")
+        if new:
+            commands[new] = command
+    return {name: command for name, command in commands.items() if command}
 
 
 @lru_cache(maxsize=2)

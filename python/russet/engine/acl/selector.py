@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from russet._core import glob_matches
+from russet.engine.absent_commands import ABSENT_CATEGORIES, ABSENT_COMMANDS, is_absent
 from russet.engine.declaration import COMMANDS, Command, declared
 from russet.engine.flags import ACL_CATEGORIES, Flag
 from russet.engine.replies import raw, text
@@ -195,10 +196,10 @@ def _names_of(command: Command) -> Iterator[str]:
 
 
 def _check_name(name: str, allowed: bool) -> None:
-    if name.startswith("@") and name[1:] in ("all", *ACL_CATEGORIES):
+    if name.startswith("@") and name[1:] in ("all", *ACL_CATEGORIES, *ABSENT_CATEGORIES):
         return
-    known = {command.name: command for command in COMMANDS}
-    if name in known:
+    known = ABSENT_COMMANDS.union(command.name for command in COMMANDS)
+    if name in known or is_absent(name):
         return
     head, _, first_argument = name.rpartition("|")
     if not allowed or head not in known:
@@ -207,7 +208,7 @@ def _check_name(name: str, allowed: bool) -> None:
         raise RuleError("Allowing first-arg of a subcommand is not supported")
     if not first_argument:
         raise RuleError(BAD_SYNTAX)
-    if known[head].subcommands:
+    if any(other.startswith(f"{head}|") for other in known):
         raise RuleError(_UNKNOWN_NAME)
 
 

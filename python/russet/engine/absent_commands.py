@@ -1,0 +1,26 @@
+"""What Redis or Valkey has and russet lacks, which ACL rules and `rename-command` may yet name.
+
+Such a rule is kept as it was written, so it holds once the command exists. Any other unknown name
+is refused, since a misspelt ban would forbid nothing.
+"""
+
+_COMMANDS = """
+    arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset
+    arnext arop arring arscan arseek arset
+    vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim
+    xcfgset xidmprecord xnack increx trimslots cluster|migration bf.debug
+    hotkeys hotkeys|get hotkeys|help hotkeys|reset hotkeys|start hotkeys|stop
+    client|capa client|import-source script|show clusterscan cluster|cancelslotmigrations
+    cluster|flushslot cluster|getslotmigrations cluster|migrateslots
+    commandlog commandlog|get commandlog|help commandlog|len commandlog|reset
+"""
+_MODULE_PREFIXES = "json. ft. _ft. search. ts. timeseries. cf. cms. topk. tdigest."
+"""Of the modules that ship with Redis, whose commands differ from one release to the next."""
+
+ABSENT_COMMANDS = frozenset(_COMMANDS.split())
+ABSENT_CATEGORIES = ("json", "search", "timeseries", "cuckoo", "cms", "topk", "tdigest")
+
+
+def is_absent(name: str) -> bool:
+    """`name` is in lower case; a subcommand's is `container|name`."""
+    return name in ABSENT_COMMANDS or name.startswith(tuple(_MODULE_PREFIXES.split()))
