@@ -137,7 +137,7 @@ class Persistence(Part):
             return
         replay(self.engine, chain, on_annotation)
         log.info("Loaded the log in %.3f seconds", monotonic() - started)
-        if self.saver.path.exists() and not any(map(len, self.engine.databases)):
+        if self.saver.has_file and not any(map(len, self.engine.databases)):
             log.warning(
                 "The log holds no keys. %s is not loaded, as it may be older", self.saver.path
             )
@@ -147,7 +147,7 @@ class Persistence(Part):
     def _load_snapshot(self) -> None:
         path, started = self.saver.path, monotonic()
         with explained("load", path):
-            if not (path.exists() or path.is_symlink()):
+            if not self.saver.has_file:
                 return
             self.loaded = read_snapshot(self.engine, path, keeps_expired=self.keeps_expired)
             adopt_snapshot(self.engine, self.loaded)

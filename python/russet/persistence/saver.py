@@ -54,6 +54,11 @@ class Saver:
         return Path(self._engine.settings[DIR], self._engine.settings[DBFILENAME]).absolute()
 
     @property
+    def has_file(self) -> bool:
+        is_named = bool(self._engine.settings[DBFILENAME])
+        return is_named and (self.path.exists() or self.path.is_symlink())
+
+    @property
     def unsaved_changes(self) -> int:
         return self._engine.keyspace.dirty - self._saved_dirty
 
@@ -162,6 +167,8 @@ class Saver:
             self._release()
 
     def _claim(self) -> None:
+        if not self._engine.settings[DBFILENAME]:
+            raise DataError("a snapshot needs a name, and dbfilename is empty")
         if self._lock and self._lock.data.resolve() == self.path.resolve():
             return
         lock = WriterLock(self.path, 'another `dir` or `dbfilename`, or `save ""`')
@@ -175,4 +182,4 @@ class Saver:
 
 
 def _temporary(path: Path) -> Path:
-    return path.with_name(f"temp-russet-{path.name}")
+    return path.parent / f"temp-russet-{path.name}"
