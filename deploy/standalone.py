@@ -12,7 +12,8 @@ from pathlib import Path
 import PyInstaller.__main__
 
 # `russet.commands` finds its modules by listing them, which PyInstaller cannot see.
-_OPTIONS = ["--collect-submodules=russet.commands", "--noconfirm", "--strip", "--log-level=WARN"]
+_COLLECTED = ["--collect-submodules=russet.commands", "--collect-data=russet.server"]
+_OPTIONS = [*_COLLECTED, "--noconfirm", "--strip", "--log-level=WARN"]
 _UNUSED = ["readline", "russet.asyncio", "russet.client", "russet.store", "tkinter", "unittest"]
 
 

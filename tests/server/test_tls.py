@@ -1,5 +1,6 @@
 import socket
 import ssl
+from contextlib import suppress
 
 import pytest
 import trustme
@@ -92,6 +93,42 @@ def test_the_versions_can_be_limited(serve, files, authority):
         assert (client("PING"), client.socket.version()) == ("PONG", "TLSv1.2")
 
 
+def ciphers_accepted_at(port):
+    def accepts(name):
+        context.set_ciphers(name)
+        with socket.create_connection(("127.0.0.1", port), 30) as plain, suppress(OSError):
+            context.wrap_socket(plain).close()
+            return True
+        return False
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.set_ciphers("ALL:eNULL:!PSK:!SRP")
+    names = [each["name"] for each in context.get_ciphers() if each["protocol"] != "TLSv1.3"]
+    return set(filter(accepts, names))
+
+
+@pytest.mark.parametrize("key_type", trustme.KeyType)
+@pytest.mark.parametrize("ciphers", [None, "DHE+AESGCM:ECDHE+CHACHA20"])
+def test_tls_1_2_takes_the_ciphers_that_redis_takes(
+    serve, start_server, files, authority, key_type, ciphers
+):
+    certificate = authority.issue_cert("localhost", key_type=key_type)
+    certificate.private_key_and_cert_chain_pem.write_to_path(files["dir"] / "a.pem")
+    ours = files | {"tls_auth_clients": "no"} | ({"tls_ciphers": ciphers} if ciphers else {})
+    serve(**ours)
+    start_server("redis", **ours | {"tls_port": (port := free_port())})
+    assert ciphers_accepted_at(files["tls_port"]) == ciphers_accepted_at(port) != set()
+
+
+def test_the_usual_suites_of_tls_1_3_may_be_spelt_out(serve, files, authority):
+    suites = "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
+    serve(**files, tls_ciphersuites=suites)
+    with TlsClient(files, authority, authority) as client:
+        assert (client("PING"), client.socket.version()) == ("PONG", "TLSv1.3")
+
+
 def test_a_certificate_is_renewed_by_setting_it_again(serve, files, authority):
     admin, renewer = serve(**files).client(), trustme.CA()
     renewer.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(
@@ -110,6 +147,8 @@ def test_a_certificate_is_renewed_by_setting_it_again(serve, files, authority):
         ({"tls_ca_cert_file": ""}, "needs tls-ca-cert-file"),
         ({"tls_ca_cert_file": "gone.pem"}, "gone.pem: No such file"),
         ({"tls_ciphers": "nonsense"}, "the ciphers 'nonsense'"),
+        ({"tls_protocols": "SSLv3"}, "the versions are TLSv1, "),
+        ({"tls_ciphersuites": "TLS_AES_256_GCM_SHA384"}, "cannot turn off TLS_AES_128_GCM_SHA256"),
     ],
 )
 def test_a_bad_set_up_is_named(serve, files, change, message):

@@ -4,7 +4,6 @@ from russet.engine.setting_types import Boolean, Choice, Integer, Octal, Text, W
 from russet.engine.settings import Setting
 
 _MOST_ADDRESSES = 16
-_TLS_VERSIONS = ("tlsv1", "tlsv1.1", "tlsv1.2", "tlsv1.3")
 
 
 def show_address(address: tuple[str, int]) -> str:
@@ -17,13 +16,6 @@ class _Addresses(Words):
         if len(addresses := super().parse(text)) > _MOST_ADDRESSES:
             raise ValueError("Too many bind addresses specified.")
         return addresses
-
-
-class _TlsVersions(Text):
-    def parse(self, text: str) -> str:
-        if not set(text.lower().split()) <= set(_TLS_VERSIONS):
-            raise ValueError("the versions are TLSv1, TLSv1.1, TLSv1.2 and TLSv1.3")
-        return text
 
 
 PORT = Setting("port", Integer(0, 65535), 6379, "The TCP port; 0 for none.")
@@ -97,8 +89,11 @@ TLS_USER_FIELD = Setting(
     "off",
     "With `cn`, a client is signed in as the user that its certificate's common name names.",
 )
-TLS_PROTOCOLS = Setting("tls-protocols", _TlsVersions(), "", "The versions; 1.2 and 1.3 if empty.")
+TLS_PROTOCOLS = Setting("tls-protocols", Text(), "", "The versions; 1.2 and 1.3 if empty.")
 TLS_CIPHERS = Setting("tls-ciphers", Text(), "", "The ciphers for TLS 1.2, in OpenSSL's notation.")
+TLS_SUITES = Setting(
+    "tls-ciphersuites", Text(), "", "The suites for TLS 1.3, which must include OpenSSL's defaults."
+)
 TLS_PREFER_SERVER_CIPHERS = Setting(
     "tls-prefer-server-ciphers", Boolean(), False, "Choose a cipher by the server's order."
 )

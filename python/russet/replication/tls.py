@@ -5,15 +5,13 @@ import ssl
 from russet.configuration.reading import located
 from russet.engine import network_settings as network
 from russet.engine.settings import ConfigError, Settings
+from russet.engine.tls_policy import new_context
 
 
 def client_context(settings: Settings) -> ssl.SSLContext:
     """As in Redis, a peer's certificate must be signed by an authority, but may have any name."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = new_context(ssl.PROTOCOL_TLS_CLIENT, settings)
     context.check_hostname = False
-    if versions := settings[network.TLS_PROTOCOLS].lower().split():
-        named = [ssl.TLSVersion[name.replace("tls", "TLS").replace(".", "_")] for name in versions]
-        context.minimum_version, context.maximum_version = min(named), max(named)
     authorities = located(settings, network.TLS_CA_FILE)
     directory = located(settings, network.TLS_CA_DIRECTORY)
     if not (authorities or directory):
@@ -29,9 +27,6 @@ def client_context(settings: Settings) -> ssl.SSLContext:
         if path := located(settings, certificate):
             subject = f"{path} with its key"
             context.load_cert_chain(path, located(settings, key), lambda: settings[password])
-        if ciphers := settings[network.TLS_CIPHERS]:
-            subject = f"the ciphers {ciphers!r}"
-            context.set_ciphers(ciphers)
     except OSError as error:
         raise ConfigError(f"TLS cannot use {subject}: {error.strerror or error}") from None
     return context

@@ -2,6 +2,7 @@
 
 import logging
 import ssl
+from pathlib import Path
 from typing import Any
 
 from russet.configuration.reading import located
@@ -10,6 +11,7 @@ from russet.engine.acl.access import Access
 from russet.engine.connection import Connection
 from russet.engine.replies import raw
 from russet.engine.settings import ConfigError, Settings
+from russet.engine.tls_policy import new_context
 
 log = logging.getLogger("russet")
 
@@ -17,15 +19,16 @@ CONTEXT_SETTINGS = (
     *(network.TLS_CERT_FILE, network.TLS_KEY_FILE, network.TLS_KEY_PASSWORD, network.TLS_DH_FILE),
     *(network.TLS_CA_FILE, network.TLS_CA_DIRECTORY, network.TLS_AUTH_CLIENTS),
     *(network.TLS_PROTOCOLS, network.TLS_CIPHERS, network.TLS_PREFER_SERVER_CIPHERS),
-    network.TLS_SESSION_CACHING,
+    *(network.TLS_SUITES, network.TLS_SESSION_CACHING),
 )
 _VERIFICATION = {"no": ssl.CERT_NONE, "optional": ssl.CERT_OPTIONAL, "yes": ssl.CERT_REQUIRED}
-_VERSIONS = {version.name.lower().replace("_", "."): version for version in ssl.TLSVersion}
 _RECORD_SIZE = 16384
+_USUAL_DH_GROUP = Path(__file__).with_name("ffdhe3072.pem")
+"""From RFC 7919. The DHE ciphers need a group, and `ssl` cannot have OpenSSL choose one."""
 
 
 def server_context(settings: Settings) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context = new_context(ssl.PROTOCOL_TLS_SERVER, settings)
     context.verify_mode = _VERIFICATION[settings[network.TLS_AUTH_CLIENTS]]
     context.options |= ssl.OP_NO_RENEGOTIATION
     if not settings[network.TLS_PREFER_SERVER_CIPHERS]:
@@ -33,8 +36,6 @@ def server_context(settings: Settings) -> ssl.SSLContext:
     if not settings[network.TLS_SESSION_CACHING]:
         context.options |= ssl.OP_NO_TICKET
         context.num_tickets = 0
-    if versions := [_VERSIONS[name] for name in settings[network.TLS_PROTOCOLS].lower().split()]:
-        context.minimum_version, context.maximum_version = min(versions), max(versions)
     _load_files(context, settings)
     return context
 
@@ -58,12 +59,8 @@ def _load_files(context: ssl.SSLContext, settings: Settings) -> None:
         if authorities or directory:
             subject = str(authorities or directory)
             context.load_verify_locations(authorities, directory)
-        if parameters:
-            subject = str(parameters)
-            context.load_dh_params(subject)
-        if ciphers := settings[network.TLS_CIPHERS]:
-            subject = f"the ciphers {ciphers!r}"
-            context.set_ciphers(ciphers)
+        subject = str(parameters or _USUAL_DH_GROUP)
+        context.load_dh_params(subject)
     except OSError as error:
         raise ConfigError(f"TLS cannot use {subject}: {error.strerror or error}") from None
 
