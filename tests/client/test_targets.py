@@ -1,3 +1,4 @@
+import itertools
 import os
 from pathlib import Path
 
@@ -29,6 +30,29 @@ def test_a_cluster_is_recognised(start_server):
     with node.client() as admin:
         admin("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
     with russet.connect(f"redis://127.0.0.1:{node.port}") as client:
+        assert isinstance(client, redis.RedisCluster)
+
+
+@pytest.mark.parametrize("kind", ["redis", "valkey", "russet"])
+def test_a_cluster_is_recognised_for_a_user_without_info(start_server, kind):
+    rules = ("shop", "on", ">pw", "~*", "+@all", "-@dangerous")
+    node = start_server(kind, cluster_enabled="yes", cluster_announce_ip="127.0.0.1", user=rules)
+    url = f"redis://shop:pw@127.0.0.1:{node.port}"
+    with node.client() as admin:
+        admin("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+        for protocol, decodes in itertools.product((2, 3), (False, True)):
+            with russet.connect(url, protocol=protocol, decode_responses=decodes) as client:
+                assert isinstance(client, redis.RedisCluster)
+        assert admin("ACL", "LOG") == []
+
+
+def test_a_cluster_without_hello_is_recognised(start_server):
+    node = start_server(
+        "redis", "--rename-command hello ''", cluster_enabled="yes", cluster_announce_ip="127.0.0.1"
+    )
+    with node.client() as admin:
+        admin("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+    with russet.connect(f"redis://127.0.0.1:{node.port}", protocol=2) as client:
         assert isinstance(client, redis.RedisCluster)
 
 
