@@ -63,8 +63,9 @@ def local(cli, russet_store):
 
 
 @pytest.mark.parametrize("flags", ["", "-3", "--no-raw", "--no-raw -3", "--json", "--json -2"])
-def test_it_prints_what_redis_cli_prints(cli, shared_redis, reference, flags):
-    words, script = ["-p", str(shared_redis.port), *flags.split()], SCRIPT.encode()
+@pytest.mark.parametrize("kind", ["redis", "valkey"])
+def test_it_prints_what_redis_cli_prints(cli, start_server, kind, flags):
+    words, script = ["-p", str(start_server(kind).port), *flags.split()], SCRIPT.encode()
     expected = subprocess.check_output([peer_program("redis-cli"), *words], input=script)
     assert cli(*words, stdin=script) == (1, expected)
 
@@ -123,8 +124,19 @@ def test_files_are_read_as_editors_save_them(local, tmp_path, start, end):
     assert local(stdin=f"{start}INCR n{end}{end}  incr\tn{end}".encode()) == (0, b"1\n2\n")
 
 
-def test_redirections_are_followed(cli, start_server):
-    nodes = [start_node(start_server, "redis") for _ in range(2)]
+@pytest.mark.parametrize("kind", ["redis", "valkey"])
+def test_batches_work_on_a_peer(cli, start_server, tmp_path, kind):
+    port = start_server(kind).port
+    status, output = cli("-p", port, "--pipe", stdin=b"SET a 1\r\nSET b 2\r\n")
+    assert (status, output.splitlines()[-1]) == (0, b"errors: 0, replies: 2")
+    assert cli("-p", port, "--scan", "--pattern", "a*") == (0, b"a\n")
+    (script := tmp_path / "a.lua").write_text("return redis.call('get', KEYS[1]) .. ARGV[1]")
+    assert cli("-p", port, "--eval", script, "b", ",", "c") == (0, b"2c\n")
+
+
+@pytest.mark.parametrize("kind", ["redis", "valkey"])
+def test_redirections_are_followed(cli, start_server, kind):
+    nodes = [start_node(start_server, kind) for _ in range(2)]
     form_cluster(nodes)
     script = b"incr a\nincr b\nincr a\n"
     assert cli("-p", nodes[0].port, "-c", stdin=script) == (0, b"1\n1\n2\n")

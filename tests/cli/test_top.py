@@ -1,6 +1,7 @@
 import subprocess
 
 import pytest
+import redis
 
 from russet.cli.top import keys
 from russet.cli.top.nodes import Fleet
@@ -21,10 +22,24 @@ def port(russet_store):
     return int(russet_store.serve().rpartition(":")[2])
 
 
-def test_a_replica_set_is_found_from_any_member(start_server):
-    master = start_server("redis", repl_diskless_sync_delay=0)
+@pytest.fixture(params=["russet", "redis", "valkey"])
+def any_port(request, start_server):
+    if request.param == "russet":
+        return request.getfixturevalue("port")
+    return start_server(request.param).port
+
+
+@pytest.fixture
+def data(any_port):
+    with redis.Redis("127.0.0.1", any_port) as client:
+        yield client
+
+
+@pytest.mark.parametrize("peer", ["redis", "valkey"])
+def test_a_replica_set_is_found_from_any_member(start_server, peer):
+    master = start_server(peer, repl_diskless_sync_delay=0)
     replicas = [
-        start_server(kind, replicaof=("127.0.0.1", master.port)) for kind in ("russet", "redis")
+        start_server(kind, replicaof=("127.0.0.1", master.port)) for kind in ("russet", peer)
     ]
     eventually(lambda: ask(master, "INFO", "replication").count(b"state=online") == 2)
     fleet = fleet_of(replicas[0].port)
@@ -37,23 +52,26 @@ def test_a_replica_set_is_found_from_any_member(start_server):
     assert [node.address[1] for node in fleet.nodes if node.latest.problem] == [master.port]
 
 
-def test_the_keys_of_a_cluster_come_from_every_master(start_server):
-    nodes = [start_node(start_server, kind) for kind in ("redis", "russet")]
+@pytest.mark.parametrize("peer", ["redis", "valkey"])
+def test_the_keys_of_a_cluster_come_from_every_master(start_server, peer):
+    nodes = [start_node(start_server, kind) for kind in (peer, "russet")]
     form_cluster(nodes)
     ask(nodes[0], "SET", "b", 1), ask(nodes[1], "SET", "a", 1)
     steps = keys.scan(fleet_of(nodes[0].port).holders_of_keys(), "*")
     assert sorted(key.name for step in steps for key in step) == [b"a", b"b"]
 
 
-def test_every_type_is_paged_whole(port, russet_redis):
+def test_every_type_is_paged_whole(any_port, data):
     names = [f"m{n}" for n in range(250)]
-    russet_redis.set("string", text := "你好" * 2000)
-    russet_redis.rpush("list", *names), russet_redis.sadd("set", *names)
-    russet_redis.hset("hash", mapping=dict.fromkeys(names, 1))
-    russet_redis.zadd("zset", dict.fromkeys(names, 1.5))
+    data.set("string", text := "你好" * 2000)
+    data.rpush("list", *names), data.sadd("set", *names)
+    data.hset("hash", mapping=dict.fromkeys(names, 1))
+    data.zadd("zset", dict.fromkeys(names, 1.5))
     for name in names:
-        russet_redis.xadd("stream", {name: 1})
-    found = {key.type: list(keys.pages(key)) for key in next(keys.scan(fleet_of(port).nodes, "*"))}
+        data.xadd("stream", {name: 1})
+    found = {
+        key.type: list(keys.pages(key)) for key in next(keys.scan(fleet_of(any_port).nodes, "*"))
+    }
     assert len(found["string"]) == 3
     assert "".join(found.pop("string")) == text
     assert len(found) == 5
@@ -69,17 +87,17 @@ def test_it_explains_a_missing_server_or_terminal(port):
         assert message in run.stderr
 
 
-def test_it_runs_in_a_terminal(port, russet_redis):
-    russet_redis.mset({f"filler:{n}": n for n in range(20_000)})
-    russet_redis.config_set("slowlog-log-slower-than", 0)
-    russet_redis.rpush("queue:[red]你好", "\x1b]2;taken\x07", *range(1, 150))
-    russet_redis.config_set("slowlog-log-slower-than", -1)
-    russet_redis.expire("queue:[red]你好", 300_000)
-    with Terminal("top", "-p", port, "-i", 0.2) as terminal:
+def test_it_runs_in_a_terminal(any_port, data):
+    data.mset({f"filler:{n}": n for n in range(20_000)})
+    data.config_set("slowlog-log-slower-than", 0)
+    data.rpush("queue:[red]你好", "\x1b]2;taken\x07", *range(1, 150))
+    data.config_set("slowlog-log-slower-than", -1)
+    data.expire("queue:[red]你好", 300_000)
+    with Terminal("top", "-p", any_port, "-i", 0.2) as terminal:
         terminal.shows("Commands/s", "Hit ratio", "master", "20,001", "RPUSH queue:[red]你好")
         terminal.press("k")
         terminal.shows("filler:", "found so far")
-        assert russet_redis.info("commandstats")["cmdstat_scan"]["calls"] == 1
+        assert data.info("commandstats")["cmdstat_scan"]["calls"] == 1
         terminal.press("/")
         terminal.type("queue:*"), terminal.press("Enter")
         terminal.shows(

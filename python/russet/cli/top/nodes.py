@@ -1,6 +1,7 @@
 """Finding the servers that belong with the one that was named, and reading their figures."""
 
 import contextlib
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -57,14 +58,14 @@ class Node:
         return float(max(now - before, 0) / (self.latest.taken - self.earlier.taken))
 
     def replicas(self) -> list[dict[str, Any]]:
-        return _replicas(self.latest.info)
+        return numbered(self.latest.info, "slave")
 
     def _reading(self) -> Reading:
         info = self.client.info()
         started = time.monotonic()
         self.client.ping()
         taken = time.monotonic()
-        peers = {(replica["ip"], replica["port"]) for replica in _replicas(info)}
+        peers = {(replica["ip"], replica["port"]) for replica in numbered(info, "slave")}
         if "master_host" in info:
             peers.add((info["master_host"], info["master_port"]))
         slow_commands = []
@@ -122,5 +123,6 @@ class Fleet:
         return [self._first]
 
 
-def _replicas(info: dict[str, Any]) -> list[dict[str, Any]]:
-    return [each for name, each in info.items() if name.startswith("slave") and name[5:].isdigit()]
+def numbered(info: dict[str, Any], stem: str) -> list[dict[str, Any]]:
+    """The fields such as `db0`, without those such as `db0_distrib_strings_sizes`."""
+    return [each for name, each in info.items() if re.fullmatch(rf"{stem}\d+", name)]

@@ -11,7 +11,7 @@ from textual.containers import Grid, Vertical
 from textual.widgets import DataTable, Label, Sparkline
 
 from russet.cli.display import as_line
-from russet.cli.top.nodes import Fleet, Node
+from russet.cli.top.nodes import Fleet, Node, numbered
 from russet.engine.info import human_size
 from russet.engine.replies import raw
 
@@ -40,7 +40,7 @@ def _worst_ping(fleet: Fleet) -> float:
 
 
 def _keys(node: Node) -> int:
-    return sum(each["keys"] for name, each in node.latest.info.items() if name.startswith("db"))
+    return sum(each["keys"] for each in numbered(node.latest.info, "db"))
 
 
 def _milliseconds(seconds: float) -> str:
