@@ -10,7 +10,7 @@ import pytest
 import redis
 
 import russet
-from tests.support.servers import free_port
+from tests.support.servers import free_port, peer_program
 from tests.support.waiting import eventually
 
 
@@ -64,6 +64,12 @@ def read_until(process, text):
     pytest.fail(f"it ended without {text!r}:\n{''.join(lines)}")
 
 
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def failure_of(process):
     output = process.communicate(timeout=120)[0]
     assert process.returncode == 1
@@ -94,6 +100,22 @@ def test_cluster_is_started_supervised_stopped_and_kept(up):
     assert list(map(int, values)) == list(range(30))
     supervisor.terminate()
     assert supervisor.wait(120) == 0
+
+
+@pytest.mark.parametrize("kind", ["russet", "redis", "valkey"])
+def test_nodes_shut_down_cleanly_when_it_is_killed(up, tmp_path, kind):
+    server = [] if kind == "russet" else ["--server", peer_program(f"{kind}-server")]
+    supervisor = up("--port", port := free_ports(2), "--masters", 2, "--replicas", 0, *server)
+    read_until(supervisor, "Ready")
+    nodes = psutil.Process(supervisor.pid).children()
+    try:
+        assert len(nodes) == 2
+        supervisor.kill()
+        eventually(lambda: not any(map(is_alive, nodes)), 60)
+    finally:
+        for node in filter(is_alive, nodes):
+            node.kill()
+    assert "SIGTERM" in (tmp_path / "c" / str(port) / "server.log").read_text()
 
 
 def test_server_that_has_the_port_is_left_alone(up, start_server):

@@ -54,7 +54,8 @@ def up(
     with contextlib.ExitStack() as stack:
         stack.callback(WriterLock(record, "another --dir", shown=directory).release)
         shape = _shape(record, wishes)
-        members = [_Member(program, flags, directory, address) for address in shape.addresses]
+        group = stack.enter_context(_doomed_group())
+        members = [_Member(program, flags, directory, each, group) for each in shape.addresses]
         stack.callback(_stop, members)
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.default_int_handler)
@@ -71,11 +72,29 @@ def up(
                     member.keep_alive()
 
 
+@contextlib.contextmanager
+def _doomed_group() -> Iterator[int]:
+    """A process group that gets SIGTERM once this process has gone, even by SIGKILL.
+
+    A shell in the group waits for the end of a pipe that only this process holds open. So it works
+    for any `--server`, and no process ID is kept that could since have been reused.
+    """
+    with subprocess.Popen(
+        ["/bin/sh", "-c", "exec 3<&0; (trap '' HUP; read line <&3; kill 0) &"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        process_group=0,
+    ) as leader:
+        leader.wait()
+        yield leader.pid
+
+
 class _Member:
     def __init__(
-        self, program: Sequence[str], flags: Sequence[str], home: Path, address: Address
+        self, program: Sequence[str], flags: Sequence[str], home: Path, address: Address, group: int
     ) -> None:
-        self.address, self._directory = address, home / str(address.port)
+        self.address, self._directory, self._group = address, home / str(address.port), group
         self.log = self._directory / "server.log"
         self._command = [
             *program,
@@ -90,13 +109,13 @@ class _Member:
     def start(self) -> None:
         self._directory.mkdir(exist_ok=True)
         with self.log.open("ab") as log:
-            # In a session of its own it hears of Ctrl-C once, from `_stop`.
+            # Outside the terminal's group, it hears of Ctrl-C once, from `_stop`.
             self.process = subprocess.Popen(
                 self._command,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                process_group=self._group,
             )
         self._started, self._restart_at = time.monotonic(), None
 
