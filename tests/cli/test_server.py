@@ -3,6 +3,8 @@ import resource
 import signal
 import socket
 import subprocess
+import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -93,3 +95,23 @@ def test_maxclients_is_fitted_to_the_descriptor_limit(tmp_path):
             assert client("CONFIG", "SET", "maxclients", 50) == OK
     finally:
         server.kill()
+
+
+def test_a_link_named_redis_sentinel_starts_a_sentinel(tmp_path):
+    (link := tmp_path / "redis-sentinel").symlink_to(Path(sys.executable).parent / "russet-server")
+    (file := tmp_path / "sentinel.conf").write_text("")
+    server = ServerProcess("russet", tmp_path / "data", file)
+    server.program = [link]
+    with server, server.client() as client:
+        assert client("ROLE") == [b"sentinel", []]
+
+
+def test_with_an_empty_dbfilename_no_snapshot_is_read_or_written(start_server):
+    server = start_server(dbfilename="", appendonly="yes")
+    with server.client() as client:
+        assert client("SET", "k", 1) == OK
+        assert "dbfilename is empty" in client("SAVE").text
+    assert server.stop() == 0
+    assert [path.name for path in server.directory.iterdir()] == ["appendonlydir"]
+    with server.start().client() as client:
+        assert client("GET", "k") == b"1"

@@ -52,7 +52,7 @@ def test_every_setting_takes_back_the_value_that_it_shows(client):
 
 
 def test_a_refused_value_changes_nothing(client):
-    assert "only the default" in client("CONFIG", "SET", "hz", 5, "oom-score-adj", "yes").text
+    assert "only the default" in client("CONFIG", "SET", "hz", 5, "rdma-port", 1).text
     assert client("CONFIG", "GET", "hz") == [b"hz", b"10"]
 
 

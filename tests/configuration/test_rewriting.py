@@ -44,6 +44,16 @@ def test_no_value_can_add_a_line(file, value):
     assert rewritten(file, "masteruser x", "masteruser", value).count("\n") == 1
 
 
+def test_a_password_may_hold_any_byte(file):
+    assert rewritten(file, "masterauth x", "masterauth", b"a\0b") == 'masterauth "a\\x00b"\n'
+
+
+def test_directories_that_lead_to_the_present_one_stay(file, tmp_path):
+    (tmp_path / "data").mkdir()
+    content = f"dir {tmp_path}\ndir data\nhz 5\n"
+    assert rewritten(file, content, "hz", 5) == content
+
+
 def test_settings_of_several_lines_are_written_as_such(file):
     limits = ("client-output-buffer-limit", "normal 0 2 3")
     lines = rewritten(file, "save 9 9", "save", "1 2 3 4", *limits).splitlines()
@@ -55,6 +65,7 @@ def test_a_change_outranks_an_included_file(file, tmp_path):
     (tmp_path / "more.conf").write_text("hz 7\nsave 7 7\n")
     content = rewritten(file, f"hz 1\ninclude {tmp_path}/more.conf\n", "hz", 10, "save", "1 1")
     assert content.startswith("include")
+    assert rewritten(file, content, "save", "1 2 3 4").endswith("\nsave 1 2 3 4\n")
 
 
 def test_flags_are_written_and_the_mode_and_a_link_are_kept(file, tmp_path):

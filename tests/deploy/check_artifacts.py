@@ -127,12 +127,13 @@ def test_the_binary_speaks_tls(tmp_path):
         assert redis.Redis("127.0.0.1", port, ssl=True, **trust).ping()
 
 
-def test_the_binary_is_a_sentinel(tmp_path):
+def test_the_binary_is_a_sentinel_through_a_link(tmp_path):
     with Installed(BINARY, tmp_path / "master") as master:
         (file := tmp_path / "sentinel.conf").write_text(
             f"sentinel monitor main 127.0.0.1 {master.port} 1\n"
         )
-        with Installed(BINARY, tmp_path / "sentinel", file, "--sentinel") as sentinel:
+        (link := tmp_path / "redis-sentinel").symlink_to(BINARY)
+        with Installed(link, tmp_path / "sentinel", file) as sentinel:
             watched = redis.Sentinel([("127.0.0.1", sentinel.port)])
             assert watched.master_for("main").set("k", 1)
 

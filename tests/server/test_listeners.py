@@ -1,3 +1,4 @@
+import errno
 import socket
 import stat
 
@@ -47,6 +48,17 @@ def test_only_a_stale_socket_is_replaced(server, tmp_path):
             server.server.listen_unix(tmp_path / name)
     assert pings(unix_socket_path=str(tmp_path / "s"))
     assert (tmp_path / "file").read_text() == "precious"
+
+
+def test_an_ipv6_address_is_passed_over_on_a_kernel_without_ipv6(serve, monkeypatch):
+    def create_server(address, *, family=socket.AF_INET, real=socket.create_server, **options):
+        if family == socket.AF_INET6:
+            raise OSError(errno.EAFNOSUPPORT, "Address family not supported by protocol")
+        return real(address, **options)
+
+    monkeypatch.setattr(socket, "create_server", create_server)
+    serve(bind="127.0.0.1 ::1", port=(port := free_port()))
+    assert pings(host="127.0.0.1", port=port)
 
 
 def test_ipv6_clients_are_served(server):

@@ -21,6 +21,7 @@ from russet.engine.network_settings import PORT, TLS_PORT, UNIX_SOCKET
 from russet.engine.settings import ConfigError, Setting, Settings, Support, declared_settings
 from russet.engine.startup import Phase, run_phase
 from russet.server.log import LineFormat, printable, start_logging
+from russet.server.oom_score import OomScore
 from russet.server.process import Supervisor, daemonize, fit_descriptor_limit, pid_file
 from russet.server.process_settings import (
     DAEMONIZE,
@@ -57,7 +58,7 @@ def main() -> None:
             # Until the data is loaded there is nothing to save, and no call for a traceback.
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             try:
-                _run(settings_from_arguments(arguments))
+                _run(settings_from_arguments(arguments, sys.argv[0]))
             except (ConfigError, OSError) as error:
                 sys.exit(f"russet-server: {printable(str(error))}")
 
@@ -100,6 +101,7 @@ async def _serve(engine: Engine, supervisor: Supervisor, detach: Callable[[], No
         _log_start(settings)
         run_phase(engine, Phase.LOAD)
         run_phase(engine, Phase.SERVE)
+        engine.part(OomScore)
         engine.on_shutdown.append(stop)
         _handle_signals(engine, stopped)
         gc.freeze()  # What exists now lives for ever, so collections need not walk it.

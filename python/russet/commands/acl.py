@@ -32,6 +32,8 @@ EVERYWHERE = "request_policy:all_nodes response_policy:all_succeeded"
 @subcommand(ADMIN, tips=EVERYWHERE)
 def acl_setuser(call: Connection, username: bytes, *rules: bytes) -> Reply:
     """Create or change a user: by all of the rules, or none."""
+    if not username:
+        raise CommandError("ERR Usernames can't be empty")
     access = call.engine.part(Access)
     try:
         user = access.users.get(username) or User.blank(username, access.grants_all_channels)

@@ -1,6 +1,5 @@
 """Users that outlast a restart: in `aclfile`, or as `user` lines of redis.conf."""
 
-import codecs
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from russet.engine.acl.access import Access
 from russet.engine.acl.selector import RuleError
 from russet.engine.acl.user import DEFAULT_NAME, User, join_selectors
 from russet.engine.atomic_file import replace_file
+from russet.engine.config_files import read_config_file, split_rows
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.replies import OK, CommandError, Reply, raw, text
@@ -32,7 +32,7 @@ def _user_lines(engine: Engine) -> Lines:
     access = engine.part(Access)
     # A line for a default user that `requirepass` describes would override later edits of that.
     users = [user for user in access.sorted_users() if user != access.stock_default_user()]
-    return [[text(word) for word in user.line().split()[1:]] for user in users]
+    return [[text(user.name), *map(text, b" ".join(user.rules()).split())] for user in users]
 
 
 ACLFILE = Setting("aclfile", Text(), "", "The file that holds the users.", immutable=True)
@@ -88,13 +88,13 @@ def _path(engine: Engine) -> Path:
 def _load_file(engine: Engine, by: Connection | None) -> None:
     name = engine.settings[ACLFILE]
     try:
-        content = _path(engine).read_bytes().removeprefix(codecs.BOM_UTF8)
+        content = read_config_file(_path(engine))
     except OSError as error:
         raise ConfigError(f"Error loading ACLs, opening file '{name}': {error.strerror}") from None
     lines = (
         (f"{name}:{number}", words)
-        for number, line in enumerate(content.splitlines(), 1)
-        if (words := line.split()) and not words[0].startswith(b"#")
+        for number, line in enumerate(split_rows(text(content)), 1)
+        if (words := raw(line).split()) and not words[0].startswith(b"#")
     )
     _replace_users(engine, lines, by)
 

@@ -9,7 +9,7 @@ from russet.engine.declaration import COMMANDS, Family
 from russet.engine.engine import Engine
 from russet.engine.info import ONLY_METRICS, REPORTERS, Fields, reports, section_fields
 from russet.engine.replies import Reply, raw, text
-from russet.engine.setting_types import Boolean
+from russet.engine.setting_types import Boolean, Several
 from russet.engine.settings import Setting
 
 command = Family("server", "@dangerous")
@@ -24,7 +24,7 @@ _UNSAFE_IN_NAMES = str.maketrans("#:\r\n", "____")
 _UNSAFE_IN_VALUES = str.maketrans("\r\n", "  ")
 
 
-class _Percentiles:
+class _Percentiles(Several):
     def parse(self, text: str) -> tuple[float, ...]:
         return tuple(map(self._parse_one, text.split()))
 

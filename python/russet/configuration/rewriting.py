@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 
 import russet.commands.config  # noqa: F401  (declares the container)
 from russet._core import quote_word
-from russet.configuration.reading import LINE_BREAK, Includes, parse_line, read_text, value_of
+from russet.configuration.reading import Includes, parse_line, read_text, value_of
 from russet.engine.atomic_file import replace_file
+from russet.engine.config_files import split_rows
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.engine import Engine
@@ -76,7 +77,7 @@ def _lines_for(setting: Setting[Any], value: object) -> Lines:
 class _Document:
     def __init__(self, content: str, path: Path) -> None:
         self._newline = "\r\n" if "\r\n" in content else "\n"
-        rows = LINE_BREAK.split(content.rstrip("\r\n")) if content else []
+        rows = split_rows(content.rstrip("\r\n")) if content else []
         self._rows = [[row] for row in rows]
         """What stands in place of each line of the old file."""
         self._added: list[str] = []
@@ -84,10 +85,11 @@ class _Document:
         """The lines on each subject, with their row unless they are in an included file."""
         includes = Includes()
         for at, row in enumerate(rows):
-            own = parse_line(row, f"{path}, line {at + 1}")
+            own = parse_line(row, place := f"{path}, line {at + 1}")
             for line in includes.expand([own] if own else []):
                 if subject := SETTINGS.get(line.name) or DIRECTIVES.get(line.name):
-                    self._found[subject].append((at if line is own else None, line))
+                    self._found[subject].append((at if line.place == place else None, line))
+        self._has_includes = includes.has_included
 
     def gives(self, setting: Setting[Any], value: object) -> bool:
         with contextlib.suppress(ConfigError):
@@ -111,8 +113,8 @@ class _Document:
     def _put(self, subject: _Subject, places: list[int | None], lines: Lines) -> None:
         own_places = [at for at in places if at is not None]
         is_included = len(own_places) < len(places)
-        if is_included and isinstance(subject, Setting) and subject.repeats:
-            lines = [[""], *lines]
+        if self._has_includes and isinstance(subject, Setting) and subject.repeats:
+            lines = [[word for words in lines for word in words]]  # Several would not add up.
         rows = [" ".join([subject.name, *map(_quoted, words)]) for words in lines]
         for at in own_places:
             self._rows[at] = []

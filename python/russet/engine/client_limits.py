@@ -12,7 +12,7 @@ from russet.engine.info import Fields, reports
 from russet.engine.memory import MAXMEMORY
 from russet.engine.part import Part
 from russet.engine.pubsub import PubSub
-from russet.engine.setting_types import Integer, Size, SizeOrPercentage
+from russet.engine.setting_types import Integer, Several, Size, SizeOrPercentage
 from russet.engine.settings import Setting
 
 log = logging.getLogger("russet")
@@ -41,10 +41,12 @@ class Limit(NamedTuple):
 Limits: TypeAlias = dict[ClientClass, Limit]
 
 
-class _LimitsType:
+class _LimitsType(Several):
+    empty_word = "0"
+
     def parse(self, text: str) -> Limits:
         words = text.split()
-        if not words or len(words) % 4:
+        if len(words) % 4:
             raise ValueError("Wrong number of arguments in buffer limit configuration.")
         return dict(self._parse_one(*words[at : at + 4]) for at in range(0, len(words), 4))
 

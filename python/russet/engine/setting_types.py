@@ -52,14 +52,14 @@ class Integer:
 
 
 class Size(Integer):
-    """Bytes, with an optional unit: `k` is 1000 and `kb` is 1024."""
+    """Bytes, with an optional unit: `k` is 1000 and `kb` is 1024. No digits are 0, as in Redis."""
 
     def _number(self, text: str) -> int:
-        if not (found := re.fullmatch(r"([0-9]{1,20})([kmg]?)(b?)", text.lower())):
+        if not (found := re.fullmatch(r"([0-9]{0,20})([kmg]?)(b?)", text.lower())):
             raise ValueError("argument must be a memory value")
         digits, prefix, binary = found.groups()
         unit: int = (1024 if binary else 1000) ** ["", "k", "m", "g"].index(prefix)
-        return int(digits) * unit
+        return int(digits or 0) * unit
 
 
 class Octal(Integer):
@@ -67,9 +67,9 @@ class Octal(Integer):
         return f"{value:o}"
 
     def _number(self, text: str) -> int:
-        if not re.fullmatch(r"[0-7]{1,20}", text):
+        if not re.fullmatch(r"[0-7]{0,20}", text):
             raise ValueError("argument couldn't be parsed as an octal number")
-        return int(text, 8)
+        return int(text or "0", 8)
 
 
 class SizeOrPercentage:
@@ -112,7 +112,15 @@ class Text:
         return value
 
 
-class Words:
+class Several:
+    """The base of a type whose value is several words in redis.conf."""
+
+    empty_word = ""
+    """What an empty word among others stands for, if it is allowed."""
+    needs_a_word = False
+
+
+class Words(Several):
     def parse(self, text: str) -> tuple[str, ...]:
         return tuple(text.split())
 

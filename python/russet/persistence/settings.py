@@ -7,7 +7,7 @@ from pathlib import Path
 
 from russet.engine.engine import Engine
 from russet.engine.part import Part
-from russet.engine.setting_types import Boolean, Choice, Integer, Size, Text
+from russet.engine.setting_types import Boolean, Choice, Integer, Several, Size, Text
 from russet.engine.settings import Setting
 
 IN_MEMORY = "this store is in memory only, and has no data directory"
@@ -33,8 +33,10 @@ def _turn_log(engine: Engine, is_on: bool) -> None:
     _announce(engine, is_on)
 
 
-class SaveRules:
+class SaveRules(Several):
     """Pairs of seconds and changes."""
+
+    empty_word = "0"
 
     def parse(self, text: str) -> tuple[tuple[int, int], ...]:
         words = text.split()
@@ -55,9 +57,10 @@ class EntryName(Text):
 
     setting: str
     kind: str = "filename"
+    may_be_empty: bool = False
 
     def parse(self, text: str) -> str:
-        if not text:
+        if not (text or self.may_be_empty):
             raise ValueError(f"{self.setting} can't be empty")
         if text in (".", "..") or set(text) & set("/\\\0"):
             raise ValueError(f"{self.setting} can't be a path, just a {self.kind}")
@@ -88,9 +91,9 @@ DIR = Setting(
 )
 DBFILENAME = Setting(
     "dbfilename",
-    EntryName("dbfilename"),
+    EntryName("dbfilename", may_be_empty=True),
     "dump.rdb",
-    "The name of the snapshot.",
+    "The name of the snapshot. If it is empty, none is loaded and saving fails.",
     protected=True,
     apply=_announce,
 )

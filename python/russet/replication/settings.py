@@ -25,6 +25,8 @@ def is_host(word: str) -> bool:
 class MasterWords(Words):
     """A host and a port, or nothing."""
 
+    needs_a_word = True
+
     def parse(self, text: str) -> tuple[str, ...]:
         words = super().parse(text)
         if [word.lower() for word in words] in ([], ["no", "one"]):

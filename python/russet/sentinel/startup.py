@@ -37,7 +37,8 @@ SENTINEL = Directive(
 
 @on_start(Phase.CONFIGURE)
 def _configure(engine: Engine) -> None:
-    settings, lines = engine.settings, engine.settings.lines(SENTINEL)
+    settings = engine.settings
+    lines = [line for line in settings.lines(SENTINEL) if line.words]
     if not settings.sentinel:
         if lines:
             raise lines[0].error("this line is for a Sentinel; start with --sentinel")

@@ -20,7 +20,7 @@ log = logging.getLogger("russet")
 Adopter: TypeAlias = Callable[[socket.socket], None]
 
 _WILDCARDS = {"*": "0.0.0.0", "::*": "::"}
-_NOT_ON_THIS_HOST = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT)
+_NO_SUCH_FAMILY = (errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT, errno.ENOPROTOOPT)
 
 
 @dataclass(eq=False)
@@ -46,7 +46,10 @@ class Listener:
 
 
 def open_tcp(hosts: Iterable[str], port: int, backlog: int, uses_tls: bool) -> list[Listener]:
-    """Listen on all of the hosts, or on none. One that starts with `-` may be missing."""
+    """Listen on all of the hosts, or on none.
+
+    One that starts with `-` may be missing, and so may any whose family the kernel lacks.
+    """
     listeners = []
     with contextlib.ExitStack() as opened:
         for written in hosts:
@@ -56,7 +59,8 @@ def open_tcp(hosts: Iterable[str], port: int, backlog: int, uses_tls: bool) -> l
                 bound = socket.create_server((host, port), family=family, backlog=backlog)
             except (OSError, TypeError, OverflowError) as error:
                 number = getattr(error, "errno", None) or 0
-                if written.startswith("-") and number in _NOT_ON_THIS_HOST:
+                is_excused = written.startswith("-") and number == errno.EADDRNOTAVAIL
+                if is_excused or number in _NO_SUCH_FAMILY:
                     log.info("Not listening on %s, which this host lacks", host)
                     continue
                 reason = os.strerror(number) if number > 0 else "no such address"

@@ -38,8 +38,11 @@ fn launch() -> io::Result<Infallible> {
 
     let cache = dirs::cache_dir().ok_or_else(|| io::Error::other("set XDG_CACHE_HOME or HOME"))?;
     let home = cache.join("russet").join(&*String::from_utf8_lossy(&id));
+    let mut arguments = std::env::args_os();
+    // The server is a Sentinel if it was started through a link named `redis-sentinel`.
+    let name = arguments.next().unwrap_or_default();
     let error = match unpack_once(file, &home) {
-        Ok(()) => Command::new(home.join("russet-server")).args(std::env::args_os().skip(1)).exec(),
+        Ok(()) => Command::new(home.join("russet-server")).arg0(name).args(arguments).exec(),
         Err(error) => error,
     };
     Err(io::Error::other(format!(

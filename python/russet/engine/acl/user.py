@@ -29,8 +29,6 @@ class User:
 
     @classmethod
     def blank(cls, name: bytes, all_channels: bool) -> "User":
-        if not name:
-            raise RuleError("Usernames can't be empty")
         if has_separator(name):
             raise RuleError("Usernames can't contain spaces or null characters")
         return cls(name, selectors=[_blank_selector(all_channels)])
