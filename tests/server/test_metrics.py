@@ -1,5 +1,6 @@
 import contextlib
 import json
+import re
 import socket
 import subprocess
 import urllib.error
@@ -19,6 +20,8 @@ ON_THE_DASHBOARD = """
     memory_max_bytes memory_used_bytes memory_used_rss_bytes net_input_bytes_total
     net_output_bytes_total total_system_memory_bytes up uptime_in_seconds
 """
+ABOUT_THE_PROGRAM = "redis_(exporter|target|last_key_groups_scrape|instance)_"
+STEADY = "redis_(db_keys|config_|slowlog_|latency_spike|sentinel_master_(?!last)|cluster_slots)"
 LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -33,6 +36,38 @@ def scrape(port):
         for family in text_string_to_metric_families(fetch(port))
         for sample in family.samples
     }
+
+
+def series(text):
+    """Each sample's value, by its name, its family's type and its labels."""
+    return {
+        (sample.name, family.type, frozenset(sample.labels.items())): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if not re.match(ABOUT_THE_PROGRAM, sample.name)
+    }
+
+
+def assert_like_the_exporter(server, port):
+    """Ours are read last, so they include the commands that the exporter has sent."""
+    web = free_port()
+    flags = [f"-redis.addr=127.0.0.1:{server.port}", f"-web.listen-address=127.0.0.1:{web}"]
+    command = [system_program("prometheus-redis-exporter"), "-redis-only-metrics", *flags]
+
+    def exported():
+        with contextlib.suppress(OSError):
+            return fetch(web)
+
+    with subprocess.Popen(command) as exporter:
+        try:
+            theirs = series(eventually(exported, 60))
+        finally:
+            exporter.kill()
+    ours = series(fetch(port))
+    assert theirs["redis_up", "gauge", frozenset()] == 1
+    assert theirs.keys() - ours.keys() == set()
+    steady = [key for key in theirs if re.match(STEADY, key[0]) or ("cmd", "set") in key[2]]
+    assert {key: ours[key] for key in steady} == {key: theirs[key] for key in steady}
 
 
 @pytest.fixture
@@ -53,6 +88,40 @@ def test_the_figures_are_those_of_info(served, port):
     assert (found["db_keys", "db0"], found["db_keys_expiring", "db0"]) == (2, 1)
     assert (found["commands_total", "get"], found["keyspace_hits_total",]) == (2, 1)
     assert (found["memory_max_bytes",], found["aof_last_write_status",]) == (64 << 20, 1)
+
+
+def test_latency_is_a_summary_and_a_histogram(served, port):
+    for _ in range(7):
+        served.get("a")
+    found = scrape(port)
+    quantiles = [key[2] for key in found if key[:2] == ("latency_percentiles_usec", "get")]
+    assert quantiles == ["50", "99", "99.9"]
+    assert found["latency_percentiles_usec_count", "get"] == 7
+    assert found["commands_latencies_usec_bucket", "get", "+Inf"] == 7
+    assert (
+        found["commands_latencies_usec_sum", "get"] == found["latency_percentiles_usec_sum", "get"]
+    )
+    served.config_set("latency-tracking", "no")
+    assert "latenc" not in fetch(port).replace("latency_spike", "")
+
+
+def test_a_counter_keeps_its_type_whatever_its_name(served, port):
+    text = fetch(port)
+    assert "# TYPE redis_total_error_replies counter\nredis_total_error_replies 0" in text
+    assert "# TYPE redis_evicted_keys_total counter\nredis_evicted_keys_total 0" in text
+    assert "# TYPE redis_rdb_saves_total gauge\nredis_rdb_saves_total 0" in text
+
+
+def test_a_server_gives_all_that_the_exporter_would(start_server, port):
+    server = start_server(metrics_port=port, databases=3, appendonly="yes")
+    with server.client() as client:
+        client.pipeline([("SELECT", 1), ("SET", "a", "b", "EX", 9999), ("INCR", "a")])
+        client("CONFIG", "SET", "slowlog-log-slower-than", 0, "latency-monitor-threshold", 1)
+        client("DEBUG", "SLEEP", 0.002)
+        client("CONFIG", "SET", "slowlog-log-slower-than", -1, "latency-monitor-threshold", 0)
+    assert_like_the_exporter(server, port)
+    keys = {key[1]: value for key, value in scrape(port).items() if key[0] == "db_keys"}
+    assert keys == {"db0": 0, "db1": 1, "db2": 0}
 
 
 def test_no_key_or_value_shows(served, port):
@@ -95,18 +164,22 @@ def test_a_replica_and_its_master_report_their_link(start_server, port):
     eventually(lambda: scrape(theirs)["master_link_up", "127.0.0.1", str(master.port)])
     lag = "connected_slave_lag_seconds", "127.0.0.1", str(replica.port), "online"
     eventually(lambda: lag in scrape(port))
+    assert_like_the_exporter(master, port)
+    assert_like_the_exporter(replica, theirs)
 
 
 def test_a_node_reports_the_health_of_its_cluster(start_server, port):
-    start_server(metrics_port=port, cluster_enabled="yes")
+    assert_like_the_exporter(start_server(metrics_port=port, cluster_enabled="yes"), port)
     found = scrape(port)
     assert (found["cluster_state",], found["cluster_known_nodes",]) == (0, 1)
+    assert [key for key in found if key[0] == "db_keys"] == [("db_keys", "db0")]
 
 
 def test_a_sentinel_reports_its_masters(start_server, port, tmp_path):
     address = "127.0.0.1", str(start_server("redis").port)
     (file := tmp_path / "sentinel.conf").write_text(f"sentinel monitor main {' '.join(address)} 1")
-    start_server("russet", file, "--sentinel", metrics_port=port)
+    assert_like_the_exporter(start_server("russet", file, "--sentinel", metrics_port=port), port)
+    assert 'role="master"' not in fetch(port)
     assert scrape(port)["sentinel_master_status", ":".join(address), "main", "ok"] == 1
 
 

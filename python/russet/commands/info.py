@@ -59,16 +59,19 @@ PERCENTILES = Setting(
 def info(call: Connection, *sections: bytes) -> Reply:
     """Describe the server, and give its statistics."""
     engine, asked = call.engine, {text(word.lower()) for word in sections} or {"default"}
-    offered = [
-        *_ORDER,
-        *(name for name in REPORTERS if name not in (*_ORDER, "sentinel", ONLY_METRICS)),
-    ]
     shown = [
         "".join(_lines(name, section_fields(engine, name)))
-        for name in (_OF_A_SENTINEL if engine.settings.sentinel else offered)
+        for name in offered_sections(engine)
         if asked & {name, "all", "everything"} or ("default" in asked and name not in _ON_REQUEST)
     ]
     return Reply.verbatim("\r\n".join(shown))
+
+
+def offered_sections(engine: Engine) -> tuple[str, ...]:
+    if engine.settings.sentinel:
+        return _OF_A_SENTINEL
+    others = (name for name in REPORTERS if name not in (*_ORDER, "sentinel", ONLY_METRICS))
+    return (*_ORDER, *others)
 
 
 def _lines(section: str, fields: Fields) -> Iterator[str]:

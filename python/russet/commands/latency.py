@@ -114,8 +114,12 @@ def latency_histogram(call: Connection, *commands: bytes) -> Value:
 
 
 def _histogram(buckets: list[tuple[int, int]]) -> Value:
+    within = calls_within_microseconds(buckets)
+    return {"calls": max(within.values(), default=0), "histogram_usec": within}
+
+
+def calls_within_microseconds(buckets: list[tuple[int, int]]) -> dict[int, int]:
     counts = Counter[int]()
     for nanoseconds, count in buckets:
         counts[1 << ((nanoseconds - 1) // 1000).bit_length()] += count
-    cumulative = dict(zip(counts, accumulate(counts.values()), strict=True))
-    return {"calls": counts.total(), "histogram_usec": cumulative}
+    return dict(zip(counts, accumulate(counts.values()), strict=True))

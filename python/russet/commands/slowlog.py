@@ -2,7 +2,7 @@
 
 from collections import deque
 from itertools import count, islice
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from russet.engine.arguments import integer
 from russet.engine.connection import Connection
@@ -23,17 +23,26 @@ _SKIP = int(Flag.SKIP_SLOWLOG)
 _Count = Annotated[int, integer(-1, error="ERR count should be greater than or equal to -1")]
 
 
+class Entry(NamedTuple):
+    id: int
+    second: int
+    microseconds: int
+    words: list[bytes]
+    address: Value
+    client_name: Value
+
+
 class SlowLog(Part):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self.entries = deque[Value]()
+        self.entries = deque[Entry]()
         """The latest first."""
         self._ids = count()
 
     def record(self, slow: SlowRequest) -> None:
         client, second = slow.connection.caller or slow.connection, self.engine.keyspace.now // 1000
         words, microseconds = self._abridged(slow), slow.nanoseconds // 1000
-        entry = (next(self._ids), second, microseconds, words, client.address, client.name)
+        entry = Entry(next(self._ids), second, microseconds, words, client.address, client.name)
         self.entries.appendleft(entry)
         while len(self.entries) > self.engine.settings[MAX_LEN]:
             self.entries.pop()

@@ -10,7 +10,7 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.engine import Engine
 from russet.engine.flags import Flag
-from russet.engine.info import Fields, reports
+from russet.engine.info import ONLY_METRICS, Fields, reports
 from russet.engine.policy import Gate, Request, Stage
 from russet.engine.replies import NULL_ARRAY, CommandError, Reply, Value, text
 from russet.sentinel.addresses import Address
@@ -91,17 +91,26 @@ def sentinel_is_master_down_by_addr(
 def sentinel_ckquorum(call: Connection, name: bytes) -> Reply:
     """Check that enough Sentinels are up to fail a master over."""
     with named_group(call, name) as group:
-        usable = 1 + sum(not peer.is_down for peer in group.peers.values())
+        is_reachable, verdict = _check_quorum(group)
+    if not is_reachable:
+        raise CommandError(verdict)
+    return Reply.status(verdict)
+
+
+def _check_quorum(group: Group) -> tuple[bool, str]:
+    usable = _usable_sentinels(group)
     goals = {
         "the specified quorum for this master": group.options.quorum,
         "the majority and authorize a failover": group.majority,
     }
     if missed := [goal for goal, needed in goals.items() if usable < needed]:
         reasons = ". ".join(f"Not enough available Sentinels to reach {goal}" for goal in missed)
-        raise CommandError(f"NOQUORUM {usable} usable Sentinels. {reasons}")
-    return Reply.status(
-        f"OK {usable} usable Sentinels. Quorum and failover authorization can be reached"
-    )
+        return False, f"NOQUORUM {usable} usable Sentinels. {reasons}"
+    return True, f"OK {usable} usable Sentinels. Quorum and failover authorization can be reached"
+
+
+def _usable_sentinels(group: Group) -> int:
+    return 1 + sum(not peer.is_down for peer in group.peers.values())
 
 
 @subcommand(TRAITS, arity=-3)
@@ -165,6 +174,21 @@ def _fields(engine: Engine) -> Fields:
         "sentinel_scripts_queue_length": len(jobs),
         "sentinel_simulate_failure_flags": crash_flags,
         **{f"master{at}": _summary(group) for at, group in enumerate(sentinel.groups.values())},
+    }
+
+
+@reports(ONLY_METRICS)
+def _masters_in_full(engine: Engine) -> Fields:
+    shell = engine.existing(Shell)
+    return {
+        f"master{at}": {
+            **describe(group.master),
+            **_summary(group),
+            "ckquorum": _check_quorum(group),
+            "ok_sentinels": _usable_sentinels(group),
+            "ok_slaves": sum(not replica.is_down for replica in group.replicas),
+        }
+        for at, group in enumerate(shell.sentinel.groups.values() if shell else ())
     }
 
 

@@ -1,75 +1,29 @@
-"""INFO's figures as Prometheus metrics, under the names that redis_exporter gives them."""
+"""A server's figures as Prometheus metrics, with redis_exporter's names, types and labels."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from prometheus_client import generate_latest
 from prometheus_client.core import Metric
+from prometheus_client.utils import floatToGoString
 
+from russet.commands.info import LATENCY_TRACKING, offered_sections
+from russet.commands.latency import calls_within_microseconds
+from russet.commands.slowlog import SlowLog
+from russet.engine.client_limits import OUTPUT_LIMITS
+from russet.engine.declaration import COMMANDS
 from russet.engine.engine import Engine
-from russet.engine.info import REPORTERS, section_fields
+from russet.engine.info import ONLY_METRICS, Fields, section_fields
+from russet.engine.latency import LatencyMonitor
+from russet.engine.settings import Settings, setting_named
+from russet.server.metric_names import COUNTERS, GAUGES
 
-# A metric is `redis_` and the field's name, with the suffix of its row or under a name of its own.
-_SUFFIXED = {
-    "": """
-        aof_enabled aof_last_bgrewrite_status aof_last_write_status aof_rewrite_in_progress
-        aof_rewrite_scheduled blocked_clients clients_in_timeout_table connected_clients
-        connected_slaves lazyfree_pending_objects master_repl_offset mem_clients_normal
-        mem_clients_slaves mem_fragmentation_bytes mem_fragmentation_ratio number_of_cached_scripts
-        number_of_functions number_of_libraries process_id pubsub_channels pubsub_clients
-        pubsub_patterns pubsubshard_channels rdb_bgsave_in_progress rdb_changes_since_last_save
-        rdb_last_bgsave_status second_repl_offset sentinel_masters sentinel_running_scripts
-        sentinel_scripts_queue_length sentinel_tilt slave_priority total_error_replies
-        tracking_clients tracking_total_items tracking_total_keys uptime_in_seconds
-    """,
-    "_bytes": """
-        aof_base_size aof_current_size client_recent_max_input_buffer
-        client_recent_max_output_buffer mem_replication_backlog total_system_memory
-    """,
-    "_total": """
-        acl_access_denied_auth acl_access_denied_channel acl_access_denied_cmd acl_access_denied_key
-        client_output_buffer_limit_disconnections client_query_buffer_limit_disconnections
-        evicted_clients evicted_keys evicted_scripts expired_keys expired_subkeys keyspace_hits
-        keyspace_misses rdb_saves rejected_connections
-    """,
-}
-_RENAMED = {
-    "aof_last_rewrite_time_sec": "aof_last_rewrite_duration_sec",
-    "cluster_stats_messages_received": "cluster_messages_received_total",
-    "cluster_stats_messages_sent": "cluster_messages_sent_total",
-    "loading": "loading_dump_file",
-    "maxclients": "max_clients config_maxclients",
-    "maxmemory": "memory_max_bytes config_maxmemory",
-    "mem_fragmentation_ratio": "mem_fragmentation_ratio memory_fragmentation_ratio",
-    "rdb_last_bgsave_time_sec": "rdb_last_bgsave_duration_sec",
-    "rdb_last_save_time": "rdb_last_save_timestamp_seconds",
-    "repl_backlog_active": "repl_backlog_is_active",
-    "repl_backlog_histlen": "repl_backlog_history_bytes",
-    "repl_backlog_size": "replication_backlog_bytes",
-    "sync_full": "replica_resyncs_full",
-    "sync_partial_err": "replica_partial_resync_denied",
-    "sync_partial_ok": "replica_partial_resync_accepted",
-    "total_commands_processed": "commands_processed_total",
-    "total_connections_received": "connections_received_total",
-    "total_net_input_bytes": "net_input_bytes_total",
-    "total_net_output_bytes": "net_output_bytes_total",
-    "total_net_repl_input_bytes": "net_repl_input_bytes_total",
-    "total_net_repl_output_bytes": "net_repl_output_bytes_total",
-    "used_cpu_sys": "cpu_sys_seconds_total",
-    "used_cpu_user": "cpu_user_seconds_total",
-    "used_memory": "memory_used_bytes",
-    **{
-        f"used_memory_{kind}": f"memory_used_{kind}_bytes"
-        for kind in ("dataset", "functions", "lua", "overhead", "peak", "rss", "scripts")
-    },
-}
-_NAMES = {
-    name: name + suffix for suffix, names in _SUFFIXED.items() for name in names.split()
-} | _RENAMED
 _ABOUT_THE_INSTANCE = (
-    *("role", "redis_version", "russet_version", "redis_mode", "os", "maxmemory_policy"),
-    *("tcp_port", "run_id", "process_id", "master_replid"),
+    *("role", "redis_version", "redis_build_id", "russet_version", "redis_mode", "os"),
+    *("maxmemory_policy", "tcp_port", "run_id", "process_id", "master_replid"),
 )
 _ABOUT_THE_MASTER = {
     "master_link_status": "master_link_up",
@@ -77,86 +31,184 @@ _ABOUT_THE_MASTER = {
     "master_sync_in_progress": "master_sync_in_progress",
     "slave_repl_offset": "slave_repl_offset",
 }
+_ABOUT_A_WATCHED_MASTER = {
+    **{name: name for name in ("slaves", "sentinels", "ok_slaves", "ok_sentinels")},
+    "config-epoch": "config_epoch",
+    "down-after-milliseconds": "setting_down_after_milliseconds",
+    "failover-timeout": "setting_failover_timeout",
+    "parallel-syncs": "setting_parallel_syncs",
+    "quorum": "setting_ckquorum",
+}
+_SHOWN_SETTINGS = ("io-threads", "maxclients", "maxmemory", "repl-backlog-size")
 _STATES = {"ok": 1, "up": 1, "err": 0, "fail": 0, "down": 0}
 _ERROR_CODE = re.compile(r"[A-Z_]{1,32}")
 """A script can start an error with anything, a value included."""
+_ADDED_TO_COUNTERS = re.compile(rb"# HELP (\w+)_total (.*)\n# TYPE \w+ counter")
+"""The library ends every counter's name with `_total`, and some of the exporter's end otherwise."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Sample:
-    name: str
+    family: str
     value: Any
-    labels: Mapping[str, object] = field(default_factory=dict)
+    labels: Fields = field(default_factory=dict)
+    type: str = "gauge"
+    suffix: str = ""
 
 
 class Metrics:
-    """A collector of one moment's figures. Making it needs the engine; reading it does not."""
+    """One moment's figures. Making it needs the engine; reading it does not."""
 
     def __init__(self, engine: Engine) -> None:
         self._fields: dict[str, Any] = {}
-        for section in REPORTERS:
-            if section != "sentinel" or engine.mode == "sentinel":
-                self._fields |= section_fields(engine, section)
+        for section in (*offered_sections(engine), ONLY_METRICS):
+            self._fields |= section_fields(engine, section)
+        self._database_count = len(engine.databases)
+        self._of_a_server: list[_Sample] = []
+        self._command_stats = {}
+        if not engine.settings.sentinel:
+            self._of_a_server += (*_of_settings(engine.settings), *_of_slowness(engine))
+            if engine.settings[LATENCY_TRACKING]:
+                self._command_stats = engine.command_stats()
+
+    def exposition(self) -> bytes:
+        return _ADDED_TO_COUNTERS.sub(rb"# HELP \1 \2\n# TYPE \1 counter", generate_latest(self))
 
     def collect(self) -> list[Metric]:
         families: dict[str, Metric] = {}
         for sample in self._samples():
-            name = f"redis_{sample.name}"
+            name = f"redis_{sample.family}"
             if name not in families:
-                kind = "counter" if name.endswith("_total") else "gauge"
-                summary = sample.name.replace("_", " ")
-                families[name] = Metric(name.removesuffix("_total"), summary, kind)
+                families[name] = Metric(name, sample.family.replace("_", " "), sample.type)
             labels = {label: _as_label(value) for label, value in sample.labels.items()}
-            families[name].add_sample(name, labels, float(_STATES.get(sample.value, sample.value)))
+            value = float(_STATES.get(sample.value, sample.value))
+            families[name].add_sample(name + sample.suffix, labels, value)
         return list(families.values())
 
     def _samples(self) -> Iterator[_Sample]:
-        fields = self._fields
-        yield _Sample("up", 1)
-        yield _Sample("instance_info", 1, {n: fields.get(n, "") for n in _ABOUT_THE_INSTANCE})
-        started = fields["server_time_usec"] // 10**6 - fields["uptime_in_seconds"]
-        yield _Sample("start_time_seconds", started)
-        master = {name: fields.get(name) for name in ("master_host", "master_port")}
-        for name, value in fields.items():
-            if isinstance(value, Mapping):
-                yield from _labelled(name, value)
-            elif name in _ABOUT_THE_MASTER:
-                yield _Sample(_ABOUT_THE_MASTER[name], value, master)
-            elif name in _NAMES or name.startswith("cluster_"):
-                names = _NAMES.get(name, name.replace("-", "_")).split()
-                yield from (_Sample(each, value) for each in names)
+        yield from _of_the_instance(self._fields)
+        yield from _of_fields(self._fields)
+        yield from _of_databases(self._fields, self._database_count)
+        yield from self._of_a_server
+        for number, (_, nanoseconds, _, _, times) in self._command_stats.items():
+            yield from _histogram(COMMANDS[number].name, nanoseconds, times)
 
 
-def _labelled(name: str, parts: Mapping[str, Any]) -> Iterator[_Sample]:
-    """The samples of a field that stands for one command, database or peer among many."""
-    subject = name.partition("_")[2]
-    if name.startswith("cmdstat_"):
-        labels = {"cmd": subject}
-        yield _Sample("commands_total", parts["calls"], labels)
-        yield _Sample("commands_duration_seconds_total", parts["usec"] / 1e6, labels)
-        yield _Sample("commands_failed_calls_total", parts["failed_calls"], labels)
-        yield _Sample("commands_rejected_calls_total", parts["rejected_calls"], labels)
-    elif name.startswith("latency_percentiles_usec_"):
-        for percentile, microseconds in parts.items():
-            quantile = f"{float(percentile.removeprefix('p')) / 100:g}"
-            labels = {"cmd": name.removeprefix("latency_percentiles_usec_"), "quantile": quantile}
-            yield _Sample("latency_percentiles_usec", microseconds, labels)
-    elif name.startswith("errorstat_") and _ERROR_CODE.fullmatch(subject):
-        yield _Sample("errors_total", parts["count"], {"err": subject})
-    elif re.fullmatch(r"db\d+", name):
-        yield _Sample("db_keys", parts["keys"], {"db": name})
-        yield _Sample("db_keys_expiring", parts["expires"], {"db": name})
-        yield _Sample("db_avg_ttl_seconds", parts["avg_ttl"] / 1000, {"db": name})
-    elif re.fullmatch(r"slave\d+", name):
-        labels = {f"slave_{part}": parts[part] for part in ("ip", "port", "state")}
-        yield _Sample("connected_slave_offset_bytes", parts["offset"], labels)
-        yield _Sample("connected_slave_lag_seconds", parts["lag"], labels)
-    elif re.fullmatch(r"master\d+", name):
-        labels = {"master_name": parts["name"], "master_address": parts["address"]}
-        status = labels | {"master_status": parts["status"]}
-        yield _Sample("sentinel_master_status", parts["status"] == "ok", status)
-        yield _Sample("sentinel_master_slaves", parts["slaves"], labels)
-        yield _Sample("sentinel_master_sentinels", parts["sentinels"], labels)
+def _of_the_instance(fields: Mapping[str, Any]) -> Iterator[_Sample]:
+    yield _Sample("up", 1)
+    yield _Sample("instance_info", 1, {name: fields.get(name, "") for name in _ABOUT_THE_INSTANCE})
+    started = fields["server_time_usec"] // 10**6 - fields["uptime_in_seconds"]
+    yield _Sample("start_time_seconds", started)
+    if "master_host" in fields:
+        master = {name: fields[name] for name in ("master_host", "master_port")}
+        yield _Sample("slave_info", 1, master | {"read_only": int(fields["slave_read_only"])})
+        for name, family in _ABOUT_THE_MASTER.items():
+            yield _Sample(family, fields[name], master)
+
+
+def _of_fields(fields: Mapping[str, Any]) -> Iterator[_Sample]:
+    for name, value in fields.items():
+        subject = name.partition("_")[2]
+        if name in COUNTERS:
+            yield _Sample(COUNTERS[name], value, type="counter")
+        elif name in GAUGES or name.startswith("cluster_"):
+            yield _Sample(GAUGES.get(name, name.replace("-", "_")), value)
+        elif name == "latest_fork_usec":
+            yield _Sample("latest_fork_seconds", value / 1e6)
+        elif name.startswith("cmdstat_"):
+            percentiles = fields.get(f"latency_percentiles_usec_{subject}", {})
+            yield from _of_a_command({"cmd": subject}, value, percentiles)
+        elif name.startswith("errorstat_") and _ERROR_CODE.fullmatch(subject):
+            yield _Sample("errors_total", value["count"], {"err": subject}, "counter")
+        elif re.fullmatch(r"slave\d+", name):
+            labels = {f"slave_{part}": value[part] for part in ("ip", "port", "state")}
+            yield _Sample("connected_slave_offset_bytes", value["offset"], labels)
+            yield _Sample("connected_slave_lag_seconds", value["lag"], labels)
+        elif re.fullmatch(r"master\d+", name):
+            yield from _of_a_watched_master(value)
+    if "mem_fragmentation_ratio" in fields:
+        # The name on the exporter's own dashboard.
+        yield _Sample("memory_fragmentation_ratio", fields["mem_fragmentation_ratio"])
+
+
+def _of_a_command(
+    labels: dict[str, object], stats: Mapping[str, int], percentiles: Fields
+) -> Iterator[_Sample]:
+    yield _Sample("commands_total", stats["calls"], labels, "counter")
+    yield _Sample("commands_duration_seconds_total", stats["usec"] / 1e6, labels, "counter")
+    yield _Sample("commands_failed_calls_total", stats["failed_calls"], labels, "counter")
+    yield _Sample("commands_rejected_calls_total", stats["rejected_calls"], labels, "counter")
+    if percentiles:
+        family = "latency_percentiles_usec"
+        for percentile, microseconds in percentiles.items():
+            quantile = _as_go_writes(float(percentile.removeprefix("p")))
+            yield _Sample(family, microseconds, labels | {"quantile": quantile}, "summary")
+        yield _Sample(family, stats["usec"], labels, "summary", "_sum")
+        yield _Sample(family, stats["calls"], labels, "summary", "_count")
+
+
+def _of_a_watched_master(master: Mapping[str, Any]) -> Iterator[_Sample]:
+    labels = {"master_name": master["name"], "master_address": master["address"]}
+    status = labels | {"master_status": master["status"]}
+    yield _Sample("sentinel_master_status", master["status"] == "ok", status)
+    has_quorum, verdict = master["ckquorum"]
+    checked = {"master_name": master["name"], "message": verdict}
+    yield _Sample("sentinel_master_ckquorum_status", has_quorum, checked)
+    for name, family in _ABOUT_A_WATCHED_MASTER.items():
+        yield _Sample(f"sentinel_master_{family}", master[name], labels)
+    silence = int(master["last-ok-ping-reply"]) / 1000
+    yield _Sample("sentinel_master_last_ok_ping_reply_seconds", silence, labels)
+
+
+def _of_databases(fields: Mapping[str, Any], count: int) -> Iterator[_Sample]:
+    for index in range(count):
+        labels, db = {"db": f"db{index}"}, fields.get(f"db{index}", {})
+        yield _Sample("db_keys", db.get("keys", 0), labels)
+        yield _Sample("db_keys_expiring", db.get("expires", 0), labels)
+        if db:
+            yield _Sample("db_avg_ttl_seconds", db["avg_ttl"] / 1000, labels)
+            # The exporter names a line's fourth figure after what KeyDB puts there.
+            yield _Sample("db_keys_cached", db["subexpiry"], labels)
+
+
+def _of_settings(settings: Settings) -> Iterator[_Sample]:
+    for name in _SHOWN_SETTINGS:
+        yield _Sample(f"config_{name.replace('-', '_')}", settings[setting_named(name)])
+    family = "config_client_output_buffer_limit"
+    for kind, (hard_bytes, soft_bytes, seconds) in settings[OUTPUT_LIMITS].items():
+        hard, soft = ({"class": kind, "limit": limit} for limit in ("hard", "soft"))
+        yield _Sample(f"{family}_bytes", hard_bytes, hard)
+        yield _Sample(f"{family}_bytes", soft_bytes, soft)
+        yield _Sample(f"{family}_overcome_seconds", seconds, soft)
+
+
+def _of_slowness(engine: Engine) -> Iterator[_Sample]:
+    """What SLOWLOG and LATENCY tell."""
+    entries = engine.part(SlowLog).entries
+    yield _Sample("slowlog_length", len(entries))
+    yield _Sample("slowlog_last_id", entries[0].id if entries else 0)
+    microseconds = entries[0].microseconds if entries else 0
+    yield _Sample("last_slow_execution_duration_seconds", microseconds / 1e6)
+    for event, past in engine.part(LatencyMonitor).events.items():
+        labels, spike = {"event_name": event}, past.spikes[-1]
+        yield _Sample("latency_spike_last", spike.second, labels)
+        yield _Sample("latency_spike_duration_seconds", spike.milliseconds / 1000, labels)
+
+
+def _histogram(command: str, nanoseconds: int, times: list[tuple[int, int]]) -> Iterator[_Sample]:
+    family, labels = "commands_latencies_usec", {"cmd": command}
+    if within := calls_within_microseconds(times):
+        calls = max(within.values())
+        for bound, count in (*within.items(), (math.inf, calls)):
+            bucket = labels | {"le": _as_go_writes(bound)}
+            yield _Sample(family, count, bucket, "histogram", "_bucket")
+        yield _Sample(family, nanoseconds // 1000, labels, "histogram", "_sum")
+        yield _Sample(family, calls, labels, "histogram", "_count")
+
+
+def _as_go_writes(number: float) -> str:
+    """Queries match a label by its text."""
+    return str(floatToGoString(number)).removesuffix(".0")  # type: ignore[no-untyped-call]
 
 
 def _as_label(value: object) -> str:

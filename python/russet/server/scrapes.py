@@ -6,7 +6,7 @@ import socket
 from http import HTTPStatus
 
 import h11
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from russet.engine.engine import Engine
 from russet.server.metrics import Metrics
@@ -57,4 +57,4 @@ class Scrapes:
             return HTTPStatus.METHOD_NOT_ALLOWED, b"Use GET.\n"
         with self._engine.lock:
             metrics = Metrics(self._engine)
-        return HTTPStatus.OK, generate_latest(metrics)
+        return HTTPStatus.OK, metrics.exposition()
