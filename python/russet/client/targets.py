@@ -27,7 +27,7 @@ def connect(target: str | os.PathLike[str], **options: Any) -> redis.Redis | red
 def _is_cluster_node(client: redis.Redis) -> bool:
     try:
         try:
-            return is_cluster_greeting(client.execute_command("HELLO"))  # type: ignore[no-untyped-call]
+            return _is_cluster_greeting(client.execute_command("HELLO"))  # type: ignore[no-untyped-call]
         except redis.ResponseError:  # Before Redis 6.2, or behind a proxy.
             return bool(client.info("cluster").get("cluster_enabled"))
     except (redis.ConnectionError, redis.TimeoutError, redis.ResponseError):
@@ -35,7 +35,7 @@ def _is_cluster_node(client: redis.Redis) -> bool:
         return False
 
 
-def is_cluster_greeting(reply: list[Any] | dict[Any, Any]) -> bool:
+def _is_cluster_greeting(reply: list[Any] | dict[Any, Any]) -> bool:
     """From HELLO, which no ACL rule can forbid. The reply is in either protocol, decoded or not."""
     fields = reply if isinstance(reply, dict) else dict(zip(reply[::2], reply[1::2], strict=True))
     return fields.get(b"mode", fields.get("mode")) in (b"cluster", "cluster")

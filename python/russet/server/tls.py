@@ -24,7 +24,8 @@ CONTEXT_SETTINGS = (
 _VERIFICATION = {"no": ssl.CERT_NONE, "optional": ssl.CERT_OPTIONAL, "yes": ssl.CERT_REQUIRED}
 _RECORD_SIZE = 16384
 _USUAL_DH_GROUP = Path(__file__).with_name("ffdhe3072.pem")
-"""From RFC 7919. The DHE ciphers need a group, and `ssl` cannot have OpenSSL choose one."""
+"""The DHE ciphers need a group, and `ssl` cannot have OpenSSL choose one. This is RFC 7919's, from
+`openssl genpkey -genparam -algorithm DH -pkeyopt group:ffdhe3072`."""
 
 
 def server_context(settings: Settings) -> ssl.SSLContext:
