@@ -1,10 +1,11 @@
-"""A log that a crash cut short."""
+"""A log that a crash cut short, or that holds commands which fail."""
 
 import pytest
 
 from russet.persistence.errors import DataError
-from tests.persistence.opened import files_in
-from tests.support.wire import to_request
+from tests.persistence.opened import Opened, files_in
+from tests.support.servers import ServerProcess
+from tests.support.wire import info_fields, to_request
 
 INCREMENTAL = "appendonlydir/appendonly.aof.1.incr.aof"
 UNITS = [
@@ -79,7 +80,59 @@ def test_a_command_that_does_not_fit_the_data_is_passed_over(open_data, director
     assert "RENAME fails (ERR no such key) at offset 23" in caplog.text
 
 
-def test_a_blocking_command_in_a_log_does_not_wait(open_data, directory):
-    units = [["BLPOP", "list", 0], ["RPUSH", "list", "a"]]
+def write_log(directory, units):
+    directory.mkdir(exist_ok=True)
     (directory / "appendonly.aof").write_bytes(b"".join(map(to_request, units)))
+
+
+def test_commands_that_fail_are_passed_over_as_in_redis(open_data, directory, tmp_path, caplog):
+    units = [
+        *(["SET", "text", "x"], ["INCR", "text"], ["SET", "a", 1, "NOPE"], ["HSET", "h", *"abc"]),
+        *(["MULTI"], ["LPUSH", "text", 1], ["SET", "in a transaction", 1], ["EXEC"]),
+        *(["XADD", "s", "2-1", "f", "v"], ["XADD", "s", "1-1", "f", "v"], ["XSETID", "s", 1]),
+        *(["XGROUP", "SETID", "s", "OOM ", 0], ["RESTORE", "r", 0, "not a payload"]),
+        *(["FUNCTION", "DELETE", "f"], ["FUNCTION", "RESTORE", b"\xf6\x01x\x0a" + bytes(9)]),
+        *(["EVALSHA", "a" * 40, 0], ["EVAL", "redis.call('SET', 'half', 1) error()", 0]),
+        ["SET", "last", 1],
+    ]
+    write_log(directory, units)
+    write_log(tmp_path / "redis", units)
+    ours = open_data(appendonly="yes")
+    with (
+        ServerProcess("redis", tmp_path / "redis", appendonly="yes") as peer,
+        peer.client() as redis,
+    ):
+        for client in (ours, redis):
+            assert sorted(client("KEYS", "*")) == b"half,in a transaction,last,s,text".split(b",")
+            assert info_fields(client, "stats")["unexpected_error_replies"] == "12"
+    assert "Passed over 12 commands" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("unit", "behavior", "cause"),
+    [
+        (["RENAME", "a", "b"], "panic", "`propagation-error-behavior ignore` passes over it"),
+        (["SET", "a"], "ignore", "wrong number of arguments"),
+        (["XADD", "s", "IDMP", "p", "i", "*", "f", "v"], "ignore", "does not support IDMP"),
+        (["EVAL", "redis.call('VADD')", 0], "ignore", "Unknown Redis command"),
+    ],
+)
+def test_a_failure_that_may_hide_a_write_stops_the_start(directory, unit, behavior, cause):
+    write_log(directory, [unit])
+    with pytest.raises(DataError, match=cause):
+        Opened(directory, appendonly="yes", propagation_error_behavior=behavior)
+
+
+def test_a_trim_that_was_logged_as_xdel_costs_no_later_entry(open_data, directory):
+    """Version 0.1.0 wrote this for `XTRIM s MAXLEN 0 ACKED` with the first entry pending."""
+    added = [["XADD", "s", number, "f", "v"] for number in (1, 2, 3)]
+    write_log(directory, [*added, ["XDEL", "s", 2, 3], ["XSETID", "s", 1], added[1]])
+    client = open_data(appendonly="yes")
+    assert [entry_id for entry_id, _ in client("XRANGE", "s", "-", "+")] == [b"1-0", b"2-0"]
+    stream = client("XINFO", "STREAM", "s")
+    assert stream[stream.index(b"max-deleted-entry-id") + 1] == b"0-0"
+
+
+def test_a_blocking_command_in_a_log_does_not_wait(open_data, directory):
+    write_log(directory, [["BLPOP", "list", 0], ["RPUSH", "list", "a"]])
     assert open_data(appendonly="yes")("LLEN", "list") == 1

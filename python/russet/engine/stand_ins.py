@@ -109,7 +109,6 @@ _IGNORED = (
     _Row("rdb-del-sync-files", _SWITCH, "no"),
     # Replication.
     _Row("dual-channel-replication-enabled", _SWITCH, "no", "hidden"),
-    _Row("propagation-error-behavior", Choice("ignore", "panic", "panic-on-replicas"), "ignore"),
     _Row("repl-disable-tcp-nodelay", _SWITCH, "no"),
     _Row("repl-diskless-sync-delay", _COUNT, "5"),
     _Row("repl-diskless-sync-max-replicas", _COUNT, "0"),

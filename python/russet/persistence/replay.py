@@ -12,7 +12,7 @@ from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.persistence.errors import DataError, explained
 from russet.persistence.files import sync_file, whole_file
-from russet.persistence.settings import AOF_LOAD_TRUNCATED
+from russet.persistence.settings import AOF_LOAD_TRUNCATED, PROPAGATION_ERROR_BEHAVIOR
 from russet.persistence.snapshots import adopt_snapshot
 
 log = logging.getLogger("russet")
@@ -46,16 +46,31 @@ def _replay_file(
             start = base.size
             if path.stat().st_size < start + int(base.aux.get(b"russet-commands-after", 0)):
                 raise DamageError(f"the data ends too soon at offset {path.stat().st_size}")
-        misfits = itertools.count()
-
-        def warn(failure: str) -> None:
-            if next(misfits) < _MOST_WARNINGS:
-                log.warning("Passing over a command in %s, as Redis does: %s", path, failure)
-
+        misfits = _Misfits(engine, path)
         try:
-            return replay_log(connection, file, start, on_annotation, warn)
+            return replay_log(connection, file, start, on_annotation, misfits.judge)
         finally:
             connection.release()
+            misfits.sum_up()
+
+
+class _Misfits:
+    """The commands of one file that fail as they would in Redis."""
+
+    def __init__(self, engine: Engine, path: Path) -> None:
+        self._engine, self._path, self._count = engine, path, 0
+
+    def judge(self, failure: str) -> None:
+        if self._engine.settings[PROPAGATION_ERROR_BEHAVIOR] == "panic":
+            raise DamageError(f"{failure}; `propagation-error-behavior ignore` passes over it")
+        self._count += 1
+        self._engine.counters["unexpected_error_replies"] += 1
+        if self._count <= _MOST_WARNINGS:
+            log.warning("Passing over a command in %s, as Redis does: %s", self._path, failure)
+
+    def sum_up(self) -> None:
+        if self._count > _MOST_WARNINGS:
+            log.warning("Passed over %d commands in %s", self._count, self._path)
 
 
 def _check_repair(engine: Engine, path: Path, end: int, later: Sequence[Path]) -> None:

@@ -161,6 +161,12 @@ APPENDDIRNAME = Setting(
 AOF_LOAD_TRUNCATED = Setting(
     "aof-load-truncated", Boolean(), True, "Whether a log that was cut short is repaired."
 )
+PROPAGATION_ERROR_BEHAVIOR = Setting(
+    "propagation-error-behavior",
+    Choice("ignore", "panic", "panic-on-replicas"),
+    "ignore",
+    "With `panic`, a command in the append-only log that fails stops the start.",
+)
 AOF_USE_RDB_PREAMBLE = Setting(
     "aof-use-rdb-preamble",
     Boolean(),

@@ -8,20 +8,20 @@ use russet_core::keyspace::ExpiryMode;
 use super::files::{damage_error, map};
 use crate::dispatch::{Admission, ConnectionCore, Runner};
 
-/// Errors that come of the data and not of the command. A sound log has them if its server changed
-/// data or settings without logging that, and Redis passes over them. Any other means damage, or a
-/// feature that russet lacks.
-const MISFITS: [&str; 7] = [
-    "WRONGTYPE",
-    "INVALIDOBJ",
-    "NOGROUP",
-    "BUSYGROUP",
-    "BUSYKEY",
-    "ERR no such key",
-    "ERR index out of range",
+/// How the errors start that come of this server and not of the log: the command ran where it was
+/// logged, so passing over it would lose a write, or put the following ones in another database.
+const SHORTCOMINGS: [&str; 6] = [
+    "ERR russet does not",
+    "ERR internal error",
+    "ERR Unknown Redis command called from script",
+    "ERR DB index is out of range",
+    "ERR Insufficient memory",
+    "OOM ",
 ];
 
 /// Run the whole units of a file from `start` on, and give the offset at which the last one ends.
+///
+/// `on_misfit` hears of each command that fails here as it would in Redis, which passes over it.
 #[pyfunction]
 pub fn replay_log(
     connection: &Bound<ConnectionCore>,
@@ -62,7 +62,7 @@ fn run_units(
                     runner.run(words, Admission::Granted, &mut reply)?;
                     if let Some(error) = reply.strip_prefix(b"-") {
                         let failure = failure(words[0], error.trim_ascii_end(), *offset);
-                        if !MISFITS.iter().any(|start| error.starts_with(start.as_bytes())) {
+                        if !is_misfit(runner, words, error) {
                             return Err(damage_error(failure));
                         }
                         on_misfit.call1((failure.to_string(),))?;
@@ -74,12 +74,21 @@ fn run_units(
     // A transaction that never ends because its EXEC is damaged must not pass for a torn one.
     for (offset, record) in log.unit() {
         if let Record::Command(words) = record
-            && runner.engine.get().table.get().find(words).is_none()
+            && runner.engine.get().table.get().seen_by(true).find(words).is_none()
         {
             return Err(damage_error(failure(words[0], b"ERR unknown command", *offset)));
         }
     }
     Ok(log.end())
+}
+
+/// Whether a command's failure is neither damage nor a sign of something that russet lacks.
+fn is_misfit(runner: &Runner, words: &[&[u8]], error: &[u8]) -> bool {
+    let command = runner.engine.get().table.get().seen_by(true).find(words);
+    command.is_some_and(|command| command.get().accepts(words.len()))
+        // The chunks may be RedisBloom's.
+        && !words[0].eq_ignore_ascii_case(b"BF.LOADCHUNK")
+        && !SHORTCOMINGS.iter().any(|start| error.starts_with(start.as_bytes()))
 }
 
 fn failure(command: &[u8], error: &[u8], offset: usize) -> Damage {
