@@ -8,8 +8,10 @@ import tempfile
 import traceback
 from pathlib import Path
 
+from tests.differential.checking import DifferenceError
+from tests.differential.copies import Copies, disturbed
 from tests.differential.families import FAMILIES
-from tests.differential.pair import DifferenceError, Pair
+from tests.differential.pair import Pair
 from tests.differential.rounds import draw_round
 
 
@@ -23,11 +25,16 @@ def main():
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers end too.
     sent = differences = 0
-    with tempfile.TemporaryDirectory() as directory, Pair(Path(directory)) as pair:
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        Pair(Path(directory, "pair")) as pair,
+        Copies(Path(directory, "copies")) as copies,
+    ):
         for rounds, seed in enumerate(itertools.count(options.seed), 1):
             round_ = draw_round(seed, options.family)
             try:
                 pair.check(round_)
+                copies.check(disturbed(round_, seed))
             except DifferenceError as difference:
                 differences += 1
                 print(f"--seed {seed}:", *traceback.format_exception_only(difference), flush=True)

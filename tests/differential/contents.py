@@ -3,16 +3,18 @@
 from tests.differential.comparing import exactly, rounded
 from tests.differential.families import READS, STORED_READS
 
-_DEADLINE = (["PEXPIRETIME", ...], rounded(60_000))
+_DEADLINE = ["PEXPIRETIME", ...]
+_PAYLOAD = (["DUMP", ...], exactly)
 _ENCODING = (["OBJECT", "ENCODING", ...], exactly)
 
 
 def contents(client, *, stored=False):
     """From each database and request to a view of its reply. The client speaks RESP2.
 
-    With `stored`, it leaves out what Redis too forgets as it loads a file, such as encodings.
+    With `stored`, it leaves out what Redis too forgets as it loads a file, such as encodings,
+    and keeps times to the millisecond.
     """
-    common = [_DEADLINE] if stored else [_DEADLINE, _ENCODING]
+    common = [(_DEADLINE, exactly)] if stored else [(_DEADLINE, rounded(60_000)), _ENCODING]
     typed = STORED_READS if stored else READS
     libraries = client("FUNCTION", "LIST", "WITHCODE")
     found = {"libraries": sorted(library[-1] for library in libraries)}
@@ -22,7 +24,7 @@ def contents(client, *, stored=False):
         reads = [
             (tuple(key if word is ... else word for word in request), view)
             for key, kind in zip(keys, kinds, strict=True)
-            for request, view in (*common, *typed[kind])
+            for request, view in (*common, *typed.get(kind, [_PAYLOAD]))
         ]
         replies = client.pipeline(request for request, _ in reads)
         for (request, view), reply in zip(reads, replies, strict=True):

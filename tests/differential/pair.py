@@ -1,9 +1,8 @@
 """russet and Redis side by side, sent the same rounds."""
 
-import contextlib
 import itertools
-from dataclasses import replace
 
+from tests.differential.checking import Check, DifferenceError, compare_contents
 from tests.differential.contents import contents
 from tests.differential.rounds import LIMITS, UNPIPELINED
 from tests.support.servers import ServerProcess
@@ -12,11 +11,6 @@ from tests.support.wire import OK, Error, info_fields, to_request
 
 _END = b"end of the round"
 _LAST_WORD = b"the events are over"
-
-
-class DifferenceError(AssertionError):
-    def __init__(self, subject, **sides):
-        super().__init__("\n".join([subject, *(f"{n}: {v!r:.3000}" for n, v in sides.items())]))
 
 
 class Side:
@@ -53,7 +47,7 @@ class Side:
         return [event[2:] for event in iter(self._listener.read, [b"pong", _LAST_WORD])]
 
 
-class Pair(contextlib.ExitStack):
+class Pair(Check):
     def __init__(self, directory):
         super().__init__()
         self._directory = directory
@@ -67,29 +61,15 @@ class Pair(contextlib.ExitStack):
             raise
         return self
 
-    def check(self, round_):
-        """Raise on a difference, with as few of the round's requests as still show one."""
-        if (difference := self._difference(round_)) is None:
-            return
-        shortest, difference = self._shrink(round_, difference)
-        lines = (f"  {exchange.request!r:.600}" for exchange in shortest.exchanges)
-        heading = f"In RESP{round_.protocol}, with {round_.limits} limits, after"
-        difference.add_note("\n".join([heading, *lines]))
-        raise difference
+    def compare(self, round_):
+        self._compare_with_redis(round_)
+        self._compare_with_files()
 
     def _start(self, kind, **settings):
         server = ServerProcess(
             kind, self._directory / kind, notify_keyspace_events="AKEnoc", **settings
         )
         return Side(self.enter_context(server), self)
-
-    def _difference(self, round_):
-        try:
-            self._compare_with_redis(round_)
-            self._compare_with_files()
-        except DifferenceError as difference:
-            return difference
-        return None
 
     def _compare_with_redis(self, round_):
         # The log then holds this round alone: its start in the base, and the rest as commands.
@@ -112,7 +92,7 @@ class Pair(contextlib.ExitStack):
         for ours, theirs in itertools.zip_longest(our_events, their_events):
             if ours != theirs:
                 raise DifferenceError("an event", russet=ours, Redis=theirs)
-        _compare_contents(
+        compare_contents(
             russet=contents(self.ours.reader),
             Redis=contents(self.theirs.reader),
         )
@@ -122,26 +102,10 @@ class Pair(contextlib.ExitStack):
         before = contents(client, stored=True)
         # The snapshot comes first: it leaves the log alone, which then has to rebuild everything.
         assert client("DEBUG", "RELOAD") == OK
-        _compare_contents(before=before, snapshot=contents(client, stored=True))
+        compare_contents(before=before, snapshot=contents(client, stored=True))
         assert client("DEBUG", "LOADAOF") == OK, self.ours.server.log()[-2000:]
-        _compare_contents(before=before, log=contents(client, stored=True))
-
-    def _shrink(self, round_, difference):
-        width = len(round_.steps)
-        while width := width // 2:
-            for start in reversed(range(0, len(round_.steps), width)):
-                steps = round_.steps[:start] + round_.steps[start + width :]
-                if found := self._difference(shorter := replace(round_, steps=steps)):
-                    round_, difference = shorter, found
-        return round_, difference
+        compare_contents(before=before, log=contents(client, stored=True))
 
 
 def _batch_of(exchange):
     return object() if exchange.request[0] in UNPIPELINED else None
-
-
-def _compare_contents(**sides):
-    first, second = sides.values()
-    for read in first | second:
-        if first.get(read) != second.get(read):
-            raise DifferenceError(f"contents: {read}", **{n: s.get(read) for n, s in sides.items()})

@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.differential.checking import DifferenceError
 from tests.differential.families import FAMILIES
-from tests.differential.pair import DifferenceError, Pair
+from tests.differential.pair import Pair
 from tests.differential.rounds import Exchange, Round, draw_round
 
 

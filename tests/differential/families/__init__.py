@@ -2,7 +2,7 @@
 
 Each has `SHAPES`. One that adds a type has `CREATE`, a shape that makes a key of it, and
 `CONTENTS`, from the type's name to the requests (with `...` for the key) and views that read it.
-`STORED` replaces those where a file does not keep all that they show.
+`STORED` replaces those where a file does not keep all that they show, or must keep more.
 """
 
 import importlib

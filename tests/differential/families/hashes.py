@@ -19,12 +19,10 @@ def whole_scan(reply, request):
 
 
 CREATE = Shape("HSET <key> (<member> <member>)+", damage=0)
-CONTENTS = {
-    "hash": [
-        (["HGETALL", ...], unordered_pairs),
-        (["HPEXPIRETIME", ..., "FIELDS", len(NAMES), *NAMES], rounded(60_000)),
-    ]
-}
+_FIELDS = (["HGETALL", ...], unordered_pairs)
+_DEADLINES = ["HPEXPIRETIME", ..., "FIELDS", len(NAMES), *NAMES]
+CONTENTS = {"hash": [_FIELDS, (_DEADLINES, rounded(60_000))]}
+STORED = {"hash": [_FIELDS, (_DEADLINES, exactly)]}
 
 RELATIVE = "EX <seconds> | PX <milliseconds>"
 ABSOLUTE = "EXAT <unix-seconds> | PXAT <unix-milliseconds>"

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+import io
 
 from tests.differential.comparing import exactly
 from tests.differential.grammar import Shape, shapes
@@ -24,26 +24,35 @@ def timeless(reply, request=None):
     return exactly(reply)
 
 
-@dataclass
-class LastDeleted:
-    """A trim with ACKED is logged as XDEL, which sets this ID where it was 0-0."""
-
-    entry_id: bytes
-
-    def __eq__(self, reloaded):
-        return self.entry_id in (reloaded.entry_id, b"0-0")
-
-
 def as_stored(reply, request):
-    """Sets aside the count of nodes, and a count of reads that was set too high to replay."""
-    stream = dict(zip(reply[::2], timeless(reply)[1::2], strict=True))
-    del stream[b"radix-tree-keys"]
-    stream[b"max-deleted-entry-id"] = LastDeleted(stream[b"max-deleted-entry-id"])
+    """All of it, but for the two times of a consumer, which no command can set."""
+    stream = _by_name(reply)
+    del stream[b"radix-tree-nodes"]
+    stream[b"groups"] = [_by_name(group) for group in stream[b"groups"]]
     for group in stream[b"groups"]:
-        at = group.index(b"entries-read")
-        if (group[at + 1] or 0) >= stream[b"entries-added"]:
-            del group[at : at + 4]  # The lag follows from it.
+        group[b"consumers"] = [_by_name(consumer) for consumer in group[b"consumers"]]
+        for consumer in group[b"consumers"]:
+            del consumer[b"seen-time"]
+            consumer[b"active-time"] = consumer[b"active-time"] >= 0
     return stream
+
+
+def nodes(payload, request):
+    """The first ID and the bytes of each node in a DUMP. They decide what a `~` trim removes."""
+    rest = io.BytesIO(payload[1:])
+
+    def length():
+        kind, low = divmod(rest.read(1)[0], 64)
+        if kind == 3:  # Compressed: its size here, and then its size once expanded.
+            return (length(), length())[0]
+        more = rest.read(4 if kind == 2 else kind)
+        return int.from_bytes(bytes([low]) + more, "big")
+
+    return [rest.read(length()) for _ in range(2 * length())]
+
+
+def _by_name(reply):
+    return dict(zip(reply[::2], reply[1::2], strict=True))
 
 
 def some_id(rng):
@@ -60,12 +69,15 @@ TRIM = "(MAXLEN [= | ~] <length> | MINID [= | ~] <id> | MAXLEN ~ <length> LIMIT 
 FIELDS = "(f <member> | f <member> | (<member> <member>)+)"
 CREATE = Shape("XADD <key> 1-* f <member>", damage=0)
 CONTENTS = {"stream": [(["XINFO", "STREAM", ..., "FULL", "COUNT", 0], timeless)]}
-STORED = {"stream": [(["XINFO", "STREAM", ..., "FULL", "COUNT", 0], as_stored)]}
+STORED = {
+    "stream": [(["XINFO", "STREAM", ..., "FULL", "COUNT", 0], as_stored), (["DUMP", ...], nodes)]
+}
 SHAPES = shapes(
     Shape(f"XADD <stream> 1-* {FIELDS}", weight=16, damage=0),
     Shape(f"XADD <stream> [NOMKSTREAM] {RULE} [{TRIM}] (1-* | 1-* | <id>) {FIELDS}", weight=2),
     "XADD <key> (<odd-id> | 0-* | 18446744073709551615-*) f v",
     f"XTRIM <stream> {TRIM} {RULE}",
+    Shape(f"XTRIM <stream> {TRIM} ACKED", damage=0),
     "XDEL <stream> <id>+",
     f"XDELEX <stream> {RULE} <ids> [ACKED]",
     f"XACKDEL <stream> <group> {RULE} <ids>",
@@ -82,7 +94,7 @@ SHAPES = shapes(
     ),
     "XREADGROUP GROUP <group> <consumer> [COUNT <count>] STREAMS <stream> (<after> | a 0 >)",
     Shape("XREADGROUP GROUP <group> <consumer> CLAIM 2000000000000 STREAMS <stream> >", damage=0),
-    "XACK <stream> <group> <id>+",
+    Shape("XACK <stream> <group> <id>+", weight=3),
     Shape("XPENDING <stream> <group> [<bound> <bound> <count> [<consumer>]]", timeless),
     Shape("XPENDING <stream> <group> IDLE <idle> - + 10", timeless, damage=0),
     Shape(

@@ -109,10 +109,14 @@ impl Db {
             let strings = peek_all(db, &keys)?;
             let result = operator.apply(&strings.iter().map(|bytes| &**bytes).collect::<Vec<_>>());
             let len = result.len();
-            if len == 0 {
-                db.remove(target);
-            } else {
-                db.store(target, Str::from(result), "set");
+            let store = |db: &mut russet_core::keyspace::Db| match len {
+                0 => _ = db.remove(target),
+                _ => db.store(target, Str::from(result), "set"),
+            };
+            // Valkey has no others.
+            match operator {
+                Operator::And | Operator::Or | Operator::Xor | Operator::Not => store(db),
+                _ => db.record_result(target, store),
             }
             Ok(len)
         })

@@ -193,7 +193,8 @@ impl Db {
             let members: Builder = found.map(|found| (found.member, score(&found))).collect();
             let result = members.finish(&db.limits());
             let len = result.len();
-            db.store(destination, result, event);
+            // Distances are rounded by the machine's own library, and equal ones fall in any order.
+            db.record_result(destination, |db| db.store(destination, result, event));
             db.context.changes.dirty += len.saturating_sub(1) as u64;
             Ok(len)
         })

@@ -1,7 +1,8 @@
 //! The methods of a database that read or change the deadlines of hash fields.
 //!
 //! Deadlines are Unix milliseconds, and are recorded as such. A field whose new deadline is already
-//! due is removed, and that is recorded as an HDEL.
+//! due is removed, and that is recorded as an HDEL. One that loses its deadline is recorded as an
+//! HSET: Redis's HPERSIST skips a field whose deadline has passed by the time that it is replayed.
 
 use pyo3::prelude::*;
 use russet_core::keyspace::Write;
@@ -59,11 +60,20 @@ impl Change {
         let (mut time, mut count) = (itoa::Buffer::new(), itoa::Buffer::new());
         let count = count.format(names.len()).as_bytes();
         let head: &[&[u8]] = match self {
-            Self::Persist => &[b"HPERSIST", key, b"FIELDS", count],
+            Self::Persist => return record_values(hash, key, names),
             Self::Expire(at) => &[b"HPEXPIREAT", key, time.format(at).as_bytes(), b"FIELDS", count],
             Self::Remove => &[b"HDEL", key],
         };
         hash.record_instead(&[head, names].concat());
+    }
+}
+
+fn record_values(hash: &mut Write<Hash>, key: &[u8], names: &[&[u8]]) {
+    if hash.is_recorded() {
+        let fields = names.iter().filter_map(|name| hash.get(name));
+        let words = fields.flat_map(|field| [field.name.to_vec(), field.value.to_vec()]);
+        let command: Vec<_> = [b"HSET".to_vec(), key.to_vec()].into_iter().chain(words).collect();
+        hash.record_instead(&command);
     }
 }
 
@@ -131,13 +141,20 @@ impl Db {
         self.with(py, |db| {
             let names = names.slices();
             let mut hash = db.write_fields(key, &names)?;
-            let answers = names.iter().map(|name| match hash.get(name) {
+            let mut changed = Vec::new();
+            let answers = names.iter().map(|&name| match hash.get(name) {
                 None => NO_FIELD,
                 Some(field) if field.deadline.is_none() => NO_DEADLINE,
-                Some(_) => Change::Persist.apply(&mut hash, name),
+                Some(_) => {
+                    changed.push(name);
+                    Change::Persist.apply(&mut hash, name)
+                }
             });
-            let answers: Vec<_> = answers.collect();
-            hash.changed(answers.contains(&CHANGED).into(), Change::Persist.event());
+            let answers = answers.collect();
+            if !changed.is_empty() {
+                hash.changed(1, Change::Persist.event());
+                record_values(&mut hash, key, &changed);
+            }
             Ok(answers)
         })
     }

@@ -62,7 +62,11 @@ impl Db {
             });
             match outcome {
                 Ok(()) => stored.changed(changes, "pfadd"),
-                Err(_) => stored.changed_unwatched(changes),
+                Err(_) if changes > 0 => {
+                    stored.changed_unwatched(changes);
+                    stored.record_rebuilding();
+                }
+                Err(_) => {}
             }
             outcome.map(|()| changes > 0)
         })

@@ -2,8 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use russet_core::keyspace::{Intent, Sort, SortOrder};
-use russet_core::types::{Element, Kind};
+use russet_core::keyspace::{Sort, SortOrder};
+use russet_core::types::Element;
 
 use super::Db;
 use crate::errors::Outcome;
@@ -40,13 +40,11 @@ impl Db {
                 }
                 return Ok(());
             };
-            let is_set = db.entry(key, Intent::Peek).is_some_and(|e| e.value().kind() == Kind::Set);
-            db.store_sorted(target, &items);
-            // Ties fall in the order of the set, which a replica's copy does not share.
-            if is_set && order == SortOrder::Bytewise && by.is_some() && !items.is_empty() {
-                let items = items.iter().map(|item| item.as_deref().unwrap_or_default());
-                db.record_instead(&[b"DEL", target]);
-                db.record(&[b"RPUSH", target].into_iter().chain(items).collect::<Vec<&[u8]>>());
+            // Ties fall in the order of a set, which a copy does not share, or of a peer's sort.
+            if order == SortOrder::Bytewise && by.is_some() {
+                db.record_result(target, |db| db.store_sorted(target, &items));
+            } else {
+                db.store_sorted(target, &items);
             }
             out.int(items.len() as i64);
             Ok(())

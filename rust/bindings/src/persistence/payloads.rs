@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use russet_core::Error;
-use russet_core::codec::rdb::{FieldDeadlines, payload, rebuild};
+use russet_core::codec::rdb::{FieldDeadlines, payload};
 use russet_core::keyspace::{EventClass, Intent};
 
 use crate::errors::Outcome;
@@ -31,7 +31,10 @@ impl Db {
     ) -> Outcome<bool> {
         self.with(py, |db| {
             let (body, version) = payload::open(dumped).ok_or(BAD_FRAME)?;
-            let entry = payload::entry_in(body, version, key, db.limits()).map_err(|_| BAD_BODY)?;
+            // A client gets Redis's error. A log or a master must not pass for merely wrong.
+            let entry = payload::entry_in(body, version, key, db.limits()).map_err(|damage| {
+                if db.is_replaying() { format!("ERR {}", damage.cause).into() } else { BAD_BODY }
+            })?;
             if deadline.is_some_and(|time| db.is_due(time)) {
                 if db.remove(key) {
                     db.record_instead(&[b"DEL", key]);
@@ -55,11 +58,7 @@ impl Db {
     /// Record the running command as commands that give a key its present value on any peer.
     fn record_rebuilding(&self, py: Python, key: &[u8]) -> Outcome<()> {
         self.with(py, |db| {
-            db.record_instead(&[b"DEL", key]);
-            if let Some(at) = db.table().position(key).filter(|_| db.context.effects.is_enabled()) {
-                let (entry, deadline) = (db.table().entry(at).clone(), db.table().deadline(at));
-                rebuild(&entry, deadline, true, &mut |words| db.record(words));
-            }
+            db.record_rebuilding(key);
             Ok(())
         })
     }

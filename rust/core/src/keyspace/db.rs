@@ -1,6 +1,7 @@
 //! Reading one database.
 
 use super::{Context, Entry, EventClass, PREFETCH_WIDTH, Table};
+use crate::codec::rdb;
 use crate::types::string::StrRef;
 use crate::types::{Limits, Object, Stored, ValueRef};
 use crate::{Error, Result, Rng};
@@ -129,6 +130,26 @@ impl Db<'_> {
     pub fn record_instead(&mut self, command: &[impl AsRef<[u8]>]) {
         self.context.effects.replaced = true;
         self.record(command);
+    }
+
+    /// Record the running command as commands that give a key its present value on any peer.
+    pub fn record_rebuilding(&mut self, key: &[u8]) {
+        self.record_instead(&[b"DEL", key]);
+        let (table, effects) = (&*self.table, &mut self.context.effects);
+        if let Some(at) = table.position(key).filter(|_| effects.is_enabled()) {
+            let mut record = |words: &[&[u8]]| effects.record(self.index, words);
+            rdb::rebuild(table.entry(at), table.deadline(at), true, &mut record);
+        }
+    }
+
+    /// Store a result that a peer cannot work out, or might work out differently, and record that
+    /// in place of the command.
+    pub fn record_result(&mut self, key: &[u8], store: impl FnOnce(&mut Self)) {
+        let dirty = self.context.changes.dirty;
+        store(self);
+        if self.context.changes.dirty != dirty {
+            self.record_rebuilding(key);
+        }
     }
 }
 

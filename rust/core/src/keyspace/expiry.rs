@@ -30,6 +30,11 @@ impl Db<'_> {
         deadline < self.context.now && self.context.expiry_mode != ExpiryMode::Ignore
     }
 
+    /// Whether the running command comes from a log or a master.
+    pub fn is_replaying(&self) -> bool {
+        self.context.expiry_mode == ExpiryMode::Ignore
+    }
+
     /// Whether giving a key this deadline removes it at once.
     pub fn is_due(&self, deadline: i64) -> bool {
         deadline <= self.context.now && self.context.expiry_mode == ExpiryMode::Remove

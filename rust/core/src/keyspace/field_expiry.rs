@@ -75,7 +75,7 @@ impl Db<'_> {
         let len = hash.len();
         let remove = |hash: &mut Write<Hash>, name: &[u8]| {
             hash.remove(name);
-            hash.record(&[b"HDEL", &*key, name]);
+            hash.record_unasked(&[b"HDEL", &*key, name]);
         };
         match selection {
             Selection::Named(names) => {

@@ -243,14 +243,25 @@ impl<T: Stored> Write<'_, T> {
         self.db.notify(EventClass::of(T::KIND), event, self.key);
     }
 
-    /// See [`Db::record`].
-    pub fn record(&mut self, command: &[impl AsRef<[u8]>]) {
-        self.db.record(command);
+    /// Record a change that no command asked for, even in a script whose own go unrecorded.
+    pub fn record_unasked(&mut self, command: &[impl AsRef<[u8]>]) {
+        self.db.context.effects.record_unasked(self.db.index, command);
+    }
+
+    /// Whether anything listens to effects.
+    #[inline]
+    pub fn is_recorded(&self) -> bool {
+        self.db.context.effects.is_enabled()
     }
 
     /// See [`Db::record_instead`].
     pub fn record_instead(&mut self, command: &[impl AsRef<[u8]>]) {
         self.db.record_instead(command);
+    }
+
+    /// See [`Db::record_rebuilding`].
+    pub fn record_rebuilding(&mut self) {
+        self.db.record_rebuilding(self.key);
     }
 
     /// Whether the key was created for this write and has not been changed yet.

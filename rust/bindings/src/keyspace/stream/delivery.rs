@@ -24,7 +24,7 @@ fn visit(
     dirt: impl FnOnce(&Changes) -> usize,
     act: impl FnOnce(&mut Visit),
 ) -> russet_core::Result<Option<Changes>> {
-    let (now, records) = (db.now(), db.context.effects.is_enabled());
+    let now = db.now();
     let Some(mut stream) = db.write::<Stream>(key)? else { return Ok(None) };
     let Stream { log, groups } = &mut *stream;
     let changes = groups.edit(group, |group| {
@@ -37,7 +37,7 @@ fn visit(
             announce(&mut stream, "xgroup-createconsumer");
         }
         stream.changed_unwatched(dirt(changes));
-        if let Some(mut recorder) = Recorder::of(&mut stream, key, records) {
+        if let Some(mut recorder) = Recorder::of(&mut stream, key) {
             recorder.visit(group, consumer, changes);
         }
     }))
@@ -141,9 +141,12 @@ impl Db {
         only_ids: bool,
         last_id: u128,
     ) -> Outcome<Reply> {
-        let (delivered_at, deliveries) = (Some(delivered_at), deliveries.try_into().ok());
-        let terms = Claim { min_idle, delivered_at, deliveries, uncounted: only_ids, force };
         self.reply(py, |db, out| {
+            // A time to come counts as now, unless it was read from a clock that is ahead of ours.
+            let latest = if db.is_replaying() { i64::MAX } else { db.now() };
+            let delivered_at = Some(delivered_at).filter(|at| (0..=latest).contains(at));
+            let deliveries = deliveries.try_into().ok();
+            let terms = Claim { min_idle, delivered_at, deliveries, uncounted: only_ids, force };
             let claim = |visit: &mut Visit| {
                 visit.skip_to(last_id.into());
                 out.counted(ReplyWriter::array, |out| {

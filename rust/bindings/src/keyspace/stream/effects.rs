@@ -1,5 +1,8 @@
-//! Changes to streams, told as commands that give the same result at any later time, on any
-//! version of Redis or Valkey and whatever the size of its nodes.
+//! Changes to streams, told as commands that give the same stream at any later time. A peer whose
+//! nodes have another size still gets the same entries, history and groups.
+//!
+//! Redis and Valkey both have these commands, but for XTRIM's ACKED. Where no command says what
+//! happened, which takes XSETID or a count past 63 bits, the stream is recorded whole.
 
 use itoa::Buffer;
 use russet_core::keyspace::Write;
@@ -12,19 +15,32 @@ pub struct Recorder<'a, 'w> {
 
 impl<'a, 'w> Recorder<'a, 'w> {
     /// `None` while nobody listens to effects.
-    pub fn of(stream: &'a mut Write<'w, Stream>, key: &'a [u8], enabled: bool) -> Option<Self> {
-        enabled.then_some(Self { stream, key })
+    pub fn of(stream: &'a mut Write<'w, Stream>, key: &'a [u8]) -> Option<Self> {
+        stream.is_recorded().then_some(Self { stream, key })
     }
 
     pub fn addition(&mut self, id: StreamId, words: &[&[u8]], removal: &Removal) {
         let (id, mut digits) = (id.text(), Buffer::new());
+        if removal.trimmed == 0 || self.needs_threshold(removal) {
+            self.record(&[&[b"XADD", self.key, &id], words].concat());
+            return self.trim(removal);
+        }
         let kept = digits.format(self.stream.log.len() + removal.deleted.len()).as_bytes();
-        let trim: &[&[u8]] = if removal.trimmed > 0 { &[b"MAXLEN", b"=", kept] } else { &[] };
-        self.record(&[&[b"XADD", self.key], trim, &[&id], words].concat());
+        self.record(&[&[b"XADD", self.key, b"MAXLEN", b"=", kept, &id], words].concat());
         self.trim_of_gaps(removal);
     }
 
+    /// After a trim to a threshold, the other commands find entries left only on a peer that lacks
+    /// ACKED, or whose nodes end elsewhere.
     pub fn trim(&mut self, removal: &Removal) {
+        if self.needs_threshold(removal) {
+            let Some(least) = removal.reach.next().filter(|_| !removal.met_disorder) else {
+                return self.stream.record_rebuilding();
+            };
+            let has_spared = self.stream.log.first().is_some_and(|first| first.id < least);
+            let rule: &[&[u8]] = if has_spared { &[b"ACKED"] } else { &[] };
+            self.record(&[&[b"XTRIM", self.key, b"MINID", b"=", &least.text()], rule].concat());
+        }
         if removal.trimmed > 0 {
             let kept = (self.stream.log.len() + removal.deleted.len()).to_string();
             self.record(&[b"XTRIM", self.key, b"MAXLEN", b"=", kept.as_bytes()]);
@@ -44,13 +60,18 @@ impl<'a, 'w> Recorder<'a, 'w> {
     }
 
     pub fn visit(&mut self, group: &[u8], consumer: &[u8], changes: &Changes) {
+        let read = changes.position.and_then(|(_, read)| read);
+        let mut counts = changes.assigned.iter().map(|&(_, _, deliveries)| deliveries).chain(read);
+        if counts.any(|count| i64::try_from(count).is_err()) {
+            return self.stream.record_rebuilding();
+        }
         if changes.consumer_is_new && changes.assigned.is_empty() {
             self.record(&[b"XGROUP", b"CREATECONSUMER", self.key, group, consumer]);
         }
         for &(id, delivered_at, deliveries) in &changes.assigned {
             let (id, mut time, mut count) = (id.text(), Buffer::new(), Buffer::new());
             let time = time.format(delivered_at).as_bytes();
-            let count = count.format(deliveries.min(i64::MAX as u64)).as_bytes();
+            let count = count.format(deliveries).as_bytes();
             #[rustfmt::skip]
             self.record(&[
                 b"XCLAIM", self.key, group, consumer, b"0", &id,
@@ -59,7 +80,12 @@ impl<'a, 'w> Recorder<'a, 'w> {
         }
         self.acknowledgement(group, &changes.dropped);
         if let Some((last_id, entries_read)) = changes.position {
+            // A group can count more entries than were added, but XGROUP sets no count that high.
+            let added = self.stream.log.history.entries_added;
+            let excess = entries_read.filter(|&read| read > added);
+            excess.inspect(|&read| self.entries_added(read));
             self.position(b"SETID", group, last_id, entries_read, &[]);
+            excess.inspect(|_| self.entries_added(added));
         }
     }
 
@@ -77,6 +103,18 @@ impl<'a, 'w> Recorder<'a, 'w> {
         let read = digits.format(read).as_bytes();
         let words = [b"XGROUP", subcommand, self.key, group, &id, b"ENTRIESREAD", read];
         self.record(&[&words, options].concat());
+    }
+
+    fn entries_added(&mut self, count: u64) {
+        let (last, count) = (self.stream.log.history.last_id.text(), count.to_string());
+        self.record(&[b"XSETID", self.key, &last, b"ENTRIESADDED", count.as_bytes()]);
+    }
+
+    /// Whether a length and XDEL would give other nodes, or raise a greatest deleted ID of `0-0`,
+    /// which XSETID cannot set again.
+    fn needs_threshold(&self, removal: &Removal) -> bool {
+        let deleted = self.stream.log.history.max_deleted_id;
+        removal.met_empty_node || (!removal.deleted.is_empty() && deleted == StreamId::MIN)
     }
 
     /// The rest of a trim. XDEL raises the greatest deleted ID, which a trim leaves alone.

@@ -29,7 +29,7 @@ impl Db {
             if wanted == NewId::Exact(StreamId::MIN) {
                 return Err(Error::new("ERR The ID specified in XADD must be greater than 0-0"));
             }
-            let (now, limits, records) = (db.now(), db.limits(), db.context.effects.is_enabled());
+            let (now, limits) = (db.now(), db.limits());
             let stream = if create {
                 Some(db.write_or_create(key, Stream::default)?)
             } else {
@@ -47,7 +47,7 @@ impl Db {
             if removal.count() > 0 {
                 stream.notify("xtrim");
             }
-            if let Some(mut recorder) = Recorder::of(&mut stream, key, records) {
+            if let Some(mut recorder) = Recorder::of(&mut stream, key) {
                 recorder.addition(id, fields, &removal);
             }
             out.bulk(&id.text());
@@ -126,9 +126,12 @@ impl Db {
             Err(format!("ERR The {what} specified in XSETID is smaller than {than}").into())
         };
         self.with(py, |db| {
+            let is_replaying = db.is_replaying();
             let mut stream = db.write::<Stream>(key)?.ok_or(Error::NO_SUCH_KEY)?;
             let log = &mut stream.log;
-            if last_id < log.history.max_deleted_id {
+            // russet 0.1.0 logged a trim with ACKED as XDEL, which raised this ID from zero.
+            let was_raised = last_id < log.history.max_deleted_id;
+            if was_raised && !is_replaying {
                 return too_small("ID", "current max_deleted_entry_id");
             }
             if log.last().is_some_and(|last| last_id < last.id) {
@@ -137,13 +140,17 @@ impl Db {
             if entries_added.is_some_and(|added| added < log.len() as u64) {
                 return too_small("entries_added", "the target stream length");
             }
-            log.history.last_id = last_id;
+            let goes_back = last_id < std::mem::replace(&mut log.history.last_id, last_id);
             log.history.entries_added = entries_added.unwrap_or(log.history.entries_added);
-            if max_deleted_id != 0 {
+            if max_deleted_id != 0 || was_raised {
                 log.history.max_deleted_id = max_deleted_id.into();
             }
             stream.changed_unwatched(1);
             stream.notify("xsetid");
+            // Valkey would refuse it if XDEL has stood in for a trim there.
+            if goes_back {
+                stream.record_rebuilding();
+            }
             Ok(())
         })
     }

@@ -40,7 +40,6 @@ impl Db {
         entries_read: Option<u64>,
     ) -> Outcome<()> {
         self.with(py, |db| {
-            let records = db.context.effects.is_enabled();
             let mut stream = match create {
                 true => db.write_or_create(key, Stream::default)?,
                 false => db.write(key)?.ok_or(NO_KEY)?,
@@ -55,7 +54,7 @@ impl Db {
                 false => announce(&mut stream, "xgroup-create"),
             }
             if let Some(mut recorder) =
-                Recorder::of(&mut stream, key, records && read != entries_read)
+                Recorder::of(&mut stream, key).filter(|_| read != entries_read)
             {
                 recorder.position(b"CREATE", group, id, read, &[b"MKSTREAM"]);
             }
@@ -73,7 +72,6 @@ impl Db {
         entries_read: Option<u64>,
     ) -> Outcome<bool> {
         self.with(py, |db| {
-            let records = db.context.effects.is_enabled();
             let mut stream = db.write::<Stream>(key)?.ok_or(NO_KEY)?;
             if stream.groups.get(group).is_none() {
                 return Ok(false);
@@ -84,7 +82,7 @@ impl Db {
             stream.groups.edit(group, |group| (group.last_id, group.entries_read) = (id, read));
             announce(&mut stream, "xgroup-setid");
             if let Some(mut recorder) =
-                Recorder::of(&mut stream, key, records && read != entries_read)
+                Recorder::of(&mut stream, key).filter(|_| read != entries_read)
             {
                 recorder.position(b"SETID", group, id, read, &[]);
             }

@@ -55,11 +55,11 @@ impl TrimOptions {
 impl Db {
     fn stream_trim(&self, py: Python, key: &[u8], trim: TrimOptions) -> Outcome<usize> {
         self.with(py, |db| {
-            let (trim, records) = (trim.within(&db.limits()), db.context.effects.is_enabled());
+            let trim = trim.within(&db.limits());
             let Some(mut stream) = db.write::<Stream>(key)? else { return Ok(0) };
             let removal = stream.trim(trim);
             stream.changed(removal.count(), "xtrim");
-            if let Some(mut recorder) = Recorder::of(&mut stream, key, records) {
+            if let Some(mut recorder) = Recorder::of(&mut stream, key) {
                 recorder.trim(&removal);
             }
             Ok(removal.count())
@@ -76,7 +76,6 @@ impl Db {
         group: Option<&[u8]>,
     ) -> Outcome<Vec<i8>> {
         self.with(py, |db| {
-            let records = db.context.effects.is_enabled();
             let stream = if group.is_some() { write_counted(db, key)? } else { db.write(key)? };
             let has_group = |stream: &Stream| group.is_none_or(|g| stream.groups.get(g).is_some());
             let Some(mut stream) = stream.filter(|stream| has_group(stream)) else {
@@ -102,7 +101,7 @@ impl Db {
             stream.changed_unwatched(
                 uncounted.max(usize::from(removal.count() == 0 && !removal.released.is_empty())),
             );
-            if let Some(mut recorder) = Recorder::of(&mut stream, key, records) {
+            if let Some(mut recorder) = Recorder::of(&mut stream, key) {
                 recorder.acknowledgement(group.unwrap_or_default(), &acknowledged);
                 recorder.deletion(&removal);
             }

@@ -70,7 +70,14 @@ impl Db {
         self.with(py, |db| {
             let result = combine(db, operation, &operands)?.finish(&db.limits());
             let len = result.len();
-            db.store(destination, result, &["z", operation, "store"].concat());
+            let event = ["z", operation, "store"].concat();
+            match operands.2 {
+                // Valkey lacks it.
+                "count" => {
+                    db.record_result(destination, |db| db.store(destination, result, &event))
+                }
+                _ => db.store(destination, result, &event),
+            }
             Ok(len)
         })
     }

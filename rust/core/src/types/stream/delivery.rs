@@ -130,8 +130,8 @@ impl<'a> Visit<'a> {
             _ => return None,
         };
         let deliveries = before.saturating_add((!terms.uncounted).into());
-        let delivered_at = terms.delivered_at.filter(|at| (0..self.now).contains(at));
-        self.assign(id, delivered_at.unwrap_or(self.now), terms.deliveries.unwrap_or(deliveries));
+        let delivered_at = terms.delivered_at.unwrap_or(self.now);
+        self.assign(id, delivered_at, terms.deliveries.unwrap_or(deliveries));
         self.note_activity();
         Some(entry)
     }

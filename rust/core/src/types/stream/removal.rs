@@ -39,6 +39,12 @@ pub struct Removal {
     pub deleted: Vec<StreamId>,
     /// IDs that are no longer pending, each with its group.
     pub released: Vec<(Name, StreamId)>,
+    /// The greatest ID that a trim took out, be it of an entry that was deleted before.
+    pub reach: StreamId,
+    /// A trim left a node with no live entry, or removed one. A trim to a length would not.
+    pub met_empty_node: bool,
+    /// A trim met IDs out of order, as there can be once XSETID has gone back past deleted entries.
+    pub met_disorder: bool,
 }
 
 impl Removal {
@@ -70,10 +76,16 @@ impl Stream {
             {
                 break;
             }
-            if is_plain && is_wholly_past {
-                done.trimmed += live;
-                log.remove_node(index);
-                continue;
+            let passed = is_wholly_past.then(|| node.last_stored_id());
+            if let Some(end) = passed {
+                done.met_empty_node |= live == 0;
+                done.met_disorder |= log.nodes().get(index + 1).is_some_and(|n| n.base() <= end);
+                if is_plain {
+                    done.trimmed += live;
+                    done.reach = done.reach.max(end);
+                    log.remove_node(index);
+                    continue;
+                }
             }
             let doomed = |id| {
                 match trim.threshold {
@@ -87,14 +99,21 @@ impl Stream {
                     (true, false) => done.trimmed += 1,
                     (true, true) => done.deleted.push(id),
                 }
-                len -= usize::from(goes);
+                if goes {
+                    (len, done.reach) = (len - 1, done.reach.max(id));
+                }
                 Some(goes)
             };
             let removed = log.edit_node(index, |node| node.delete_where(doomed));
-            match (is_wholly_past, removed == live) {
-                (false, _) => break,
-                (true, true) => log.remove_node(index),
-                (true, false) => index += 1,
+            let Some(end) = passed else {
+                done.met_empty_node |= removed == live && removed > 0;
+                break;
+            };
+            if removed == live {
+                done.reach = done.reach.max(end);
+                log.remove_node(index);
+            } else {
+                index += 1;
             }
         }
         done
