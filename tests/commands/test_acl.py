@@ -150,6 +150,8 @@ def test_an_acl_file_loads_as_saved_and_a_bad_one_changes_nothing(start_server, 
         error = client("ACL", "LOAD").text
         assert "users.acl:2: Error in rule 2 of 'd'" in error
         assert "secret" not in error
+        file.write_bytes("user\xa0c\xa0>secret\n".encode())
+        assert "after 'user', not a no-break space. No user" in client("ACL", "LOAD").text
         assert client("ACL", "LIST") == users
 
 

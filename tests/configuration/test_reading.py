@@ -73,6 +73,7 @@ def test_a_file_reads_the_same_however_it_was_saved(spelling):
         ("appendfsnyc always", "unknown setting 'appendfsnyc'; did you mean 'appendfsync'?"),
         ("port many", "port: argument couldn't be parsed into an integer (found 'many')"),
         ("requirepass=secret", "put a space after 'requirepass', not '='"),
+        ("requirepass\xa0secret", "put a space after 'requirepass', not a no-break space"),
         ("hz 1 # x", "hz: wrong number of arguments; a comment needs a line of its own"),
         ("save 1 1 # x", "save: Invalid save parameters (found '1 1 # x'); a comment needs"),
         ("replicaof", "replicaof: wrong number of arguments"),

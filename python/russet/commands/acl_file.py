@@ -9,7 +9,7 @@ from russet.engine.acl.access import Access
 from russet.engine.acl.selector import RuleError
 from russet.engine.acl.user import DEFAULT_NAME, User, join_selectors
 from russet.engine.atomic_file import replace_file
-from russet.engine.config_files import read_config_file, split_rows
+from russet.engine.config_files import read_config_file, split_rows, wrong_separator
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.replies import OK, CommandError, Reply, raw, text
@@ -118,6 +118,8 @@ def _replace_users(
 
 
 def _parse_user(words: Sequence[bytes], all_channels: bool) -> User:
+    if mistake := wrong_separator(text(words[0])):
+        raise RuleError(mistake)
     if len(words) < 2 or words[0].lower() != b"user":
         raise RuleError("A line should start with user keyword followed by the username")
     user = User.blank(words[1], all_channels)

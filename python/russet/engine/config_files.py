@@ -3,6 +3,7 @@
 import codecs
 import logging
 import re
+import unicodedata
 from pathlib import Path
 
 log = logging.getLogger("russet")
@@ -20,6 +21,15 @@ def read_config_file(path: Path) -> bytes:
 def unpadded(content: bytes) -> bytes:
     """Without a byte order mark, or the zeros that a crash can leave at a file's end."""
     return content.removeprefix(codecs.BOM_UTF8).rstrip(b"\0")
+
+
+def wrong_separator(word: str) -> str | None:
+    """The mistake, if a name runs on into its value. That is left out, as it may be a password."""
+    if not (joined := re.match(r"([^=:\s]{1,100})([=:]|[^\S ])", word)):
+        return None
+    name, mark = joined.groups()
+    shown = repr(mark) if mark.isascii() else f"a {unicodedata.name(mark, 'control').lower()}"
+    return f"put a space after {name!r}, not {shown}"
 
 
 def split_rows(content: str) -> list[str]:

@@ -10,13 +10,13 @@ A `Directive` is a line of redis.conf that CONFIG does not see, and that may com
 """
 
 import difflib
-import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
+from russet.engine.config_files import wrong_separator
 from russet.engine.setting_types import SettingType
 
 if TYPE_CHECKING:
@@ -130,9 +130,8 @@ def setting_named(name: str) -> Setting[Any]:
         return setting
     if name == "loadmodule":
         raise ConfigError("loadmodule: russet cannot load modules; Bloom filters are built in")
-    if joined := re.match(r"([^=:]{1,100})([=:])", name):
-        # What follows the sign is left out, since it may be a password.
-        raise ConfigError(f"put a space after {joined[1]!r}, not '{joined[2]}'")
+    if mistake := wrong_separator(name):
+        raise ConfigError(mistake)
     nearest = difflib.get_close_matches(name[:100], [*SETTINGS, *DIRECTIVES], n=1, cutoff=0.5)
     hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
     raise ConfigError(f"unknown setting {name[:100]!r}{hint}")
