@@ -40,7 +40,7 @@ VALUES = {
     "aclfile": [["users.acl"], ["data"]],
     "notify-keyspace-events": [["KEA"], ["Ex"]],
     "tls-protocols": [["TLSv1.2 TLSv1.3"], ['"TLSv1.2"']],
-    "save": [["60", "1"], ["60 1 10 5"], ['"60" "1"'], ["60", ""], ["60 1\r"]],
+    "save": [["60", "1"], ["60 1 10 5"], ['"60" "1"'], ["60", ""], ["60 1\r"], ["+6 01"]],
     "client-output-buffer-limit": [["pubsub 1mb 1k 5"], ["replica", "", "0", ""]],
     "latency-tracking-info-percentiles": [["50", "99.9"], ["'75' 80"]],
     "shutdown-on-sigterm": [["nosave", "now"], ["'now' force"]],

@@ -57,6 +57,7 @@ def test_order_case_and_old_spellings_do_not_matter():
         ("sentinel monitor b localhost 6379 2", "resolve-hostnames yes"),
         ("sentinel monitor b 127.0.0.1 65536 2", "Invalid port"),
         ("sentinel monitor b 127.0.0.1 6379 0", "quorum"),
+        ("sentinel auth-pass\xa0shop\xa0secret", "after 'auth-pass', not a no-break space$"),
         ("sentinel myid short", "40 letters"),
         ("sentinel current-epoch -1", "whole number"),
     ],
@@ -84,6 +85,31 @@ def test_start_is_refused_with_the_cause(tmp_path, content, arguments, cause):
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert ended.returncode == 1
     assert cause in ended.stderr
+
+
+@pytest.mark.parametrize("kind", ["redis", "russet"])
+def test_a_file_from_a_template_is_read_as_redis_reads_it(start_sentinel, start_server, kind):
+    master = start_server("redis")
+    sentinel = start_sentinel(
+        kind,
+        f"sentinel monitor shop 127.0.0.1 0{master.port} +2",
+        'sentinel down-after-milliseconds shop "05000\\r"',
+        *(f'sentinel {name} ""' for name in ("announce-port", "announce-ip", "current-epoch")),
+        *(f'sentinel {name} shop ""' for name in ("parallel-syncs", "auth-pass", "config-epoch")),
+        'sentinel rename-command shop CONFIG ""',
+    )
+    if kind == "russet":  # Redis cannot read what it saves of an empty password.
+        sentinel.kill()
+        sentinel.start()
+    names = ("port", "quorum", "down-after-milliseconds", "config-epoch", "parallel-syncs")
+    assert [int(sentinel.master()[name]) for name in names] == [master.port, 2, 5000, 0, 0]
+
+
+@pytest.mark.parametrize("line", ["replicaof 127.0.0.1 {}", "cluster-enabled yes"])
+def test_a_line_that_is_meant_for_a_data_server_is_passed_over(start_sentinel, shared_redis, line):
+    sentinel = start_sentinel("russet", line.format(shared_redis.port))
+    assert sentinel("MASTERS") == []
+    assert f"{line.split()[0]} has no effect" in sentinel.log()
 
 
 def test_saved_master_wins_over_an_included_one_and_comments_stay(tmp_path, start_server):

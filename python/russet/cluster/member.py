@@ -239,7 +239,8 @@ def _read(path: Path, bus_uses_tls: bool) -> Topology | None:
 def _join(engine: Engine) -> None:
     if engine.settings[settings.ENABLED]:
         if engine.settings.sentinel:
-            raise ConfigError("a sentinel cannot be a node of a cluster: remove cluster-enabled")
+            log.warning("A Sentinel holds no data, so cluster-enabled has no effect")
+            return
         if engine.role == "replica":
             raise ConfigError("replicaof is not allowed in cluster mode: use CLUSTER REPLICATE")
         with engine.working():

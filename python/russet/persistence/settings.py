@@ -39,7 +39,7 @@ class SaveRules(Several):
     empty_word = "0"
 
     def parse(self, text: str) -> tuple[tuple[int, int], ...]:
-        words = text.split()
+        words = [word.removeprefix("+") for word in text.split()]
         if len(words) % 2 or not all(word.isascii() and word.isdigit() for word in words):
             raise ValueError("Invalid save parameters")
         rules = tuple(zip(map(int, words[::2]), map(int, words[1::2]), strict=True))

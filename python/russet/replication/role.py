@@ -198,8 +198,11 @@ def _follow_as_configured(engine: Engine) -> None:
     settings = engine.settings
     if not (words := settings[setting.REPLICAOF]):
         return
-    if settings.sentinel or engine.mode == "cluster":
-        raise ConfigError("replicaof is not allowed on a sentinel, or with cluster-enabled")
+    if settings.sentinel:
+        log.warning("A Sentinel holds no data, so replicaof has no effect")
+        return
+    if engine.mode == "cluster":
+        raise ConfigError("replicaof is not allowed with cluster-enabled")
     if settings[setting.TLS_REPLICATION]:
         client_context(settings)
     with engine.lock:

@@ -1,8 +1,11 @@
 """The `sentinel` lines of sentinel.conf. They hold the operator's options and the saved state."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from russet.engine.config_files import wrong_separator
+from russet.engine.setting_types import Integer
 from russet.engine.settings import Line
 from russet.sentinel.addresses import Address, literal_ip
 from russet.sentinel.group import Group
@@ -56,6 +59,8 @@ def load(sentinel: Sentinel, lines: Iterable[Line]) -> None:
 
 def _apply(sentinel: Sentinel, word: str, *arguments: str) -> None:
     name = option_name(word)
+    if mistake := wrong_separator(word):
+        raise ValueError(mistake)
     if name not in _ARGUMENTS:
         nearest = difflib.get_close_matches(name[:100], _ARGUMENTS, n=1)
         hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
@@ -68,7 +73,7 @@ def _apply(sentinel: Sentinel, word: str, *arguments: str) -> None:
         case "myid", run_id:
             sentinel.id = parse_id(run_id)
         case "current-epoch", epoch:
-            sentinel.current_epoch = max(sentinel.current_epoch, parse_epoch(epoch))
+            sentinel.current_epoch = max(sentinel.current_epoch, parse_epoch(_plain(epoch)))
         case _, value:
             _set(sentinel.options, name, value)
         case "monitor", master, host, port, quorum:
@@ -85,9 +90,12 @@ def _apply(sentinel: Sentinel, word: str, *arguments: str) -> None:
 def _apply_to_group(group: Group, name: str, values: Sequence[str]) -> None:
     match name, *values:
         case "config-epoch", epoch:
-            group.config_epoch = parse_epoch(epoch)
+            group.config_epoch = parse_epoch(_plain(epoch))
         case "leader-epoch", epoch:
-            group.election.vote = group.election.saved_vote = Vote(epoch=parse_epoch(epoch))
+            vote = Vote(epoch=parse_epoch(_plain(epoch)))
+            group.election.vote = group.election.saved_vote = vote
+        case "parallel-syncs", count if _plain(count) == "0":
+            group.options.parallel_syncs = 0  # As in Redis, only SENTINEL SET refuses it.
         case "known-replica", host, port:
             group.add_replica(_address(group.sentinel, host, port))
         case "known-sentinel", host, port, run_id:
@@ -102,13 +110,19 @@ def _apply_to_group(group: Group, name: str, values: Sequence[str]) -> None:
 
 def _set(options: Options, name: str, value: str) -> None:
     try:
-        options.set(name, value)
+        options.set(name, _plain(value) if isinstance(options.kinds()[name], Integer) else value)
     except ValueError as error:
         raise ValueError(f"{name}: {error} (found {value!r})") from None
 
 
+def _plain(number: str) -> str:
+    """Redis takes a plus sign and leading zeros here, and an empty value for 0."""
+    found = re.fullmatch(r"\s*\+?([0-9]*)\s*", number)
+    return (found[1].lstrip("0") or "0") if found else number
+
+
 def _address(sentinel: Sentinel, host: str, port: str) -> Address:
-    address = Address.parse(host, port)
+    address = Address.parse(host, _plain(port))
     if not (literal_ip(host) or sentinel.options.resolve_hostnames):
         raise ValueError(f"{host!r} is no IP address; names need `sentinel resolve-hostnames yes`")
     return address

@@ -62,8 +62,6 @@ class GroupOptions(Options):
     """What the servers call a command, by its usual name in capitals."""
 
     def rename(self, command: str, name: str) -> None:
-        if not (command and name):
-            raise ValueError("a command's name cannot be empty")
         if command.upper() == name.upper():
             self.renamed.pop(command.upper(), None)
         else:

@@ -131,10 +131,12 @@ def _changes(words: list[str]) -> Iterator[tuple[str, list[str]]]:
 
 def _change(options: GroupOptions, option: str, values: Sequence[str]) -> None:
     try:
-        if option == "rename-command":
+        if option != "rename-command":
+            options.set(option, *values)
+        elif all(values):
             options.rename(*values)
         else:
-            options.set(option, *values)
+            raise ValueError("a command's name cannot be empty")
     except ValueError:
         bad = values[0] and values[-1]
         raise CommandError(f"ERR Invalid argument '{bad}' for SENTINEL SET '{option}'") from None
