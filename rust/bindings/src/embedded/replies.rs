@@ -1,8 +1,9 @@
 //! Replies as the values that redis-py's own parsers give.
 
 use std::ffi::CString;
+use std::ops::Range;
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
 use russet_core::codec::resp::{Frame, ReplyReader};
@@ -38,15 +39,50 @@ impl Decoder {
     }
 }
 
+/// An aggregate that lacks items yet.
+struct Open<'a> {
+    header: Frame<'a>,
+    /// Where its items start and end among those that have been read.
+    items: Range<usize>,
+}
+
 impl Decoder {
+    /// It does not recurse: a script's reply may nest more deeply than a thread's stack allows.
     fn next_value<'py>(
         &self,
         py: Python<'py>,
         frames: &mut ReplyReader,
         raw: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let frame = frames.next().ok_or_else(|| PyValueError::new_err("the reply is cut short"))?;
-        let mut item = || self.next_value(py, frames, raw);
+        let (mut open, mut items) = (Vec::<Open>::new(), Vec::new());
+        loop {
+            let value = if let Some(whole) = open.pop_if(|last| last.items.end == items.len()) {
+                self.value(py, whole.header, items.drain(whole.items), raw)?
+            } else {
+                let header =
+                    frames.next().ok_or_else(|| PyValueError::new_err("the reply is cut short"))?;
+                if let count @ 1.. = items_after(&header) {
+                    open.push(Open { header, items: items.len()..items.len() + count });
+                    items.try_reserve(count).map_err(|_| PyMemoryError::new_err(()))?;
+                    continue;
+                }
+                self.value(py, header, std::iter::empty(), raw)?
+            };
+            if open.is_empty() {
+                return Ok(value);
+            }
+            items.push(value);
+        }
+    }
+
+    #[inline]
+    fn value<'py>(
+        &self,
+        py: Python<'py>,
+        frame: Frame,
+        mut items: impl ExactSizeIterator<Item = Bound<'py, PyAny>>,
+        raw: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
         Ok(match frame {
             Frame::Bulk(text) | Frame::Status(text) | Frame::Verbatim { text, .. } => {
                 let bytes = PyBytes::new(py, text).into_any();
@@ -66,17 +102,27 @@ impl Decoder {
             Frame::Error(text) => {
                 self.make_error.bind(py).call1((String::from_utf8_lossy(text),))?
             }
-            Frame::Array(len) | Frame::Set(len) | Frame::Push(len) => {
-                PyList::new(py, (0..len).map(|_| item()).collect::<PyResult<Vec<_>>>()?)?.into_any()
-            }
-            Frame::Map(len) | Frame::Attribute(len) => {
+            Frame::Array(_) | Frame::Set(_) | Frame::Push(_) => PyList::new(py, items)?.into_any(),
+            Frame::Map(_) => {
                 let map = PyDict::new(py);
-                for _ in 0..len {
-                    map.set_item(item()?, item()?)?;
+                while let (Some(key), Some(value)) = (items.next(), items.next()) {
+                    map.set_item(key, value)?;
                 }
-                if matches!(frame, Frame::Map(_)) { map.into_any() } else { item()? }
+                map.into_any()
             }
+            Frame::Attribute(_) => items.last().expect("a value follows its attributes"),
         })
+    }
+}
+
+/// How many values belong to a frame.
+#[inline]
+fn items_after(frame: &Frame) -> usize {
+    match frame {
+        Frame::Array(len) | Frame::Set(len) | Frame::Push(len) => *len,
+        Frame::Map(len) => 2 * len,
+        Frame::Attribute(len) => 2 * len + 1,
+        _ => 0,
     }
 }
 
@@ -113,12 +159,7 @@ impl ReplyBuffer {
         let mut frames = ReplyReader::new(&self.bytes[self.scanned..]);
         self.missing = self.missing.max(1);
         while self.missing > 0 {
-            self.missing += match frames.next()? {
-                Frame::Array(len) | Frame::Set(len) | Frame::Push(len) => len,
-                Frame::Map(len) => 2 * len,
-                Frame::Attribute(len) => 2 * len + 1,
-                _ => 0,
-            };
+            self.missing += items_after(&frames.next()?);
             self.missing -= 1;
             self.scanned = self.bytes.len() - frames.remaining().len();
         }

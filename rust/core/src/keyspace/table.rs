@@ -5,7 +5,7 @@
 //! a column of deadlines only while one of its keys has one, and a bound on the earliest, so that
 //! the expiry sweep skips whole chunks.
 
-use triomphe::Arc;
+use triomphe::{Arc, UniqueArc};
 
 use super::Entry;
 use crate::memory;
@@ -27,9 +27,8 @@ pub struct Chunk {
 }
 
 impl Chunk {
-    #[inline(never)]
     fn new() -> Self {
-        let entries = Arc::new(std::array::from_fn(|_| Entry::default()));
+        let entries = entries_from(|_| Entry::default());
         Self { entries, deadlines: None, volatile: 0, earliest: i64::MAX }
     }
 
@@ -256,11 +255,20 @@ impl Table {
     }
 }
 
-/// Out of line, or every write would probe the stack for room to copy a chunk.
 #[cold]
-#[inline(never)]
-fn unshare<T: Clone>(shared: &mut Arc<T>) {
-    Arc::make_mut(shared);
+fn unshare(shared: &mut Arc<[Entry; CHUNK]>) {
+    *shared = entries_from(|slot| shared[slot].clone());
+}
+
+/// Fill a chunk where it will lie. Making it first would take 40 KB of the caller's stack.
+fn entries_from(entry: impl Fn(usize) -> Entry) -> Arc<[Entry; CHUNK]> {
+    let mut entries = UniqueArc::<[Entry; CHUNK]>::new_uninit();
+    let first = entries.as_mut_ptr().cast::<Entry>();
+    // SAFETY: each slot is within the array, and all are written before it counts as made.
+    unsafe {
+        (0..CHUNK).for_each(|slot| first.add(slot).write(entry(slot)));
+        UniqueArc::assume_init(entries).shareable()
+    }
 }
 
 #[inline]

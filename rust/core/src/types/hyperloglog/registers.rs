@@ -11,11 +11,12 @@ use super::{REGISTERS, estimate};
 
 type Planes = [[u8; GROUPS]; 4];
 
-pub struct Registers(Planes);
+/// Boxed, since a few of them would fill a small thread's stack.
+pub struct Registers(Box<Planes>);
 
 impl Default for Registers {
     fn default() -> Self {
-        Self([[0; GROUPS]; 4])
+        Self(bytemuck::zeroed_box())
     }
 }
 
