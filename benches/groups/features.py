@@ -1,6 +1,7 @@
 """Scripts, messages and persistence."""
 
 import contextlib
+import json
 from functools import partial
 
 from benches.harness import SERVERS, Row, Server, at_least, running, speed_under_load
@@ -23,6 +24,17 @@ def script_speed(requests, server):
     server("FLUSHALL", "SYNC")
     words = ["EVALSHA", sha, 1, "limit:__rand_int__", 5, 60_000]
     return speed_under_load(server, words, requests, keys=requests // 10)
+
+
+def similar_strings_speed(count, server):
+    """Jobs of one kind, which differ only in their IDs."""
+    job = {"task": "send_mail", "template": "welcome " * 60}
+    server("FLUSHALL", "SYNC")
+    server("RPUSH", "jobs", *(json.dumps({"id": 10**6 + n, **job}) for n in range(count)))
+    before, rounds = server.cpu_seconds(), 5
+    for _ in range(rounds):
+        assert server("EVAL", "return #redis.call('LRANGE', KEYS[1], 0, -1)", 1, "jobs") == count
+    return rounds / (server.cpu_seconds() - before)
 
 
 def publish_speed(messages, server):
@@ -64,6 +76,7 @@ def measure(run):
     with running() as servers:
         for name, speed, count in [
             ("Rate-limit script by EVALSHA", script_speed, run.size(128_000, 32_000)),
+            ("A script's LRANGE of 40,000 similar jobs", similar_strings_speed, 40_000),
             ("PUBLISH to 100 subscribers", publish_speed, run.size(8000, 1600)),
         ]:
             if run.wants(name):

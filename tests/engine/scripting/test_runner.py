@@ -82,3 +82,16 @@ def test_only_the_least_recently_used_of_evals_scripts_are_evicted(engine, clien
 def test_a_seed_gives_the_numbers_that_redis_gives(client, reference):
     source = "math.randomseed(7) return {math.random(1e6), math.random(-5, 5), '' .. math.random()}"
     assert client("EVAL", source, 0) == reference("EVAL", source, 0)
+
+
+@pytest.mark.parametrize("place", [0, 1, 2, 50, 98, 99])
+def test_every_byte_of_a_string_is_hashed_as_in_redis(client, reference, place):
+    """The order of a table's keys shows their hashes."""
+    source = """
+        local seen, order = {}, {}
+        for n = 1, 26 do
+            seen[('x'):rep(ARGV[1]) .. string.char(96 + n) .. ('x'):rep(99 - ARGV[1])] = n
+        end
+        for _, n in pairs(seen) do order[#order + 1] = n end
+        return order"""
+    assert client("EVAL", source, 0, place) == reference("EVAL", source, 0, place)

@@ -5,7 +5,6 @@ use std::ffi::c_int;
 use rmp::Marker;
 use rmp::encode::{self, ByteBuf};
 
-use super::DEEPEST;
 use super::convert::count_pairs;
 use super::native::{Checked, Fault, Results, native};
 use super::stack::{Stack, Value, truncate};
@@ -112,7 +111,7 @@ fn unpack(lua: Stack, limit: i32, offset: i32) -> Results {
     let is_whole = limit == 0 && offset == 0;
     let (mut reader, mut count) = (Reader { lua, rest }, 0);
     while !reader.rest.is_empty() && (is_whole || count < limit) {
-        reader.push_value(0)?;
+        reader.push_value()?;
         count += 1;
     }
     if is_whole {
@@ -137,7 +136,7 @@ impl<'a> Reader<'a> {
         Ok(self.take(width)?.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }
 
-    fn push_value(&mut self, depth: usize) -> Checked {
+    fn push_value(&mut self) -> Checked {
         let lua = self.lua;
         lua.need_slots(3, TOO_MANY)?;
         lua.need_memory(0)?;
@@ -174,28 +173,26 @@ impl<'a> Reader<'a> {
                 lua.push_string(self.take(operand)?)
             }
             Marker::FixArray(_) | Marker::Array16 | Marker::Array32 => {
-                self.push_table(operand, false, depth)?
+                self.push_table(operand, false)?
             }
-            Marker::FixMap(_) | Marker::Map16 | Marker::Map32 => {
-                self.push_table(operand, true, depth)?
-            }
+            Marker::FixMap(_) | Marker::Map16 | Marker::Map32 => self.push_table(operand, true)?,
             _ => return Err(Fault::message("Bad data format in input.")),
         }
         Ok(())
     }
 
-    fn push_table(&mut self, len: u64, has_keys: bool, depth: usize) -> Checked {
-        if depth == DEEPEST {
+    fn push_table(&mut self, len: u64, has_keys: bool) -> Checked {
+        if !self.lua.descend(1) {
             return Err(Fault::message("Too many nested tables in input."));
         }
         self.lua.push_table(0);
         for position in 1..=len {
             if has_keys {
-                self.push_value(depth + 1)?
+                self.push_value()?
             } else {
                 self.lua.push_number(position as f64)
             }
-            self.push_value(depth + 1)?;
+            self.push_value()?;
             self.lua.set_pair().map_err(Fault::Bare)?;
         }
         Ok(())

@@ -4,7 +4,6 @@ use std::ffi::c_int;
 
 use russet_core::codec::resp::{Frame, Protocol, ReplyReader, ReplyWriter};
 
-use super::DEEPEST;
 use super::native::{Checked, Fault};
 use super::stack::{Stack, Value, truncate, until_nul};
 
@@ -146,7 +145,7 @@ impl<'a, 'o> Encoder<'a, 'o> {
                 self.out.boolean(value)
             }
             Value::Boolean(true) => self.out.int(1),
-            Value::Table if depth < DEEPEST && self.lua.reserve(8) => {
+            Value::Table if self.lua.descend(8) => {
                 let table = self.lua.top();
                 self.write_table(table, depth)?;
                 self.lua.set_top(table);

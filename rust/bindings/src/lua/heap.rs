@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
 use super::random::Random;
 use super::session::Session;

@@ -1,6 +1,6 @@
 //! The Lua host.
 //!
-//! It speaks Lua's C interface through `mlua::ffi`: mlua's handles would cost a protected call for
+//! It speaks Lua's C interface through `mlua-sys`: mlua's handles would cost a protected call for
 //! each value, and would turn the errors that scripts catch into userdata. Lua raises an error with
 //! `longjmp`, which must never pass a Rust frame that owns anything. `heap`, `stack` and `native`
 //! see to that, and hold all the unsafe code.
@@ -13,6 +13,7 @@ mod convert;
 mod heap;
 mod library;
 mod native;
+mod nesting;
 mod random;
 mod sandbox;
 mod session;
@@ -22,9 +23,6 @@ mod structs;
 mod vm;
 
 use pyo3::prelude::*;
-
-/// How deeply tables may nest in a reply, JSON or MessagePack. Each level is a frame of Rust's.
-const DEEPEST: usize = 1000;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<vm::LuaVm>()?;

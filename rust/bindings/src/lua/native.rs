@@ -6,8 +6,9 @@ use std::borrow::Cow;
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use mlua::ffi::{self, lua_CFunction, lua_State};
+use mlua_sys::{self as ffi, lua_CFunction, lua_State};
 
+use super::nesting;
 use super::stack::{Stack, UPVALUE, Value, truncate};
 
 pub enum Fault {
@@ -46,12 +47,12 @@ pub type Results = Checked<c_int>;
 /// A C function from a `fn(Stack) -> Results`.
 macro_rules! native {
     ($body:expr) => {{
-        unsafe extern "C-unwind" fn entry(raw: *mut mlua::ffi::lua_State) -> std::ffi::c_int {
+        unsafe extern "C-unwind" fn entry(raw: *mut mlua_sys::lua_State) -> std::ffi::c_int {
             let body: fn($crate::lua::stack::Stack) -> $crate::lua::native::Results = $body;
             // SAFETY: Lua is calling.
             unsafe { $crate::lua::native::enter(raw, body) }
         }
-        entry as mlua::ffi::lua_CFunction
+        entry as mlua_sys::lua_CFunction
     }};
 }
 pub(super) use native;
@@ -138,6 +139,12 @@ impl<'a> Stack<'a> {
             self.collect_garbage();
         }
         if self.context.heap.has_room(bytes) { Ok(()) } else { Err(NO_MEMORY) }
+    }
+
+    /// Make room on Lua's stack for one more level of tables, if the thread's has room too.
+    #[inline]
+    pub fn descend(self, slots: c_int) -> bool {
+        nesting::may_nest() && self.reserve(slots)
     }
 
     pub fn need_slots(self, slots: c_int, reason: &str) -> Checked {

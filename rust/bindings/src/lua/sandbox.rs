@@ -6,7 +6,7 @@
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
 use super::native::{Fault, Results, native};
 use super::stack::{GLOBALS, REGISTRY, Stack, Value};

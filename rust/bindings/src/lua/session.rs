@@ -4,7 +4,7 @@ use std::cell::{Cell, Ref, RefCell};
 use std::ffi::c_int;
 use std::time::{Duration, Instant};
 
-use mlua::ffi::{lua_Debug, lua_State};
+use mlua_sys::{lua_Debug, lua_State};
 use pyo3::intern;
 use pyo3::prelude::*;
 

@@ -7,7 +7,7 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::{ptr, slice};
 
-use mlua::ffi::{self, lua_CFunction, lua_State};
+use mlua_sys::{self as ffi, lua_CFunction, lua_State};
 
 use super::heap::Context;
 

@@ -3,12 +3,16 @@
 use std::ffi::{CString, c_int};
 
 use super::native::{Checked, Fault, PROCEED, Results, native};
+use super::nesting;
 use super::sandbox::{READ_ONLY, push_contents};
 use super::session;
 use super::stack::{ALL_RESULTS, Stack, UPVALUE, Value, until_nul};
 
 /// Lua's matcher recurses for each repetition and capture of a pattern, and sets no limit itself.
-const MOST_PATTERN_BRANCHES: usize = 2000;
+/// This is a generous figure for the stack that it takes each time.
+const BYTES_A_BRANCH: usize = 192;
+/// The matcher takes no more for such a pattern than any call may.
+const LONGEST_UNCHECKED_PATTERN: usize = 64;
 
 pub fn amend_base(lua: Stack) {
     lua.guard(&[
@@ -186,8 +190,8 @@ fn failed(lua: Stack) -> c_int {
 
 fn check_pattern(lua: Stack) -> Results {
     if let Value::String(pattern) = lua.value(2)
-        && pattern.len() > MOST_PATTERN_BRANCHES
-        && count_branches(pattern) > MOST_PATTERN_BRANCHES
+        && pattern.len() > LONGEST_UNCHECKED_PATTERN
+        && !nesting::may_take(count_branches(pattern) * BYTES_A_BRANCH)
     {
         return Err(Fault::message("pattern too complex"));
     }

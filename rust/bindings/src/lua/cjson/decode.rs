@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::ptr;
 
 use super::{ARRAY_MARK, Setting, take_exactly_one};
-use crate::lua::DEEPEST;
 use crate::lua::native::{Checked, Fault, Results};
 use crate::lua::stack::{Stack, until_nul};
 
@@ -19,7 +18,7 @@ pub fn decode(lua: Stack) -> Results {
         text: until_nul(text),
         at: 0,
         token_start: 0,
-        deepest: Setting::DecodeDepth.get(lua).min(DEEPEST),
+        deepest: Setting::DecodeDepth.get(lua),
         lenient: Setting::DecodeInvalid.get(lua) != 0,
         marks_arrays: Setting::MarkArrays.get(lua) != 0,
     };
@@ -63,7 +62,7 @@ impl<'a> Parser<'a> {
             Token::Number(number) => lua.push_number(number),
             Token::Boolean(value) => lua.push_boolean(value),
             Token::Null => lua.push_pointer(ptr::null_mut()),
-            Token::Mark(b'{' | b'[') if depth >= self.deepest || !lua.reserve(6) => {
+            Token::Mark(b'{' | b'[') if depth >= self.deepest || !lua.descend(6) => {
                 let (depth, at) = (depth + 1, self.at);
                 return Err(Fault::message(format!(
                     "Found too many nested data structures ({depth}) at character {at}"

@@ -3,13 +3,12 @@
 use std::ffi::c_int;
 
 use super::{ARRAY_MARK, Setting, take_exactly_one};
-use crate::lua::DEEPEST;
 use crate::lua::native::{Checked, Fault, Results};
 use crate::lua::stack::{Stack, Value};
 
 pub fn encode(lua: Stack) -> Results {
     take_exactly_one(lua)?;
-    let deepest = Setting::EncodeDepth.get(lua).min(DEEPEST);
+    let deepest = Setting::EncodeDepth.get(lua);
     let precision = Setting::Precision.get(lua);
     let mut encoder = Encoder { lua, out: Vec::with_capacity(256), deepest, precision };
     encoder.value(0)?;
@@ -47,7 +46,7 @@ impl Encoder<'_> {
 
     fn table(&mut self, depth: usize) -> Checked {
         let (lua, table) = (self.lua, self.lua.top());
-        if depth > self.deepest || !lua.reserve(4) {
+        if depth > self.deepest || !lua.descend(4) {
             return Err(Fault::message(format!("Cannot serialise, excessive nesting ({depth})")));
         }
         let Some(len) = self.array_len(table)? else { return self.object(table, depth) };
