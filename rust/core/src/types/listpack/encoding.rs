@@ -120,14 +120,30 @@ pub fn size_backwards(bytes: &[u8]) -> Option<usize> {
     None
 }
 
-/// The format moves to a longer trailer one value sooner than it has to.
+/// Take the first of some entries from outside, and say whether its trailer is padded. Where a size
+/// just fills its groups of seven bits, Redis 7 and russet 0.1 wrote a zero before them.
+#[inline]
+pub fn take_checked<'a>(rest: &mut &'a [u8]) -> Option<(Element<'a>, bool)> {
+    const PADDED: [(usize, &[u8]); 3] = [
+        ((1 << 14) - 1, b"\0\xff\xff"),
+        ((1 << 21) - 1, b"\0\xff\xff\xff"),
+        ((1 << 28) - 1, b"\0\xff\xff\xff\xff"),
+    ];
+    let (element, size) = decode(rest)?;
+    let is_padded = PADDED.iter().any(|&(body, trailer)| {
+        with_trailer(body) == size && rest.get(body..=size) == Some(trailer)
+    });
+    let entry = rest.split_off(..size + usize::from(is_padded))?;
+    (is_padded || size_backwards(entry)? == size).then_some((element, is_padded))
+}
+
 #[inline]
 fn with_trailer(body: usize) -> usize {
     body + match body {
-        0..=127 => 1,
-        128..16_383 => 2,
-        16_383..2_097_151 => 3,
-        2_097_151..268_435_455 => 4,
+        0..0x80 => 1,
+        0x80..0x4000 => 2,
+        0x4000..0x20_0000 => 3,
+        0x20_0000..0x1000_0000 => 4,
         _ => 5,
     }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use self::encoding::{Encoded, decode, size_backwards};
+use self::encoding::{Encoded, decode, size_backwards, take_checked};
 use super::Element;
 use crate::memory;
 
@@ -47,16 +47,17 @@ impl Listpack {
     /// Check every entry of bytes from outside.
     pub fn from_bytes(bytes: Vec<u8>) -> Option<Self> {
         let [s0, s1, s2, s3, c0, c1, ref entries @ .., END_MARK] = bytes[..] else { return None };
-        let (mut rest, mut count) = (entries, 0);
+        let (mut rest, mut count, mut is_padded) = (entries, 0, false);
         while !rest.is_empty() {
-            let (entry, after) = rest.split_at_checked(decode(rest)?.1)?;
-            if size_backwards(entry)? != entry.len() {
-                return None;
-            }
-            (rest, count) = (after, count + 1);
+            is_padded |= take_checked(&mut rest)?.1;
+            count += 1;
         }
         let sound = u32::from_le_bytes([s0, s1, s2, s3]) as usize == bytes.len()
             && [count, UNCOUNTED].contains(&u16::from_le_bytes([c0, c1]).into());
+        if sound && is_padded {
+            let mut rest = entries;
+            return Some(std::iter::from_fn(|| Some(take_checked(&mut rest)?.0)).collect());
+        }
         sound.then(|| Self { bytes: bytes.into() })
     }
 
