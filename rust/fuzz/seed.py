@@ -27,6 +27,16 @@ BF.RESERVE bloom 0.1 2
 BF.MADD bloom a b c
 PFADD sparse a b c"""
 ZIPLIST = b"\x14\0\0\0\x0f\0\0\0\x02\0" + b"\0\x03abc" + b"\x05\xc0\x01\x10" + b"\xff"
+ZIPMAP = b"\x02" + b"\x01a\x02\x01hi?" + b"\xfe\x01\0\0\0b\x01\x007" + b"\xff"
+OLD_BODIES = [
+    *(b"%c%c%b" % (tag, len(ZIPLIST), ZIPLIST) for tag in (10, 12, 13)),
+    b"\x09%c%b" % (len(ZIPMAP), ZIPMAP),
+    b"\x16\x02" + b"\x09\x01a\x01b" + b"\0\x01c\x01d",
+    b"\x17\x13\x13\0\0\0\x06\0" + b"\1\1\2\1\x09\1" + b"\3\1\4\1\0\1" + b"\xff",
+]
+METADATA = b"\xf3\x01\x01abc" + b"\x02\x07\x05\x01x\0"
+SLOT_IMPORT = b"\xf3\x03job\x01\x05\x09"
+PADDED_ENTRY = b"\xf0\xfa\x3f\0\0" + bytes(16378) + b"\0\xff\xff"
 REQUESTS = b"*1\r\n$5\r\nMULTI\r\n#note\r\n*2\r\n$3\r\nDEL\r\n$1\r\na\r\n*1\r\n$4\r\nEXEC\r\n"
 
 
@@ -51,9 +61,14 @@ def main():
         russet.Redis(store=russet.Store(hash_max_listpack_entries=0, zset_max_listpack_entries=0))
     )
     write("rdb", *(path.read_bytes() for path in PEER_FILES.glob("*.rdb")))
-    write("payload", *(b"%c%c%b" % (tag, len(ZIPLIST), ZIPLIST) for tag in (10, 12, 13)))
+    write("rdb", *(b"REDIS0003%c\x01k%b\xff" % (body[0], body[1:]) for body in OLD_BODIES))
+    for head in (b"REDIS0013" + METADATA, b"VALKEY080" + SLOT_IMPORT):
+        write("rdb", head + b"\0\x01k\x01v\xff" + bytes(8))
+    write("payload", *OLD_BODIES, METADATA + b"\0\x01v")
+    write("zipmap", ZIPMAP)
     write("ziplist", ZIPLIST[4:])
     write("listpack", b"\x02\0" + b"\x83abc\x04" + b"\x07\x01" + b"\xff")
+    write("listpack", b"\x02\0" + PADDED_ENTRY + b"\x07\x01" + b"\xff")
     write("intset", b"\x02\0\0\0\x02\0\0\0\x01\0\x02\0")
     write("resp", REQUESTS, b"SET 'a b' \"\\x41\"\r\n", b"%1\r\n+a\r\n,1.5\r\n=5\r\ntxt:a\r\n")
     write("log", REQUESTS)

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from tests.persistence.contents import contents, fill
+from tests.persistence.rdb_builder import crc64
 from tests.support.effects import Effects
 from tests.support.wire import OK, Error
 
@@ -12,13 +13,9 @@ HUGE = b"\x81" + (2**40).to_bytes(8)
 
 
 def sealed(body, version=11):
-    """A payload with a correct checksum, which is CRC-64 with the Jones polynomial."""
-    data, crc = body + version.to_bytes(2, "little"), 0
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ (0x95AC9329AC4BC9B5 if crc & 1 else 0)
-    return data + crc.to_bytes(8, "little")
+    """A payload with a correct checksum."""
+    data = body + version.to_bytes(2, "little")
+    return data + crc64(data)
 
 
 def test_every_type_is_restored_as_it_was_dumped(client):

@@ -42,6 +42,7 @@ class LoadedSnapshot:
         *,
         keeps_expired: bool = True,
         in_log: bool = False,
+        verifies: bool = True,
     ) -> Self: ...
     @property
     def aux(self) -> dict[bytes, bytes]: ...

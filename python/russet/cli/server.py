@@ -102,6 +102,7 @@ async def _serve(engine: Engine, supervisor: Supervisor, detach: Callable[[], No
         run_phase(engine, Phase.LOAD)
         run_phase(engine, Phase.SERVE)
         engine.part(OomScore)
+        engine.tick()  # So that the first client does not count fields that expired on disk.
         engine.on_shutdown.append(stop)
         _handle_signals(engine, stopped)
         gc.freeze()  # What exists now lives for ever, so collections need not walk it.

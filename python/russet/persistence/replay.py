@@ -12,7 +12,7 @@ from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.persistence.errors import DataError, explained
 from russet.persistence.files import sync_file, whole_file
-from russet.persistence.settings import AOF_LOAD_TRUNCATED, PROPAGATION_ERROR_BEHAVIOR
+from russet.persistence.settings import AOF_LOAD_TRUNCATED, PROPAGATION_ERROR_BEHAVIOR, RDBCHECKSUM
 from russet.persistence.snapshots import adopt_snapshot
 
 log = logging.getLogger("russet")
@@ -41,7 +41,13 @@ def _replay_file(
     with path.open("rb") as file:
         if is_first:
             # Later commands may yet extend a deadline that has passed by now.
-            base = LoadedSnapshot(engine.keyspace, file, keeps_expired=True, in_log=True)
+            base = LoadedSnapshot(
+                engine.keyspace,
+                file,
+                keeps_expired=True,
+                in_log=True,
+                verifies=engine.settings[RDBCHECKSUM],
+            )
             adopt_snapshot(engine, base)
             start = base.size
             if path.stat().st_size < start + int(base.aux.get(b"russet-commands-after", 0)):

@@ -115,7 +115,7 @@ STOP_WRITES_ON_BGSAVE_ERROR = Setting(
 )
 RDBCOMPRESSION = Setting("rdbcompression", Boolean(), True, "Whether snapshots compress strings.")
 RDBCHECKSUM = Setting(
-    "rdbchecksum", Boolean(), True, "Whether snapshots get a checksum.", immutable=True
+    "rdbchecksum", Boolean(), True, "Whether RDB checksums are written and checked.", immutable=True
 )
 RDB_SAVE_INCREMENTAL_FSYNC = Setting(
     "rdb-save-incremental-fsync", Boolean(), True, "Whether a snapshot is synced every 4 MB."

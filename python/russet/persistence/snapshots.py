@@ -36,7 +36,12 @@ def take_snapshot(engine: Engine, aux: Mapping[str, object]) -> Snapshot:
 def read_snapshot(engine: Engine, path: Path, *, keeps_expired: bool) -> LoadedSnapshot:
     """Read a file on the side. This alone needs no hold on the engine, and suits any thread."""
     with explained("load", path), path.open("rb") as file:
-        return LoadedSnapshot(engine.keyspace, file, keeps_expired=keeps_expired)
+        return LoadedSnapshot(
+            engine.keyspace,
+            file,
+            keeps_expired=keeps_expired,
+            verifies=engine.settings[RDBCHECKSUM],
+        )
 
 
 def adopt_snapshot(engine: Engine, loaded: LoadedSnapshot) -> None:

@@ -214,6 +214,7 @@ class DirectoryHome(Home):
         try:
             self._load(host, is_takeover=left is not None)
             self._handover.take_over(host.engine, terms)
+            host.engine.tick()  # So that no caller counts fields that expired on disk.
             host.listen(socket_paths.for_directory(self.directory))
         except BaseException:
             host.close(save=False)

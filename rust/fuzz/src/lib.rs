@@ -87,6 +87,7 @@ fn use_sorted_set(mut zset: SortedSet) -> SortedSet {
 }
 
 fn use_hash(mut hash: Hash, limits: &Limits) -> Hash {
+    assert_eq!(hash.element_deadline(), hash.iter().filter_map(|field| field.deadline).min());
     for name in texts(hash.iter().map(|field| field.name)) {
         assert!(hash.remove(&name));
     }

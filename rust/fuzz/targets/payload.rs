@@ -7,8 +7,10 @@ use russet_fuzz::{check, small_limits};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     for limits in [Limits::default(), small_limits()] {
-        if let Ok(entry) = payload::entry_in(body, payload::VALKEY_VERSION, b"key", limits) {
-            check(&entry, &limits);
+        for version in [payload::NEWEST_VERSION, payload::VALKEY_VERSION] {
+            if let Ok(entry) = payload::entry_in(body, version, b"key", limits) {
+                check(&entry, &limits);
+            }
         }
     }
     drop(payload::functions_in(body));

@@ -1,4 +1,4 @@
-//! A whole snapshot. A checksum of zero is not checked.
+//! A whole snapshot. Its checksum may be wrong.
 #![no_main]
 
 use russet_core::codec::rdb;
@@ -7,7 +7,7 @@ use russet_core::keyspace::Keyspace;
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut keyspace = Keyspace::new(16, 0);
     keyspace.context.now = 1_800_000_000_000;
-    if let Err(damage) = rdb::load(bytes, &mut keyspace) {
+    if let Err(damage) = rdb::load(bytes, &mut keyspace, false) {
         assert!(damage.offset <= bytes.len());
     }
     // What came before any damage was accepted, and would have been kept.

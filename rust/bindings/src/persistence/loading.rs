@@ -19,15 +19,16 @@ pub struct LoadedSnapshot {
 #[pymethods]
 impl LoadedSnapshot {
     /// Read a file, without the GIL. In a log, commands may follow the snapshot or take its place.
-    /// `bytes` may stand for the file. With no file, it is empty.
+    /// `bytes` may stand for the file. With no file, it is empty. `verifies` is `rdbchecksum`.
     #[new]
-    #[pyo3(signature = (target, file, *, keeps_expired = true, in_log = false))]
+    #[pyo3(signature = (target, file, *, keeps_expired = true, in_log = false, verifies = true))]
     fn new(
         py: Python,
         target: Py<Keyspace>,
         file: Option<&Bound<PyAny>>,
         keeps_expired: bool,
         in_log: bool,
+        verifies: bool,
     ) -> PyResult<Self> {
         let mut keys = target.get().borrow(py).blank();
         keys.context.expiry_mode =
@@ -39,9 +40,10 @@ impl LoadedSnapshot {
             Err(_) => &map(file)?[..],
         };
         if !in_log || rdb::is_snapshot(bytes) {
-            summary = py.detach(|| rdb::load(bytes, &mut keys)).map_err(damage_error)?;
+            summary = py.detach(|| rdb::load(bytes, &mut keys, verifies)).map_err(damage_error)?;
         }
-        if !in_log && !summary.has_checksum && summary.size < bytes.len() {
+        let is_padding = |byte: &u8| *byte == 0 || byte.is_ascii_whitespace();
+        if !in_log && !summary.has_checksum && !bytes[summary.size..].iter().all(is_padding) {
             let cause = "the end mark comes too soon".into();
             return Err(damage_error(Damage { cause, offset: summary.size }));
         }

@@ -21,6 +21,7 @@ pub mod stream;
 pub mod string;
 mod value;
 pub mod ziplist;
+pub mod zipmap;
 pub mod zset;
 
 pub use element::{Element, ElementBytes};

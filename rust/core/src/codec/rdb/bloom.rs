@@ -3,14 +3,12 @@
 //! They hash otherwise than RedisBloom's, so the name is russet's own: Redis then refuses them,
 //! where it would otherwise give wrong answers.
 
-use super::{Reader, Result, Writer, module};
+use super::module::{self, mark};
+use super::{Reader, Result, Writer};
 use crate::types::bloom::ScalingBloom;
 
 const NAME: &[u8; 9] = b"russet-bf";
 const VERSION: u64 = 1;
-/// The marks that let any reader step over a module's value.
-const STRING_FOLLOWS: u64 = 5;
-const END: u64 = 0;
 const MALFORMED: &str = "a Bloom filter is malformed";
 
 pub fn read(reader: &mut Reader) -> Result<ScalingBloom> {
@@ -19,13 +17,13 @@ pub fn read(reader: &mut Reader) -> Result<ScalingBloom> {
         return Err(reader.unsupported(&format!("the module type {}", module::name(id))));
     }
     let (first, bytes, last) = (reader.length()?, reader.string()?, reader.length()?);
-    reader.require(first == STRING_FOLLOWS && last == END, MALFORMED)?;
+    reader.require(first == mark::STRING && last == mark::END, MALFORMED)?;
     ScalingBloom::from_bytes(&bytes).map_err(|_| reader.damage(MALFORMED))
 }
 
 pub fn write(writer: &mut Writer, filter: &ScalingBloom) {
     writer.length(module::id(NAME, VERSION));
-    writer.length(STRING_FOLLOWS);
+    writer.length(mark::STRING);
     writer.string(&filter.to_bytes());
-    writer.length(END);
+    writer.length(mark::END);
 }

@@ -1,12 +1,16 @@
 //! Lists.
 
 use super::{Reader, Result, Writer, tag};
-use crate::types::Limits;
 use crate::types::list::{End, List};
+use crate::types::{Limits, Object};
 
 /// The two kinds of node.
 const ONE_ITEM: u64 = 1;
 const LISTPACK: u64 = 2;
+
+/// An item alone in a larger node is written bare. Versions of Redis disagree about the listpack
+/// entries of a few large sizes, but all read a bare item.
+const LARGE_NODE: usize = 16_383;
 
 pub fn read(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<List> {
     let mut list = List::default();
@@ -22,13 +26,25 @@ pub fn read(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<List> {
             _ => list.push_node(reader.ziplist()?, limits),
         }
     }
+    // OBJECT ENCODING shows that Redis does not pack this one type again.
+    if tag == tag::LIST_ZIPLIST && !list.is_empty() {
+        list.unpack(limits);
+    }
     Ok(list)
 }
 
 pub fn write(writer: &mut Writer, list: &List) {
     writer.count(list.node_count());
     for node in list.nodes() {
-        writer.length(LISTPACK);
-        writer.string(node.as_bytes());
+        match node.iter().next() {
+            Some(item) if node.as_bytes().len() > LARGE_NODE && node.len() == 1 => {
+                writer.length(ONE_ITEM);
+                writer.element(item);
+            }
+            _ => {
+                writer.length(LISTPACK);
+                writer.string(node.as_bytes());
+            }
+        }
     }
 }

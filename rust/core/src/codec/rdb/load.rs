@@ -4,11 +4,13 @@ use std::ops::RangeInclusive;
 
 use super::payload::{NEWEST_VERSION, VALKEY_VERSION};
 use super::value::{self, Dialect};
-use super::{Reader, Result, checksum, module, tag};
+use super::{Reader, Result, checksum, metadata, module, tag};
 use crate::keyspace::{Keyspace, Usage};
 
-/// Earlier versions have no checksum.
-const REDIS_VERSIONS: RangeInclusive<u16> = 5..=NEWEST_VERSION;
+const REDIS_VERSIONS: RangeInclusive<u16> = 1..=NEWEST_VERSION;
+/// The first version whose files end with a checksum.
+const CHECKSUM_VERSION: u16 = 5;
+const NO_DEADLINE: i64 = -1;
 
 /// What a snapshot holds beside its keys.
 #[derive(Debug, Default)]
@@ -20,6 +22,7 @@ pub struct Summary {
     pub keys_expired: u64,
     /// The bytes that it takes. In a log, commands may follow.
     pub size: usize,
+    /// Whether a checksum has shown it to be whole.
     pub has_checksum: bool,
 }
 
@@ -35,7 +38,9 @@ pub fn is_snapshot(bytes: &[u8]) -> bool {
 }
 
 /// Add a snapshot's keys to a blank keyspace, whose expiry mode decides about those that are due.
-pub fn load(bytes: &[u8], keyspace: &mut Keyspace) -> Result<Summary> {
+///
+/// A wrong checksum is an error only if `verifies`.
+pub fn load(bytes: &[u8], keyspace: &mut Keyspace, verifies: bool) -> Result<Summary> {
     let mut reader = Reader::new(bytes);
     let dialect = Dialect { version: read_version(&mut reader)?, limits: keyspace.context.limits };
     let (mut summary, mut preface, mut db) = (Summary::default(), Preface::default(), 0);
@@ -44,7 +49,9 @@ pub fn load(bytes: &[u8], keyspace: &mut Keyspace) -> Result<Summary> {
         match reader.byte()? {
             tag::END => break,
             tag::SELECT => db = read_database(&mut reader, keyspace.tables().len())?,
-            tag::DEADLINE => preface.deadline = Some(reader.time()?),
+            tag::DEADLINE => {
+                preface.deadline = Some(reader.time()?).filter(|&at| at != NO_DEADLINE)
+            }
             tag::DEADLINE_IN_SECONDS => {
                 preface.deadline = Some(i64::from(i32::from_le_bytes(reader.array()?)) * 1000);
             }
@@ -55,6 +62,8 @@ pub fn load(bytes: &[u8], keyspace: &mut Keyspace) -> Result<Summary> {
             // These sizes are only hints, and nothing is allocated on a file's word.
             tag::TABLE_SIZES => (0..2).try_for_each(|_| reader.length().map(drop))?,
             tag::SLOT_SIZES => (0..3).try_for_each(|_| reader.length().map(drop))?,
+            tag::VALKEY_SLOT_IMPORT if dialect.is_valkeys() => skip_slot_import(&mut reader)?,
+            tag::KEY_METADATA => metadata::skip(&mut reader)?,
             tag::MODULE_STATE => {
                 let name = module::name(reader.length()?);
                 return Err(reader.unsupported(&format!("the state of the module {name}")));
@@ -79,10 +88,13 @@ pub fn load(bytes: &[u8], keyspace: &mut Keyspace) -> Result<Summary> {
             }
         }
     }
-    let covered = &bytes[..reader.offset()];
-    let stated = u64::from_le_bytes(reader.array()?);
-    summary.has_checksum = stated != 0;
-    reader.require(stated == 0 || stated == checksum(covered), "the checksum is wrong")?;
+    let (covered, rest) = bytes.split_at(reader.offset());
+    summary.has_checksum = rest.starts_with(&checksum(covered).to_le_bytes());
+    if dialect.version >= CHECKSUM_VERSION {
+        let was_computed = reader.array()? != [0; 8];
+        let is_wrong = was_computed && !summary.has_checksum;
+        reader.require(!(verifies && is_wrong), "the checksum is wrong")?;
+    }
     summary.size = reader.offset();
     Ok(summary)
 }
@@ -100,6 +112,13 @@ fn read_version(reader: &mut Reader) -> Result<u16> {
     version
         .filter(|version| known.contains(version))
         .ok_or_else(|| reader.unsupported(&format!("the RDB version {}", signature.escape_ascii())))
+}
+
+/// A migration under way: its name, and ranges of slots. The keys that have come are in the file
+/// like any others, and the master deletes them if it fails.
+fn skip_slot_import(reader: &mut Reader) -> Result<()> {
+    reader.string()?;
+    (0..2 * reader.count()?).try_for_each(|_| reader.length().map(drop))
 }
 
 fn read_database(reader: &mut Reader, databases: usize) -> Result<usize> {

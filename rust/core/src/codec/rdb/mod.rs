@@ -5,6 +5,7 @@ mod hash;
 mod list;
 mod load;
 pub mod lzf;
+mod metadata;
 mod module;
 pub mod payload;
 mod reader;

@@ -1,7 +1,7 @@
 //! The frame of DUMP and FUNCTION DUMP: a body, then a version (u16) and a checksum (u64).
 
 use super::value::{self, Dialect};
-use super::{FieldDeadlines, Reader, Result, Writer, checksum, tag};
+use super::{FieldDeadlines, Reader, Result, Writer, checksum, metadata, tag};
 use crate::keyspace::Entry;
 use crate::types::{Limits, ValueRef};
 
@@ -40,7 +40,11 @@ pub fn of_value(held: ValueRef, deadlines: FieldDeadlines, compresses: bool) -> 
 /// The value in an opened payload, under a key.
 pub fn entry_in(body: &[u8], version: u16, key: &[u8], limits: Limits) -> Result<Entry> {
     let mut reader = Reader::new(body);
-    let tag = reader.byte()?;
+    let mut tag = reader.byte()?;
+    if tag == tag::KEY_METADATA {
+        metadata::skip(&mut reader)?;
+        tag = reader.byte()?;
+    }
     let entry = value::read(&mut reader, tag, key, &Dialect { version, limits })?;
     reader.require(reader.is_at_end(), "bytes follow the value")?;
     entry.ok_or_else(|| reader.damage("a collection is empty"))
@@ -60,8 +64,9 @@ pub fn of_functions(libraries: &[impl AsRef<[u8]>]) -> Vec<u8> {
 pub fn functions_in(body: &[u8]) -> Result<Vec<Vec<u8>>> {
     let (mut reader, mut libraries) = (Reader::new(body), Vec::new());
     while !reader.is_at_end() {
-        let is_function = reader.byte()? == tag::FUNCTION;
-        reader.require(is_function, "given type is not a function")?;
+        let tag = reader.byte()?;
+        reader.require(tag != tag::EARLY_FUNCTION, "Pre-GA function format not supported")?;
+        reader.require(tag == tag::FUNCTION, "given type is not a function")?;
         libraries.push(
             reader
                 .string()

@@ -7,6 +7,7 @@ pub const ZSET_WITH_TEXT_SCORES: u8 = 3;
 pub const HASH: u8 = 4;
 pub const ZSET: u8 = 5;
 pub const MODULE: u8 = 7;
+pub const HASH_ZIPMAP: u8 = 9;
 pub const LIST_ZIPLIST: u8 = 10;
 pub const SET_INTSET: u8 = 11;
 pub const ZSET_ZIPLIST: u8 = 12;
@@ -19,15 +20,19 @@ pub const LIST_OF_LISTPACKS: u8 = 18;
 pub const STREAM_2: u8 = 19;
 pub const SET_LISTPACK: u8 = 20;
 pub const STREAM_3: u8 = 21;
-/// Redis gave this number to a format that it never released.
-pub const VALKEY_HASH_WITH_DEADLINES: u8 = 22;
+/// These two were written by the pre-releases of Redis 7.4.
+pub const EARLY_HASH_WITH_DEADLINES: u8 = 22;
+pub const EARLY_HASH_LISTPACK_WITH_DEADLINES: u8 = 23;
 pub const HASH_WITH_DEADLINES: u8 = 24;
 pub const HASH_LISTPACK_WITH_DEADLINES: u8 = 25;
 pub const STREAM_4: u8 = 26;
 pub const STREAM_5: u8 = 27;
 
+pub const KEY_METADATA: u8 = 243;
 pub const SLOT_SIZES: u8 = 244;
 pub const FUNCTION: u8 = 245;
+/// From the pre-releases of Redis 7, and read by no release.
+pub const EARLY_FUNCTION: u8 = 246;
 pub const MODULE_STATE: u8 = 247;
 pub const IDLE_SECONDS: u8 = 248;
 pub const FREQUENCY: u8 = 249;
@@ -37,6 +42,10 @@ pub const DEADLINE: u8 = 252;
 pub const DEADLINE_IN_SECONDS: u8 = 253;
 pub const SELECT: u8 = 254;
 pub const END: u8 = 255;
+
+/// What two of those numbers mean in Valkey's own version.
+pub const VALKEY_HASH_WITH_DEADLINES: u8 = 22;
+pub const VALKEY_SLOT_IMPORT: u8 = 243;
 
 /// The first byte of a length that does not fit 14 bits, or of a string that is not verbatim.
 pub(super) mod prefix {

@@ -12,6 +12,12 @@ pub struct Dialect {
     pub limits: Limits,
 }
 
+impl Dialect {
+    pub fn is_valkeys(&self) -> bool {
+        self.version == payload::VALKEY_VERSION
+    }
+}
+
 /// What to do with the deadlines of hash fields, for which Redis and Valkey share no encoding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FieldDeadlines {
@@ -52,12 +58,15 @@ fn read_object(reader: &mut Reader, tag: u8, dialect: &Dialect) -> Result<Value>
         tag::ZSET | tag::ZSET_WITH_TEXT_SCORES | tag::ZSET_ZIPLIST | tag::ZSET_LISTPACK => {
             zset::read(reader, tag, limits)?.into()
         }
-        tag::VALKEY_HASH_WITH_DEADLINES if dialect.version == payload::VALKEY_VERSION => {
-            hash::read(reader, tag, limits)?.into()
+        tag::VALKEY_HASH_WITH_DEADLINES if dialect.is_valkeys() => {
+            hash::read_valkeys(reader, limits)?.into()
         }
         tag::HASH
+        | tag::HASH_ZIPMAP
         | tag::HASH_ZIPLIST
         | tag::HASH_LISTPACK
+        | tag::EARLY_HASH_WITH_DEADLINES
+        | tag::EARLY_HASH_LISTPACK_WITH_DEADLINES
         | tag::HASH_WITH_DEADLINES
         | tag::HASH_LISTPACK_WITH_DEADLINES => hash::read(reader, tag, limits)?.into(),
         tag::STREAM_1 | tag::STREAM_2 | tag::STREAM_3 | tag::STREAM_4 | tag::STREAM_5 => {
@@ -71,11 +80,8 @@ fn read_object(reader: &mut Reader, tag: u8, dialect: &Dialect) -> Result<Value>
 fn describe(tag: u8) -> String {
     match tag {
         6 => "a module's value from a pre-release of Redis 4".into(),
-        9 => "a hash in the zipmap encoding of Redis 2.4".into(),
-        22 | 23 => "a hash from a pre-release of Redis 7.4".into(),
         28 => "an array".into(),
-        243 => "a module's key metadata, or a slot import".into(),
-        246 => "a function from a pre-release of Redis 7".into(),
+        tag::EARLY_FUNCTION => "a function from a pre-release of Redis 7".into(),
         _ => format!("a record of the unknown type {tag}"),
     }
 }

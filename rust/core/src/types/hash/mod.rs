@@ -112,18 +112,22 @@ impl Object for Hash {
 }
 
 impl Hash {
-    /// The latest deadline of a field that Redis can load, in Unix milliseconds.
+    /// The latest deadline of a field that Redis's commands take, in Unix milliseconds. A later
+    /// one can come from a file, or from a Valkey master.
     pub const LATEST_DEADLINE: i64 = (1 << 46) - 1;
 
     /// Adopt a listpack of names and values, converting it if it has too many. `None` if a name
     /// repeats or lacks its value.
     pub fn from_listpack(pairs: Listpack, limits: &Limits) -> Option<Self> {
-        let names: AHashSet<_> =
-            pairs.iter().step_by(2).map(|name| SmallBytes::new(&name.bytes())).collect();
-        if names.len() * 2 != pairs.len() {
-            return None;
-        }
-        let mut hash = Self(Repr::Packed(pairs));
+        let mut hash = has_whole_fields(&pairs, 2).then_some(Self(Repr::Packed(pairs)))?;
+        hash.make_room(hash.len(), limits);
+        Some(hash)
+    }
+
+    /// The same for a listpack of names, values and deadlines, where 0 is none.
+    pub fn from_triples(triples: Listpack, limits: &Limits) -> Option<Self> {
+        let timed = has_whole_fields(&triples, 3).then(|| Timed::from_triples(triples))?;
+        let mut hash = Self(Repr::Boxed(Box::new(Boxed::Timed(timed))));
         hash.make_room(hash.len(), limits);
         Some(hash)
     }
@@ -268,7 +272,7 @@ impl Hash {
     /// Change the deadline of a field, if there is such a field.
     pub fn set_deadline(&mut self, name: &[u8], deadline: Option<i64>) {
         // Files and listpacks write 0 for no deadline.
-        let deadline = deadline.map(|time| time.clamp(1, Self::LATEST_DEADLINE));
+        let deadline = deadline.map(|time| time.max(1));
         self.allow_deadlines();
         match self.view_mut() {
             View::Packed(_) => unreachable!("just converted"),
@@ -305,6 +309,12 @@ impl Hash {
             self.0 = Repr::Boxed(Box::new(Boxed::Table(Box::new(self.iter().collect()))));
         }
     }
+}
+
+/// Whether the entries make up fields of `width` entries, each with a name of its own.
+fn has_whole_fields(entries: &Listpack, width: usize) -> bool {
+    let names = entries.iter().step_by(width).map(|name| SmallBytes::new(&name.bytes()));
+    names.collect::<AHashSet<_>>().len() * width == entries.len()
 }
 
 #[inline]

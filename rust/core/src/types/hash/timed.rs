@@ -28,6 +28,19 @@ impl Timed {
         Self(triples)
     }
 
+    /// Adopt whole fields from outside, which are put in order if they are not.
+    pub fn from_triples(triples: Listpack) -> Self {
+        let mut entries = triples.iter();
+        let mut fields: Vec<_> = std::iter::from_fn(|| next_field(&mut entries)).collect();
+        let place = |field: &Field| (field.deadline.is_none(), field.deadline);
+        if fields.is_sorted_by_key(place) {
+            return Self(triples);
+        }
+        fields.sort_by_key(place);
+        let time = |f: Field| Element::Int(f.deadline.unwrap_or(0));
+        Self(fields.into_iter().flat_map(|f| [f.name, f.value, time(f)]).collect())
+    }
+
     pub fn entries(&self) -> &Listpack {
         &self.0
     }

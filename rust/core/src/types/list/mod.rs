@@ -92,6 +92,11 @@ impl List {
         }
     }
 
+    /// Become a quicklist, however short.
+    pub fn unpack(&mut self, limits: &Limits) {
+        self.as_quicklist(limits);
+    }
+
     pub fn as_listpack(&self) -> Option<&Listpack> {
         if let Repr::Packed(items) = &self.0 { Some(items) } else { None }
     }
