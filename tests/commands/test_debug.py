@@ -9,7 +9,7 @@ DATA = [
     "SET number 12",
     "RPUSH list a 1 b",
     "SADD set a 2",
-    "ZADD zset 1.5 a 2 7",
+    "ZADD zset 1.5 a 2 7 5e9 b -1e15 c 123456789e7 d 1e-7 e -0 f inf g",
     "HSET hash a 1 b c",
     "HEXPIRE hash 1000 FIELDS 1 a",
     "XADD stream 5-1 a 1",

@@ -1,7 +1,7 @@
 //! What DEBUG shows of keys. No lookup here expires a key or leaves any other trace.
 
 use pyo3::prelude::*;
-use russet_core::codec::numbers::format_float;
+use russet_core::codec::numbers::format_float_briefly;
 use russet_core::codec::rdb::{FieldDeadlines, payload};
 use russet_core::keyspace::{Deadline, Entry, Intent, Table, Usage};
 use russet_core::types::list::End;
@@ -48,7 +48,7 @@ impl Digest {
             ValueRef::Set(set) => set.iter().map(Element::bytes).fold(of_type(2), Self::unordered),
             ValueRef::SortedSet(zset) => zset
                 .iter()
-                .map(|(member, score)| starting(member).then(&*format_float(score)).0)
+                .map(|(member, score)| starting(member).then(&*format_float_briefly(score)).0)
                 .fold(of_type(3), Self::unordered),
             ValueRef::Hash(hash) => hash
                 .iter()

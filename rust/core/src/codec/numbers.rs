@@ -60,7 +60,16 @@ pub type FloatText = smallvec::SmallVec<[u8; 32]>;
 
 /// Write a double with the few digits that read back as the same value.
 pub fn format_float(value: f64) -> FloatText {
-    const LARGEST_PLAIN: f64 = (i64::MAX / 2) as f64;
+    format_with_plain_integers_up_to((i64::MAX / 2) as f64, value)
+}
+
+/// The same, except that a round integer may get an exponent too, as in `5e+9`.
+pub fn format_float_briefly(value: f64) -> FloatText {
+    format_with_plain_integers_up_to(0.0, value)
+}
+
+#[inline]
+fn format_with_plain_integers_up_to(largest_plain: f64, value: f64) -> FloatText {
     let mut text = FloatText::new();
     if value.is_nan() {
         return FloatText::from_slice(b"nan");
@@ -71,7 +80,7 @@ pub fn format_float(value: f64) -> FloatText {
     let magnitude = value.abs();
     if magnitude.is_infinite() {
         text.extend_from_slice(b"inf");
-    } else if magnitude <= LARGEST_PLAIN && magnitude as i64 as f64 == magnitude {
+    } else if magnitude <= largest_plain && magnitude as i64 as f64 == magnitude {
         text.extend_from_slice(itoa::Buffer::new().format(magnitude as i64).as_bytes());
     } else {
         let (digits, scale) = grisu::digits_and_scale(magnitude);
