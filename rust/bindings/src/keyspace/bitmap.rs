@@ -38,7 +38,7 @@ fn bit_range(bytes: &[u8], start: i64, end: i64, in_bits: bool) -> Range<usize> 
 impl Db {
     fn bit_get(&self, py: Python, key: &[u8], offset: i64) -> Outcome<bool> {
         self.with(py, |db| {
-            let offset = bitmap::checked_offset(offset, db.limits().proto_max_bulk_len)?;
+            let offset = bitmap::checked_offset(offset, db.longest_string())?;
             Ok(bitmap::get(&bytes_or_empty(db.string(key, Intent::Read)?), offset))
         })
     }
@@ -46,7 +46,7 @@ impl Db {
     /// Set a bit to the digit `value`, and give what it was.
     fn bit_set(&self, py: Python, key: &[u8], offset: i64, value: &[u8]) -> Outcome<bool> {
         self.with(py, |db| {
-            let offset = bitmap::checked_offset(offset, db.limits().proto_max_bulk_len)?;
+            let offset = bitmap::checked_offset(offset, db.longest_string())?;
             if !matches!(value, b"0" | b"1") {
                 return Err(Error::new("ERR bit is not an integer or out of range"));
             }
@@ -125,7 +125,7 @@ impl Db {
     /// Run BITFIELD's subcommands.
     fn bit_fields(&self, py: Python, key: &[u8], words: Strings, writable: bool) -> Outcome<Reply> {
         self.reply(py, |db, out| {
-            let program = field::parse_program(&words.slices(), db.limits().proto_max_bulk_len)?;
+            let program = field::parse_program(&words.slices(), db.longest_string())?;
             out.array(program.len());
             let writes = program.iter().filter(|(_, action)| !matches!(action, Action::Get));
             let Some(len) = writes.map(|(field, _)| field.span().end).max() else {

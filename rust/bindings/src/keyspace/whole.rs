@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use russet_core::keyspace::{EventClass, Stats};
+use russet_core::types::Limits;
 
 use super::Keyspace;
 
@@ -57,7 +58,7 @@ impl Keyspace {
             "stream-node-max-entries" => limits.stream_node_max_entries = size,
             "hll-sparse-max-bytes" => limits.hll_sparse_max_bytes = size,
             // Lengths are kept in 32 bits.
-            "proto-max-bulk-len" => limits.proto_max_bulk_len = size.min(u32::MAX as usize),
+            "proto-max-bulk-len" => limits.proto_max_bulk_len = size.min(Limits::LONGEST_STRING),
             _ => return Err(PyKeyError::new_err(setting.to_owned())),
         }
         Ok(())

@@ -43,6 +43,13 @@ impl Db<'_> {
         self.context.limits
     }
 
+    /// The longest string that the running command may make. A log and a master's stream were
+    /// checked against their own server's `proto-max-bulk-len`.
+    #[inline]
+    pub fn longest_string(&self) -> usize {
+        if self.is_replaying() { Limits::LONGEST_STRING } else { self.limits().proto_max_bulk_len }
+    }
+
     /// A generator for one command, drawn from the store's one random source.
     pub fn rng(&mut self) -> Rng {
         self.context.rng.fork()

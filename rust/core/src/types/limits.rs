@@ -21,6 +21,11 @@ pub struct Limits {
     pub proto_max_bulk_len: usize,
 }
 
+impl Limits {
+    /// The most that `proto_max_bulk_len` can be.
+    pub const LONGEST_STRING: usize = u32::MAX as usize;
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

@@ -80,7 +80,7 @@ fn to_python<'py>(py: Python<'py>, string: StrRef) -> Bound<'py, PyBytes> {
 
 /// Write `bytes` at an offset, or else at the end, and give the string's new length.
 fn patch(db: &mut core::Db, key: &[u8], at: Option<usize>, bytes: &[u8]) -> Result<usize> {
-    let longest = db.limits().proto_max_bulk_len;
+    let longest = db.longest_string();
     let mut stored = db.write_or_create(key, || Str::from(Vec::new()))?;
     let start = at.unwrap_or_else(|| (*stored).as_ref().bytes().len());
     let end = start.saturating_add(bytes.len());
@@ -344,7 +344,7 @@ impl Db {
         second: &[u8],
     ) -> Outcome<(Vec<u8>, Vec<Run>)> {
         self.with(py, |db| {
-            let budget = db.limits().proto_max_bulk_len;
+            let budget = db.longest_string();
             let strings = peek_all(db, &[first, second])?;
             let (first, second) = (strings[0], strings[1]);
             let runs = lcs::common_runs(&first, &second, budget)?;
