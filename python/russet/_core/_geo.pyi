@@ -30,6 +30,14 @@ class GeoMethods:
         target: tuple[bytes, bool, str],
         /,
     ) -> int: ...
+    def geo_store_polygon(
+        self,
+        key: bytes,
+        corners: list[tuple[float, float]],
+        choice: _Choice,
+        target: tuple[bytes, bool, str],
+        /,
+    ) -> int: ...
     def geo_check(self, key: bytes, member: bytes | None, /) -> None: ...
     @staticmethod
     def geo_point(longitude: bytes, latitude: bytes, /) -> tuple[float, float]: ...

@@ -208,12 +208,17 @@ class Member(Part):
             self._save_error = None
 
     def _drop_keys(self, slots: Slots) -> None:
-        cleaner, db = Connection(self.engine), self.engine.databases[0]
+        cleaner = Connection(self.engine)
         for slot in each(slots):
-            keys = db.keys_in_slot(slot, len(db))
-            for start in range(0, len(keys), _KEYS_A_DELETION):
-                db.delete(batch := keys[start : start + _KEYS_A_DELETION])
-                cleaner.record_as(b"DEL", *batch)
+            delete_slot(cleaner, slot)
+
+
+def delete_slot(call: Connection, slot: int) -> None:
+    """Remove a slot's keys from the selected database."""
+    keys = call.db.keys_in_slot(slot, len(call.db))
+    for start in range(0, len(keys), _KEYS_A_DELETION):
+        call.db.delete(batch := keys[start : start + _KEYS_A_DELETION])
+        call.record_as(b"DEL", *batch)
 
 
 def member_of(call: Connection) -> Member:

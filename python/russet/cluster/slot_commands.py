@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from russet._core import key_slot
 from russet.cluster.family import CHANGES, LOOKS, VARIES, subcommand, to_node, to_slot
-from russet.cluster.member import Member, member_of
+from russet.cluster.member import Member, delete_slot, member_of
 from russet.cluster.protocol.node import Node
 from russet.cluster.protocol.slots import COUNT, each, lowest, span
 from russet.engine.arguments import integer, to_int
@@ -136,6 +136,8 @@ def cluster_flushslots(call: Connection) -> Reply:
 @subcommand(CHANGES, syntax="slot <IMPORTING node-id | MIGRATING node-id | NODE node-id | STABLE>")
 def cluster_setslot(call: Connection, slot: bytes, action: bytes, *rest: bytes) -> Reply:
     """Start, finish or abandon the move of a slot."""
+    if call.replaying:  # Valkey passes it on. A replica here learns of owners from the bus alone.
+        return OK
     member = member_of(call)
     topology = member.topology
     if topology.myself.is_replica:
@@ -179,10 +181,25 @@ def _to_master(member: Member, word: bytes, complaint: str) -> Node:
 
 @subcommand(CHANGES, arity=-3, tips=VARIES, syntax="subcommand [argument ...]")
 def cluster_syncslots(call: Connection, *words: bytes) -> Reply:
-    """Pass over what a Redis master tells its replicas about atomic migrations."""
-    member_of(call)
-    if not (call.replaying and words[0].lower() == b"conf"):
+    """Pass over what a Redis or Valkey master tells its replicas about atomic migrations."""
+    if not call.replaying:
+        member_of(call)
         raise CommandError("ERR russet moves slots with CLUSTER SETSLOT and MIGRATE only")
+    return OK
+
+
+@subcommand("loading stale", unlisted=True)
+def cluster_flushslot(call: Connection, *words: bytes) -> Reply:
+    """Remove the keys of a slot from every database, as a Valkey master has."""
+    if not call.replaying:
+        raise CommandError("ERR unknown subcommand 'flushslot'. Try CLUSTER HELP.")
+    if not words:
+        raise wrong_arity("cluster|flushslot")
+    slot, selected = to_slot(words[0]), call.db_index
+    for index in range(len(call.engine.databases)):
+        call.select(index)
+        delete_slot(call, slot)
+    call.select(selected)
     return OK
 
 

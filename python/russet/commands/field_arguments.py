@@ -1,10 +1,14 @@
-"""The arguments of the hash commands that take a `FIELDS` block, among options in any order."""
+"""The arguments of the hash commands that take a `FIELDS` block, among options in any order.
+
+A log or a master's stream may come from Valkey, which takes any deadline, XX together with GT or
+LT, and NX or XX in HSETEX. A client gets Redis's errors for those.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar, TypeVarTuple
 
-from russet.engine.arguments import integer, to_int
+from russet.engine.arguments import INT_MAX, integer, to_int
 from russet.engine.connection import Connection
 from russet.engine.replies import WRONG_TYPE, CommandError, text, wrong_arity
 
@@ -56,9 +60,9 @@ def read_fields(words: Words) -> Words:
     return words[2:]
 
 
-def read_expire(name: str, form: bytes, now: int, words: Words) -> tuple[Words, int, bytes]:
-    """Read those of the HEXPIRE family, and give the fields, the deadline and any condition."""
-    deadline, at = _read_deadline(name, form, now, words[0]), 1
+def read_expire(call: Connection, name: str, form: bytes, words: Words) -> tuple[Words, int, bytes]:
+    """Read those of the HEXPIRE family, and give the fields, the deadline and any conditions."""
+    deadline, at = _read_deadline(call, name, form, words[0]), 1
     if words[1] == b"FIELDS" and words[2] == b"%d" % (len(words) - 3):
         return words[3:], deadline, b""
     fields: Words = ()
@@ -79,7 +83,7 @@ def read_expire(name: str, form: bytes, now: int, words: Words) -> tuple[Words, 
             at += 2 + len(fields)
     if not fields:
         raise CommandError(_MISSING)
-    if len(conditions) > 1:
+    if len(conditions) > 1 and not call.replaying:
         raise CommandError("ERR Multiple condition flags specified")
     return fields, deadline, b"".join(conditions)
 
@@ -96,7 +100,7 @@ class Access:
     """True for FXX, and false for FNX."""
 
 
-def read_access(name: str, now: int, words: Words) -> Access:
+def read_access(call: Connection, name: str, words: Words) -> Access:
     sets = name == "hsetex"
     untimed = b"keepttl" if sets else b"persist"
     access, at = Access(), 0
@@ -119,12 +123,14 @@ def read_access(name: str, now: int, words: Words) -> Access:
             elif at == len(words):
                 raise CommandError("ERR missing expire time")
             else:
-                access.deadline = _read_deadline(name, word, now, words[at])
+                access.deadline = _read_deadline(call, name, word, words[at])
                 at += 1
         elif sets and word in (b"fnx", b"fxx"):
             if access.existing is not None:
                 raise CommandError("ERR Only one of FXX or FNX arguments can be specified")
             access.existing = word == b"fxx"
+        elif sets and word in (b"nx", b"xx") and call.replaying:
+            pass  # The command was passed on because the key met the condition.
         else:
             raise _unknown(words[at - 1])
     if not access.block:
@@ -132,13 +138,13 @@ def read_access(name: str, now: int, words: Words) -> Access:
     return access
 
 
-def _read_deadline(name: str, form: bytes, now: int, word: bytes) -> int:
+def _read_deadline(call: Connection, name: str, form: bytes, word: bytes) -> int:
     unit, relative = TIME_FORMS[form]
     amount = to_int(word)
     if amount < 0:
         raise CommandError("ERR invalid expire time, must be >= 0")
-    deadline = amount * unit + (now if relative else 0)
-    if deadline > _LATEST_DEADLINE:
+    deadline = amount * unit + (call.engine.keyspace.now if relative else 0)
+    if deadline > _LATEST_DEADLINE and not (call.replaying and deadline <= INT_MAX):
         raise CommandError(f"ERR invalid expire time in '{name}' command")
     return deadline
 

@@ -26,7 +26,7 @@ _TIMES = "EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseco
 def _declare_setter(name: str, form: bytes, argument: str, summary: str) -> None:
     def set_deadlines(call: Connection, key: bytes, *words: bytes) -> list[int]:
         try:  # As `type_error_first` does, less a call that shows in this command's speed.
-            fields, deadline, condition = read_expire(name, form, call.engine.keyspace.now, words)
+            fields, deadline, condition = read_expire(call, name, form, words)
         except CommandError:
             check_is_hash(call, key)
             raise
@@ -76,7 +76,7 @@ def hpersist(call: Connection, key: bytes, *words: bytes) -> list[int]:
 )
 def hgetex(call: Connection, key: bytes, *words: bytes) -> Reply:
     """Give the values of fields, and change their deadlines."""
-    access = type_error_first(call, key, read_access, "hgetex", call.engine.keyspace.now, words)
+    access = type_error_first(call, key, read_access, call, "hgetex", words)
     return call.db.hash_get_and_expire(key, access.block, access.deadline, access.untimed)
 
 
@@ -88,7 +88,7 @@ def hgetex(call: Connection, key: bytes, *words: bytes) -> Reply:
 )
 def hsetex(call: Connection, key: bytes, *words: bytes) -> bool:
     """Set fields with a deadline: with FNX only if none exists, and with FXX only if all do."""
-    access = read_access("hsetex", call.engine.keyspace.now, words)
+    access = read_access(call, "hsetex", words)
     return call.db.hash_set_and_expire(
         key, access.block, access.deadline, access.untimed, access.existing
     )

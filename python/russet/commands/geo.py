@@ -5,7 +5,15 @@ from functools import partial
 from typing import Annotated
 
 from russet._core import Db
-from russet.commands.geo_query import RADIUS, RADIUS_RO, SEARCH, SEARCH_STORE, Query, to_unit
+from russet.commands.geo_query import (
+    RADIUS,
+    RADIUS_RO,
+    REPLAYED_SEARCH_STORE,
+    SEARCH,
+    SEARCH_STORE,
+    Query,
+    to_unit,
+)
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family, FoundKeys
 from russet.engine.keys import KeySpec, key
@@ -86,7 +94,7 @@ def geosearchstore(
     """Store the places within a circle or a box, and count them."""
     with Query(call, source) as query:
         query.destination = destination
-        query.read_options(words, SEARCH_STORE)
+        query.read_options(words, REPLAYED_SEARCH_STORE if call.replaying else SEARCH_STORE)
     return query.run("geosearchstore")
 
 

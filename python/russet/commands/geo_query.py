@@ -19,6 +19,7 @@ _to_radius = Converter.double("ERR need numeric radius")
 _to_width = Converter.double("ERR need numeric width")
 _to_height = Converter.double("ERR need numeric height")
 _to_count = integer(1, out_of_range="ERR COUNT must be > 0")
+_to_corner_count = integer(3, error="ERR BYPOLYGON must have at least 3 vertices")
 _ONE_OF = "ERR exactly one of {} can be specified for {}"
 
 # Each grammar gives its options and the number of operands that each takes.
@@ -26,6 +27,8 @@ RADIUS_RO = {b"COUNT": 1} | dict.fromkeys(b"ASC DESC ANY WITHDIST WITHHASH WITHC
 RADIUS = RADIUS_RO | {b"STORE": 1, b"STOREDIST": 1}
 SEARCH = RADIUS_RO | {b"FROMMEMBER": 1, b"FROMLONLAT": 2, b"BYRADIUS": 2, b"BYBOX": 3}
 SEARCH_STORE = SEARCH | {b"STOREDIST": 0}
+REPLAYED_SEARCH_STORE = SEARCH_STORE | {b"BYPOLYGON": 1}
+"""With Valkey's option, whose operand is the number of the corners that follow it."""
 
 
 class Query:
@@ -35,6 +38,8 @@ class Query:
     point: tuple[float, float] | None = None
     size: tuple[float, float | None, float] | None = None
     """A radius and `None`, or a width and a height; then their unit."""
+    corners: list[tuple[float, float]] | None = None
+    """Those of a polygon, which takes the place of a centre and a size."""
     descending: bool | None = None
     count: int | None = None
     destination: bytes | None = None
@@ -73,7 +78,13 @@ class Query:
             at = start + grammar.get(option, end)
             if at > end:
                 raise CommandError(SYNTAX)
-            if at > start:
+            if option == b"BYPOLYGON":
+                at += 2 * _to_corner_count(words[start])
+                if at > end:
+                    raise CommandError(SYNTAX)
+                degrees = words[start + 1 : at]
+                self.corners = list(map(Db.geo_point, degrees[::2], degrees[1::2]))
+            elif at > start:
                 self._apply(option, words[start:at])
             elif option in (b"ASC", b"DESC"):
                 self.descending = option == b"DESC"
@@ -81,16 +92,19 @@ class Query:
                 self.store_distances = True
             else:
                 self._switches.add(option)
-        self._check("GEOSEARCHSTORE" if grammar is SEARCH_STORE else "GEOSEARCH")
+        self._check("GEOSEARCHSTORE" if grammar.get(b"STOREDIST") == 0 else "GEOSEARCH")
 
     def run(self, event: str = "") -> Reply | int:
-        assert self.size is not None
         db, switches = self._call.db, self._switches
         centre = self.member, self.point or (0.0, 0.0)
         choice = self.descending, self.count, b"ANY" in switches
         if self.destination is not None:
             target = self.destination, self.store_distances, event
-            return db.geo_store(self._key, centre, self.size, choice, target)
+            if self.size is not None:
+                return db.geo_store(self._key, centre, self.size, choice, target)
+            assert self.corners is not None
+            return db.geo_store_polygon(self._key, self.corners, choice, target)
+        assert self.size is not None
         details = b"WITHDIST" in switches, b"WITHHASH" in switches, b"WITHCOORD" in switches
         return db.geo_search(self._key, centre, self.size, choice, details)
 
@@ -118,9 +132,12 @@ class Query:
             raise CommandError(
                 f"ERR {storing} is not compatible with WITHDIST, WITHHASH and WITHCOORD options"
             )
-        if self.member is None and self.point is None:
+        if self.corners:
+            if (self.member, self.point, self.size) != (None, None, None):
+                raise CommandError(SYNTAX)
+        elif self.member is None and self.point is None:
             raise CommandError(_ONE_OF.format("FROMMEMBER or FROMLONLAT", name))
-        if self.size is None:
+        elif self.size is None:
             raise CommandError(_ONE_OF.format("BYRADIUS and BYBOX", name))
         if self.count is None and b"ANY" in self._switches:
             raise CommandError("ERR the ANY argument requires COUNT argument")

@@ -37,12 +37,13 @@ class Catalog:
         """A command, or with `container|name`, a subcommand."""
         words = name.split(b"|")
         found = self.table.find(words)
-        return found if found and found.name.count("|") + 1 == len(words) else None
+        if found is None or found.name.count("|") + 1 != len(words):
+            return None
+        return None if found in self.commands[words[0].lower()].unlisted_subcommands else found
 
     def _subtable(self, command: Command) -> CommandTable | None:
-        rows = [
-            (sub.name.partition("|")[2].encode(), sub, None) for sub in self.subcommands(command)
-        ]
+        offered = self.subcommands(command) + command.unlisted_subcommands
+        rows = [(sub.name.partition("|")[2].encode(), sub, None) for sub in offered]
         return CommandTable(rows) if rows else None
 
 

@@ -48,6 +48,8 @@ class Details(TypedDict, total=False):
     """Stands in for key specifications that cannot tell the whole story."""
     request_flags: Callable[["Connection", Sequence[bytes]], int]
     """Makes it a compound command, whose flags depend on what it would run."""
+    unlisted: bool
+    """For a subcommand that only logs and masters send: COMMAND and HELP leave it out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +102,7 @@ class Command(CommandCore):
         self.request_flags = declared.details.get("request_flags")
         self._find_keys = declared.details.get("find_keys")
         self.subcommands: list[Command] = []
+        self.unlisted_subcommands: list[Command] = []
         COMMANDS.append(self)
 
     def __repr__(self) -> str:
@@ -151,7 +154,9 @@ class Family:
                 handler=(handler, parameters.signature(details.get("surplus", SYNTAX))),
             )
             command = Command(declaration)
-            if self._container:
+            if self._container and details.get("unlisted"):
+                self._container.unlisted_subcommands.append(command)
+            elif self._container:
                 self._container.subcommands.append(command)
             return handler
 

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 
 use crate::errors::{CommandError, Failure};
 
-const QUOTING: &str = "ERR unknown subcommand or wrong number of arguments for '";
+const QUOTING: &str = "ERR unknown subcommand";
 
 #[cold]
 pub fn quote_as_sent(py: Python, failure: Failure, subcommand: &[u8]) -> Failure {
@@ -15,10 +15,12 @@ pub fn quote_as_sent(py: Python, failure: Failure, subcommand: &[u8]) -> Failure
         }
         Failure::Python(_) => return failure,
     };
-    match text.strip_prefix(QUOTING).and_then(|rest| rest.split_once('\'')) {
-        Some((quoted, rest)) if quoted.as_bytes().eq_ignore_ascii_case(subcommand) => {
+    match text.splitn(3, '\'').collect::<Vec<_>>()[..] {
+        [head, quoted, rest]
+            if head.starts_with(QUOTING) && quoted.as_bytes().eq_ignore_ascii_case(subcommand) =>
+        {
             let sent = String::from_utf8_lossy(subcommand);
-            Failure::Reply(format!("{QUOTING}{sent}'{rest}").into())
+            Failure::Reply(format!("{head}'{sent}'{rest}").into())
         }
         _ => failure,
     }

@@ -5,7 +5,7 @@ use russet_core::codec::numbers::{FloatText, format_float, parse_float};
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace as core;
 use russet_core::types::Object;
-use russet_core::types::geo::{Area, Found, Point, Selection, Shape};
+use russet_core::types::geo::{Area, Found, Point, Polygon, Selection, Shape};
 use russet_core::types::zset::{Builder, SortedSet};
 use russet_core::{Error, Result};
 use smallvec::SmallVec;
@@ -40,7 +40,7 @@ fn search<'a>(
     key: &[u8],
     (member, (longitude, latitude)): Centre,
     (length, height, unit): Size,
-    (descending, count, any): Choice,
+    choice: Choice,
 ) -> Result<Vec<Found<'a>>> {
     let Some(places) = db.read::<SortedSet>(key)? else { return Ok(Vec::new()) };
     let centre = match member {
@@ -51,10 +51,28 @@ fn search<'a>(
         Some(height) => Shape::Box { width: length * unit, height: height * unit },
         None => Shape::Circle { radius: length * unit },
     };
+    Ok(Area { centre, shape }.search(places, to_selection(choice)))
+}
+
+fn to_selection((descending, count, any): Choice) -> Selection {
     // A count that is not of just any places is of the nearest.
     let descending = descending.or((count.is_some() && !any).then_some(false));
-    let selection = Selection { descending, count: count.unwrap_or(usize::MAX), any };
-    Ok(Area { centre, shape }.search(places, selection))
+    Selection { descending, count: count.unwrap_or(usize::MAX), any }
+}
+
+/// With a `unit`, the scores are distances in it.
+fn to_members(found: Vec<Found>, unit: Option<f64>) -> Builder {
+    let score = |found: &Found| unit.map_or(found.score, |unit| found.distance / unit);
+    found.iter().map(|found| (found.member, score(found))).collect()
+}
+
+fn store(db: &mut core::Db, destination: &[u8], members: Builder, event: &str) -> usize {
+    let result = members.finish(&db.limits());
+    let len = result.len();
+    // Distances are rounded by the machine's own library, and equal ones fall in any order.
+    db.record_result(destination, |db| db.store(destination, result, event));
+    db.context.changes.dirty += len.saturating_sub(1) as u64;
+    len
 }
 
 fn write_point(out: &mut ReplyWriter, point: Point) {
@@ -187,16 +205,32 @@ impl Db {
     ) -> Outcome<usize> {
         let (destination, by_distance, event) = target;
         self.with(py, |db| {
-            let found = search(db, key, centre, size, choice)?.into_iter();
-            let score =
-                |found: &Found| if by_distance { found.distance / size.2 } else { found.score };
-            let members: Builder = found.map(|found| (found.member, score(&found))).collect();
-            let result = members.finish(&db.limits());
-            let len = result.len();
-            // Distances are rounded by the machine's own library, and equal ones fall in any order.
-            db.record_result(destination, |db| db.store(destination, result, event));
-            db.context.changes.dirty += len.saturating_sub(1) as u64;
-            Ok(len)
+            let found = search(db, key, centre, size, choice)?;
+            let members = to_members(found, by_distance.then_some(size.2));
+            Ok(store(db, destination, members, event))
+        })
+    }
+
+    /// As `geo_store`, for a polygon.
+    fn geo_store_polygon(
+        &self,
+        py: Python,
+        key: &[u8],
+        corners: Vec<(f64, f64)>,
+        choice: Choice,
+        target: (&[u8], bool, &str),
+    ) -> Outcome<usize> {
+        let (destination, by_distance, event) = target;
+        let corners: Vec<_> = corners
+            .into_iter()
+            .map(|(longitude, latitude)| Point { longitude, latitude })
+            .collect();
+        let polygon = Polygon(&corners);
+        let area = Area { centre: polygon.centre(), shape: Shape::Polygon(polygon) };
+        self.with(py, |db| {
+            let found = db.read(key)?.map(|places| area.search(places, to_selection(choice)));
+            let members = to_members(found.unwrap_or_default(), by_distance.then_some(1.0));
+            Ok(store(db, destination, members, event))
         })
     }
 

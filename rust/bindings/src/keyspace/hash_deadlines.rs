@@ -77,15 +77,16 @@ fn record_values(hash: &mut Write<Hash>, key: &[u8], names: &[&[u8]]) {
     }
 }
 
-/// Whether NX, XX, GT or LT lets `new` replace a deadline. Having none counts as the latest.
-fn allows(condition: &[u8], current: Option<i64>, new: i64) -> bool {
-    match condition {
+/// Whether each of NX, XX, GT and LT in `conditions`, which has no gaps, lets `new` replace a
+/// deadline. Having none counts as the latest.
+fn allows(conditions: &[u8], current: Option<i64>, new: i64) -> bool {
+    conditions.chunks(2).all(|condition| match condition {
         b"nx" => current.is_none(),
         b"xx" => current.is_some(),
         b"gt" => current.is_some_and(|current| new > current),
         b"lt" => current.is_none_or(|current| new < current),
         _ => true,
-    }
+    })
 }
 
 #[pymethods]
@@ -98,12 +99,13 @@ impl Db {
         key: &[u8],
         names: Strings,
         origin: i64,
-        unit: i64,
+        unit: u64,
     ) -> Outcome<Vec<i64>> {
         self.with(py, |db| {
             let now = db.field_time();
             let hash = db.read::<Hash>(key)?;
-            let in_units = |deadline: i64| ((deadline - origin).max(0) + unit - 1) / unit;
+            let in_units =
+                |deadline: i64| ((deadline - origin).max(0) as u64).div_ceil(unit) as i64;
             let fields = names.iter().map(|name| live_field(hash, name, now));
             let answers = fields
                 .map(|field| field.map_or(NO_FIELD, |f| f.deadline.map_or(NO_DEADLINE, in_units)));
@@ -117,7 +119,7 @@ impl Db {
         key: &[u8],
         names: Strings,
         deadline: i64,
-        condition: &[u8],
+        conditions: &[u8],
     ) -> Outcome<Vec<i64>> {
         self.with(py, |db| {
             let (names, change) = (names.slices(), Change::to_deadline(db, deadline));
@@ -125,7 +127,7 @@ impl Db {
             hash.allow_deadlines();
             let answers = names.iter().map(|&name| match hash.get(name) {
                 None => NO_FIELD,
-                Some(field) if !allows(condition, field.deadline, deadline) => REFUSED,
+                Some(field) if !allows(conditions, field.deadline, deadline) => REFUSED,
                 Some(_) => {
                     changed.push(name);
                     change.apply(&mut hash, name)
@@ -229,6 +231,12 @@ impl Db {
             match change {
                 Some(Change::Remove) => {
                     hash.record_instead(&[&[b"HDEL", key], &names[..]].concat())
+                }
+                // Redis would refuse the whole of an HSETEX. This way it keeps the fields.
+                Some(Change::Expire(at)) if at > Hash::LATEST_DEADLINE => {
+                    hash.record_instead(&[&[b"HSET", key], &pairs[..]].concat());
+                    let head = [b"HPEXPIREAT", key, time.format(at).as_bytes(), b"FIELDS", count];
+                    hash.record_instead(&[&head, &names[..]].concat());
                 }
                 Some(Change::Expire(at)) => {
                     let head =

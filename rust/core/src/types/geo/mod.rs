@@ -3,9 +3,11 @@
 //! Replies print coordinates to the last bit, so the order of floating-point operations matters.
 
 mod cell;
+mod polygon;
 mod search;
 
 use self::cell::{Cell, FINEST, Span};
+pub use self::polygon::Polygon;
 pub use self::search::{Area, Found, Selection, Shape};
 use crate::{Error, Result};
 

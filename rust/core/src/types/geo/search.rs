@@ -1,4 +1,4 @@
-//! Finding the places within a circle or a box.
+//! Finding the places within a circle, a box or a polygon.
 //!
 //! A search reads the cell of its centre and those around it, at a level where nine cells cover the
 //! area. An unsorted reply shows the level and the order of the cells, so both are Redis's.
@@ -8,7 +8,7 @@ use std::f64::consts::FRAC_PI_2;
 use smallvec::SmallVec;
 
 use super::cell::{Cell, FINEST, Span};
-use super::{EARTH_RADIUS, Point};
+use super::{EARTH_RADIUS, Point, Polygon};
 use crate::types::Element;
 use crate::types::zset::SortedSet;
 
@@ -20,15 +20,16 @@ const NEIGHBOURHOOD: [(i32, i32); 9] =
 
 /// In metres.
 #[derive(Debug, Clone, Copy)]
-pub enum Shape {
+pub enum Shape<'a> {
     Circle { radius: f64 },
     Box { width: f64, height: f64 },
+    Polygon(Polygon<'a>),
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Area {
+pub struct Area<'a> {
     pub centre: Point,
-    pub shape: Shape,
+    pub shape: Shape<'a>,
 }
 
 /// Which of the places in an area are wanted.
@@ -49,7 +50,7 @@ pub struct Found<'a> {
     pub distance: f64,
 }
 
-impl Area {
+impl Area<'_> {
     pub fn search<'a>(&self, places: &'a SortedSet, selection: Selection) -> Vec<Found<'a>> {
         let (cells, sieve) = (self.cells(), self.sieve());
         let candidates = cells.iter().flat_map(|cell| places.with_scores(cell.scores()));
@@ -74,6 +75,7 @@ impl Area {
                     && point.distance(abreast) <= width / 2.0)
                     .then(|| self.centre.distance(point))
             }
+            Shape::Polygon(polygon) => polygon.contains(point).then(|| self.centre.distance(point)),
         }
     }
 
@@ -97,11 +99,16 @@ impl Area {
         match self.shape {
             Shape::Circle { radius } => (radius, radius),
             Shape::Box { width, height } => (width / 2.0, height / 2.0),
+            // Its edges are not lines on the sphere, so it is not measured so.
+            Shape::Polygon(_) => (f64::INFINITY, f64::INFINITY),
         }
     }
 
     /// The longitudes and latitudes of the area's corners.
     fn bounds(&self) -> (Span, Span) {
+        if let Shape::Polygon(polygon) = self.shape {
+            return polygon.bounds();
+        }
         let (Point { longitude, latitude }, (east, north)) = (self.centre, self.reach());
         let around = |middle: f64, reach: f64| Span { min: middle - reach, max: middle + reach };
         let latitudes = around(latitude, (north / EARTH_RADIUS).to_degrees());
@@ -117,6 +124,13 @@ impl Area {
         let farthest = match self.shape {
             Shape::Circle { radius } => radius,
             Shape::Box { width, height } => (width / 2.0).hypot(height / 2.0),
+            Shape::Polygon(polygon) => {
+                let (across, along) = polygon.bounds();
+                let corners = [across.min, across.max].into_iter().flat_map(|longitude| {
+                    [along.min, along.max].map(|latitude| Point { longitude, latitude })
+                });
+                corners.map(|corner| self.centre.distance(corner)).fold(0.0, f64::max)
+            }
         };
         let sizes = std::iter::successors(Some(farthest), |size| Some(size * 2.0));
         let doublings = sizes.take(2 * FINEST as usize).take_while(|&size| size < HALF_MAP).count();
