@@ -83,6 +83,13 @@ def test_a_broadcast_gathers_the_keys_of_each_prefix(client, track):
     assert "overlaps" in cacher("CLIENT", "TRACKING", "ON", "BCAST", "PREFIX", "ab").text
 
 
+def test_a_key_reaches_the_listeners_of_each_of_its_prefixes(client, track):
+    cachers = {prefix: track("BCAST", "PREFIX", prefix) for prefix in ("", "a", "b", "ab", "abc")}
+    cachers["b"]("CLIENT", "TRACKING", "OFF")
+    write(client, ["ab", "b"])
+    assert [prefix for prefix, each in cachers.items() if heard(each)] == ["", "a", "ab"]
+
+
 def test_a_redirect_reaches_a_subscriber_until_that_goes(client, connect, track):
     with connect() as listener:
         target = listener("CLIENT", "ID")

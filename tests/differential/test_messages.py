@@ -43,11 +43,19 @@ TRACKING = {
     "CLIENT (CACHING (YES | NO | x) | GETREDIR | TRACKINGINFO)": 2,
     "(GET <key> | EXISTS <key>+ | XLEN <key>)": 6,
     "(SET <key> v | DEL <key> | RENAME <key> <key> | XADD <key> 1-* f v)": 6,
+    "(MGET <key>+ | LCS <key> <key> | SINTERCARD 2 <key> <key> | OBJECT FREQ <key>)": 2,
+    "(EXPIRE <key> 100 | XDEL <key> 1-0 | XTRIM <key> MAXLEN 0)": 2,
+}
+PREFIXES = {
+    "CLIENT TRACKING ON BCAST [(PREFIX (a | ab | abc | ac | b | ba | bb | c | ca | d))+]": 4,
+    "CLIENT (TRACKING OFF | TRACKINGINFO)": 2,
 }
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.parametrize("pool", [SUBSCRIBING, TRACKING], ids=["subscribing", "tracking"])
+@pytest.mark.parametrize(
+    "pool", [SUBSCRIBING, TRACKING, PREFIXES], ids=["subscribing", "tracking", "prefixes"]
+)
 def test_clients_get_the_frames_that_redis_sends(redis, connect, pool, seed):
     rng = random.Random(seed)
     with redis.client() as first, redis.client() as second:

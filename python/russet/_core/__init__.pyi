@@ -37,6 +37,7 @@ from russet._core._stream import parse_stream_start as parse_stream_start
 from russet._core._text import encode_request as encode_request
 from russet._core._text import format_float as format_float
 from russet._core._text import glob_matches as glob_matches
+from russet._core._text import globs_matching as globs_matching
 from russet._core._text import key_slot as key_slot
 from russet._core._text import parse_float as parse_float
 from russet._core._text import parse_int as parse_int

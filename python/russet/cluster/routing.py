@@ -17,7 +17,6 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import COMMANDS, Command
 from russet.engine.engine import Engine
 from russet.engine.flags import Flag
-from russet.engine.keys import Range
 from russet.engine.policy import Gate, Request, Stage
 from russet.engine.pubsub import PubSub
 from russet.engine.replies import CommandError, Reply
@@ -150,10 +149,5 @@ def _redirection(code: str, slot: int, node: Node, client: Connection) -> str:
 
 def _fixed_keys(command: Command) -> list[tuple[int, int, int]]:
     """The first word, the last and the step of each run of keys, if no option can move them."""
-    runs = []
-    for spec in command.key_specs:
-        if spec.keyword or not isinstance(extent := spec.extent, Range) or extent.limit:
-            return []
-        last = extent.last if extent.last < 0 else spec.index + extent.last
-        runs.append((spec.index, last, extent.step))
-    return runs
+    runs = [run for spec in command.key_specs if (run := spec.fixed_run)]
+    return runs if len(runs) == len(command.key_specs) else []

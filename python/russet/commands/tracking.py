@@ -1,5 +1,6 @@
 """The subcommands of CLIENT for client-side caching."""
 
+from bisect import bisect
 from collections import deque
 from collections.abc import Sequence
 from typing import Literal
@@ -53,9 +54,25 @@ def _check_mode(switches: set[str], has_prefixes: bool, current: Cache | None) -
         raise CommandError(f"ERR You can't switch OPTIN/OPTOUT mode {_OFF_FIRST}")
 
 
-def _check_overlaps(prefixes: Sequence[bytes], existing: Sequence[bytes]) -> None:
+def _overlapping(prefixes: Sequence[bytes]) -> set[bytes]:
+    """Those that start with another, or start another."""
+    found, stem = set(), None
+    for prefix in sorted(prefixes):
+        if stem is not None and prefix.startswith(stem):
+            found |= {stem, prefix}
+        else:
+            stem = prefix
+    return found
+
+
+def _check_overlaps(prefixes: Sequence[bytes], existing: list[bytes]) -> None:
+    """`existing` is sorted, and only an empty one among them overlaps the others."""
+    overlapping = _overlapping(prefixes)
     for at, prefix in enumerate(prefixes):
-        for kind, others in (("an existing", existing), ("another provided", prefixes[at + 1 :])):
+        place = bisect(existing, prefix)
+        nearest = existing[:1] + existing[max(place - 1, 0) : place + 1]
+        later = prefixes[at + 1 :] if prefix in overlapping else ()
+        for kind, others in (("an existing", nearest), ("another provided", later)):
             for other in others:
                 if prefix.startswith(other) or other.startswith(prefix):
                     raise CommandError(
@@ -79,13 +96,11 @@ def client_tracking(call: Connection, state: bytes, *options: bytes) -> Reply:
         raise CommandError(SYNTAX)
     _check_mode(switches, bool(prefixes), tracking.caches.get(call))
     cache = tracking.caches.get(call) or Cache()
-    _check_overlaps(prefixes, sorted(cache.prefixes))
+    _check_overlaps(prefixes, cache.prefixes)
     cache.mode = next((mode for mode in _MODES if mode in switches), None)
     cache.redirect, cache.redirect_is_broken = redirect, False
     cache.no_loop = "noloop" in switches
-    if cache.mode == "bcast":
-        cache.prefixes.update(prefixes or [b""])
-    tracking.enable(call, cache)
+    tracking.enable(call, cache, (prefixes or [b""]) if cache.mode == "bcast" else ())
     return OK
 
 
@@ -132,5 +147,5 @@ def client_trackinginfo(call: Connection) -> Value:
     return {
         "flags": Reply.set([flag for flag, is_set in flags.items() if is_set]),
         "redirect": cache.redirect,
-        "prefixes": sorted(cache.prefixes),
+        "prefixes": cache.prefixes,
     }

@@ -101,6 +101,10 @@ class Command(CommandCore):
         self.tips = declared.details.get("tips", "").split()
         self.request_flags = declared.details.get("request_flags")
         self._find_keys = declared.details.get("find_keys")
+        self._key_words: slice | None = None
+        match [spec.fixed_run for spec in self.key_specs]:
+            case [(first, last, step)] if not self._find_keys:
+                self._key_words = slice(first, last + 1 or None, step)
         self.subcommands: list[Command] = []
         self.unlisted_subcommands: list[Command] = []
         COMMANDS.append(self)
@@ -121,6 +125,12 @@ class Command(CommandCore):
                 return []
             found += [(position, spec.flags) for position in positions]
         return found
+
+    def key_names(self, argv: Sequence[bytes]) -> Sequence[bytes]:
+        """The words that `find_keys` finds, in a request that has the right arity."""
+        if self._key_words:
+            return argv[self._key_words]
+        return [argv[position] for position, _ in self.find_keys(argv)]
 
 
 class Family:

@@ -41,6 +41,14 @@ class KeySpec:
     def is_movable(self) -> bool:
         return self.keyword is not None or not isinstance(self.extent, Range)
 
+    @property
+    def fixed_run(self) -> tuple[int, int, int] | None:
+        """The first word, the last and the step, if no option can move the keys."""
+        if self.keyword or not isinstance(extent := self.extent, Range) or extent.limit:
+            return None
+        last = extent.last if extent.last < 0 else self.index + extent.last
+        return self.index, last, extent.step
+
     def positions(self, argv: Sequence[bytes]) -> range | None:
         """Where the keys are; `None` if the request is too malformed to say."""
         first = self._first(argv)

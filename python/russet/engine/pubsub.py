@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 
-from russet._core import ConnectionCore, glob_matches
+from russet._core import ConnectionCore, glob_matches, globs_matching
 from russet.engine.flags import Flag
 from russet.engine.info import Fields, reports
 from russet.engine.part import Part
@@ -95,7 +95,8 @@ class PubSub(Part):
         """Send a message to this engine's subscribers, and count the deliveries."""
         count = self.channels.send(channel, b"message", channel, message)
         if patterns := self.patterns.subscribers:
-            for pattern in [each for each in patterns if channel_matches(each, channel)]:
+            # As `channel_matches` has it, in one crossing.
+            for pattern in globs_matching(patterns, channel) if channel else [b""]:
                 count += self.patterns.send(pattern, b"pmessage", pattern, channel, message)
         return count
 

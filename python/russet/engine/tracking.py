@@ -1,9 +1,12 @@
 """Client-side caching: which clients have read which keys, and telling them of changes."""
 
-from collections import OrderedDict
+import sys
+from bisect import insort
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from russet.engine.client_list import describes
 from russet.engine.connection import Connection
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 
 _CHANNEL = b"__redis__:invalidate"
 _COMPOUND = int(Flag.COMPOUND)
+_Writers: TypeAlias = dict[bytes, Connection | None]
+"""Changed keys, each with the client that alone changed it."""
 
 
 @dataclass(slots=True)
@@ -31,7 +36,8 @@ class Cache:
     redirect: int = 0
     """The ID of the client that hears in its place."""
     no_loop: bool = False
-    prefixes: set[bytes] = field(default_factory=set)
+    prefixes: list[bytes] = field(default_factory=list)
+    """In order."""
     exempt: bool = False
     """CLIENT CACHING has reversed the mode for the next command."""
     redirect_is_broken: bool = False
@@ -41,60 +47,91 @@ class Cache:
         return self.mode is None or self.exempt == (self.mode == "optin")
 
 
-@dataclass(slots=True)
-class _Broadcast:
-    """The listeners of one prefix."""
+class _Prefixes:
+    """The listeners of each prefix. A key costs one lookup for each length that prefixes have."""
 
-    listeners: dict[Connection, None] = field(default_factory=dict)
-    changed: dict[bytes, Connection | None] = field(default_factory=dict)
-    """The keys that they have yet to hear of, each with the client that alone changed it."""
+    def __init__(self) -> None:
+        self.listeners: dict[bytes, dict[Connection, Cache]] = {}
+        self._counts = Counter[int]()
+        self._lengths: list[int] = []
+
+    def add(self, prefix: bytes, connection: Connection, cache: Cache) -> None:
+        if prefix not in self.listeners:
+            self.listeners[prefix] = {}
+            if not self._counts[len(prefix)]:
+                insort(self._lengths, len(prefix))
+            self._counts[len(prefix)] += 1
+        self.listeners[prefix][connection] = cache
+
+    def remove(self, prefix: bytes, connection: Connection) -> None:
+        del self.listeners[prefix][connection]
+        if not self.listeners[prefix]:
+            del self.listeners[prefix]
+            self._counts[len(prefix)] -= 1
+            if not self._counts[len(prefix)]:
+                self._lengths.remove(len(prefix))
+
+    def of(self, key: bytes) -> Iterator[bytes]:
+        for length in self._lengths:
+            if length > len(key):
+                return
+            if (prefix := key[:length]) in self.listeners:
+                yield prefix
 
 
 class Tracking(Part):
+    """The keyspace holds the IDs of each key's readers. Some of those clients may have gone."""
+
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine)
         self.caches: dict[Connection, Cache] = {}
-        self.readers = OrderedDict[bytes, set[int]]()
-        """By key, oldest first, the IDs of the clients that may hold a copy. Some may have gone."""
-        self.reader_count = 0
-        self.broadcasts: dict[bytes, _Broadcast] = {}
+        self.prefixes = _Prefixes()
+        self._keyspace = engine.keyspace
+        self._most_keys = 0
+        self._unheard: dict[bytes, _Writers] = {}
+        """By prefix, the changes that its listeners have yet to hear of."""
         self._reads = Observer(Flag.READONLY, self._remember)
         self._next_command = Observer(Flag.ANY, self._end_exemption)
         self._command_end = Observer(Flag.ANY, self._broadcast_when_done)
+        self.set_limit(engine.settings[TRACKING_TABLE_MAX_KEYS])
         engine.on_invalidations.append(self._invalidate)
 
-    def enable(self, connection: Connection, cache: Cache) -> None:
+    def enable(self, connection: Connection, cache: Cache, prefixes: Iterable[bytes]) -> None:
+        """`prefixes` are added to those that the cache has."""
         self.caches[connection] = cache
-        for prefix in cache.prefixes:
-            self.broadcasts.setdefault(prefix, _Broadcast()).listeners[connection] = None
+        for prefix in sorted(prefixes):
+            if connection not in self.prefixes.listeners.get(prefix, ()):
+                insort(cache.prefixes, prefix)
+                self.prefixes.add(prefix, connection, cache)
         connection.observers.set(self._reads, cache.mode != "bcast")
-        self.engine.keyspace.set_tracking(True)
+        self._keyspace.set_tracking(True, bool(self.prefixes.listeners))
 
     def disable(self, connection: Connection) -> None:
         if (cache := self.caches.pop(connection, None)) is None:
             return
         for prefix in cache.prefixes:
-            del self.broadcasts[prefix].listeners[connection]
-            if not self.broadcasts[prefix].listeners:
-                del self.broadcasts[prefix]
+            self.prefixes.remove(prefix, connection)
         connection.observers.set(self._reads, False)
         connection.observers.set(self._next_command, False)
+        self._keyspace.set_tracking(bool(self.caches), bool(self.prefixes.listeners))
         if not self.caches:
-            self.engine.keyspace.set_tracking(False)
-            self._forget_readers()
+            self._keyspace.forget_readers()
 
     def exempt_next_command(self, connection: Connection) -> None:
         self.caches[connection].exempt = True
         connection.observers.set(self._next_command, True)
 
-    def enforce_limit(self) -> None:
-        """Have clients drop the keys that were read first, until the table fits."""
-        most = self.engine.settings[TRACKING_TABLE_MAX_KEYS]
-        while 0 < most < len(self.readers):
-            self._tell_readers(next(iter(self.readers)), None)
+    def set_limit(self, most_keys: int) -> None:
+        self._most_keys = most_keys or sys.maxsize
+        self._enforce_limit()
 
     def reset_connection(self, connection: Connection) -> None:
         self.disable(connection)
+
+    def _enforce_limit(self) -> None:
+        """Have clients drop the keys that were read first, until the table fits."""
+        while (key := self._keyspace.surplus_read_key(self._most_keys)) is not None:
+            self._tell_readers(key, None)
 
     def _remember(self, connection: Connection, command: Command, argv: list[bytes]) -> None:
         client = connection.caller or connection
@@ -102,11 +139,8 @@ class Tracking(Part):
         # A script's keys are those that its commands read, not those that it declares.
         if cache is None or not cache.tracks_reads or command.bits & _COMPOUND:
             return
-        for position, _ in command.find_keys(argv):
-            readers = self.readers.setdefault(argv[position], set())
-            self.reader_count += client.id not in readers
-            readers.add(client.id)
-        self.enforce_limit()
+        if self._keyspace.add_reader(command.key_names(argv), client.id) > self._most_keys:
+            self._enforce_limit()
 
     def _end_exemption(self, connection: Connection, command: Command, argv: list[bytes]) -> None:
         # A whole transaction or script counts as one command.
@@ -119,18 +153,16 @@ class Tracking(Part):
     def _invalidate(self, invalidations: list["Invalidation"]) -> None:
         for key, cause in invalidations:
             if key is None:
-                self._forget_readers()
+                self._keyspace.forget_readers()
                 for connection in list(self.caches):
                     self._send(connection, None)
                 continue
             writer = cause and (cause.caller or cause)
-            if key in self.readers:
-                self._tell_readers(key, writer)
-            for prefix, broadcast in self.broadcasts.items():
-                if key.startswith(prefix):
-                    is_alone = broadcast.changed.get(key, writer) is writer
-                    broadcast.changed[key] = writer if is_alone else None
-        if not self.broadcasts:
+            self._tell_readers(key, writer)
+            for prefix in self.prefixes.of(key) if self.prefixes.listeners else ():
+                writers = self._unheard.setdefault(prefix, {})
+                writers[key] = writer if writers.get(key, writer) is writer else None
+        if not self._unheard:
             return
         # All the keys that one transaction or script changes go in one message.
         if self.engine.depth:
@@ -139,9 +171,7 @@ class Tracking(Part):
             self._broadcast()
 
     def _tell_readers(self, key: bytes, writer: Connection | None) -> None:
-        readers = self.readers.pop(key)
-        self.reader_count -= len(readers)
-        for reader in sorted(readers):
+        for reader in self._keyspace.take_readers(key):
             connection = self.engine.connections.get(reader)
             if connection is None or (cache := self.caches.get(connection)) is None:
                 continue
@@ -153,10 +183,6 @@ class Tracking(Part):
             else:
                 self._send(connection, [key])
 
-    def _forget_readers(self) -> None:
-        self.readers.clear()
-        self.reader_count = 0
-
     def _broadcast_when_done(
         self, connection: Connection, command: Command, argv: list[bytes]
     ) -> None:
@@ -165,12 +191,18 @@ class Tracking(Part):
             self._broadcast()
 
     def _broadcast(self) -> None:
-        for _, broadcast in sorted(row for row in self.broadcasts.items() if row[1].changed):
-            changed, broadcast.changed = sorted(broadcast.changed.items()), {}
-            for listener in list(broadcast.listeners):
-                hears_own = not self.caches.get(listener, Cache()).no_loop
-                if keys := [key for key, writer in changed if hears_own or writer is not listener]:
+        unheard, self._unheard = self._unheard, {}
+        for prefix, writers in sorted(unheard.items()):
+            keys, wrote, ordinary = sorted(writers), set(writers.values()), []
+            for listener, cache in list(self.prefixes.listeners.get(prefix, {}).items()):
+                if cache.no_loop and listener in wrote:
+                    if others := [key for key in keys if writers[key] is not listener]:
+                        self._send(listener, others)
+                elif cache.redirect:
                     self._send(listener, keys)
+                elif listener.protocol == 3:
+                    ordinary.append(listener)
+            Connection.broadcast(ordinary, Reply.push((b"invalidate", keys)))
 
     def _send(self, connection: Connection, keys: list[bytes] | None) -> None:
         """`None` stands for every key."""
@@ -189,7 +221,7 @@ class Tracking(Part):
 
 def _apply_limit(engine: "Engine", most: int) -> None:
     if tracking := engine.existing(Tracking):
-        tracking.enforce_limit()
+        tracking.set_limit(most)
 
 
 TRACKING_TABLE_MAX_KEYS = Setting(
@@ -216,9 +248,9 @@ def _client_fields(engine: "Engine") -> Fields:
 
 @reports("stats")
 def _stats_fields(engine: "Engine") -> Fields:
-    tracking = engine.part(Tracking)
+    keys, items = engine.keyspace.count_readers()
     return {
-        "tracking_total_keys": len(tracking.readers),
-        "tracking_total_items": tracking.reader_count,
-        "tracking_total_prefixes": len(tracking.broadcasts),
+        "tracking_total_keys": keys,
+        "tracking_total_items": items,
+        "tracking_total_prefixes": len(engine.part(Tracking).prefixes.listeners),
     }

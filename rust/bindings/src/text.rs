@@ -18,6 +18,12 @@ fn glob_matches(pattern: &[u8], text: &[u8]) -> bool {
     glob::matches(pattern, text)
 }
 
+/// Those of some patterns that match a text.
+#[pyfunction]
+fn globs_matching(patterns: Strings, text: &[u8]) -> Vec<Vec<u8>> {
+    patterns.iter().filter(|each| glob::matches(each, text)).map(|each| each.to_vec()).collect()
+}
+
 #[pyfunction]
 fn parse_int(text: &[u8]) -> Option<i64> {
     numbers::parse_int(text)
@@ -91,6 +97,7 @@ fn split_reply(reply: &[u8]) -> Vec<(char, Cow<'_, [u8]>, usize)> {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(key_slot, module)?)?;
     module.add_function(wrap_pyfunction!(glob_matches, module)?)?;
+    module.add_function(wrap_pyfunction!(globs_matching, module)?)?;
     module.add_function(wrap_pyfunction!(parse_int, module)?)?;
     module.add_function(wrap_pyfunction!(parse_float, module)?)?;
     module.add_function(wrap_pyfunction!(format_float, module)?)?;

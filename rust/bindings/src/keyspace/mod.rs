@@ -14,6 +14,7 @@ mod keys;
 mod layout;
 mod list;
 pub mod native;
+mod readers;
 mod set;
 mod slots;
 mod sort;

@@ -68,10 +68,6 @@ impl Keyspace {
         self.borrow(py).context.changes.event_classes = EventClass::from_letters(letters);
     }
 
-    fn set_tracking(&self, py: Python, enabled: bool) {
-        self.borrow(py).context.changes.tracking = enabled;
-    }
-
     fn set_effects_enabled(&self, py: Python, enabled: bool) {
         self.borrow(py).context.effects.set_enabled(enabled);
     }

@@ -3,6 +3,7 @@
 
 use ahash::AHashMap;
 
+use super::Readers;
 use crate::types::{Kind, SmallBytes};
 
 /// A set of the classes that `notify-keyspace-events` selects, one bit for each letter.
@@ -71,6 +72,9 @@ pub struct Changes {
     pub event_classes: EventClass,
     /// Whether any client caches keys.
     pub tracking: bool,
+    /// Whether any client hears of changes to keys that it has not read.
+    pub tracks_every_key: bool,
+    pub readers: Readers,
     pub notices: Vec<Notice>,
     /// By database, the keys that are watched or awaited.
     interests: Vec<AHashMap<SmallBytes, Interest>>,
@@ -86,15 +90,29 @@ impl Changes {
         }
     }
 
-    /// A key's value, deadline or existence has changed.
+    /// A key's value or existence has changed.
     #[inline]
     pub(super) fn touch(&mut self, db: usize, key: &[u8], by_command: bool) {
-        if self.tracking {
-            self.notices.push(Notice::Invalidated { key: SmallBytes::new(key), by_command });
-        }
-        if let Some(interest) = self.interest(db, key) {
-            interest.version += 1;
+        if self.outdate(db, key, by_command) {
             self.wake(db, key);
+        }
+    }
+
+    /// As [`Self::touch`], for a change that can end no wait. Says whether the key is awaited.
+    #[inline]
+    pub(super) fn outdate(&mut self, db: usize, key: &[u8], by_command: bool) -> bool {
+        if self.tracking {
+            self.invalidate(key, by_command);
+        }
+        self.interest(db, key).is_some_and(|interest| {
+            interest.version += 1;
+            interest.awaited
+        })
+    }
+
+    fn invalidate(&mut self, key: &[u8], by_command: bool) {
+        if self.tracks_every_key || self.readers.contains(key) {
+            self.notices.push(Notice::Invalidated { key: SmallBytes::new(key), by_command });
         }
     }
 
