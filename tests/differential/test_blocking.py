@@ -28,6 +28,7 @@ WRITES = [
     "XGROUP (CREATE <key> g 0 MKSTREAM | CREATE <key> g $ MKSTREAM | DESTROY <key> g)",
     "(DEL <key>+ | SET <key> v | RENAME <key> <key> | COPY <key> <key> REPLACE)",
     "(LMOVE <key> <key> LEFT LEFT | LPOP <key> | MOVE <key> 1)",
+    "(XDEL <key> 1-0 1-1 | XGROUP SETID <key> g 0 | XGROUP DELCONSUMER <key> g c | PERSIST <key>)",
 ]
 
 

@@ -65,3 +65,24 @@ def test_info_counts_waiting_clients_and_their_keys(engine, client, waiting):
     assert counts() == (2, 3)
     client("RPUSH", "a", 1, 2)
     assert counts() == (0, 0)
+
+
+def test_group_members_that_get_nothing_count_as_seen(client, waiting, clock):
+    client("XGROUP", "CREATE", "s", "g", 0, "MKSTREAM")
+    readers = [waiting(f"XREADGROUP GROUP g {name} BLOCK 0 STREAMS s >") for name in "abc"]
+    client("XGROUP", "DELCONSUMER", "s", "g", "c")
+    clock.advance(5)
+    client("XADD", "s", "*", "f", "v")
+    assert [reader.has_reply() for reader in readers] == [True, False, False]
+    idle = {row[1]: row[row.index(b"idle") + 1] for row in client("XINFO", "CONSUMERS", "s", "g")}
+    assert idle == {b"a": 0, b"b": 0, b"c": 0}
+
+
+def test_a_stream_that_arrives_with_idle_entries_serves_a_claim(client, waiting, clock):
+    client.pipeline(["XGROUP", "CREATE", key, "g", 0, "MKSTREAM"] for key in ("s", "old"))
+    client("XADD", "old", "1-1", "f", "v")
+    client("XREADGROUP", "GROUP", "g", "c", "STREAMS", "old", ">")
+    clock.advance(61)
+    claimer = waiting("XREADGROUP GROUP g c BLOCK 0 CLAIM 60000 STREAMS s >")
+    client("RENAME", "old", "s")
+    assert claimer.read() == [[b"s", [[b"1-1", [b"f", b"v"], 61_000, 1]]]]

@@ -5,7 +5,7 @@ command has no second implementation for being served later.
 """
 
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from russet.engine.info import Fields, reports
@@ -88,6 +88,7 @@ class KeyWait(Wait):
         self.keys = list(dict.fromkeys(keys))
         self.kind = kind
         self.on_loss = on_loss
+        self.is_in_vain: Callable[[], bool] | None = None
         connection.engine.part(BlockedClients).add(self)
 
     def abandon(self) -> None:
@@ -110,57 +111,61 @@ def wait_for_keys(
     *,
     otherwise: Value = NULL_ARRAY,
     on_loss: bool = False,
+    is_in_vain: Callable[[], bool] | None = None,
 ) -> Value:
     """What a blocking command returns when it has nothing to give.
 
     `call.argv` is run again once a key holds a `kind` or, with `on_loss`, no longer does. Where the
-    client may not wait, the reply is `otherwise`.
+    client may not wait, the reply is `otherwise`. If a value can be there and yet have nothing for
+    this client, `is_in_vain` tells so for less than the command would cost.
     """
     if not may_wait(call):
         return otherwise
-    if isinstance(call.wait, KeyWait):
+    if isinstance(wait := call.wait, KeyWait):
         call.suspended = True  # It was tried again in vain, and keeps its place and its time-out.
     else:
-        KeyWait(call, seconds, keys, kind, on_loss)
+        wait = KeyWait(call, seconds, keys, kind, on_loss)
+    wait.is_in_vain = is_in_vain
     return NO_REPLY
 
 
 _Queue: TypeAlias = OrderedDict[KeyWait, None]
 """In order of arrival. A plain dict would step over every removed entry to find its first."""
-_LOSS = ""
-"""Stands for a type in the queue of those who must also hear that their value has gone."""
+_Event: TypeAlias = tuple[str, bool]
+"""A type, and whether it is the loss of such a value that is meant and not its presence."""
 
 
 class BlockedClients(Part):
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine)
-        self._awaited: dict[tuple[int, bytes], dict[str, _Queue]] = {}
-        """By database and key, a queue for each type that is waited for."""
+        self._awaited: dict[tuple[int, bytes], dict[_Event, _Queue]] = {}
+        """By database and key, a queue for each event that is waited for."""
 
     def add(self, wait: KeyWait) -> None:
         for key in wait.keys:
             queues = self._awaited.setdefault((wait.db.index, key), {})
             if not queues:
                 wait.db.set_awaited(key, True)
-            for kind in _queue_names(wait):
-                queues.setdefault(kind, OrderedDict())[wait] = None
+            for event in _events(wait):
+                queues.setdefault(event, OrderedDict())[wait] = None
 
     def remove(self, wait: KeyWait) -> None:
         for key in wait.keys:
             queues = self._awaited.get((wait.db.index, key), {})
-            if wait not in queues.get(wait.kind, ()):
+            if wait not in queues.get((wait.kind, False), ()):
                 continue
-            for kind in _queue_names(wait):
-                del queues[kind][wait]
-                if not queues[kind]:
-                    del queues[kind]
+            for event in _events(wait):
+                del queues[event][wait]
+                if not queues[event]:
+                    del queues[event]
             if not queues:
                 del self._awaited[wait.db.index, key]
                 wait.db.set_awaited(key, False)
 
     def count_keys(self) -> tuple[int, int]:
         """How many keys are waited for, and for how many of them a loss ends a wait."""
-        return len(self._awaited), sum(_LOSS in queues for queues in self._awaited.values())
+        losses = (any(is_loss for _, is_loss in queues) for queues in self._awaited.values())
+        return len(self._awaited), sum(losses)
 
     def serve(self) -> None:
         while ready := self.engine.keyspace.take_ready_keys():
@@ -170,19 +175,21 @@ class BlockedClients(Part):
     def _serve_key(self, index: int, key: bytes) -> None:
         db, queues = self.engine.databases[index], self._awaited.get((index, key), {})
         held = db.type_of(key, counted=False)
-        if held in queues:
-            for wait in _in_turn(queues[held]):
+        if held and (queue := queues.get((held, False))):
+            for wait in _in_turn(queue):
+                if wait.is_in_vain and wait.is_in_vain():
+                    continue
                 wait.retry()
                 if db.type_of(key, counted=False) != held:
                     break
-        if _LOSS in queues:
-            for wait in _in_turn(queues[_LOSS]):
-                if wait.kind != held:
+        for (kind, is_loss), queue in list(queues.items()):
+            if is_loss and kind != held:
+                for wait in _in_turn(queue):
                     wait.retry()
 
 
-def _queue_names(wait: KeyWait) -> tuple[str, ...]:
-    return (wait.kind, _LOSS) if wait.on_loss else (wait.kind,)
+def _events(wait: KeyWait) -> list[_Event]:
+    return [(wait.kind, False), (wait.kind, True)] if wait.on_loss else [(wait.kind, False)]
 
 
 def _in_turn(queue: _Queue) -> Iterator[KeyWait]:

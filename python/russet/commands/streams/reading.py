@@ -1,6 +1,7 @@
 """Following streams, alone or as a member of a group."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from russet._core import format_stream_id, parse_stream_id
 from russet.commands.streams.grammar import command, no_key_or_group
@@ -119,7 +120,8 @@ def xread(call: Connection, *words: bytes) -> Value:
         format_stream_id(after) if word == b"$" else word
         for word, (_, after) in zip(options.ids, wanted, strict=True)
     ]
-    return wait_for_keys(call, options.keys, options.seconds, "stream")
+    is_in_vain = partial(call.db.stream_is_read_in_vain, *zip(*wanted, strict=True))
+    return wait_for_keys(call, options.keys, options.seconds, "stream", is_in_vain=is_in_vain)
 
 
 def _group_position(call: Connection, key: bytes, group: bytes, word: bytes) -> int | None:
@@ -154,13 +156,17 @@ class _ClaimWait(KeyWait):
 
 
 def _wait_as_member(call: Connection, options: _Options, seconds: float) -> Value:
+    group, consumer = options.member
+    is_in_vain = partial(
+        call.db.stream_look_in_vain, tuple(options.keys), group, consumer, options.min_idle
+    )
     if options.min_idle is not None and may_wait(call):
         wait = call.wait
         if not isinstance(wait, _ClaimWait):
             wait = _ClaimWait(call, seconds, options.keys, "stream", True)
-        idle = max(call.db.stream_longest_idle(key, options.member[0]) for key in options.keys)
+        idle = max(call.db.stream_longest_idle(key, group) for key in options.keys)
         wait.retry_in(max(options.min_idle - idle, _LEAST_PAUSE) / 1000)
-    return wait_for_keys(call, options.keys, seconds, "stream", on_loss=True)
+    return wait_for_keys(call, options.keys, seconds, "stream", on_loss=True, is_in_vain=is_in_vain)
 
 
 _LEAST_PAUSE = 20

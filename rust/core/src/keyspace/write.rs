@@ -167,7 +167,7 @@ impl Db<'_> {
         self.table.set_deadline(position, deadline);
         let (key, changes) = (self.table.entry(position).key(), &mut self.context.changes);
         changes.dirty += 1;
-        changes.touch(self.index, key, true);
+        changes.outdate(self.index, key, true);
         let event = if deadline.is_some() { "expire" } else { "persist" };
         changes.notify(EventClass::GENERIC, event, self.index, key);
     }
@@ -212,6 +212,15 @@ impl<T: Stored> Write<'_, T> {
         if count > 0 {
             self.changed_unwatched(count);
             self.touched(event);
+        }
+    }
+
+    /// As [`Self::changed`], for removals from a value that outlives its elements. They wake nobody.
+    pub fn shrank(&mut self, count: usize, event: &str) {
+        if count > 0 {
+            self.changed_unwatched(count);
+            self.db.context.changes.outdate(self.db.index, self.key, true);
+            self.notify(event);
         }
     }
 

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Intent};
-use russet_core::types::stream::{Changes, Claim, Entry, Stream, StreamId, Visit};
+use russet_core::types::stream::{Changes, Claim, Entry, Group, Stream, StreamId, Visit};
 
 use super::effects::Recorder;
 use super::groups::announce;
@@ -11,6 +11,7 @@ use super::{at_most, write_entry};
 use crate::errors::Outcome;
 use crate::keyspace::Db;
 use crate::reply::Reply;
+use crate::strings::Strings;
 
 /// A key, a group and a consumer.
 type Member<'a> = (&'a [u8], &'a [u8], &'a [u8]);
@@ -87,6 +88,26 @@ impl Db {
             visit(db, member, |changes| count_claims(changes).min(1), read).map(drop)
         })?;
         Ok((given > 0).then_some(reply))
+    }
+
+    /// Stand in for reading new entries from some streams, if that would give none and no error.
+    fn stream_look_in_vain(
+        &self,
+        py: Python,
+        keys: Strings,
+        group: &[u8],
+        consumer: &[u8],
+        min_idle: Option<i64>,
+    ) -> Outcome<bool> {
+        self.with(py, |db| {
+            let now = db.now();
+            Ok(keys.iter().all(|key| {
+                let Ok(Some(mut stream)) = db.write::<Stream>(key) else { return false };
+                let Stream { log, groups } = &mut *stream;
+                let look = |group: &mut Group| group.look_in_vain(log, consumer, now, min_idle);
+                groups.edit(group, look) == Some(true)
+            }))
+        })
     }
 
     /// The consumer's own pending entries after an ID.

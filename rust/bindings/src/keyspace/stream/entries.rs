@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 use russet_core::Error;
+use russet_core::keyspace::Intent;
 use russet_core::types::stream::{NewId, Removal, Stream, StreamId};
 
 use super::effects::Recorder;
@@ -110,6 +111,18 @@ impl Db {
             Ok(())
         })?;
         Ok(found.then_some(reply))
+    }
+
+    /// Whether reading after an ID in each of some keys would give no entry and no error.
+    fn stream_is_read_in_vain(&self, py: Python, keys: Strings, ids: Vec<u128>) -> Outcome<bool> {
+        self.with(py, |db| {
+            Ok(keys.iter().zip(ids).all(|(key, after)| {
+                db.entry(key, Intent::Peek).is_none_or(|entry| {
+                    let stream = entry.as_object::<Stream>();
+                    stream.is_ok_and(|stream| stream.log.after(after.into()).next().is_none())
+                })
+            }))
+        })
     }
 
     /// A `max_deleted_id` of zero leaves that as it is.

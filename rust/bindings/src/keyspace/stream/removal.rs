@@ -58,7 +58,7 @@ impl Db {
             let trim = trim.within(&db.limits());
             let Some(mut stream) = db.write::<Stream>(key)? else { return Ok(0) };
             let removal = stream.trim(trim);
-            stream.changed(removal.count(), "xtrim");
+            stream.shrank(removal.count(), "xtrim");
             if let Some(mut recorder) = Recorder::of(&mut stream, key) {
                 recorder.trim(&removal);
             }
@@ -96,7 +96,7 @@ impl Db {
                 }
             });
             let outcomes = outcomes.collect();
-            stream.changed(removal.count(), "xdel");
+            stream.shrank(removal.count(), "xdel");
             let uncounted = acknowledged.len().saturating_sub(removal.count());
             stream.changed_unwatched(
                 uncounted.max(usize::from(removal.count() == 0 && !removal.released.is_empty())),

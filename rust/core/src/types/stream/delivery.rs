@@ -181,6 +181,21 @@ impl<'a> Visit<'a> {
 }
 
 impl Group {
+    /// Count a consumer as seen, and say whether that is all that reading new entries would do.
+    pub fn look_in_vain(
+        &mut self,
+        log: &Log,
+        consumer: &[u8],
+        now: i64,
+        min_idle: Option<i64>,
+    ) -> bool {
+        let is_known = self.consumer_mut(consumer).map(|known| known.seen_at = now).is_some();
+        let may_claim = min_idle.is_some_and(|idle| {
+            self.oldest_delivery(log).is_some_and(|at| at <= now.saturating_sub(idle))
+        });
+        is_known && !may_claim && log.after(self.last_id).next().is_none()
+    }
+
     /// When the longest idle entry that still exists was delivered.
     pub fn oldest_delivery(&mut self, log: &Log) -> Option<i64> {
         self.oldest_first().find(|&(_, id)| log.get(id).is_some()).map(|(at, _)| at)
