@@ -42,6 +42,30 @@ def test_hit_is_allowed_after_the_stated_wait(r, name, limiter_type):
     assert limiter.hit()
 
 
+@each_limiter
+@pytest.mark.parametrize("long_first", [False, True])
+def test_limits_of_one_name_each_hold(clocked, clock, limiter_type, long_first):
+    limits = [limiter_type(clocked, "a", 5, 1), limiter_type(clocked, "a", 20, 3600)]
+    allowed = 0
+    for _ in range(100):
+        clock.advance(0.25)
+        allowed += all(limit.hit("kim") for limit in (limits[::-1] if long_first else limits))
+    assert allowed == 20
+
+
+@each_limiter
+def test_limits_of_one_name_and_period_count_apart(r, name, limiter_type):
+    low, high = limiter_type(r, name, 3, 10**6), limiter_type(r, name, 5, 10**6)
+    assert [(low.hit().remaining, high.hit().remaining) for _ in range(2)] == [(2, 4), (1, 3)]
+    low.reset()
+    assert (low.hit().remaining, high.hit().remaining) == (2, 2)
+
+
+def test_buckets_that_differ_in_burst_count_apart(r, name):
+    small, large = (TokenBucket(r, name, 1, 10**6, burst=burst) for burst in (2, 9))
+    assert (small.hit().remaining, large.hit().remaining) == (1, 8)
+
+
 def test_names_and_subjects_never_run_together(r, name):
     assert FixedWindow(r, f"{name}/a", 1, 600).hit("b")
     assert FixedWindow(r, name, 1, 600).hit("a/b")

@@ -1,18 +1,34 @@
-"""Rate limits. Each script takes limit, period, burst and cost, and gives a `Decision`."""
+"""Rate limits. Each script takes limit, period, burst and cost, and gives a `Decision`.
+
+A count's key holds the terms as well as the name, so limits of one name can be stacked.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
-from russet.patterns._arguments import Id, key_for, milliseconds, whole
-from russet.patterns._link import BlockingLink, Client, Link, Script, finish
+from russet.patterns._arguments import Duration, Id, key_for, milliseconds, whole
+from russet.patterns._link import BlockingLink, Client, Link, OnceScript, finish
 
 ClientT = TypeVar("ClientT")
 
+# Release 0.1.0 kept a count under the name alone. It is taken over if it could be this limit's.
+# A hit's note need last only while the hit counts.
 _ARGUMENTS = """
-local key, now = KEYS[1], now_ms()
+local key, by_name_alone, now = KEYS[1], KEYS[2], now_ms()
 local limit, period = tonumber(ARGV[1]), tonumber(ARGV[2])
 local burst, cost = tonumber(ARGV[3]), tonumber(ARGV[4])
+local left_before = recall()
+if left_before then return {1, tonumber(left_before), 0} end
+local lasts = redis.call('PTTL', by_name_alone)
+if lasts > 0 and lasts <= math.ceil(burst * period / limit) then
+    redis.call('COPY', by_name_alone, key)
+end
+local function allow(left, counts_until)
+    redis.call('PEXPIREAT', key, counts_until)
+    remember(string.format('%.0f', left), math.max(period, counts_until - now))
+    return {1, left, 0}
+end
 """
 
 _FIXED_WINDOW = """
@@ -21,8 +37,7 @@ local used, ends = tonumber(state[1]), tonumber(state[2])
 if not ends or ends <= now then used, ends = 0, now + period end
 if used + cost > limit then return {0, math.max(limit - used, 0), ends - now} end
 redis.call('HSET', key, 'used', used + cost, 'ends', ends)
-redis.call('PEXPIREAT', key, ends)
-return {1, limit - used - cost, 0}
+return allow(limit - used - cost, ends)
 """
 
 # A sorted set of the allowed hits by time. A member holds the running total of costs before and
@@ -41,8 +56,7 @@ if count > 0 then
 end
 if used + cost <= limit then
     redis.call('ZADD', key, time, string.format('%016.0f-%.0f', total, total + cost))
-    redis.call('PEXPIREAT', key, time + period)
-    return {1, limit - used - cost, 0}
+    return allow(limit - used - cost, time + period)
 end
 local low, high = 0, math.min(count, used + cost - limit) - 1
 while low < high do  -- Find the first hit whose expiry makes enough room.
@@ -67,8 +81,7 @@ if parts < price then
 end
 parts = parts - price
 redis.call('HSET', key, 'parts', parts, 'time', time, 'period', period)
-redis.call('PEXPIREAT', key, time + math.ceil((full - parts) / limit))
-return {1, math.floor(parts / period), 0}
+return allow(math.floor(parts / period), time + math.ceil((full - parts) / limit))
 """
 
 
@@ -88,17 +101,17 @@ class Decision:
 class LimiterLogic(Generic[ClientT]):
     _link_type: ClassVar[Callable[..., Link]]
     _kind: ClassVar[str]
-    _script: ClassVar[Script]
+    _script: ClassVar[OnceScript]
 
-    def __init__(self, client: ClientT, name: str, limit: int, period: float) -> None:
+    def __init__(self, client: ClientT, name: str, limit: int, period: Duration) -> None:
         self._link, self._name = type(self)._link_type(client), name
         self._limit = self._burst = whole("limit", limit)
         self._period_ms = milliseconds("period", period)
 
     async def _hit(self, subject: Id, cost: int) -> Decision:
-        allowed, remaining, retry_ms = await self._link.run(
+        allowed, remaining, retry_ms = await self._link.run_once(
             self._script,
-            [key_for(self._kind, self._name, subject)],
+            self._keys(subject),
             self._limit,
             self._period_ms,
             self._burst,
@@ -107,22 +120,26 @@ class LimiterLogic(Generic[ClientT]):
         return Decision(bool(allowed), remaining, retry_ms / 1000)
 
     async def _reset(self, subject: Id) -> None:
-        await self._link.command("DEL", key_for(self._kind, self._name, subject))
+        await self._link.command("DEL", *self._keys(subject))
+
+    def _keys(self, subject: Id) -> tuple[str, str]:
+        key = key_for(self._kind, self._name, subject)
+        return f"{key}:{self._limit}/{self._period_ms}/{self._burst}", key
 
 
 class FixedWindowLogic(LimiterLogic[ClientT]):
-    _kind, _script = "fixed", Script(_ARGUMENTS + _FIXED_WINDOW)
+    _kind, _script = "fixed", OnceScript(_ARGUMENTS + _FIXED_WINDOW)
 
 
 class SlidingWindowLogic(LimiterLogic[ClientT]):
-    _kind, _script = "sliding", Script(_ARGUMENTS + _SLIDING_WINDOW)
+    _kind, _script = "sliding", OnceScript(_ARGUMENTS + _SLIDING_WINDOW)
 
 
 class TokenBucketLogic(LimiterLogic[ClientT]):
-    _kind, _script = "bucket", Script(_ARGUMENTS + _TOKEN_BUCKET)
+    _kind, _script = "bucket", OnceScript(_ARGUMENTS + _TOKEN_BUCKET)
 
     def __init__(
-        self, client: ClientT, name: str, limit: int, period: float, *, burst: int | None = None
+        self, client: ClientT, name: str, limit: int, period: Duration, *, burst: int | None = None
     ) -> None:
         super().__init__(client, name, limit, period)
         self._burst = whole("burst", limit if burst is None else burst, 2**53 // self._period_ms)
