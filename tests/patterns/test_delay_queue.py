@@ -36,6 +36,15 @@ def test_job_of_a_dead_worker_is_delivered_again(target, r, name, spawn):
     assert queue.take(30) == Job(id, "mail", attempts=2)
 
 
+def test_queues_of_one_name_each_keep_their_lease(clocked, clock):
+    slow, quick = DelayQueue(clocked, "a", lease=600), DelayQueue(clocked, "a", lease=1)
+    slow.put("for the slow", id="a")
+    slow.put("for the quick", id="b")
+    assert [slow.take(0).id, quick.take(0).id] == ["a", "b"]
+    clock.advance(2)
+    assert [quick.take(0).id, quick.take(0)] == ["b", None]
+
+
 def test_only_the_latest_taker_settles_a_job(r, name):
     queue = DelayQueue(r, name)
     queue.put("mail")

@@ -49,6 +49,26 @@ def test_holder_enters_again_through_any_lock_object(r, name):
     assert not outer.lost
 
 
+def test_inner_lock_has_its_own_lease(r, name):
+    with Lock(r, name, lease=60, watchdog=False), Lock(r, name, lease=6000, watchdog=False):
+        assert r.ttl(key_of(name)) > 5000
+
+
+def test_inner_lock_has_its_own_watchdog(clocked, clock, watchdog_periods):
+    told = threading.Event()
+    outer = Lock(clocked, "a", lease=600, watchdog=False)
+    inner = Lock(clocked, "a", lease=600, on_lost=told.set)
+    assert all(lock.acquire() for lock in (outer, inner, inner))
+    clock.advance(400)
+    eventually(lambda: clocked.ttl(key_of("a")) == 600)
+    clocked.delete(key_of("a"))
+    assert told.wait(30)
+    assert watchdog_periods == [200]
+    for lock in inner, inner, outer:
+        with pytest.raises(LockLostError):
+            lock.release()
+
+
 def test_waiting_ends_at_the_timeout(target, r, name):
     with Lock(r, name), target.connect() as other:
         assert not Lock(other, name).acquire(timeout=0.01)

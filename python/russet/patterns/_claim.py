@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from russet.patterns._arguments import key_for
-from russet.patterns._link import Link, Script
+from russet.patterns._link import Link, OnceScript, Script
 
 # A token is the greater of the last one plus 1 and the server's time in microseconds. So tokens
 # go on rising when the counter is lost, and that of a lock unused for a day can be dropped.
@@ -33,25 +33,29 @@ return {token, 0}
 """
 )
 
-_RENEW = Script(
+# Sent again, a renewal that took a free lock must still say that the claim had not stood.
+_RENEW = OnceScript(
     _TOKENS
     + """
 local token = tonumber(ARGV[3])
 if not holder and token > 0 then
     redis.call('SET', lock, ARGV[1], 'PX', ARGV[2])
+    remember('')
 elseif holder ~= ARGV[1] then
     return 0
 end
 if redis.call('PTTL', lock) < tonumber(ARGV[2]) then redis.call('PEXPIRE', lock, ARGV[2]) end
 if token > last_token() then save_token(token) end
-return holder and 1 or 0
+return recall() and 0 or 1
 """
 )
 
-_DROP = Script("""
+_DROP = OnceScript("""
+if recall() then return 1 end
 if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
 redis.call('DEL', KEYS[1])
 wake_one(KEYS[3])
+remember('')
 return 1
 """)
 
@@ -96,7 +100,7 @@ class ServerClaim:
 
     async def renew(self, lease_ms: int, agreed_token: int = 0) -> bool:
         """With a token that a majority agreed, also record it, and take the lock if it is free."""
-        return bool(await self.link.run(_RENEW, self._keys, self._id, lease_ms, agreed_token))
+        return bool(await self.link.run_once(_RENEW, self._keys, self._id, lease_ms, agreed_token))
 
     async def drop(self) -> bool:
-        return bool(await self.link.run(_DROP, self._keys, self._id))
+        return bool(await self.link.run_once(_DROP, self._keys, self._id))

@@ -4,12 +4,12 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Generic, Self, TypeVar
 
 from redis.exceptions import LockNotOwnedError
 
-from russet.patterns._arguments import Deadline, milliseconds
+from russet.patterns._arguments import Deadline, Duration, in_seconds, milliseconds
 from russet.patterns._claim import Claim, ServerClaim
 from russet.patterns._link import SERVER_ERRORS, BlockingLink, Client, Link, finish, log
 
@@ -25,25 +25,34 @@ def safe_span(lease_ms: int) -> float:
     return (lease_ms * 0.99 - 2) / 1000
 
 
+@dataclass(frozen=True)
+class _Level:
+    """One `acquire` that has not been released."""
+
+    terms: object
+    stop_watchdog: Callable[[], object] | None = None
+
+
 @dataclass
 class _Hold:
     claim: Claim
     token: int
     safe_until: float
-    depth: int = 1
     known_lost: bool = False
-    stop_watchdog: Callable[[], object] = lambda: None
+    levels: list[_Level] = field(default_factory=list)
+    told: list[Callable[[], object]] = field(default_factory=list)
+    released: bool = False
 
     @property
     def lost(self) -> bool:
-        self.known_lost |= self.depth > 0 and time.monotonic() >= self.safe_until
+        self.known_lost |= not self.released and time.monotonic() >= self.safe_until
         return self.known_lost
 
     async def renew(self, lease_ms: int) -> bool:
         asked = time.monotonic()
         if not self.lost and await self.claim.renew(lease_ms):
             self.safe_until = max(self.safe_until, asked + safe_span(lease_ms))
-        elif self.depth:  # Otherwise the release overtook this renewal.
+        elif not self.released:  # Otherwise the release overtook this renewal.
             self.known_lost = True
         return not self.lost
 
@@ -60,14 +69,14 @@ class LockLogic(Generic[ClientT]):
         self,
         client: ClientT,
         name: str,
-        lease: float = 30.0,
+        lease: Duration = 30.0,
         *,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
         watchdog: bool = True,
         on_lost: Callable[[], object] | None = None,
     ) -> None:
         self._lease_ms = milliseconds("lease", lease)
-        if lease < 0.01:
+        if in_seconds(lease) < 0.01:
             raise ValueError(f"lease must be at least 0.01 seconds, not {lease!r}")
         self._link, self._name = type(self)._link_type(client), name
         self._timeout, self._watchdog, self._on_lost = timeout, watchdog, on_lost
@@ -106,20 +115,24 @@ class LockLogic(Generic[ClientT]):
     def _loss(self) -> LockLostError:
         return LockLostError(f"lock {self._name!r} was lost while it was held")
 
-    async def _acquire(self, caller: object, blocking: bool, timeout: float | None) -> bool:
+    async def _acquire(self, caller: object, blocking: bool, timeout: Duration | None) -> bool:
         deadline = Deadline(0 if not blocking else self._timeout if timeout is None else timeout)
+        terms = self._lease_ms, self._watchdog, self._on_lost
         if hold := _holds.get(self._place(caller)):
-            if hold.lost:
+            # The terms of an inner lock hold too, for as long as it is entered.
+            is_new = all(level.terms != terms for level in hold.levels)
+            if hold.lost or (is_new and not await hold.renew(self._lease_ms)):
                 raise self._loss()
-            hold.depth += 1
         elif hold := await self._contend(deadline):
-            _holds[self._place(caller)] = hold
-            if self._watchdog:
-                hold.stop_watchdog = self._link.repeat(
-                    lambda: self._watch(caller, hold), self._lease_ms / 3000
-                )
+            _holds[self._place(caller)], is_new = hold, True
         else:
             return False
+        stop_watchdog = None
+        if self._watchdog and is_new:
+            stop_watchdog = self._link.repeat(
+                lambda: self._watch(caller, hold), self._lease_ms / 3000
+            )
+        hold.levels.append(_Level(terms, stop_watchdog))
         self._latest = hold
         return True
 
@@ -151,14 +164,15 @@ class LockLogic(Generic[ClientT]):
             await hold.renew(self._lease_ms)
         except SERVER_ERRORS as error:
             log.warning("Could not renew lock %r: %s", self._name, error)
-        if hold.lost and hold.depth and self._on_lost:
+        if hold.lost and not hold.released and self._on_lost and self._on_lost not in hold.told:
+            hold.told.append(self._on_lost)
             try:
                 await self._link.result_of(self._on_lost)
             except Exception:
                 log.exception("on_lost of lock %r failed", self._name)
         return not hold.lost
 
-    async def _extend(self, caller: object, seconds: float | None) -> None:
+    async def _extend(self, caller: object, seconds: Duration | None) -> None:
         lease_ms = self._lease_ms if seconds is None else milliseconds("seconds", seconds)
         if not await self._own_hold(caller).renew(lease_ms):
             raise self._loss()
@@ -166,10 +180,11 @@ class LockLogic(Generic[ClientT]):
     async def _release(self, caller: object) -> None:
         hold = self._own_hold(caller)
         was_lost = hold.lost
-        hold.depth -= 1
-        if not hold.depth:
+        if stop_watchdog := hold.levels.pop().stop_watchdog:
+            stop_watchdog()
+        if not hold.levels:
+            hold.released = True
             del _holds[self._place(caller)]
-            hold.stop_watchdog()
             try:
                 hold.known_lost |= not await hold.claim.drop()
             except SERVER_ERRORS:
@@ -180,7 +195,8 @@ class LockLogic(Generic[ClientT]):
 
     async def _enter(self) -> None:
         if not await self._acquire(self._link.caller(), True, None):
-            raise TimeoutError(f"lock {self._name!r} was not free within {self._timeout} s")
+            seconds = Deadline(self._timeout).seconds
+            raise TimeoutError(f"lock {self._name!r} was not free within {seconds} s")
 
     async def _exit(self, failure: BaseException | None) -> None:
         try:
@@ -200,7 +216,7 @@ class Lock(LockLogic[Client]):
 
     _link_type = BlockingLink
 
-    def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
+    def acquire(self, blocking: bool = True, timeout: Duration | None = None) -> bool:
         """Whether the lock was taken in time."""
         return finish(self._acquire(self._link.caller(), blocking, timeout))
 
@@ -208,7 +224,7 @@ class Lock(LockLogic[Client]):
         """Undo one `acquire`. Raises LockLostError if the lock was not held throughout."""
         finish(self._release(self._link.caller()))
 
-    def extend(self, seconds: float | None = None) -> None:
+    def extend(self, seconds: Duration | None = None) -> None:
         """Keep the lock for at least `seconds` (one lease) from now, or raise LockLostError."""
         finish(self._extend(self._link.caller(), seconds))
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from redis.exceptions import ConnectionError
 
+from russet.patterns._arguments import Duration
 from russet.patterns._claim import Answer, Claim, ServerClaim
 from russet.patterns._link import BlockingLink, Client, Link, finish
 from russet.patterns._lock import Lock
@@ -34,9 +35,9 @@ class MajorityLock(Lock):
         self,
         clients: Iterable[Client],
         name: str,
-        lease: float = 30.0,
+        lease: Duration = 30.0,
         *,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
         watchdog: bool = True,
         on_lost: Callable[[], object] | None = None,
     ) -> None:

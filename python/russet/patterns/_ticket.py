@@ -43,7 +43,5 @@ def new_ticket(beside: str) -> Iterator[Ticket]:
         lane = _idle_lanes.pop()
     except IndexError:
         lane = secrets.token_hex(8)
-    try:
-        yield Ticket(f"{beside}:sent:{lane}", secrets.token_hex(8))
-    finally:
-        _idle_lanes.append(lane)
+    yield Ticket(f"{beside}:sent:{lane}", secrets.token_hex(8))
+    _idle_lanes.append(lane)  # Not after an exception: that call may still be on its way.
