@@ -6,6 +6,7 @@ import time
 import pytest
 from redis.exceptions import ConnectionError
 
+import russet
 from russet.patterns import Cache, DelayQueue, Invalidator
 from tests.patterns import workers
 from tests.patterns.targets import impatient
@@ -126,6 +127,20 @@ def test_outage_during_a_write_is_mended_and_one_before_it_stops_it(start_server
     time.sleep(0.03)
     server.start()
     eventually(lambda: not r.exists("user:1"))
+
+
+@pytest.mark.parametrize("first_is_on_the_queue", [False, True])
+def test_two_cache_servers_cannot_share_one_queue(name, first_is_on_the_queue):
+    with russet.Redis() as queue, russet.Redis() as one, russet.Redis() as two:
+        cache = queue if first_is_on_the_queue else one
+        first = Invalidator(cache, name, delay=0.001, queue_client=queue)
+        with pytest.raises(ValueError, match="give each its own name"):
+            Invalidator(two, name, queue_client=queue)
+        Invalidator(two, f"{name}:two", queue_client=queue)
+        first.invalidate("key")
+        cache.set("key", "stored by a slow reader")
+        worker = Invalidator(cache, name, queue_client=queue)
+        eventually(lambda: worker.run_pending() or not cache.exists("key"))
 
 
 def test_key_that_is_not_text_is_refused():

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import random
 import threading
+import weakref
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -16,6 +17,9 @@ ClientT = TypeVar("ClientT")
 _LONGEST_BACKOFF = 60.0
 _WORKER_LEASE = 10.0
 _STOP_CHECK = 0.5
+
+_invalidators: "weakref.WeakSet[InvalidatorLogic[Any]]" = weakref.WeakSet()
+_registering = threading.Lock()
 
 
 class InvalidatorLogic(Generic[ClientT]):
@@ -41,6 +45,26 @@ class InvalidatorLogic(Generic[ClientT]):
         self._queue = type(self)._queue_type(
             self._queue_client, f"invalidator:{name}", _WORKER_LEASE
         )
+        self._refuse_shared_queue()
+
+    def _refuse_shared_queue(self) -> None:
+        """A worker would take the other cache's deletes, and make them in its own."""
+        with _registering:
+            for other in _invalidators:
+                if (
+                    other._name == self._name
+                    and (other._queues_elsewhere() or self._queues_elsewhere())
+                    and other._queue._link.server() == self._queue._link.server()
+                    and other._link.server() != self._link.server()
+                ):
+                    raise ValueError(
+                        f"invalidator {self._name!r} already has its queue there, for a cache on"
+                        " another server: give each its own name"
+                    )
+            _invalidators.add(self)
+
+    def _queues_elsewhere(self) -> bool:
+        return self._queue_client is not self._link.client
 
     async def _call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return await self._link.result_of(lambda: function(*args, **kwargs))
@@ -110,7 +134,7 @@ class InvalidatorLogic(Generic[ClientT]):
     async def _try_delete(self, keys: Sequence[str]) -> Exception | None:
         try:
             if keys:  # A cluster's client splits these by slot.
-                await self._call(self._link.client.delete, *keys)
+                await self._link.ask(lambda: self._link.client.delete(*keys))
         except SERVER_ERRORS as error:
             log.warning("Could not delete %r: %s", keys, error)
             return error

@@ -11,7 +11,9 @@ import hashlib
 import inspect
 import logging
 import threading
+import weakref
 from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 import redis
@@ -61,6 +63,21 @@ class OnceScript(Script):
         super().__init__(TICKET_LUA + body)
 
 
+Call: TypeAlias = tuple[Script, Sequence[str], *tuple[Word, ...]]  # The arguments of `Link.run`.
+
+
+@dataclass(frozen=True)
+class Server:
+    """Where a client leads, as far as its settings tell."""
+
+    address: tuple[object, ...]
+    store: weakref.ref[Any] | None = None  # An embedded store has no address.
+
+    def when_gone(self, action: Callable[[], object]) -> None:
+        if self.store and (store := self.store()):
+            weakref.finalize(store, action)
+
+
 class Link(abc.ABC):
     def __init__(self, client: Any) -> None:
         self.client = client
@@ -84,11 +101,22 @@ class Link(abc.ABC):
     @abc.abstractmethod
     def is_running(self, caller: Any) -> bool: ...
 
+    def server(self) -> Server:
+        settings = self.client.get_connection_kwargs()
+        address = (*map(settings.get, ("host", "port", "path")), int(settings.get("db") or 0))
+        return Server(address, weakref.ref(settings["store"]) if "store" in settings else None)
+
+    async def ask(self, call: Callable[[], Any]) -> Any:
+        """Call the client."""
+        return await self.result_of(call)
+
     async def command(self, *words: Word) -> Any:
         """Strings come back as bytes, whatever the client's `decode_responses`."""
+        return await self.ask(lambda: self.client.execute_command(*words, **self._options()))
+
+    def _options(self) -> dict[str, bool]:
         decodes = self.client.get_connection_kwargs().get("decode_responses")
-        options = {NEVER_DECODE: True} if decodes else {}  # It costs an embedded client its speed.
-        return await self.result_of(lambda: self.client.execute_command(*words, **options))
+        return {NEVER_DECODE: True} if decodes else {}  # It costs an embedded client its speed.
 
     async def run(self, script: Script, keys: Sequence[str], *arguments: Word) -> Any:
         try:
@@ -96,6 +124,21 @@ class Link(abc.ABC):
         except NoScriptError:
             # SCRIPT LOAD would need every node of a cluster to be up.
             return await self.command("EVAL", script.source, len(keys), *keys, *arguments)
+
+    async def run_all(self, calls: Sequence[Call]) -> list[Any]:
+        """Run scripts in one round trip, in no set order. Their keys may lie in different slots."""
+        # In an embedded store, two calls cost less than a pipeline.
+        if len(calls) <= (2 if "store" in self.client.get_connection_kwargs() else 1):
+            return [await self.run(*call) for call in calls]
+        pipeline, options = self.client.pipeline(transaction=False), self._options()
+        for script, keys, *arguments in calls:
+            pipeline.execute_command("EVALSHA", script.sha, len(keys), *keys, *arguments, **options)
+        replies = await self.ask(lambda: pipeline.execute(raise_on_error=False))
+        # A script may be unknown, and an asyncio cluster's pipeline does not retry a lost reply.
+        return [
+            await self.run(*call) if isinstance(reply, Exception) else reply
+            for call, reply in zip(calls, replies, strict=True)
+        ]
 
     async def run_once(self, script: OnceScript, keys: Sequence[str], *arguments: Word) -> Any:
         """Run a script with a ticket, by which it knows when redis-py has sent it again."""
@@ -151,6 +194,15 @@ class AsyncLink(Link):
     async def result_of(self, call: Callable[[], Any]) -> Any:
         result = call()
         return await result if inspect.isawaitable(result) else result
+
+    async def ask(self, call: Callable[[], Any]) -> Any:
+        # redis-py sends through `wait_for`, which on Python 3.11 can swallow a cancellation.
+        task = asyncio.current_task()
+        cancellations = task.cancelling() if task else 0
+        reply = await self.result_of(call)
+        if task and task.cancelling() > cancellations:
+            raise asyncio.CancelledError
+        return reply
 
     def repeat(self, step: Step, seconds: float) -> Callable[[], object]:
         async def loop() -> None:
