@@ -1,6 +1,8 @@
 import asyncio
 import contextlib
 import functools
+import inspect
+from dataclasses import dataclass
 
 import pytest
 import redis.asyncio
@@ -111,6 +113,37 @@ async def test_cache_loads_once_for_many_tasks(connected, name):
         await cache.add_to_bloom(5)
         await price.delete(4)
         assert [await price(5), await price(4), loads] == [10, 8, [4, 5, 4]]
+
+
+@in_event_loop
+async def test_cache_sets_reads_many_and_clears(connected, name):
+    async with connected() as a:
+        cache = Cache(a, name)
+        await cache.set(1, "set")
+        found = await cache.get_many([1, 2, 3], lambda keys: asyncio.sleep(0, {2: keys}))
+        assert found == {1: "set", 2: [2, 3], 3: None}
+        await cache.clear()
+        assert await cache.get_many([1, 2, 3]) == {}
+
+
+@in_event_loop
+async def test_cached_method_is_a_coroutine_function(connected, name):
+    async with connected() as a:
+        loads = []
+
+        @dataclass
+        class Shop:
+            rate: int
+
+            @Cache(a, name).cached()
+            async def price(self, amount):
+                loads.append(self.rate)
+                return self.rate * amount
+
+        assert inspect.iscoroutinefunction(Shop(2).price)
+        assert [await Shop(rate).price(50) for rate in (2, 7, 2)] == [100, 350, 100]
+        await Shop(2).price.delete(50)
+        assert (await Shop(2).price(50), loads) == (100, [2, 7, 2])
 
 
 @in_event_loop

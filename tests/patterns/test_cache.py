@@ -2,6 +2,7 @@ import pickle
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 from redis.exceptions import ConnectionError
@@ -82,6 +83,105 @@ def test_eviction_brings_back_nothing_that_was_cleared(r, name):
     cache.clear()
     assert r.delete(f"russet:{{generation:{name}/}}")
     assert cache.get(1, lambda: "new") == "new"
+
+
+def test_set_replaces_a_value_and_a_load_under_way(r, name):
+    cache = Cache(r, name, lease=600, timeout=0, missing_ttl=600)
+    with SlowLoad(cache, 1, lambda: "old"):
+        cache.set(1, ("new",))
+        assert cache.get(1, never) == ["new"]
+    assert cache.get(1, never) == ["new"]
+    cache.set(1, None)
+    assert cache.get(1, never) is None
+    cache.clear()
+    cache.set(2, "after the clear")
+    assert cache.get_many([1, 2]) == {2: "after the clear"}
+
+
+def test_value_that_is_set_may_have_its_own_ttl(clocked, clock):
+    cache = Cache(clocked, "a", ttl=100, jitter=0, missing_ttl=0)
+    cache.set("usual", 1)
+    cache.set("short", 2, ttl=10)
+    cache.set("long", 3, ttl=timedelta(days=30))
+    cache.set("no row", None)
+    keys = ["usual", "short", "long", "no row"]
+    assert cache.get_many(keys) == {"usual": 1, "short": 2, "long": 3}
+    clock.advance(11)
+    assert cache.get_many(keys) == {"usual": 1, "long": 3}
+    clock.advance(29 * 86400)
+    assert cache.get_many(keys) == {"long": 3}
+
+
+def test_key_that_is_set_joins_the_bloom_filter(r, name):
+    cache = Cache(r, name, bloom_capacity=100)
+    cache.fill_bloom([1])
+    cache.set(2, "row")
+    cache.delete(2)
+    assert cache.get(2, lambda: "loaded") == "loaded"
+
+
+@pytest.mark.parametrize("decode_responses", [False, True])
+def test_get_many_loads_what_is_absent_in_one_call(target, name, decode_responses):
+    with target.connect(decode_responses=decode_responses) as r:
+        cache, asked = Cache(r, name, missing_ttl=600, serializer=pickle), []
+
+        def load(keys):
+            asked.append(keys)
+            return {key: key * 2 for key in keys if key != 7} | {99: "not asked for"}
+
+        cache.set(3, "cached")
+        expected = {key: key * 2 for key in range(20)} | {3: "cached", 7: None}
+        assert list(cache.get_many([*range(20), 0], load).items()) == list(expected.items())
+        sent = count_commands(r)
+        assert cache.get_many(range(20), load) == cache.get_many(range(100)) == expected
+        assert len(sent) < 10
+        assert cache.get_many([], load) == {}
+        assert asked == [[key for key in range(20) if key != 3]]
+
+
+def test_get_many_loads_its_share_before_it_waits_for_another(r, name):
+    cache, asked = Cache(r, name, lease=600), []
+    with ThreadPoolExecutor() as pool:
+        with SlowLoad(cache, 1, lambda: "theirs"):
+            many = pool.submit(cache.get_many, [1, 2], lambda keys: asked.append(keys) or {2: "my"})
+            eventually(lambda: cache.get_many([2]))
+        assert (many.result(60), asked) == ({1: "theirs", 2: "my"}, [[2]])
+
+
+@pytest.mark.parametrize("overtake", [Cache.clear, lambda cache: cache.delete(1)])
+def test_get_many_stores_nothing_that_was_invalidated_meanwhile(r, name, overtake):
+    cache = Cache(r, name)
+    assert cache.get_many([1, 2], lambda _: overtake(cache) or {1: "old"}) == {1: "old", 2: None}
+    assert cache.get_many([1]) == {}
+
+
+def test_get_many_names_a_mistake_and_leaves_nothing(r, name):
+    cache = Cache(r, name)
+    with pytest.raises(TypeError, match="a list of keys"):
+        cache.get_many("ab")
+    with pytest.raises(TypeError, match="a dict by key, not list"):
+        cache.get_many([1, 2], lambda keys: ["a", "b"])
+    assert not r.exists(cache.redis_key(1), cache.redis_key(2))
+
+
+def test_caches_of_one_name_each_keep_their_terms(clocked, clock):
+    patient = Cache(clocked, "a", ttl=3600, missing_ttl=3600)
+    strict = Cache(clocked, "a", ttl=10, missing_ttl=1)
+    patient.get_many([1, 2], lambda keys: {1: "old"})
+    assert strict.get_many([1, 2]) == {1: "old", 2: None}
+    clock.advance(2)
+    assert strict.get_many([1, 2]) == {1: "old"}
+    clock.advance(9)
+    with pytest.raises(OSError, match="database"):
+        strict.get(1, failing)
+    assert patient.get(1, never) == "old"
+    assert strict.get(1, lambda: "new") == "new"
+
+
+def test_caches_of_one_name_do_not_read_each_others_format(r, name):
+    Cache(r, name, serializer=pickle).set(1, {1, 2})
+    assert Cache(r, name).get(1, lambda: "json") == "json"
+    assert Cache(r, name, serializer=pickle).get(1, lambda: b"pickle") == b"pickle"
 
 
 def test_miss_gives_what_a_hit_would(r, name):
@@ -259,6 +359,7 @@ def test_outage_raises_unless_the_cache_fails_open(start_server):
     with pytest.raises(ConnectionError):
         Cache(r, "a").get(1, never)
     assert Cache(r, "a", fail_open=True).get(1, lambda: (1, 2)) == [1, 2]
+    assert Cache(r, "a", fail_open=True).get_many([1, 2], lambda _: {1: "a"}) == {1: "a", 2: None}
 
 
 @pytest.mark.parametrize(

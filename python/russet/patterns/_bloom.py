@@ -9,10 +9,10 @@ import hashlib
 import itertools
 import math
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from russet.patterns._arguments import Id, id_text, key_for, whole
-from russet.patterns._link import Link, Script, log
+from russet.patterns._link import Call, Link, Script, Word, log
 
 _HEADER_BITS = 32 * 8
 _BATCH = 500
@@ -74,8 +74,13 @@ class Bloom:
         if not await self._link.run(_SEAL, self._keys, mark):
             log.warning("%s was removed while it was filled, and stays unused", self._keys[0])
 
-    async def rules_out(self, item: Id) -> bool:
-        return bool(await self._link.run(_RULES_OUT, self._keys, self._shape, *self._offsets(item)))
+    async def ruled_out(self, items: Sequence[Id]) -> list[Id]:
+        answers = await self._link.run_all([self._rules_out(item) for item in items])
+        return list(itertools.compress(items, answers))
+
+    def _rules_out(self, item: Id) -> Call:
+        arguments: tuple[Word, ...] = self._shape, *self._offsets(item)
+        return _RULES_OUT, self._keys, *arguments
 
     def _offsets(self, item: Id) -> list[int]:
         digest = hashlib.shake_128(id_text(item).encode()).digest(8 * self._hashes)

@@ -5,20 +5,32 @@ import functools
 import inspect
 import json
 import random
-from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, cast
+from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping
+from typing import Any, ClassVar, Generic, ParamSpec, Protocol, TypeAlias, TypeVar, cast
 
-from russet.patterns._arguments import Deadline, Id, fraction, key_for, milliseconds
+from russet.patterns._arguments import (
+    Deadline,
+    Duration,
+    Id,
+    fraction,
+    id_text,
+    key_for,
+    milliseconds,
+)
 from russet.patterns._bloom import Bloom
-from russet.patterns._cache_entry import Entry, Hit, Load, Wait
+from russet.patterns._cache_entry import Entry, Hit, Lifetime, Load, Terms, Wait, claimed, peeked
+from russet.patterns._cached import Cached, make_cached
+from russet.patterns._call_keys import key_by_arguments
 from russet.patterns._generation import Generation
 from russet.patterns._link import SERVER_ERRORS, BlockingLink, Client, Link, finish, log
 
 ClientT = TypeVar("ClientT")
+KeyT = TypeVar("KeyT", bound=Id)
 P = ParamSpec("P")
 T = TypeVar("T")
-Result_co = TypeVar("Result_co", covariant=True)
-Done_co = TypeVar("Done_co", covariant=True)
+
+# Gives the values of keys, in their order.
+_Fetch: TypeAlias = Callable[[list[Id]], Coroutine[Any, Any, list[Any]]]
 
 
 class Serializer(Protocol):
@@ -28,12 +40,6 @@ class Serializer(Protocol):
     def loads(self, data: bytes, /) -> Any: ...
 
 
-class Cached(Protocol[P, Result_co, Done_co]):
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Result_co: ...
-    def delete(self, *args: P.args, **kwargs: P.kwargs) -> Done_co: ...
-    def redis_key(self, *args: P.args, **kwargs: P.kwargs) -> str: ...
-
-
 class CacheLogic(Generic[ClientT]):
     _link_type: ClassVar[Callable[..., Link]]
 
@@ -41,16 +47,16 @@ class CacheLogic(Generic[ClientT]):
         self,
         client: ClientT,
         name: str,
-        ttl: float = 300.0,
+        ttl: Duration = 300.0,
         *,
         jitter: float = 0.1,
         refresh_ahead: float = 0.0,
-        stale_for: float = 0.0,
-        missing_ttl: float = 5.0,
+        stale_for: Duration = 0.0,
+        missing_ttl: Duration = 5.0,
         bloom_capacity: int | None = None,
         bloom_error_rate: float = 0.01,
-        lease: float = 3.0,
-        timeout: float | None = 30.0,
+        lease: Duration = 3.0,
+        timeout: Duration | None = 30.0,
         fail_open: bool = False,
         serializer: Serializer = json,
     ) -> None:
@@ -63,7 +69,12 @@ class CacheLogic(Generic[ClientT]):
         self._lease_ms = milliseconds("lease", lease)
         self._timeout, self._fail_open, self._serializer = timeout, fail_open, serializer
         longest_ms = max(self._ttl_ms + self._stale_ms, self._missing_ms)
-        self._generation = Generation(self._link, name, longest_ms)
+        self._generation = Generation(name, longest_ms)
+        self._terms = Terms(
+            getattr(serializer, "__name__", type(serializer).__name__),
+            *self._lifetime(self._ttl_ms),
+            self._missing_ms,
+        )
         self._bloom = None
         if bloom_capacity is not None:
             self._bloom = Bloom(self._link, name, bloom_capacity, bloom_error_rate)
@@ -72,70 +83,154 @@ class CacheLogic(Generic[ClientT]):
         """The Redis key of an entry. Deleting it, by any means, invalidates the entry."""
         return key_for("cache", self._name, key)
 
+    def _entry(self, key: Id) -> Entry:
+        return Entry(self.redis_key(key), self._terms, self._lease_ms)
+
     async def _get(self, key: Id, loader: Callable[[], Any]) -> Any:
-        entry = Entry(self._link, self.redis_key(key), self._lease_ms)
+        async def fetch(_: list[Id]) -> list[Any]:
+            return [await self._link.result_of(loader)]
+
+        return (await self._read([key], fetch))[key]
+
+    async def _get_many(self, keys: Iterable[Id], loader: Callable[..., Any] | None) -> Any:
+        if isinstance(keys, str | bytes):
+            raise TypeError(f"keys must be a list of keys, not the one key {keys!r}")
+        if loader is None:
+            return await self._read(keys, None)
+
+        async def fetch(absent: list[Id]) -> list[Any]:
+            rows = await self._link.result_of(lambda: loader(list(absent)))
+            if not isinstance(rows, Mapping):
+                raise TypeError(f"the loader must give a dict by key, not {type(rows).__name__}")
+            by_text = {id_text(key): row for key, row in rows.items()}
+            return [by_text.get(id_text(key)) for key in absent]
+
+        return await self._read(keys, fetch)
+
+    async def _read(self, keys: Iterable[Id], fetch: _Fetch | None) -> dict[Id, Any]:
+        """No caller waits while it has a load to make, so two that want the same keys both end."""
+        entries = {key: self._entry(key) for key in keys}
+        deadline = Deadline(self._timeout)
+        found: dict[Id, bytes] = {}
+        waits: dict[Id, Wait] = {}
+        while rest := {key: entry for key, entry in entries.items() if key not in found}:
+            try:
+                await self._wait_for_first(rest, waits, deadline)
+                states = await self._find(rest, may_load=fetch is not None)
+            except SERVER_ERRORS as error:
+                if not self._fail_open:
+                    raise
+                log.warning(
+                    "Cache %r is unavailable, so %s is loaded: %s", self._name, _some(rest), error
+                )
+                if fetch:
+                    found.update(zip(rest, map(self._encode, await fetch(list(rest))), strict=True))
+                break
+            found |= {key: state.data for key, state in states.items() if isinstance(state, Hit)}
+            if not fetch:
+                break
+            if loads := {key: state for key, state in states.items() if isinstance(state, Load)}:
+                found |= await self._load_or_keep(rest, loads, fetch)
+                deadline, waits = Deadline(self._timeout), {}
+            else:
+                waits = {key: state for key, state in states.items() if isinstance(state, Wait)}
+        return {key: self._decode(found[key]) for key in entries if key in found}
+
+    async def _wait_for_first(
+        self, entries: dict[Id, Entry], waits: dict[Id, Wait], deadline: Deadline
+    ) -> None:
+        if key_and_wait := next(iter(waits.items()), None):
+            key, wait = key_and_wait
+            if not deadline.left:
+                raise TimeoutError(
+                    f"{key!r} of cache {self._name!r} was not loaded within {deadline.seconds} s"
+                )
+            await entries[key].wait(self._link, wait, deadline.left)
+
+    async def _find(
+        self, entries: dict[Id, Entry], *, may_load: bool
+    ) -> dict[Id, Hit | Load | Wait]:
+        generation, *replies = await self._link.run_all(
+            [self._generation.current(), *(entry.peek() for entry in entries.values())]
+        )
+        states: dict[Id, Hit | Load | Wait] = {}
+        absent = []
+        for key, reply in zip(entries, replies, strict=True):
+            if (hit := peeked(reply, generation)) is None:
+                absent.append(key)
+            elif not (hit.is_due and may_load):
+                states[key] = hit
+        if not may_load or len(states) == len(entries):
+            return states
+        if self._bloom:
+            states |= dict.fromkeys(await self._bloom.ruled_out(absent), Hit(b""))
+        wanted = {key: entries[key] for key in entries if key not in states}
         try:
-            found = await self._find(key, entry)
-        except SERVER_ERRORS as error:
-            if not self._fail_open:
-                raise
-            log.warning("Cache %r is unavailable, so %r is loaded: %s", self._name, key, error)
-            return self._decode(self._encode(await self._link.result_of(loader)))
-        if isinstance(found, Hit):
-            return self._decode(found.data)
+            replies = await self._link.run_all([each.claim(generation) for each in wanted.values()])
+        except SERVER_ERRORS:
+            raise
+        except BaseException:  # Cancelled or interrupted, perhaps after it became the loader.
+            await self._give_up(wanted.values())
+            raise
+        return states | dict(zip(wanted, map(claimed, replies), strict=True))
+
+    async def _load_or_keep(
+        self, entries: dict[Id, Entry], loads: dict[Id, Load], fetch: _Fetch
+    ) -> dict[Id, bytes]:
         try:
-            return self._decode(await self._load(entry, loader))
+            return await self._load({key: entries[key] for key in loads}, fetch)
         except Exception:
-            if found.old_data is None:
+            old = {key: load.old_data for key, load in loads.items() if load.old_data is not None}
+            if len(old) < len(loads):
                 raise
             log.exception(
-                "Could not refresh %r in cache %r; serving the old value", key, self._name
+                "Could not refresh %s in cache %r; serving the old value", _some(old), self._name
             )
-            return self._decode(found.old_data)
+            return old
 
-    async def _find(self, key: Id, entry: Entry) -> Hit | Load:
-        deadline = Deadline(self._timeout)
-        found = await entry.read(await self._generation.current(), peek=self._bloom is not None)
-        if found is None and self._bloom and await self._bloom.rules_out(key):
-            return Hit(b"")
-        while not isinstance(found, Hit | Load):
-            if isinstance(found, Wait):
-                if not deadline.left:
-                    raise TimeoutError(
-                        f"{key!r} of cache {self._name!r} was not loaded within {self._timeout} s"
-                    )
-                await entry.wait(found, deadline.left)
-            found = await entry.read(await self._generation.current(), peek=False)
-        return found
-
-    async def _load(self, entry: Entry, loader: Callable[[], Any]) -> bytes:
+    async def _load(self, entries: dict[Id, Entry], fetch: _Fetch) -> dict[Id, bytes]:
         async def renew() -> bool:
             with contextlib.suppress(*SERVER_ERRORS):
-                return await entry.renew()
+                return any(await self._link.run_all([each.renew() for each in entries.values()]))
             return True
 
         stop_watchdog = self._link.repeat(renew, self._lease_ms / 3000)
         try:
-            data = self._encode(await self._link.result_of(loader))
+            loaded = dict(zip(entries, map(self._encode, await fetch(list(entries))), strict=True))
         except BaseException:
-            with contextlib.suppress(*SERVER_ERRORS):
-                await entry.give_up()
+            await self._give_up(entries.values())
             raise
         finally:
             stop_watchdog()
         try:
-            await entry.store(data, *self._lifetime(exists=bool(data)))
+            await self._link.run_all(
+                [entries[key].store(data, self._new_lifetime(data)) for key, data in loaded.items()]
+            )
         except SERVER_ERRORS as error:
             log.warning("Could not store a value in cache %r: %s", self._name, error)
-        return data
+        return loaded
 
-    def _lifetime(self, *, exists: bool) -> tuple[int, int]:
-        """Milliseconds until an entry is due for a refresh, and until it is served no more."""
+    async def _give_up(self, entries: Iterable[Entry]) -> None:
+        with contextlib.suppress(*SERVER_ERRORS):
+            await self._link.run_all([entry.give_up() for entry in entries])
+
+    async def _set(self, key: Id, value: Any, ttl: Duration | None) -> None:
+        entry, data = self._entry(key), self._encode(value)
+        lifetime = self._new_lifetime(data, None if ttl is None else milliseconds("ttl", ttl))
+        if self._bloom and data:
+            await self._bloom.add([key])
+        generation = await self._link.run(*self._generation.current(lifetime.expires_ms))
+        await entry.set(self._link, data, lifetime, generation, own_ttl=ttl is not None)
+
+    def _lifetime(self, ttl_ms: float) -> Lifetime:
+        return Lifetime(round(ttl_ms * (1 - self._refresh_ahead)), round(ttl_ms) + self._stale_ms)
+
+    def _new_lifetime(self, data: bytes, ttl_ms: int | None = None) -> Lifetime:
         share = 1 - self._jitter * random.random()
-        if not exists:
-            return (round(self._missing_ms * share),) * 2
-        ttl_ms = self._ttl_ms * share
-        return round(ttl_ms * (1 - self._refresh_ahead)), round(ttl_ms) + self._stale_ms
+        if data:
+            return self._lifetime((ttl_ms or self._ttl_ms) * share)
+        missing_ms = round((ttl_ms or self._missing_ms) * share)
+        return Lifetime(missing_ms, missing_ms)
 
     def _encode(self, value: Any) -> bytes:
         """None is empty. A value has a byte in front, since a serializer may give it no bytes."""
@@ -150,46 +245,38 @@ class CacheLogic(Generic[ClientT]):
     async def _delete(self, key: Id) -> None:
         await self._link.command("DEL", self.redis_key(key))
 
+    async def _clear(self) -> None:
+        await self._link.run(*self._generation.advance())
+
     def _filter(self) -> Bloom:
         if self._bloom is None:
             raise ValueError(f"cache {self._name!r} has no Bloom filter: give it bloom_capacity")
         return self._bloom
 
-    def _key_function(
-        self, function: Callable[..., Any], key: Callable[..., Id] | None
-    ) -> Callable[..., Id]:
-        if key is None and self._bloom:
-            raise ValueError("with a Bloom filter, pass key= to give the keys that it was told of")
-        return key or _key_by_arguments(function)
-
-    def _dress(
+    def _decorator(
         self,
-        wrapper: Any,
-        function: Callable[..., Any],
-        key_of: Callable[..., Id],
+        key: Callable[..., Id] | None,
+        wrap: Callable[[Callable[..., Any], Callable[..., Id]], Any],
         delete: Callable[[Id], object],
-    ) -> object:
-        """Make a `Cached` of `wrapper`. It stays a function, and so binds as a method does."""
-        functools.update_wrapper(wrapper, function)
-        wrapper.delete = lambda *args, **kwargs: delete(key_of(*args, **kwargs))
-        wrapper.redis_key = lambda *args, **kwargs: self.redis_key(key_of(*args, **kwargs))
-        return wrapper
+    ) -> Callable[[Any], Any]:
+        """`wrap` takes a function and what gives its keys, and makes the function that caches."""
+
+        def dress(function: Callable[..., Any]) -> Any:
+            if key is None and self._bloom:
+                raise ValueError(
+                    "with a Bloom filter, pass key= to give the keys that it was told of"
+                )
+            key_of = key or key_by_arguments(function, self._link.server(), self._name)
+            wrapper: Any = functools.update_wrapper(wrap(function, key_of), function)
+            wrapper.delete = lambda *args, **kwargs: delete(key_of(*args, **kwargs))
+            wrapper.redis_key = lambda *args, **kwargs: self.redis_key(key_of(*args, **kwargs))
+            return wrapper
+
+        return lambda original: make_cached(original, dress)
 
 
-def _key_by_arguments(function: Callable[..., Any]) -> Callable[..., str]:
-    """Calls that mean the same, whether by position, keyword or default, have the same key."""
-    signature, name = inspect.signature(function), f"{function.__module__}.{function.__qualname__}"
-
-    def key_of(*args: Any, **kwargs: Any) -> str:
-        call = signature.bind(*args, **kwargs)
-        call.apply_defaults()
-        values = list(call.arguments.values())
-        try:
-            return name + json.dumps(values, sort_keys=True, separators=(",", ":"))
-        except TypeError as error:
-            raise TypeError(f"cannot make a cache key for {name} ({error}): pass key=") from None
-
-    return key_of
+def _some(keys: Collection[Id]) -> str:
+    return repr(next(iter(keys))) + (f" (and {len(keys) - 1} more)" if len(keys) > 1 else "")
 
 
 class Cache(CacheLogic[Client]):
@@ -211,13 +298,26 @@ class Cache(CacheLogic[Client]):
         """The cached value, or else the loader's. None means that there is no such thing."""
         return cast("T | None", finish(self._get(key, loader)))
 
+    def get_many(
+        self, keys: Iterable[KeyT], loader: Callable[[list[KeyT]], Mapping[KeyT, T]] | None = None
+    ) -> dict[KeyT, T | None]:
+        """`get` for many keys. The loader takes those that are not cached, and gives a dict.
+
+        A key that it leaves out has the value None. With no loader, only cached keys are given.
+        """
+        return cast("dict[KeyT, T | None]", finish(self._get_many(keys, loader)))
+
+    def set(self, key: Id, value: Any, ttl: Duration | None = None) -> None:
+        """Store a value, which no load that is under way will replace."""
+        finish(self._set(key, value, ttl))
+
     def delete(self, key: Id) -> None:
         """Forget a value, and whatever a load that is under way has read."""
         finish(self._delete(key))
 
     def clear(self) -> None:
         """Forget every value, and whatever loads under way have read, in constant time."""
-        finish(self._generation.advance())
+        finish(self._clear())
 
     def fill_bloom(self, keys: Iterable[Id]) -> None:
         """Tell the Bloom filter of every key that exists. Only then does it turn others away."""
@@ -230,16 +330,15 @@ class Cache(CacheLogic[Client]):
     def cached(
         self, *, key: Callable[..., Id] | None = None
     ) -> Callable[[Callable[P, T]], Cached[P, T, None]]:
-        """A decorator. `key` takes the function's arguments; by default their JSON is the key."""
+        """A decorator. `key` takes the function's arguments, and gives the key of the call."""
 
-        def decorator(function: Callable[P, T]) -> Cached[P, T, None]:
+        def wrap(function: Callable[..., Any], key_of: Callable[..., Id]) -> Any:
             if inspect.iscoroutinefunction(function):
                 raise TypeError("this is a coroutine function: use russet.patterns.asyncio.Cache")
-            key_of = self._key_function(function, key)
 
-            def wrapper(*args: P.args, **kwargs: P.kwargs) -> T | None:
+            def wrapper(*args: Any, **kwargs: Any) -> Any:
                 return self.get(key_of(*args, **kwargs), lambda: function(*args, **kwargs))
 
-            return cast("Cached[P, T, None]", self._dress(wrapper, function, key_of, self.delete))
+            return wrapper
 
-        return decorator
+        return self._decorator(key, wrap, self.delete)

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any, ParamSpec, Self, TypeVar, cast
 
 from russet.patterns._arguments import Duration, Id
-from russet.patterns._cache import Cached, CacheLogic
+from russet.patterns._cache import CacheLogic
+from russet.patterns._cached import Cached
 from russet.patterns._delay_queue import DelayQueueLogic, Job
 from russet.patterns._invalidator import InvalidatorLogic
 from russet.patterns._limiters import (
@@ -29,6 +30,7 @@ __all__ = [
     "TokenBucket",
 ]
 
+_Key = TypeVar("_Key", bound=Id)
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 _Later = Coroutine[Any, Any, _T]
@@ -41,7 +43,7 @@ class Lock(LockLogic[AsyncClient]):
 
     # These note the calling task at once, since `asyncio.wait_for` may run them in another.
 
-    def acquire(self, blocking: bool = True, timeout: float | None = None) -> _Later[bool]:
+    def acquire(self, blocking: bool = True, timeout: Duration | None = None) -> _Later[bool]:
         """Whether the lock was taken in time."""
         return self._acquire(self._link.caller(), blocking, timeout)
 
@@ -49,7 +51,7 @@ class Lock(LockLogic[AsyncClient]):
         """Undo one `acquire`. Raises LockLostError if the lock was not held throughout."""
         return self._release(self._link.caller())
 
-    def extend(self, seconds: float | None = None) -> _Later[None]:
+    def extend(self, seconds: Duration | None = None) -> _Later[None]:
         """Keep the lock for at least `seconds` (one lease) from now, or raise LockLostError."""
         return self._extend(self._link.caller(), seconds)
 
@@ -96,13 +98,25 @@ class Cache(CacheLogic[AsyncClient]):
         """The cached value, or else the loader's. None means that there is no such thing."""
         return cast("_T | None", await self._get(key, loader))
 
+    async def get_many(
+        self,
+        keys: Iterable[_Key],
+        loader: Callable[[list[_Key]], Awaitable[Mapping[_Key, _T]]] | None = None,
+    ) -> dict[_Key, _T | None]:
+        """`get` for many keys. The loader takes those that are not cached, and gives a dict."""
+        return cast("dict[_Key, _T | None]", await self._get_many(keys, loader))
+
+    async def set(self, key: Id, value: Any, ttl: Duration | None = None) -> None:
+        """Store a value, which no load that is under way will replace."""
+        await self._set(key, value, ttl)
+
     async def delete(self, key: Id) -> None:
         """Forget a value, and whatever a load that is under way has read."""
         await self._delete(key)
 
     async def clear(self) -> None:
         """Forget every value, and whatever loads under way have read, in constant time."""
-        await self._generation.advance()
+        await self._clear()
 
     async def fill_bloom(self, keys: Iterable[Id]) -> None:
         """Tell the Bloom filter of every key that exists. Only then does it turn others away."""
@@ -115,17 +129,15 @@ class Cache(CacheLogic[AsyncClient]):
     def cached(
         self, *, key: Callable[..., Id] | None = None
     ) -> Callable[[Callable[_P, Awaitable[_T]]], Cached[_P, _Later[_T], _Later[None]]]:
-        """A decorator. `key` takes the function's arguments; by default their JSON is the key."""
+        """A decorator. `key` takes the function's arguments, and gives the key of the call."""
 
-        def decorator(function: Callable[_P, Awaitable[_T]]) -> Any:
-            key_of = self._key_function(function, key)
-
-            async def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _T | None:
+        def wrap(function: Callable[..., Any], key_of: Callable[..., Id]) -> Any:
+            async def wrapper(*args: Any, **kwargs: Any) -> Any:
                 return await self.get(key_of(*args, **kwargs), lambda: function(*args, **kwargs))
 
-            return self._dress(wrapper, function, key_of, self.delete)
+            return wrapper
 
-        return decorator
+        return self._decorator(key, wrap, self.delete)
 
 
 class DelayQueue(DelayQueueLogic[AsyncClient]):

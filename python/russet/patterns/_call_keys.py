@@ -1,0 +1,236 @@
+"""The key of a call to a cached function: the function's name, what it carries, and the arguments.
+
+Functions of one name differ in what they carry: the variables that they close over, the object that
+they are bound to, the arguments of a partial. What of that has a text goes into the key, as a
+digest. The rest, such as a connection or a list that may change, can be compared only within this
+process. It is kept as a witness, and a second function with the same digest but other witnesses is
+refused.
+"""
+
+import functools
+import hashlib
+import inspect
+import types
+import weakref
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+from russet.patterns._key_text import (
+    NO_TEXT,
+    Written,
+    attributes,
+    full_name,
+    instance_text,
+    is_constant,
+    key_text,
+    text_if_any,
+)
+from russet.patterns._link import Server
+
+_DEPTH = 2  # Reaches `shop.settings.rate`, but not all of a program that `shop` refers to.
+_MOST_RECORDS = 10_000  # A program may decorate a new closure for each request.
+
+# The witnesses of the first function under each cache name and prefix.
+_first_seen: dict[Server, dict[Hashable, object]] = {}
+
+
+def key_by_arguments(function: Any, server: Server, cache_name: str) -> Callable[..., str]:
+    """Calls that mean the same, whether by position, keyword or default, have the same key."""
+    signature = _signature(function)
+    parameters = list(signature.parameters.values())
+    # Other defaults are in each key, as arguments.
+    textless = {each.name: each.default for each in parameters if not text_if_any(each.default)}
+    survey = _Survey()
+    survey.add_callable(function, with_defaults=False)
+    survey.add_all(textless.items())
+    name, *carried = survey.texts
+    prefix = f"{name}<{_digest(carried)}>" if carried else name
+    if _witnesses_of_first(server, (cache_name, prefix), survey.witnesses) != survey.witnesses:
+        raise TypeError(
+            f"cache {cache_name!r} cannot tell this {name} from an earlier one: pass key= with a"
+            " function whose keys differ from the other's, or use a Cache of another name"
+        )
+    takes_self = is_method(function) and next(iter(signature.parameters), None) == "self"
+
+    def as_argument(parameter: inspect.Parameter, value: Any) -> Any:
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            return list(value)
+        if parameter.name in textless and value is parameter.default:
+            return Written("default()")
+        if takes_self and parameter.name == "self":
+            return Written(instance_text(value))
+        return value
+
+    def key_of(*args: Any, **kwargs: Any) -> str:
+        call = signature.bind(*args, **kwargs)
+        call.apply_defaults()
+        try:
+            return prefix + key_text(list(map(as_argument, parameters, call.arguments.values())))
+        except NO_TEXT as error:
+            raise TypeError(f"cannot make a cache key for {name} ({error}): pass key=") from None
+
+    return key_of
+
+
+def is_method(function: object) -> bool:
+    """Whether this is an unbound function that was defined in the body of a class."""
+    if not inspect.isfunction(function):
+        return False
+    outer = function.__qualname__.rpartition(".")[0]
+    return bool(outer) and not outer.endswith(">")
+
+
+def _signature(function: Any) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # Some built-in functions and descriptors do not tell.
+        return inspect.signature(lambda *args, **kwargs: None)
+
+
+def _witnesses_of_first(server: Server, place: Hashable, witnesses: object) -> object:
+    if server not in _first_seen:
+        server.when_gone(lambda: _first_seen.pop(server, None))
+    records = _first_seen.setdefault(server, {})
+    if len(records) < _MOST_RECORDS:
+        records.setdefault(place, witnesses)
+    return records.get(place, witnesses)
+
+
+class _Same:
+    """Equal for one object only, which it keeps alive only if it must."""
+
+    def __init__(self, thing: object) -> None:
+        try:
+            self._get: Callable[[], object] = weakref.ref(thing)
+        except TypeError:
+            self._get = lambda: thing
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and self._get() is other._get() is not None
+
+
+class _Survey:
+    """What tells one callable from another. The first of `texts` is its name."""
+
+    def __init__(self, visited: Iterable[object] = (), depth: int = _DEPTH) -> None:
+        self.texts: list[str] = []
+        self.witnesses: list[object] = []
+        self._visited, self._depth = list(visited), depth
+
+    def add_callable(self, function: Any, *, with_defaults: bool = True) -> None:
+        if isinstance(function, functools.partial):
+            self.add_callable(function.func, with_defaults=with_defaults)
+            self.add_all([*enumerate(function.args), *sorted(function.keywords.items())])
+        elif inspect.ismethod(function):
+            self.add_callable(function.__func__, with_defaults=with_defaults)
+            self._add("self", function.__self__)
+        elif "__wrapped__" in dir(function):
+            self.add_callable(function.__wrapped__, with_defaults=with_defaults)
+            self._add_decorator(function)
+        elif inspect.isfunction(function):
+            self.texts.append(full_name(function))
+            self._add_body(function, with_defaults=with_defaults)
+        elif _is_named_code(function):
+            self.texts.append(full_name(function))
+            if "<locals>" in function.__qualname__:
+                self.witnesses.append(_Same(function))
+            if not isinstance(getattr(function, "__self__", None), types.ModuleType | None):
+                self._add("self", function.__self__)
+        else:
+            self.texts.append(full_name(type(function)))
+            self._add("self", function)
+
+    def add_all(self, variables: Iterable[tuple[object, object]]) -> None:
+        for name, value in variables:
+            self._add(name, value)
+
+    def _add(self, name: object, value: Any) -> None:
+        if inspect.ismodule(value):
+            self.texts.append(f"{name}={value.__name__}")
+        elif _is_code(value):
+            self._add_code(name, value)
+        else:
+            text = text_if_any(value)
+            if not (text and is_constant(value)):
+                self.witnesses.append(_Same(value))
+            if text is None:
+                self._add_parts(name, value)
+            elif text not in ("[]", "{}"):  # These are there to be filled, and say nothing.
+                self.texts.append(f"{name}={text}")
+
+    def _add_code(self, name: object, code: object) -> None:
+        for number, earlier in enumerate(self._visited):
+            if code is earlier:
+                self.texts.append(f"{name}=#{number}")
+                return
+        self._visited.append(code)
+        self.texts.append(f"{name}=")
+        self.add_callable(code)
+
+    def _add_parts(self, name: object, value: Any) -> None:
+        """The attributes of a connection differ in each process, and would keep those apart."""
+        if name != "self" and hasattr(type(value), "close"):
+            return
+        parts = _Survey(self._visited, self._depth - 1)
+        if self._depth:
+            parts.add_all(sorted(attributes(value).items()))
+            if isinstance(value, dict):
+                parts.add_all((text_if_any(key), item) for key, item in list(value.items()))
+            elif isinstance(value, list | tuple):
+                parts.add_all(enumerate(value))
+        self.texts.append(f"{name}={full_name(type(value))}({_digest(parts.texts)})")
+
+    def _add_body(self, function: types.FunctionType, *, with_defaults: bool) -> None:
+        code = function.__code__
+        self.witnesses.append(_code_digest(code))
+        if code.co_name == "<lambda>":
+            self.texts.append(_code_digest(code))
+        if is_method(function) and "<locals>" in function.__qualname__:
+            self.witnesses.append(_Same(function))  # Many classes may have its class's name.
+        if with_defaults:
+            self.add_all(enumerate(function.__defaults__ or ()))
+            self.add_all((function.__kwdefaults__ or {}).items())
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            try:
+                value = cell.cell_contents
+            except ValueError:  # It is not assigned yet, as the name of a recursive function is.
+                if name not in (code.co_name, "__class__"):
+                    self.witnesses.append(_Same(cell))
+            else:
+                self._add(name, value)
+
+    def _add_decorator(self, wrapper: Any) -> None:
+        """One that uses `wraps` leaves the key as it is, so all that it carries is a witness."""
+        layer = _Survey([*self._visited, wrapper, wrapper.__wrapped__], self._depth)
+        if inspect.isfunction(wrapper):
+            layer._add_body(wrapper, with_defaults=True)
+        else:
+            layer.texts.append(full_name(type(wrapper)))
+            layer.add_all(each for each in attributes(wrapper).items() if each[0][:2] != "__")
+        self.witnesses += [layer.texts, layer.witnesses]
+
+
+def _is_named_code(value: object) -> bool:
+    """`isroutine` also accepts any object that has `__get__`."""
+    return inspect.isclass(value) or (inspect.isroutine(value) and hasattr(value, "__qualname__"))
+
+
+def _is_code(value: object) -> bool:
+    return (
+        _is_named_code(value)
+        or isinstance(value, functools.partial)
+        or (callable(value) and "__wrapped__" in dir(value))
+    )
+
+
+def _code_digest(code: types.CodeType) -> str:
+    """What the code does, wherever in a file it stands."""
+    constants = [
+        _code_digest(each) if inspect.iscode(each) else text_if_any(each) or repr(each)
+        for each in code.co_consts
+    ]
+    return _digest([code.co_code, code.co_names, code.co_varnames, constants])
+
+
+def _digest(parts: list[Any]) -> str:
+    return hashlib.blake2b(key_text(parts).encode(), digest_size=16).hexdigest()
