@@ -86,3 +86,15 @@ def test_a_stream_that_arrives_with_idle_entries_serves_a_claim(client, waiting,
     claimer = waiting("XREADGROUP GROUP g c BLOCK 0 CLAIM 60000 STREAMS s >")
     client("RENAME", "old", "s")
     assert claimer.read() == [[b"s", [[b"1-1", [b"f", b"v"], 61_000, 1]]]]
+
+
+def test_claimers_take_an_entry_in_turn_as_it_falls_idle(engine, client, waiting, clock):
+    client("XGROUP", "CREATE", "s", "g", 0, "MKSTREAM")
+    claimers = [waiting(f"XREADGROUP GROUP g {n} BLOCK 0 CLAIM 10 STREAMS s >") for n in "abcd"]
+    claimers.pop(1).close()
+    client("XADD", "s", "1-1", "f", "v")
+    for deliveries, claimer in enumerate(claimers):
+        eventually(lambda claimer=claimer: engine.run_timers() or claimer.has_reply())
+        assert claimer.read()[0][1][0][-1] == deliveries
+        clock.advance(1)
+    assert section_fields(engine, "clients")["blocked_clients"] == 0

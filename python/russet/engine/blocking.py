@@ -72,6 +72,10 @@ class Wait:
             engine.count_call(command, error)
 
 
+def _never() -> bool:
+    return False
+
+
 class KeyWait(Wait):
     """A wait for one of some keys to hold a value of type `kind`."""
 
@@ -88,7 +92,7 @@ class KeyWait(Wait):
         self.keys = list(dict.fromkeys(keys))
         self.kind = kind
         self.on_loss = on_loss
-        self.is_in_vain: Callable[[], bool] | None = None
+        self.is_in_vain: Callable[[], bool] = _never
         connection.engine.part(BlockedClients).add(self)
 
     def abandon(self) -> None:
@@ -111,7 +115,7 @@ def wait_for_keys(
     *,
     otherwise: Value = NULL_ARRAY,
     on_loss: bool = False,
-    is_in_vain: Callable[[], bool] | None = None,
+    is_in_vain: Callable[[], bool] = _never,
 ) -> Value:
     """What a blocking command returns when it has nothing to give.
 
@@ -177,7 +181,7 @@ class BlockedClients(Part):
         held = db.type_of(key, counted=False)
         if held and (queue := queues.get((held, False))):
             for wait in _in_turn(queue):
-                if wait.is_in_vain and wait.is_in_vain():
+                if wait.is_in_vain():
                     continue
                 wait.retry()
                 if db.type_of(key, counted=False) != held:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from russet._core import format_stream_id, parse_stream_id
+from russet.commands.streams.claim_waits import ClaimAlarms, ClaimTerms
 from russet.commands.streams.grammar import command, no_key_or_group
 from russet.engine.arguments import INT_MAX, integer, to_int
-from russet.engine.blocking import KeyWait, may_wait, wait_for_keys
+from russet.engine.blocking import may_wait, wait_for_keys
 from russet.engine.connection import Connection
 from russet.engine.keys import keys
 from russet.engine.replies import NULL_ARRAY, SYNTAX, CommandError, Reply, Value
-from russet.engine.timers import Timer
 
 _to_milliseconds = integer(
     0, error="ERR timeout is not an integer or out of range", out_of_range="ERR timeout is negative"
@@ -137,40 +137,13 @@ def _group_position(call: Connection, key: bytes, group: bytes, word: bytes) -> 
     return None if word == b">" else parse_stream_id(word)
 
 
-class _ClaimWait(KeyWait):
-    """A wait that time alone can end, by making a pending entry idle for long enough."""
-
-    _alarm: Timer | None = None
-
-    def retry_in(self, seconds: float) -> None:
-        self._cancel_alarm()
-        self._alarm = self.connection.engine.timers.call_later(seconds, self.retry)
-
-    def abandon(self) -> None:
-        self._cancel_alarm()
-        super().abandon()
-
-    def _cancel_alarm(self) -> None:
-        if self._alarm:
-            self.connection.engine.timers.cancel(self._alarm)
-
-
 def _wait_as_member(call: Connection, options: _Options, seconds: float) -> Value:
-    group, consumer = options.member
-    is_in_vain = partial(
-        call.db.stream_look_in_vain, tuple(options.keys), group, consumer, options.min_idle
-    )
-    if options.min_idle is not None and may_wait(call):
-        wait = call.wait
-        if not isinstance(wait, _ClaimWait):
-            wait = _ClaimWait(call, seconds, options.keys, "stream", True)
-        idle = max(call.db.stream_longest_idle(key, group) for key in options.keys)
-        wait.retry_in(max(options.min_idle - idle, _LEAST_PAUSE) / 1000)
-    return wait_for_keys(call, options.keys, seconds, "stream", on_loss=True, is_in_vain=is_in_vain)
-
-
-_LEAST_PAUSE = 20
-"""In milliseconds. With a tiny CLAIM and nothing pending, a waiting reader must not spin."""
+    streams, (group, consumer), min_idle = tuple(options.keys), options.member, options.min_idle
+    if min_idle is not None and may_wait(call):
+        terms = ClaimTerms(call.db, streams, group, min_idle)
+        call.engine.part(ClaimAlarms).suspend(call, seconds, terms)
+    is_in_vain = partial(call.db.stream_look_in_vain, streams, group, consumer, min_idle)
+    return wait_for_keys(call, streams, seconds, "stream", on_loss=True, is_in_vain=is_in_vain)
 
 
 @command(
