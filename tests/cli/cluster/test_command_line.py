@@ -12,6 +12,7 @@ from russet.cli.cluster.view import View
 from russet.cli.main import main
 from tests.support.clusters import start_node
 from tests.support.servers import free_port
+from tests.support.wire import OK
 
 CHANGES = {"ADDSLOTS", "MEET", "REPLICATE", "SETSLOT", "SOFT", "MIGRATE"}
 
@@ -28,10 +29,15 @@ class Server:
         return View.parse(self.client.execute_command("CLUSTER", "NODES").decode())
 
 
+@pytest.fixture(params=["redis", "valkey"])
+def peer(request):
+    return request.param
+
+
 @pytest.fixture
-def start_nodes(start_server):
-    """Nodes of russet and of Redis in turn."""
-    kinds = itertools.cycle([("russet", {}), ("redis", {"cluster_ping_interval": 100})])
+def start_nodes(start_server, peer):
+    """Nodes of russet and of a peer in turn."""
+    kinds = itertools.cycle([("russet", {}), (peer, {"cluster_ping_interval": 100})])
 
     def start(count, password=None):
         access = {"requirepass": password, "masterauth": password}
@@ -191,6 +197,27 @@ def test_faults_are_found_and_unsafe_changes_refused(start_nodes, tool, capsys, 
     tool("check", a)
     b.process.kill()
     assert "It holds slots" in refusal("remove-node", a, b)
+
+
+def test_a_master_with_a_replica_leaves_a_cluster_of_peers(start_server, tool, peer):
+    """Valkey's clusters may have several databases, and a slot spans them all."""
+    databases, settings = ((0, 2), {"cluster_databases": 3}) if peer == "valkey" else ((0,), {})
+    a, b, c = (
+        Server(start_node(start_server, peer, cluster_ping_interval=100, **settings), None)
+        for _ in range(3)
+    )
+    tool("create", a)
+    tool("add-node", b, a)
+    tool("add-node", c, a, "--replica-of", b)
+    with a.process.client() as client:
+        for db in databases:
+            assert client.pipeline([("SELECT", db), ("SET", "key", db)]) == [OK, OK]
+    tool("reshard", a, "--to", b, "--range", key_slot("key"))
+    tool("remove-node", a, b)
+    assert "every slot is served" in tool("check", a)
+    with a.process.client() as client:
+        for db in databases:
+            assert client.pipeline([("SELECT", db), ("GET", "key")]) == [OK, b"%d" % db]
 
 
 def test_node_that_cannot_join_is_named(start_server, tool):

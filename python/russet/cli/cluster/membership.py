@@ -96,7 +96,8 @@ def remove_node(survey: Survey, consent: Consent, name: str) -> None:
     heirs = [master for master in survey.masters if master.id != leaver.id]
     moves = plan_drain(leaver, heirs)
     plan = [str(move) for move in moves]
-    plan += [f"give {replica} another master" for replica in survey.replicas_of(leaver)]
+    orphans = survey.replicas_of(leaver)
+    plan += [f"give {replica} another master" for replica in orphans]
     consent.obtain([*plan, f"reset {leaver}, and have all others forget it"])
 
     carry_out(survey, moves)
@@ -108,6 +109,8 @@ def remove_node(survey: Survey, consent: Consent, name: str) -> None:
             survey.refresh()
     _expel(survey, leaver)
     survey.settle()
+    if orphans:
+        await_service(survey)
     survey.show()
 
 
@@ -131,7 +134,7 @@ def _require_unused(
         raise ClusterError(f"{node.address} is in another cluster: {way_out}")
     if not all(slot in slots for slot in me.slots) or me.master_id not in (None, master_id):
         raise ClusterError(f"{node.address} already has other slots or another role: {way_out}")
-    if not me.slots and not me.master_id and node("DBSIZE"):
+    if not me.slots and not me.master_id and node.key_counts():
         raise ClusterError(f"{node.address} holds keys: {way_out}")
 
 

@@ -86,7 +86,9 @@ def _move_batch(survey: Survey, move: Move, slots: Sequence[int]) -> int:
     owed = [slot for slot in slots if slot not in move.target.slots]
     set_slots(target, owed, "IMPORTING", move.source.id)
     set_slots(source, owed, "MIGRATING", move.target.id)
-    moved = _move_keys(source, target, owed, survey.network.patience)
+    # From here on new keys go to the target, so no further database can get one of these slots.
+    patience = survey.network.patience
+    moved = sum(_move_keys(source, target, owed, db, patience) for db in source.key_counts())
     # The target first: were it the source, each would send clients to the other for a while.
     set_slots(target, owed, "NODE", move.target.id)
     try:
@@ -97,14 +99,15 @@ def _move_batch(survey: Survey, move: Move, slots: Sequence[int]) -> int:
     return moved
 
 
-def _move_keys(source: Node, target: Node, slots: Sequence[int], patience: float) -> int:
+def _move_keys(source: Node, target: Node, slots: Sequence[int], db: int, patience: float) -> int:
     # While the source has a key it serves it, so any copy at the target is from a failed attempt.
-    migrate = ("MIGRATE", *target.address, "", 0, round(patience * 1000), "REPLACE")
+    migrate = ("MIGRATE", *target.address, "", db, round(patience * 1000), "REPLACE")
     moved = 0
     while slots:
-        listed = source.run_all(("CLUSTER", "GETKEYSINSLOT", s, _KEYS_A_MIGRATE) for s in slots)
+        requests = (("CLUSTER", "GETKEYSINSLOT", slot, _KEYS_A_MIGRATE) for slot in slots)
+        listed = source.run_all(requests, db=db)
         slots = [slot for slot, keys in zip(slots, listed, strict=True) if keys]
         for keys in filter(None, listed):
-            source(*migrate, *target.credentials(), "KEYS", *keys, is_slow=True)
+            source(*migrate, *target.credentials(), "KEYS", *keys, db=db, is_slow=True)
             moved += len(keys)
     return moved

@@ -1,5 +1,6 @@
 """Commands to one node."""
 
+import re
 import socket
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -48,16 +49,17 @@ class Network:
 class Node:
     def __init__(self, address: Address, network: Network) -> None:
         self.address, self._network = address, network
-        self._client = self._new_client(_ANSWER_TIME)
-        self._patient_client = self._new_client(_ANSWER_TIME + network.patience)
+        self._clients: dict[tuple[int, bool], redis.Redis] = {}
 
-    def __call__(self, *words: bytes | str | int, is_slow: bool = False) -> Any:
-        return self.run_all([words], is_slow=is_slow)[0]
+    def __call__(self, *words: bytes | str | int, db: int = 0, is_slow: bool = False) -> Any:
+        return self.run_all([words], db=db, is_slow=is_slow)[0]
 
-    def run_all(self, commands: Iterable[Command], *, is_slow: bool = False) -> list[Any]:
+    def run_all(
+        self, commands: Iterable[Command], *, db: int = 0, is_slow: bool = False
+    ) -> list[Any]:
         """Send commands together. They are sent again while the node is loading its data."""
         commands, deadline = list(commands), time.monotonic() + self._network.patience
-        client = self._patient_client if is_slow else self._client
+        client = self._client(db, is_slow)
         while True:
             pipeline = client.pipeline(transaction=False)
             for words in commands:
@@ -80,6 +82,11 @@ class Node:
     def view(self) -> View:
         return View.parse(self("CLUSTER", "NODES").decode(errors="replace"))
 
+    def key_counts(self) -> dict[int, int]:
+        """By database, for those that have any. A Valkey cluster may have several."""
+        fields = self("INFO", "keyspace").items()
+        return {int(db[2:]): each["keys"] for db, each in fields if re.fullmatch(r"db\d+", db)}
+
     def is_serving(self) -> bool:
         return b"cluster_state:ok" in self("CLUSTER", "INFO")
 
@@ -99,15 +106,18 @@ class Node:
         return ["AUTH2", user, password] if user else ["AUTH", password]
 
     def close(self) -> None:
-        self._client.close()
-        self._patient_client.close()
+        for client in self._clients.values():
+            client.close()
 
-    def _new_client(self, timeout: float) -> redis.Redis:
-        return redis.Redis(
-            *self.address,
-            protocol=2,
-            socket_timeout=timeout,
-            socket_connect_timeout=_ANSWER_TIME,
-            retry=Retry(NoBackoff(), 0),
-            **self._network.options,
-        )
+    def _client(self, db: int, is_slow: bool) -> redis.Redis:
+        if (db, is_slow) not in self._clients:
+            self._clients[db, is_slow] = redis.Redis(
+                *self.address,
+                db=db,
+                protocol=2,
+                socket_timeout=_ANSWER_TIME + (self._network.patience if is_slow else 0),
+                socket_connect_timeout=_ANSWER_TIME,
+                retry=Retry(NoBackoff(), 0),
+                **self._network.options,
+            )
+        return self._clients[db, is_slow]

@@ -127,7 +127,11 @@ class Survey:
     def show(self) -> None:
         rows = [["node", "id", "role", "keys", "slots"]]
         for member in self.members.values():
-            keys = str(self.node(member)("DBSIZE")) if member.id in self.views else "?"
+            keys = (
+                str(sum(self.node(member).key_counts().values()))
+                if member.id in self.views
+                else "?"
+            )
             master = self.members.get(member.master_id or "", member.master_id)
             role = f"replica of {master}" if master else "master"
             slots = "" if master else describe_slots(member.slots)
