@@ -11,7 +11,7 @@ _COMMANDS = """
     xcfgset xidmprecord xnack increx trimslots cluster|migration bf.debug
     hotkeys hotkeys|get hotkeys|help hotkeys|reset hotkeys|start hotkeys|stop
     client|capa client|import-source script|show clusterscan cluster|cancelslotmigrations
-    cluster|flushslot cluster|getslotmigrations cluster|migrateslots
+    cluster|getslotmigrations cluster|migrateslots
     commandlog commandlog|get commandlog|help commandlog|len commandlog|reset
 """
 _MODULE_PREFIXES = "json. ft. _ft. search. ts. timeseries. cf. cms. topk. tdigest."
