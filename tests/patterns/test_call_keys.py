@@ -176,7 +176,16 @@ def method_of_a_new_class(n):
     return Local.price
 
 
+def with_an_attribute(rate):
+    def convert(amount):
+        return amount * convert.rate
+
+    convert.rate = rate
+    return convert
+
+
 TWINS = {
+    "attributes of functions": with_an_attribute,
     "connections": over_a_connection,
     "lists to be filled": lambda n: closure_over([], sum),
     "objects that may change": lambda n: Shop(1).price,
@@ -362,6 +371,26 @@ def test_class_and_static_methods(cache):
         Dear.price.delete(50)
         Base().tax.delete(5)
     assert loads == [2, 7, "tax", 7, "tax"]
+
+
+def test_subclasses_of_one_name_keep_their_own_results(cache):
+    class Base:
+        loads = 0
+
+        @cache.cached()
+        def price(self, amount):
+            Base.loads += 1
+            return self.rate * amount
+
+    def subclass(n):
+        class Till(Base):
+            rate = n
+
+        return Till
+
+    two, seven = subclass(2), subclass(7)
+    assert [till().price(50) for till in (two, seven, two, seven)] == [100, 350, 100, 350]
+    assert Base.loads == 2
 
 
 def test_method_of_an_object_that_has_no_text_asks_for_a_key(cache):

@@ -182,7 +182,7 @@ class _Survey:
 
     def _add_body(self, function: types.FunctionType, *, with_defaults: bool) -> None:
         code = function.__code__
-        self.witnesses.append(_code_digest(code))
+        self.witnesses += [_code_digest(code), list(map(text_if_any, vars(function).values()))]
         if code.co_name == "<lambda>":
             self.texts.append(_code_digest(code))
         if is_method(function) and "<locals>" in function.__qualname__:

@@ -13,13 +13,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from numbers import Number
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
+from weakref import WeakKeyDictionary
 
 NO_TEXT = (TypeError, RecursionError)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON writes a pair of these as it does one emoji.
+_local_classes = WeakKeyDictionary[type, str]()
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def key_text(value: Any) -> str:
     if kind is dict:
         return f"{{{_entries(value)}}}"
     if isinstance(value, type):
-        return f"type({full_name(value)})"
+        return f"type({_class_text(value)})"
     if isinstance(value, enum.Enum):
         return f"{full_name(kind)}({_member(value)})"
     for base, write in _WRITERS.items():
@@ -51,7 +54,7 @@ def key_text(value: Any) -> str:
             added = {} if kind is base or base in _HAVE_CACHES else attributes(value)
             return f"{full_name(kind)}({write(value)}){key_text(added) if added else ''}"
     if dataclasses.is_dataclass(value):
-        return f"{full_name(kind)}({_entries(attributes(value))})"
+        return f"{_class_text(kind)}({_entries(attributes(value))})"
     raise TypeError(f"it cannot hold a {kind.__qualname__}")
 
 
@@ -66,7 +69,7 @@ def instance_text(instance: Any) -> str:
     """As `key_text`, but an object of an ordinary class is told by its attributes."""
     kind: Any = type(instance)
     if kind.__new__ is object.__new__ and not isinstance(instance, tuple(_WRITERS)):
-        return f"{full_name(kind)}({_entries(attributes(instance))})"
+        return f"{_class_text(kind)}({_entries(attributes(instance))})"
     return key_text(instance)
 
 
@@ -89,6 +92,21 @@ def attributes(instance: object) -> dict[str, Any]:
     state: Any = object.__getstate__(instance)
     in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
     return {**(in_dict or {}), **(in_slots or {})}
+
+
+def _class_text(kind: type) -> str:
+    """A function may make many classes of one name. They count by their constants as first seen."""
+    if "<locals>" not in kind.__qualname__:
+        return full_name(kind)
+    if kind not in _local_classes:
+        constants = {
+            name: value
+            for base in reversed(kind.__mro__)
+            for name, value in vars(base).items()
+            if isinstance(value, str | bytes | Number) and not name.startswith("__")
+        }
+        _local_classes[kind] = full_name(kind) + key_text(constants)
+    return _local_classes[kind]
 
 
 def _listed(values: Iterable[Any]) -> str:
