@@ -1,7 +1,7 @@
 """The arguments of the hash commands that take a `FIELDS` block, among options in any order.
 
 A log or a master's stream may come from Valkey, which takes any deadline, XX together with GT or
-LT, and NX or XX in HSETEX. A client gets Redis's errors for those.
+LT, and any word for `FIELDS` in HGETDEL and HPERSIST. A client gets Redis's errors for those.
 """
 
 from collections.abc import Callable
@@ -51,9 +51,9 @@ def check_is_hash(call: Connection, key: bytes) -> None:
         raise CommandError(WRONG_TYPE) from None
 
 
-def read_fields(words: Words) -> Words:
+def read_fields(call: Connection, words: Words) -> Words:
     """Read a block with nothing around it."""
-    if words[0].lower() != b"fields":
+    if words[0].lower() != b"fields" and not call.replaying:
         raise CommandError("ERR Mandatory argument FIELDS is missing or not at the right position")
     if _to_count(words[1]) != len(words) - 2:
         raise CommandError("ERR The `numfields` parameter must match the number of arguments")
@@ -129,8 +129,6 @@ def read_access(call: Connection, name: str, words: Words) -> Access:
             if access.existing is not None:
                 raise CommandError("ERR Only one of FXX or FNX arguments can be specified")
             access.existing = word == b"fxx"
-        elif sets and word in (b"nx", b"xx") and call.replaying:
-            pass  # The command was passed on because the key met the condition.
         else:
             raise _unknown(words[at - 1])
     if not access.block:

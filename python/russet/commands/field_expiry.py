@@ -41,7 +41,7 @@ def _declare_getter(name: str, form: bytes, summary: str) -> None:
     unit, relative = TIME_FORMS[form]
 
     def get_deadlines(call: Connection, key: bytes, *words: bytes) -> list[int]:
-        fields = type_error_first(call, key, read_fields, words)
+        fields = type_error_first(call, key, read_fields, call, words)
         origin = call.engine.keyspace.now if relative else 0
         return call.db.hash_deadlines(key, fields, origin, unit)
 
@@ -68,7 +68,7 @@ _declare_getter("hpexpiretime", b"pxat", "Give the Unix milliseconds at which fi
 @command("write fast", key("RW update"), arity=-5, syntax=f"key {FIELDS}")
 def hpersist(call: Connection, key: bytes, *words: bytes) -> list[int]:
     """Remove the deadlines of fields."""
-    return call.db.hash_persist(key, type_error_first(call, key, read_fields, words))
+    return call.db.hash_persist(key, type_error_first(call, key, read_fields, call, words))
 
 
 @command(

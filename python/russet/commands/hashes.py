@@ -60,7 +60,7 @@ def hdel(call: Connection, key: bytes, *fields: bytes) -> int:
 @command("write fast", key("RW access delete"), arity=-5, syntax=f"key {FIELDS}")
 def hgetdel(call: Connection, key: bytes, *words: bytes) -> Reply:
     """Remove fields of a hash, and give their values."""
-    return call.db.hash_take(key, type_error_first(call, key, read_fields, words))
+    return call.db.hash_take(key, type_error_first(call, key, read_fields, call, words))
 
 
 @command("readonly fast", key("RO access"))
