@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.patterns.mariadb import running_mariadb
+from tests.patterns.databases import running_database
 from tests.support.clusters import form_cluster, start_node
 from tests.support.sentinels import Deployment
 
@@ -59,7 +59,7 @@ def test_the_sample_tests_pass(run):
 
 
 def test_the_patterns_run(run):
-    with running_mariadb() as sql:
+    with running_database("mariadb") as sql:
         sql("CREATE DATABASE shop", "CREATE TABLE shop.users (id INT, email TEXT)")
         database = '{"host": "db", "user": "cache", "password": password}', sql.connection
         without_waiting = [(".run()", ".run_pending()"), (".take()", ".take(0)")]

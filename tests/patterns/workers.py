@@ -5,7 +5,6 @@ import signal
 import time
 
 from russet.patterns import Cache, DelayQueue, Invalidator, Lock, LockLostError, MajorityLock
-from russet.patterns.mysql import BinlogInvalidator
 
 
 def die():
@@ -90,14 +89,3 @@ def die_after_commit(target, name, key):
     with Invalidator(r, name, delay=0.05).changing(key):
         r.set(f"{name}:row", "new")
         die()
-
-
-def user_keys(row):
-    return [f"user:{row['id']}", f"email:{row['email']}"]
-
-
-def die_following_binlog(target, name, connection, table, method):
-    """Dies when it first calls this method of its invalidator."""
-    invalidator = Invalidator(target.connect(), name)
-    setattr(invalidator, method, lambda *keys: die())
-    BinlogInvalidator(invalidator, connection, {table: user_keys}, server_id=7).run_pending()

@@ -74,6 +74,10 @@ class Bloom:
         if not await self._link.run(_SEAL, self._keys, mark):
             log.warning("%s was removed while it was filled, and stays unused", self._keys[0])
 
+    async def remove(self) -> bool:
+        """Gives whether there was a filter."""
+        return bool(await self._link.command("DEL", *self._keys))
+
     async def ruled_out(self, items: Sequence[Id]) -> list[Id]:
         answers = await self._link.run_all([self._rules_out(item) for item in items])
         return list(itertools.compress(items, answers))

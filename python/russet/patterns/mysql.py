@@ -1,20 +1,25 @@
 """Cache invalidation from the binary log of MySQL or MariaDB. It needs `russet[mysql]`."""
 
 import contextlib
-import dataclasses
-import json
+import inspect
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import pymysql
 from pymysql.constants import CR, ER
 
 from russet.patterns._arguments import key_for, whole
-from russet.patterns._binlog import Binlog, BinlogError, Change, Position, Row, lost_position
-from russet.patterns._invalidator import Invalidator, check_keys
-from russet.patterns._link import SERVER_ERRORS, BlockingLink, Script, Word, finish, log
+from russet.patterns._binlog.changes import Change, Changes, Unmapped, XaBegin, XaEnd
+from russet.patterns._binlog.events import PositionLostError
+from russet.patterns._binlog.key_functions import KeyFunctions, TableKeys, Unknown
+from russet.patterns._binlog.ledger import Ledger
+from russet.patterns._binlog.server import BinlogError, Position, Server
+from russet.patterns._binlog.sweeper import Sweeper
+from russet.patterns._delay_queue import DelayQueue
+from russet.patterns._invalidator import Invalidator
+from russet.patterns._link import SERVER_ERRORS, log
 
 __all__ = ["BinlogError", "BinlogInvalidator"]
 
@@ -24,57 +29,46 @@ _PASSING_ERRORS = {
     CR.CR_SERVER_LOST,
     ER.SERVER_SHUTDOWN,
     ER.CON_COUNT_ERROR,
+    ER.LOCK_WAIT_TIMEOUT,
+    ER.QUERY_INTERRUPTED,
     1927,  # MariaDB's "connection was killed"
 }
 _CHORES_EVERY = 0.2
-
-_PUBLISH = Script("""
-if redis.call('EXISTS', KEYS[1]) == 0 then
-    redis.call('XGROUP', 'CREATE', KEYS[1], 'invalidator', 0, 'MKSTREAM')
-end
-redis.call('XADD', KEYS[1], '*', 'keys', ARGV[1])
-""")
-
-# Every reader has the same name, so it starts with what a dead one left unacknowledged.
-_RECEIVE = Script("""
-if redis.call('EXISTS', KEYS[1]) == 0 then return {} end
-for _, from in ipairs({'0', '>'}) do
-    local found = redis.call(
-        'XREADGROUP', 'GROUP', 'invalidator', 'reader', 'COUNT', 100, 'STREAMS', KEYS[1], from)
-    if found and found[1] and found[1][2][1] then return found[1][2] end
-end
-return {}
-""")
-
-_ACKNOWLEDGE = Script("""
-redis.call('XACK', KEYS[1], 'invalidator', unpack(ARGV))
-redis.call('XDEL', KEYS[1], unpack(ARGV))
-""")
+_SWEEP_LEASE = 10.0
 
 
 class BinlogInvalidator:
     """Passes the keys of changed rows to `invalidator`, whoever changed them.
 
-    `connection` holds the arguments of `pymysql.connect`. `keys` maps "database.table" to a
-    function that gives a row's Redis key or keys; it sees a changed row before and after.
-    `server_id` must differ from that of every other server and reader of this log.
+    `connection` holds the arguments of `pymysql.connect`. `server_id` must differ from that of
+    every other server and reader of this log. `keys` maps "database.table" to one of these, or to
+    a list of them. Each function sees a changed row before and after.
+
+    - `(cache, function)`: the function gives the row's key or keys in that `Cache`.
+    - `function`: it gives the row's Redis key or keys.
+
+    Some changes, such as TRUNCATE, come without their rows. Then the table's caches are emptied,
+    and `on_unmapped(table)` must delete all that its bare functions could give. If it has those
+    and there is no `on_unmapped`, following stops with `BinlogError`.
     """
 
     def __init__(
         self,
         invalidator: Invalidator,
         connection: Mapping[str, Any],
-        keys: Mapping[str, Callable[[Row], str | Iterable[str]]],
+        keys: Mapping[str, TableKeys],
         *,
         server_id: int,
+        on_unmapped: Callable[[str], object] | None = None,
     ) -> None:
-        if not keys or not all("." in table for table in keys):
-            raise ValueError(f'keys must name tables as "database.table", not {list(keys)}')
-        self._invalidator, self._keys_of = invalidator, dict(keys)
-        self._binlog = Binlog(connection, whole("server_id", server_id, 2**32 - 1), self._keys_of)
-        self._link = BlockingLink(invalidator._queue_client)
-        self._stream = key_for("binlog", invalidator._name, server_id)
-        self._position = f"{self._stream}:position"
+        if on_unmapped and (not callable(on_unmapped) or inspect.iscoroutinefunction(on_unmapped)):
+            raise TypeError(f"on_unmapped must be a plain function, not {on_unmapped!r}")
+        self._invalidator, self._functions = invalidator, KeyFunctions(keys)
+        self._server, self._server_id = Server(connection), whole("server_id", server_id, 2**32 - 1)
+        client, name = invalidator._queue_client, invalidator._name
+        self._ledger = Ledger(client, key_for("binlog", name, server_id))
+        sweeps = DelayQueue(client, f"binlog:{server_id}:{name}", _SWEEP_LEASE)
+        self._sweeper = Sweeper(self._functions.caches, on_unmapped, sweeps, invalidator._delay)
 
     def run(self, stop: threading.Event | None = None) -> None:
         """Follow the log and make the second deletes, through outages, until `stop` is set."""
@@ -95,60 +89,87 @@ class BinlogInvalidator:
         self._read(None)
 
     def skip_to_end(self) -> None:
-        """Go on from the present, as the first run does. Earlier changes are never read."""
-        self._save(self._binlog.end())
+        """Empty the paired caches and go on from the present, as the first run does."""
+        self._start_at(self._server.status().end)
+
+    def _start_at(self, position: Position) -> None:
+        for cache in self._functions.caches.values():
+            cache.clear()
+        self._ledger.skip_to(position)
 
     def _read(self, stop: threading.Event | None) -> None:
-        """A position is saved only after the keys before it are in the stream."""
-        position = self._start()
+        self._sweeper.forget()
         self._deliver()
+        self._settle(None)  # Second deletes must not wait for a database that is down.
+        status = self._server.status()
+        start = self._ledger.position()
+        if start is None:
+            start = status.end
+            log.info("No binlog position is saved; starting at %s:%d", start.file, start.offset)
+            self._start_at(start)
+        try:
+            self._follow(Changes(self._server, status, self._functions.tables), start, stop)
+        except PositionLostError as error:
+            end = self._server.status().end
+            lost = self._ledger.position() or start
+            self._all_unmapped(f"cannot resume the binlog at {lost.file}:{lost.offset}: {error}")
+            self._sweeper.sweep()
+            self._ledger.skip_to(end)
+
+    def _follow(self, changes: Changes, position: Position, stop: threading.Event | None) -> None:
         saved, next_chores = position, time.monotonic()
-        with contextlib.closing(self._binlog.read(position, follow=stop is not None)) as news:
+        preparing = ended = None  # The IDs of XA transactions.
+        news = changes.read(position, self._server_id, follow=stop is not None)
+        with contextlib.closing(news):
             for item in news:
-                if isinstance(item, Change):
-                    self._publish(item)
-                    self._deliver()
-                elif item:
-                    position = item
+                match item:
+                    case Change() | Unmapped() if preparing:
+                        self._ledger.hold(preparing, *self._functions.apply(item))
+                    case Change() | Unmapped():
+                        self._invalidate(*self._functions.apply(item))
+                    case XaBegin(xid):
+                        self._ledger.hold(preparing := xid)
+                    case XaEnd(xid, committed):
+                        ended = xid
+                        if committed:
+                            self._commit(xid)
+                    case Position():
+                        if ended:
+                            self._settle(saved := item, ended)
+                        position, preparing, ended = item, None, None
                 if time.monotonic() >= next_chores:
-                    if position != saved:
-                        self._save(saved := position)
-                    self._invalidator.run_pending()
-                    next_chores = time.monotonic() + _CHORES_EVERY
+                    self._settle(position if position != saved else None)
+                    saved, next_chores = position, time.monotonic() + _CHORES_EVERY
                 if stop and stop.is_set():
                     break
-        self._save(position)
+        self._settle(position)
+
+    def _settle(self, position: Position | None, ended_xid: str | None = None) -> None:
+        """A position is saved only after all that came before it has been acted on or stored."""
+        self._sweeper.sweep()
+        if position:
+            self._ledger.save(position, ended_xid)
         self._invalidator.run_pending()
+        self._sweeper.sweep_again()
 
-    def _start(self) -> Position:
-        end = self._binlog.end()
-        saved = finish(self._link.command("GET", self._position))
-        if saved is None:
-            log.info("No binlog position is saved; starting at %s:%d", end.file, end.offset)
-            self._save(end)
-            return end
-        position = Position(**json.loads(saved))
-        if position.server_id != end.server_id:
-            raise lost_position(position, f"that was on server {position.server_id}, not this one")
-        return position
+    def _commit(self, xid: str) -> None:
+        if not self._ledger.holds(xid):
+            self._all_unmapped(
+                "an XA transaction commits that was prepared before the log was read"
+            )
+        for keys, unknown in self._ledger.held(xid):
+            self._invalidate(keys, unknown)
 
-    def _save(self, position: Position) -> None:
-        finish(self._link.command("SET", self._position, json.dumps(dataclasses.asdict(position))))
+    def _all_unmapped(self, cause: str) -> None:
+        for table in self._functions.tables:
+            self._invalidate(*self._functions.apply(Unmapped(table, cause)))
 
-    def _publish(self, change: Change) -> None:
-        keys: set[str] = set()
-        for row in change.rows:
-            found = self._keys_of[change.table](row)
-            keys.update([found] if isinstance(found, str) else found)
-        check_keys(keys)
+    def _invalidate(self, keys: Collection[str], unknown: Collection[Unknown]) -> None:
         if keys:
-            self._run(_PUBLISH, json.dumps(sorted(keys)))
+            self._ledger.publish(keys)
+            self._deliver()
+        self._sweeper.add(unknown)
 
     def _deliver(self) -> None:
-        while entries := self._run(_RECEIVE):
-            keys = {key for _, fields in entries if fields for key in json.loads(fields[1])}
+        for keys in self._ledger.undelivered():
             self._invalidator.invalidate(*keys)
-            self._run(_ACKNOWLEDGE, *(entry_id for entry_id, _ in entries))
-
-    def _run(self, script: Script, *arguments: Word) -> Any:
-        return finish(self._link.run(script, [self._stream], *arguments))
