@@ -7,7 +7,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
 LAUNCHER := --manifest-path rust/launcher/Cargo.toml --target-dir target
 
-.PHONY: dist check-dist differential build serve test lint peers bench clients redis-py references fuzz
+.PHONY: dist check-dist differential build serve test lint peers bench clients redis-py mysql-oldest references fuzz
 
 build: .venv/built
 
@@ -80,6 +80,16 @@ redis-py: build .peers/redis .venv/redis-py-5.0.1 .venv/redis-py-7.0.0
 	$(BIN)/pip install --quiet --upgrade --target $@ redis==$*
 	touch $@
 
+# `make test` has the newest versions that the mysql extra allows. This has the oldest.
+mysql-oldest: build .peers/mysql .venv/mysql-oldest
+	PYTHONPATH=.venv/mysql-oldest $(BIN)/pytest --quiet tests/patterns/binlog \
+		-k 'test_rows or password or settings or lost_position'
+
+.venv/mysql-oldest: .venv/tools
+	sed -n '/^mysql = /s/>=/==/gp' pyproject.toml | grep -o '"[^"]*"' | \
+		xargs $(BIN)/pip install --quiet --upgrade --target $@
+	touch $@
+
 # Needs Debian, and unless it runs as root, SUDO=sudo.
 clients: build .peers/redis
 	$(SUDO) apt-get update --quiet
@@ -96,6 +106,10 @@ peers: .peers/redis .peers/valkey
 
 .peers/valkey:
 	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge valkey-server=9.1.0
+
+.peers/mysql:
+	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \
+		mysql-server=8.4
 
 .venv/tools: pyproject.toml
 	$(PYTHON) -m venv .venv
