@@ -6,9 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 import pytest
+import redis
 
 import russet
 from russet.patterns import Cache, Invalidator
+from russet.patterns._binlog import ledger
+from russet.patterns._link import Script
 from russet.patterns.mysql import BinlogError, BinlogInvalidator
 from tests.patterns.binlog import crashing
 from tests.patterns.binlog.shop import (
@@ -25,6 +28,7 @@ from tests.patterns.binlog.shop import (
     user_id,
 )
 from tests.patterns.databases import running_database
+from tests.patterns.lossy_proxy import LossyProxy
 from tests.patterns.targets import impatient
 from tests.support.waiting import eventually
 
@@ -114,6 +118,19 @@ def test_follower_outlives_outages_of_both_servers(start_server, sql, name, keep
     shop(ADD_ZOE)
     eventually(lambda: shop.forgotten() == EVERYTHING)
     assert shop.handled == []
+
+
+@on_mariadb
+def test_every_script_may_be_sent_twice(start_server, sql, name):
+    with LossyProxy(start_server("redis").port) as proxy:
+        retry = redis.retry.Retry(redis.backoff.NoBackoff(), 1)
+        shop = Shop(sql, name, redis.Redis("127.0.0.1", proxy.port, retry=retry))
+        follower = shop.follow()
+        shop(f"XA START 'a'; {ADD_ZOE}; XA END 'a'; XA PREPARE 'a'; XA COMMIT 'a'")
+        shop("DELETE FROM users WHERE id = 1")
+        follower.run_pending()
+        assert shop.forgotten() == ANN | ZOE
+    assert proxy.lost >= {each.sha for each in vars(ledger).values() if isinstance(each, Script)}
 
 
 def test_log_goes_on_after_the_database_crashes(mariadb, name):
