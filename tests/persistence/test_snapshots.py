@@ -103,7 +103,7 @@ def test_a_background_save_is_blind_to_later_writes_of_any_kind(open_data, direc
 def test_the_file_is_synced_then_renamed_and_then_its_directory_is_synced(open_data, monkeypatch):
     client, steps = open_data(), []
     replace = os.replace
-    monkeypatch.setattr(os, "replace", lambda *paths: (steps.append("rename"), replace(*paths)))
+    monkeypatch.setattr(os, "replace", lambda *a, **k: (steps.append("rename"), replace(*a, **k)))
     for name in ("fsync", "fdatasync"):
         monkeypatch.setattr(os, name, lambda fd: steps.append(stat.S_IFMT(os.fstat(fd).st_mode)))
     assert client("SAVE") == OK

@@ -57,7 +57,7 @@ class Member(Part):
         if (path := located(engine.settings, settings.CONFIG_FILE)) is None:
             raise ConfigError("cluster-config-file cannot be empty")
         self._path = path
-        self._lock = WriterLock(path, "another dir or cluster-config-file")
+        self._lock = WriterLock(path.resolve(), "another dir or cluster-config-file")
         self._save_error: OSError | None = None
         random, config = Random(), settings.protocol_config(engine.settings, self.bus_port)
         try:
@@ -199,7 +199,7 @@ class Member(Part):
     def _save(self) -> None:
         content = nodes_file.render(self.context, self.engine.settings[settings.TLS])
         try:
-            replace_file(self._path, content.encode())
+            replace_file(self._lock.data, content.encode())
         except OSError as error:
             if not self._save_error:
                 log.error("Cannot write %s, so no packet is sent: %s", self._path, error.strerror)

@@ -1,33 +1,73 @@
-"""Replacing a file so that a crash leaves either the old one or the whole of the new one."""
+"""Writing files so that they survive a crash or a power cut."""
 
+import errno
+import fcntl
 import os
+import secrets
 import stat
-import tempfile
+import sys
+from contextlib import closing, suppress
 from pathlib import Path
 
+from russet.engine.directory import Directory, Entry
 
-def replace_file(path: Path, content: bytes) -> None:
-    """It may hold passwords, so it keeps its mode, and a new one is its owner's alone."""
-    path = path.resolve()
-    descriptor, temporary = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent)
+
+def sync_file(descriptor: int, *, with_metadata: bool = False) -> None:
+    if sys.platform == "darwin":  # There, fsync stops at the drive's cache.
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    else:
+        (os.fsync if with_metadata else os.fdatasync)(descriptor)
+
+
+def sync_directory(path: Entry) -> None:
+    """Bring to disk the names that were made, changed or removed in it."""
+    descriptor = path.open_descriptor(os.O_RDONLY)
+    try:
+        sync_file(descriptor, with_metadata=True)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EBADF):  # The file system has no such thing.
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def discard(path: Entry) -> None:
+    """Remove a file that does no harm if it stays."""
+    with suppress(OSError):
+        path.unlink()
+
+
+def replace_file(path: Path | Entry, content: bytes) -> None:
+    """A crash leaves either the old file or the whole of the new one.
+
+    It may hold passwords, so it keeps its mode, and a new one is its owner's alone.
+    """
+    if isinstance(path, Path):
+        path = path.resolve()
+        with closing(Directory(path.parent)) as directory:
+            replace_file(directory / path.name, content)
+        return
+    temporary = path.with_name(f"{path.name}.{secrets.token_hex(4)}")
+    descriptor = temporary.open_descriptor(os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            if path.exists():
-                os.fchmod(descriptor, stat.S_IMODE(path.stat().st_mode))
+            if former := path.find():
+                os.fchmod(descriptor, stat.S_IMODE(former.st_mode))
             file.write(content)
             file.flush()
-            os.fsync(descriptor)
-        Path(temporary).replace(path)
+            sync_file(descriptor, with_metadata=True)
+        temporary.replace(path)
     except BaseException:
-        Path(temporary).unlink(missing_ok=True)
+        discard(temporary)
         raise
     sync_directory(path.parent)
 
 
-def sync_directory(path: Path) -> None:
-    """Bring to disk the names that were made, changed or removed in it."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def make_private_directory(path: Path) -> None:
+    """Unless it exists, make it for this user alone, and any parents as `mkdir -p` does."""
+    missing = [each for each in (path, *path.parents) if not each.exists()]
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for made in missing:
+        # A parent may be open to writing and not to reading, which a sync needs.
+        with suppress(PermissionError), closing(Directory(made.parent)) as parent:
+            sync_directory(parent / ".")

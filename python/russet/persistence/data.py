@@ -3,21 +3,26 @@
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from russet._core import LoadedSnapshot, monotonic
+from russet.engine.directory import Directory
 from russet.engine.engine import Engine
 from russet.engine.part import Part, Shutdown
 from russet.engine.replies import CommandError
 from russet.engine.startup import Phase, on_start
 from russet.persistence.errors import DataError, explained
+from russet.persistence.inventory import Fault
 from russet.persistence.log import AppendOnlyLog
 from russet.persistence.log_directory import LogDirectory
 from russet.persistence.replay import replay
 from russet.persistence.saver import Saver
-from russet.persistence.settings import APPENDONLY, NO_APPENDFSYNC_ON_REWRITE, SAVE, Followers
+from russet.persistence.settings import APPENDONLY, DIR, NO_APPENDFSYNC_ON_REWRITE, SAVE, Followers
 from russet.persistence.snapshots import adopt_snapshot, read_snapshot
 
 log = logging.getLogger("russet")
+
+_SECONDS_BETWEEN_CHECKS = 0.25
 
 
 def ignore_annotation(line: bytes) -> None:
@@ -25,6 +30,9 @@ def ignore_annotation(line: bytes) -> None:
 
 
 class Persistence(Part):
+    directory: Directory
+    """Set by `open`. Every file is reached through it, so it may be renamed."""
+
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.is_open = False
@@ -37,10 +45,15 @@ class Persistence(Part):
         self.on_annotation: list[Callable[[bytes], object]] = []
         """Told of each annotation as the log is loaded, beside whoever opens it."""
         self.on_loaded: list[Callable[[], object]] = []
+        self._dir_setting: str | None = None
+        """As it was when the directory was opened; `None` while none is."""
+        self._next_check = 0.0
+        self._last_fault: Fault | None = None
 
     def open(
         self,
         *,
+        directory: Directory | None = None,
         embedded: bool = False,
         on_annotation: Callable[[bytes], object] = ignore_annotation,
         head_annotations: Callable[[], Iterable[bytes]] = tuple,
@@ -49,12 +62,16 @@ class Persistence(Part):
 
         An `embedded` engine locks both kinds of file whatever its settings, and its callers use
         `wait_until_durable`. Annotations are lines of the log, without the `#` and the line end.
+        A `directory` is what `dir` names, for a caller that holds it already.
         """
         self.saver.keeps_lock = self.log.is_embedded = embedded
         self.log.head_annotations = head_annotations
         engine = self.engine
         with engine.working():
             try:
+                place = directory / "." if directory else Path(engine.settings[DIR])
+                with explained("open", place):
+                    self._move_to(Directory(place))
                 if embedded or engine.settings[APPENDONLY]:
                     self.log.claim()
                 self.saver.configure()
@@ -83,13 +100,17 @@ class Persistence(Part):
         self.is_open = False
         self.saver.disown()
         self.log.disown()
+        self._close_directory()
 
     def tick(self) -> None:
         # Halfway through a script, a snapshot would hold half of its writes.
         if not self.is_open or self.engine.depth:
             return
+        if monotonic() >= self._next_check:
+            self._next_check = monotonic() + _SECONDS_BETWEEN_CHECKS
+            self._look_after_files()
         self.log.tick(is_saving=self.saver.job is not None)
-        if not self.log.job:
+        if not (self.log.job or self.log.obstacle):
             self.saver.tick()
         if writer := self.log.writer:
             is_busy = bool(self.log.job or self.saver.job)
@@ -102,7 +123,7 @@ class Persistence(Part):
         if not self.is_open:
             return
         saves = bool(self.engine.settings[SAVE]) if shutdown.save is None else shutdown.save
-        for step in (self.log.complete, self.saver.save) if saves else (self.log.complete,):
+        for step in (self.log.complete, self._save_at_shutdown) if saves else (self.log.complete,):
             try:
                 step()
             except DataError as error:
@@ -110,9 +131,63 @@ class Persistence(Part):
                     raise CommandError(f"ERR {error}") from None
 
     def close(self) -> None:
-        self.is_open = False
+        was_open, self.is_open = self.is_open, False
         self.saver.close()
+        if was_open and not self.directory.is_removed:
+            with suppress(DataError):
+                self.log.complete()
+            if self.log.obstacle:
+                self._save_aside()
         self.log.close()
+        self._close_directory()
+
+    def _move_to(self, directory: Directory) -> None:
+        self.directory = self.saver.directory = directory
+        self._dir_setting = self.engine.settings[DIR]
+        self.log.move_to(directory)
+
+    def _close_directory(self) -> None:
+        if self._dir_setting is not None:
+            self._dir_setting = None
+            self.log.directory.let_go()
+            self.directory.close()
+
+    def _look_after_files(self) -> None:
+        """A fault must last from one look to the next, or files would reappear under `rm -r`."""
+        if self.directory.is_removed and not self.log.is_embedded:
+            with suppress(OSError):
+                successor = Directory(self.directory.path)
+                if not (successor / ".").names():
+                    self._follow(successor)
+        earlier, self._last_fault = self._last_fault, self.log.find_fault()
+        if earlier == self._last_fault and (earlier or self.log.obstacle):
+            self.log.check_files()
+
+    def _follow(self, directory: Directory) -> None:
+        """Go on in another directory, or raise `DataError` and stay."""
+        if not self.directory.is_removed and not self.log.can_move:
+            raise DataError("the directory cannot change while the log is in use")
+        self.log.check_files()
+        self.saver.directory = directory
+        try:
+            self.saver.configure()
+        except DataError:
+            self.saver.directory = self.directory
+            raise
+        self._move_to(directory)
+
+    def _save_at_shutdown(self) -> None:
+        if not self.log.obstacle:  # The snapshot may have come with the other log.
+            self.saver.save()
+
+    def _save_aside(self) -> None:
+        try:
+            with self.engine.working():
+                path = self.saver.save_aside()
+        except DataError as error:
+            log.error("The data is lost, because %s, and %s", self.log.obstacle, error)
+        else:
+            log.error("The data is saved in %s, because %s", path, self.log.obstacle)
 
     def _load(self, on_annotation: Callable[[bytes], object]) -> None:
         directory = self.log.directory
@@ -157,10 +232,18 @@ class Persistence(Part):
     def _configure(self) -> None:
         if self.is_open:
             try:
+                self._follow_dir_setting()
                 self.saver.configure()
                 self.log.configure()
             except DataError as error:
                 raise ValueError(str(error)) from None
+
+    def _follow_dir_setting(self) -> None:
+        text = self.engine.settings[DIR]
+        if text != self._dir_setting and not self.directory.is_at(Path(text)):
+            with explained("open", Path(text)):
+                self._follow(Directory(Path(text)))
+        self._dir_setting = text
 
     def _save_emptiness(self) -> None:
         """After FLUSHALL, so that a restart does not bring the keys back."""

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from russet._core import CommandError, DamageError
+from russet.engine.directory import Entry
 
 
 class DataError(OSError):
@@ -16,7 +17,7 @@ class DataInUseError(DataError):
 
 
 @contextmanager
-def explained(action: str, path: Path) -> Iterator[None]:
+def explained(action: str, path: Path | Entry) -> Iterator[None]:
     """Turn a failure into a `DataError` that reads "cannot `action` `path`: cause"."""
     try:
         yield

@@ -1,18 +1,12 @@
-"""Writing files so that they survive a crash or a power cut."""
+"""Writing all of a file, or none of it."""
 
-import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import BinaryIO
 
-
-def sync_file(descriptor: int) -> None:
-    if hasattr(fcntl, "F_FULLFSYNC"):  # On macOS, fsync stops at the drive's cache.
-        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-    else:
-        os.fdatasync(descriptor)
+from russet.engine.atomic_file import discard, sync_file
+from russet.engine.directory import Entry
 
 
 def write_all(descriptor: int, data: bytes | bytearray) -> None:
@@ -23,7 +17,7 @@ def write_all(descriptor: int, data: bytes | bytearray) -> None:
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
+def whole_file(path: Entry) -> Iterator[BinaryIO]:
     """A new file, which is on disk at the end of the block, or else is removed."""
     try:
         with path.open("wb") as file:
@@ -33,9 +27,3 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
     except BaseException:
         discard(path)
         raise
-
-
-def discard(path: Path) -> None:
-    """Remove a file that does no harm if it stays."""
-    with suppress(OSError):
-        path.unlink()

@@ -1,35 +1,51 @@
 """The right to write a data file. The kernel takes it back from a process that dies."""
 
+import errno
 import fcntl
+import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 
+from russet.engine.atomic_file import discard
+from russet.engine.directory import Directory, Entry
 from russet.persistence.errors import DataInUseError, explained
-from russet.persistence.files import discard
+
+log = logging.getLogger("russet")
+
+_NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)
 
 
 class WriterLock:
     """A lock on a hidden file beside the data, which is itself replaced by renaming."""
 
-    def __init__(self, data: Path, way_out: str, *, shown: Path | None = None) -> None:
+    def __init__(self, data: Path | Entry, way_out: str, *, shown: object = None) -> None:
+        if isinstance(data, Path):
+            with explained("write to", data.parent):
+                data = Directory(data.parent) / data.name
         self.data = data
         self._path = data.with_name(f".{data.name}.lock")
         self._descriptor = -1
-        with explained("write to", data.parent):
+        self._refusal = (
+            f"another process is writing {shown or data}: stop that one, or give this one {way_out}"
+        )
+        self.renew()
+
+    def renew(self) -> None:
+        """Take it again if its file has been removed, or raise `DataError`."""
+        with explained("write to", self.data.parent):
             try:
-                while not self._take():
-                    pass
+                while not self._is_held():
+                    self._take()
             except BlockingIOError:
-                raise DataInUseError(
-                    f"another process is writing {shown or data}: "
-                    f"stop that one, or give this one {way_out}"
-                ) from None
+                raise DataInUseError(self._refusal) from None
 
     def release(self) -> None:
-        if self._descriptor >= 0:
-            discard(self._path)
-            # Closing is not enough while a forked child has a copy of the descriptor.
-            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        with suppress(OSError):
+            if self._is_held():
+                discard(self._path)
+                # Closing is not enough while a forked child has a copy of the descriptor.
+                fcntl.flock(self._descriptor, fcntl.LOCK_UN)
         self.disown()
 
     def disown(self) -> None:
@@ -38,16 +54,21 @@ class WriterLock:
         if descriptor >= 0:
             os.close(descriptor)
 
-    def _take(self) -> bool:
-        """Lock the file, unless its last holder removes it meanwhile."""
-        self._descriptor = os.open(self._path, os.O_RDONLY | os.O_CREAT, 0o666)
-        is_held = False
+    def _is_held(self) -> bool:
+        found = self._path.find() if self._descriptor >= 0 else None
+        return found is not None and os.path.samestat(found, os.fstat(self._descriptor))
+
+    def _take(self) -> None:
+        self.disown()
+        try:
+            # On NFS, an exclusive lock needs a descriptor that can write.
+            self._descriptor = self._path.open_descriptor(os.O_RDWR | os.O_CREAT)
+        except PermissionError:  # Another user may have left the file.
+            self._descriptor = self._path.open_descriptor(os.O_RDONLY | os.O_CREAT)
         try:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_held = os.path.samestat(os.fstat(self._descriptor), self._path.stat())
-        except FileNotFoundError:
-            pass
-        finally:
-            if not is_held:
+        except OSError as error:
+            if error.errno not in _NO_LOCKS_HERE:
                 self.disown()
-        return is_held
+                raise
+            log.warning("%s cannot be locked against a second writer: %s", self.data, error)

@@ -8,11 +8,13 @@ because it is new or has missed something, the file joins it only together with 
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
 
+from russet.engine.atomic_file import discard
+from russet.engine.directory import Directory
 from russet.engine.engine import Engine
-from russet.persistence.errors import DataError, explained
-from russet.persistence.files import discard, whole_file
+from russet.persistence.errors import DataError, DataInUseError, explained
+from russet.persistence.files import whole_file
+from russet.persistence.inventory import Fault
 from russet.persistence.jobs import Job, Track
 from russet.persistence.locks import WriterLock
 from russet.persistence.log_directory import LogDirectory
@@ -25,7 +27,6 @@ from russet.persistence.settings import (
     APPENDONLY,
     AUTO_AOF_REWRITE_MIN_SIZE,
     AUTO_AOF_REWRITE_PERCENTAGE,
-    DIR,
     RDB_KEY_SAVE_DELAY,
 )
 from russet.persistence.snapshots import take_snapshot
@@ -38,6 +39,9 @@ _LONGEST_PAUSE, _LONGEST_PAUSE_WHILE_REFUSING = 3600.0, 4.0
 
 
 class AppendOnlyLog:
+    directory: LogDirectory
+    """Set by `move_to`, when the data is opened."""
+
     def __init__(self, engine: Engine) -> None:
         self.writer: LogWriter | None = None
         """There while the log is on."""
@@ -46,6 +50,8 @@ class AppendOnlyLog:
         self.is_scheduled = False
         self.size_after_rewrite = 0
         self.is_embedded = False
+        self.obstacle: str | None = None
+        """Why the log's files are gone and cannot be put back."""
         self.head_annotations: Callable[[], Iterable[bytes]] = tuple
         self.on_synced: list[Callable[[], object]] = []
         """Called when more may be on disk, and when the log is turned off."""
@@ -54,25 +60,46 @@ class AppendOnlyLog:
         self._lock: WriterLock | None = None
 
     @property
-    def directory(self) -> LogDirectory:
-        settings = self._engine.settings
-        path = Path(settings[DIR], settings[APPENDDIRNAME]).resolve()
-        return LogDirectory(path, settings[APPENDFILENAME])
-
-    @property
     def size(self) -> int:
         return self._earlier_size + (self.writer.size if self.writer else 0)
 
     def is_synced(self, offset: int) -> bool:
         return self.writer is not None and self.writer.is_listed and self.writer.synced >= offset
 
+    @property
+    def can_move(self) -> bool:
+        return not self._lock or self.obstacle is not None
+
+    def move_to(self, data: Directory) -> None:
+        self.cancel()
+        self._release()
+        settings = self._engine.settings
+        self.directory = LogDirectory(data, settings[APPENDDIRNAME], settings[APPENDFILENAME])
+
     def claim(self) -> None:
-        data = self._locked_name()
-        if self._lock and self._lock.data != data:
-            raise DataError("the directory cannot change while the log is in use")
-        self._lock = self._lock or WriterLock(
-            data, "another `dir` or `appenddirname`", shown=self.directory.path
-        )
+        self._lock = self._lock or self.directory.lock()
+        self._lock.renew()
+
+    def find_fault(self) -> Fault | None:
+        """What keeps the log's files from being ours and in place, if anything."""
+        if not (writer := self.writer):
+            return None
+        if self.directory.data.is_removed:
+            return Fault(f"{self.directory.data.path} was removed", is_foreign=True)
+        is_exact = writer.is_listed and not (writer.backlog or writer.needs_rewrite)
+        try:
+            self.claim()
+            return self.directory.fault(writer.size if is_exact else None)
+        except DataInUseError as error:
+            return Fault(str(error), is_foreign=True)
+        except OSError:  # Such as a lack of descriptors, which says nothing of the files.
+            return None
+
+    def check_files(self) -> None:
+        """If the files have gone, write the log anew; if others lie there, refuse writes."""
+        if self._leave_lost_files():
+            with suppress(DataError):  # Writes are refused until a later try succeeds.
+                self.rewrite(at_once=True)
 
     def remove_leftovers(self) -> None:
         """With the log off, after a crash in the rewrite that was to turn it on."""
@@ -93,8 +120,6 @@ class AppendOnlyLog:
 
     def configure(self) -> None:
         """Follow the settings, or raise `DataError` and change nothing."""
-        if self._lock:
-            self.claim()
         if self._engine.settings[APPENDONLY] and not self.writer:
             self._turn_on()
         elif self.writer and not self._engine.settings[APPENDONLY]:
@@ -135,7 +160,8 @@ class AppendOnlyLog:
         """Make the log hold all that was acknowledged, or raise `DataError`."""
         if self.writer and not self.writer.is_listed and self.job:
             self.job.wait()
-        if self.writer:
+        self._leave_lost_files()
+        if self.writer and not self.obstacle:
             self._engine.flush_effects()
             self.writer.retry()
             self.writer.sync(self.writer.written)
@@ -147,7 +173,7 @@ class AppendOnlyLog:
     def tick(self, is_saving: bool) -> None:
         if self.writer:
             self.writer.retry()
-        if not self.job and self._is_due(is_saving):
+        if not (self.job or self.obstacle) and self._is_due(is_saving):
             with suppress(DataError):  # It has been logged, and will be tried again.
                 self.rewrite()
 
@@ -156,8 +182,6 @@ class AppendOnlyLog:
             self.job.cancel()
 
     def close(self) -> None:
-        with suppress(DataError):
-            self.complete()
         self._turn_off()
         self._release()
 
@@ -170,6 +194,12 @@ class AppendOnlyLog:
     def _turn_on(self) -> None:
         self.cancel()
         self.claim()
+        try:
+            with explained("open", self.directory.path):
+                self.directory.adopt()
+        except DataError:
+            self._release_if_idle()
+            raise
         self._new_writer()
         engine = self._engine
         is_quick = engine.keyspace.used_memory <= _LARGEST_WRITTEN_AT_ONCE
@@ -180,12 +210,32 @@ class AppendOnlyLog:
             raise
 
     def _turn_off(self) -> None:
-        self.is_scheduled = False
+        self.is_scheduled, self.obstacle = False, None
         self.cancel()
         writer, self.writer = self.writer, None
         if writer:
             writer.close()
         self._release_if_idle()
+
+    def _leave_lost_files(self) -> bool:
+        """Stop writing to files that are not ours in place. Say whether a rewrite should begin."""
+        fault, writer = self.find_fault(), self.writer
+        if not writer or not (fault or self.obstacle):
+            return False
+        is_barred = fault is not None and fault.is_foreign
+        if fault and (writer.is_listed or (is_barred and not self.obstacle)):
+            self._engine.flush_effects()
+            self.cancel()
+            if writer.failure:  # It keeps the first cause.
+                log.error("The log cannot be written: %s", fault.cause)
+            writer.fail(DataError(fault.cause))
+            writer.switch(-1, is_listed=False)
+        elif is_barred or not self.obstacle:
+            return False  # It is known, and a rewrite is under way, due or barred.
+        self.obstacle = fault.cause if fault and is_barred else None
+        if is_barred:
+            self.directory.let_go()
+        return not is_barred
 
     def _new_writer(self) -> LogWriter:
         self.writer = LogWriter(self._engine, self.is_embedded, self._announce)
@@ -211,7 +261,12 @@ class AppendOnlyLog:
 
     def _prepare(self) -> Job:
         engine, directory = self._engine, self.directory
+        self._leave_lost_files()
+        if self.obstacle:
+            raise DataError(self.obstacle)
         self.claim()
+        if not self.writer:
+            directory.adopt()
         directory.create()
         keeps_last = adds_draft = False
         if self.writer:
@@ -240,10 +295,11 @@ class AppendOnlyLog:
         writer.sync(writer.written)
         is_whole = writer.is_listed and not (writer.backlog or writer.needs_rewrite)
         head = b"".join(b"#%b\r\n" % line for line in self.head_annotations())
+        manifest = directory.manifest
         try:
             descriptor = directory.open_next(head) if is_whole else directory.open_draft(head)
         except OSError:
-            if is_whole:
+            if directory.manifest != manifest:
                 self._rejoin(writer, directory)
             raise
         self._earlier_size += writer.size
@@ -251,12 +307,11 @@ class AppendOnlyLog:
         return is_whole
 
     def _rejoin(self, writer: LogWriter, directory: LogDirectory) -> None:
-        """After a failure that may have come before or after the manifest changed."""
+        """After a failure that came once the manifest listed the next file."""
         try:
-            descriptor = directory.open_last()
+            writer.switch(directory.open_last(), is_listed=True)
         except OSError:
-            return
-        writer.switch(descriptor, is_listed=True)
+            writer.switch(-1, is_listed=False)
 
     def _note_end(self, job: Job, directory: LogDirectory) -> None:
         self.job = None
@@ -273,6 +328,8 @@ class AppendOnlyLog:
                 self.writer.switch(-1, is_listed=False)
             if not job.is_cancelled:
                 self._note_failure(job.error)
+        if not job.is_cancelled:
+            self._leave_lost_files()
         self._release_if_idle()
 
     def _note_failure(self, error: Exception) -> None:
@@ -288,10 +345,6 @@ class AppendOnlyLog:
             sizes = self.directory.sizes()
             self._earlier_size = sum(sizes[:-1] if self.writer else sizes)
             self.size_after_rewrite = sizes[0]
-
-    def _locked_name(self) -> Path:
-        directory = self.directory
-        return directory.path.with_name(f"{directory.path.name}-{directory.single_file.name}")
 
     def _release_if_idle(self) -> None:
         if not (self.writer or self.job or self.is_embedded):

@@ -11,9 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from russet._core import replace_replies
+from russet.engine.atomic_file import sync_file
 from russet.engine.engine import Engine
 from russet.engine.replies import CommandError, raw
-from russet.persistence.files import sync_file, write_all
+from russet.persistence.files import write_all
 from russet.persistence.refusal import WriteRefusal
 from russet.persistence.settings import AOF_TIMESTAMP_ENABLED, APPENDFSYNC
 

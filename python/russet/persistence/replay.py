@@ -4,14 +4,14 @@ import itertools
 import logging
 import shutil
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from russet._core import DamageError, LoadedSnapshot, replay_log
-from russet.engine.atomic_file import sync_directory
+from russet.engine.atomic_file import sync_directory, sync_file
 from russet.engine.connection import Connection
+from russet.engine.directory import Entry
 from russet.engine.engine import Engine
 from russet.persistence.errors import DataError, explained
-from russet.persistence.files import sync_file, whole_file
+from russet.persistence.files import whole_file
 from russet.persistence.settings import AOF_LOAD_TRUNCATED, PROPAGATION_ERROR_BEHAVIOR, RDBCHECKSUM
 from russet.persistence.snapshots import adopt_snapshot
 
@@ -20,7 +20,9 @@ log = logging.getLogger("russet")
 _MOST_WARNINGS = 10
 
 
-def replay(engine: Engine, chain: Sequence[Path], on_annotation: Callable[[bytes], object]) -> None:
+def replay(
+    engine: Engine, chain: Sequence[Entry], on_annotation: Callable[[bytes], object]
+) -> None:
     """Replace the engine's data with that of a log's files, or raise `DataError`."""
     for position, path in enumerate(chain):
         with explained("load", path):
@@ -33,7 +35,7 @@ def replay(engine: Engine, chain: Sequence[Path], on_annotation: Callable[[bytes
 
 
 def _replay_file(
-    engine: Engine, path: Path, is_first: bool, on_annotation: Callable[[bytes], object]
+    engine: Engine, path: Entry, is_first: bool, on_annotation: Callable[[bytes], object]
 ) -> int:
     """Give the offset at which its last whole unit ends."""
     connection, start = Connection(engine), 0
@@ -63,7 +65,7 @@ def _replay_file(
 class _Misfits:
     """The commands of one file that fail as they would in Redis."""
 
-    def __init__(self, engine: Engine, path: Path) -> None:
+    def __init__(self, engine: Engine, path: Entry) -> None:
         self._engine, self._path, self._count = engine, path, 0
 
     def judge(self, failure: str) -> None:
@@ -79,7 +81,7 @@ class _Misfits:
             log.warning("Passed over %d commands in %s", self._count, self._path)
 
 
-def _check_repair(engine: Engine, path: Path, end: int, later: Sequence[Path]) -> None:
+def _check_repair(engine: Engine, path: Entry, end: int, later: Sequence[Entry]) -> None:
     problem = f"cannot load {path}: it is cut short at offset {end}"
     with explained("load the files after", path):
         is_last = not any(each.stat().st_size for each in later)
@@ -89,7 +91,7 @@ def _check_repair(engine: Engine, path: Path, end: int, later: Sequence[Path]) -
         raise DataError(f"{problem}; `aof-load-truncated yes` loads what comes before")
 
 
-def _cut(path: Path, end: int) -> None:
+def _cut(path: Entry, end: int) -> None:
     names = (path.with_name(f"{path.name}.removed-{number}") for number in itertools.count(1))
     side = next(name for name in names if not name.exists())
     with path.open("r+b") as file:

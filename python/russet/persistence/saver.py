@@ -1,21 +1,21 @@
 """The snapshot file: when it is saved, and what happens if it cannot be."""
 
+import itertools
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path
 
-from russet._core import monotonic
-from russet.engine.atomic_file import sync_directory
+from russet._core import Snapshot, monotonic
+from russet.engine.atomic_file import discard, sync_directory
+from russet.engine.directory import Directory, Entry
 from russet.engine.engine import Engine
 from russet.persistence.errors import DataError, DataInUseError, explained
-from russet.persistence.files import discard, whole_file
+from russet.persistence.files import whole_file
 from russet.persistence.jobs import Job, Track
 from russet.persistence.locks import WriterLock
 from russet.persistence.refusal import WriteRefusal
 from russet.persistence.settings import (
     DBFILENAME,
-    DIR,
     RDB_SAVE_INCREMENTAL_FSYNC,
     SAVE,
     STOP_WRITES_ON_BGSAVE_ERROR,
@@ -34,6 +34,9 @@ _MISCONF = (
 
 
 class Saver:
+    directory: Directory
+    """Set when the data is opened."""
+
     def __init__(self, engine: Engine) -> None:
         self.job: Job | None = None
         self.track = Track()
@@ -50,13 +53,13 @@ class Saver:
         self._refusal = WriteRefusal(engine)
 
     @property
-    def path(self) -> Path:
-        return Path(self._engine.settings[DIR], self._engine.settings[DBFILENAME]).absolute()
+    def path(self) -> Entry:
+        return self.directory / self._engine.settings[DBFILENAME]
 
     @property
     def has_file(self) -> bool:
         is_named = bool(self._engine.settings[DBFILENAME])
-        return is_named and (self.path.exists() or self.path.is_symlink())
+        return is_named and self.path.exists(follow_symlinks=False)
 
     @property
     def unsaved_changes(self) -> int:
@@ -91,6 +94,14 @@ class Saver:
         if job.error:
             raise job.error
 
+    def save_aside(self) -> Entry:
+        """Save now, to a file that is nobody's yet, or raise `DataError`."""
+        paths = (self.directory / f"displaced-{number}.rdb" for number in itertools.count(1))
+        with explained("save in", self.directory.path):
+            path = next(path for path in paths if not path.exists(follow_symlinks=False))
+        _write(take_snapshot(self._engine, {"aof-base": 0}), path, syncs=False)
+        return path
+
     def start(self) -> None:
         """Begin to save in the background."""
         self._prepare(self.aux_fields()).start()
@@ -123,7 +134,7 @@ class Saver:
     def _prepare(self, aux_fields: Mapping[str, object]) -> Job:
         engine, path, dirty = self._engine, self.path, self._engine.keyspace.dirty
         snapshot = take_snapshot(engine, {**aux_fields, "aof-base": 0})
-        syncs, temporary = engine.settings[RDB_SAVE_INCREMENTAL_FSYNC], _temporary(path)
+        syncs = engine.settings[RDB_SAVE_INCREMENTAL_FSYNC]
         try:
             self._claim()
             obstacle = None
@@ -133,14 +144,7 @@ class Saver:
         def write() -> None:
             if obstacle:
                 raise obstacle
-            with explained("save", path):
-                with whole_file(temporary) as file:
-                    snapshot.write(file, syncs=syncs)
-                try:
-                    temporary.replace(path)
-                finally:
-                    discard(temporary)
-                sync_directory(path.parent)
+            _write(snapshot, path, syncs=syncs)
 
         self.is_scheduled = False
         self.track.started += 1
@@ -169,7 +173,8 @@ class Saver:
     def _claim(self) -> None:
         if not self._engine.settings[DBFILENAME]:
             raise DataError("a snapshot needs a name, and dbfilename is empty")
-        if self._lock and self._lock.data.resolve() == self.path.resolve():
+        if self._lock and self._lock.data == self.path:
+            self._lock.renew()
             return
         lock = WriterLock(self.path, 'another `dir` or `dbfilename`, or `save ""`')
         self.close()
@@ -181,5 +186,17 @@ class Saver:
             self._lock = None
 
 
-def _temporary(path: Path) -> Path:
+def _write(snapshot: Snapshot, path: Entry, *, syncs: bool) -> None:
+    temporary = _temporary(path)
+    with explained("save", path):
+        with whole_file(temporary) as file:
+            snapshot.write(file, syncs=syncs)
+        try:
+            temporary.replace(path)
+        finally:
+            discard(temporary)
+        sync_directory(path.parent)
+
+
+def _temporary(path: Entry) -> Entry:
     return path.parent / f"temp-russet-{path.name}"

@@ -1,9 +1,9 @@
 """Taking a snapshot of an engine, and loading one into it. The caller holds the engine."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from russet._core import LoadedSnapshot, Snapshot, __version__
+from russet.engine.directory import Entry
 from russet.engine.engine import Engine
 from russet.engine.info import REDIS_VERSION
 from russet.engine.replies import raw
@@ -33,7 +33,7 @@ def take_snapshot(engine: Engine, aux: Mapping[str, object]) -> Snapshot:
     )
 
 
-def read_snapshot(engine: Engine, path: Path, *, keeps_expired: bool) -> LoadedSnapshot:
+def read_snapshot(engine: Engine, path: Entry, *, keeps_expired: bool) -> LoadedSnapshot:
     """Read a file on the side. This alone needs no hold on the engine, and suits any thread."""
     with explained("load", path), path.open("rb") as file:
         return LoadedSnapshot(

@@ -5,7 +5,6 @@ from typing import BinaryIO
 
 from russet.engine.engine import Engine
 from russet.persistence.data import Persistence
-from russet.persistence.settings import DIR
 
 
 def has_directory(engine: Engine) -> bool:
@@ -14,4 +13,5 @@ def has_directory(engine: Engine) -> bool:
 
 def scratch_file(engine: Engine) -> BinaryIO:
     """It has no name, so no crash can leave it behind."""
-    return tempfile.TemporaryFile(dir=engine.settings[DIR] if has_directory(engine) else None)
+    place = engine.part(Persistence).directory.locate() if has_directory(engine) else None
+    return tempfile.TemporaryFile(dir=place)

@@ -3,18 +3,22 @@
 Whoever holds `owner.lock` runs the engine and serves the others, its guests. Every process also
 holds `users.lock`, shared, so an opener can tell a takeover from a cold start. The kernel lets go
 of both when a process dies.
+
+A process stays with the directory that it opened, wherever that is moved, until it opens the path
+again.
 """
 
 import contextlib
 import fcntl
 import logging
-import os
 import threading
 import time
 from pathlib import Path
 from typing import BinaryIO
 
 from russet._core import monotonic
+from russet.engine.atomic_file import make_private_directory
+from russet.engine.directory import Directory
 from russet.engine.settings import ConfigError, Settings
 from russet.persistence.data import Persistence, ignore_annotation
 from russet.persistence.errors import DataError, DataInUseError, explained
@@ -32,6 +36,7 @@ from russet.store.socket_link import SocketLink
 log = logging.getLogger("russet")
 
 _DEFAULTS = {"port": "0", "appendonly": "yes"}
+_OWN_FILES = ".russet"
 _RETRY_SECONDS = 0.002
 _WATCH_SECONDS = 0.05
 _SILENT_WAIT_SECONDS = 10
@@ -40,13 +45,16 @@ _SECONDS_TO_DIE = 1
 
 
 class DirectoryHome(Home):
+    _held: Directory
+    _own_files: Directory
+    _handover: Handover
+    """These three are open along with `_presence`."""
+
     def __init__(self, directory: Path) -> None:
         super().__init__()
         self.directory = directory
         self.users = 0
         """How many stores of this process have it open."""
-        self._own_files = directory / ".russet"
-        self._handover = Handover(self._own_files / "handover")
         self._texts: Texts = {}
         self._clock: Clock | None = None
         self._presence: BinaryIO | None = None
@@ -82,6 +90,9 @@ class DirectoryHome(Home):
 
     def socket_path(self) -> Path:
         self._watch()
+        if self._presence and not self._held.is_at(self.directory):
+            with contextlib.suppress(OSError):
+                return socket_paths.to_owner(self._held)
         return socket_paths.for_directory(self.directory)
 
     def continue_in_child(self) -> None:
@@ -92,13 +103,26 @@ class DirectoryHome(Home):
 
     def _open(self, texts: Texts, clock: Clock | None) -> None:
         self._texts, self._clock, self._closed = texts, clock, threading.Event()
-        with explained("keep a store in", self.directory):
-            self._own_files.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._presence = (self._own_files / "users.lock").open("ab")
-        if _try_to_lock(self._presence):
-            self._handover.discard()
-        fcntl.flock(self._presence, fcntl.LOCK_SH)
+        self._enter()
         self._find_owner().close()
+
+    def _enter(self) -> None:
+        """Become a user of the directory that is at the path now."""
+        with explained("keep a store in", self.directory):
+            if not self.directory.exists():
+                make_private_directory(self.directory)
+            held = Directory(self.directory)
+            (held / _OWN_FILES).mkdir(0o700, exist_ok=True)
+            own_files = Directory(held / _OWN_FILES)
+            # On NFS, a shared lock needs a descriptor that can read, and an exclusive one, write.
+            presence = (own_files / "users.lock").open("a+b")
+            if self._presence:
+                self._presence.close()
+            self._held, self._own_files, self._presence = held, own_files, presence
+            self._handover = Handover(own_files / "handover")
+            if _try_to_lock(presence):
+                self._handover.discard()
+            fcntl.flock(presence, fcntl.LOCK_SH)
 
     def _release(self) -> None:
         self._closed.set()
@@ -106,21 +130,16 @@ class DirectoryHome(Home):
             if self._watcher:
                 self._watcher.join()
             if self.host:
-                self.host.close(save=not self._is_orphaned())
+                self.host.close(save=not self._held.is_removed)
         finally:
             if self._presence:
-                self._presence.close()
+                for opened in (self._presence, self._own_files, self._held):
+                    opened.close()
             self.host = self._watcher = self._presence = None
 
     def _is_orphaned(self) -> bool:
-        """Whether the files that it has open were removed, so that the path is no longer theirs."""
-        if not self._presence:
-            return False
-        try:
-            there = Path(self._presence.name).stat()
-        except (FileNotFoundError, NotADirectoryError):
-            return True
-        return not os.path.samestat(there, os.fstat(self._presence.fileno()))
+        """Whether the files that it has open were moved or removed from the path."""
+        return bool(self._presence) and not self._own_files.is_at(self.directory / _OWN_FILES)
 
     def _check_agreement(self, texts: Texts, clock: Clock | None) -> None:
         terms = self._handover.read() or Terms({})
@@ -145,6 +164,7 @@ class DirectoryHome(Home):
                 self._is_resubscribing = False
 
     def _reach_owner(self) -> Link:
+        self._watch()
         self._resubscribe()
         try:
             return self._find_owner()
@@ -157,7 +177,7 @@ class DirectoryHome(Home):
             if self.host:
                 return LocalLink(self.host)
             with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
-                return SocketLink(str(self.socket_path()))
+                return SocketLink(str(socket_paths.to_owner(self._held)))
             if not self._try_to_own():
                 closed.wait(_RETRY_SECONDS)
             if not self.host and monotonic() > speak_at:
@@ -192,7 +212,10 @@ class DirectoryHome(Home):
             return False
         try:
             if not (self.host or self._closed.is_set()):
-                self._seat = (self._own_files / "owner.lock").open("ab")
+                if self._own_files.is_removed and (self.directory / _OWN_FILES).exists():
+                    self._enter()  # Another process has opened the path afresh.
+                with explained("keep a store in", self.directory):
+                    self._seat = (self._own_files / "owner.lock").open("a+b")
                 if _try_to_lock(self._seat):
                     self.host = self._start_host()
             return self.host is not None
@@ -209,13 +232,14 @@ class DirectoryHome(Home):
     def _start_host(self) -> Host:
         left = self._handover.read()
         terms = left or Terms(_DEFAULTS | self._texts)
-        settings = Settings.parse(terms.opened | terms.current | {"dir": str(self.directory)})
+        settings = Settings.parse(terms.opened | terms.current | {"dir": str(self._held.locate())})
         host = Host(settings, self._clock)
         try:
             self._load(host, is_takeover=left is not None)
             self._handover.take_over(host.engine, terms)
             host.engine.tick()  # So that no caller counts fields that expired on disk.
-            host.listen(socket_paths.for_directory(self.directory))
+            for path in socket_paths.make_way(self._held):
+                host.start().server().listen_unix(path)
         except BaseException:
             host.close(save=False)
             raise
@@ -227,6 +251,7 @@ class DirectoryHome(Home):
         while True:
             try:
                 host.engine.part(Persistence).open(
+                    directory=self._held,
                     embedded=True,
                     on_annotation=receipts.read_annotation if is_takeover else ignore_annotation,
                     head_annotations=receipts.annotations,

@@ -8,11 +8,11 @@ import json
 import logging
 import shutil
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 
 from russet.engine.acl.access import Access
 from russet.engine.connection import Connection
 from russet.engine.declaration import Command
+from russet.engine.directory import Entry
 from russet.engine.engine import Engine
 from russet.engine.flags import Flag
 from russet.engine.policy import Observer
@@ -38,18 +38,19 @@ class Terms:
 
 
 class Handover:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Entry) -> None:
         self._directory = directory
         self._terms = directory / "terms.json"
         self._scripts = directory / "scripts"
         self._saved_scripts: set[bytes] = set()
 
     def discard(self) -> None:
-        shutil.rmtree(self._directory, ignore_errors=True)
+        start = self._directory.directory.descriptor
+        shutil.rmtree(self._directory.relative, ignore_errors=True, dir_fd=start)
 
     def read(self) -> Terms | None:
         try:
-            return Terms(**json.loads(self._terms.read_text()))
+            return Terms(**json.loads(self._terms.read_bytes()))
         except FileNotFoundError:
             return None
 
@@ -61,9 +62,9 @@ class Handover:
         for user in terms.users:
             name, *rules = map(raw, user)
             internal.call([b"ACL", b"SETUSER", name, b"reset", *rules])
-        for script in self._scripts.glob("*.lua"):
-            internal.call([b"SCRIPT", b"LOAD", script.read_bytes()])
-            self._saved_scripts.add(script.stem.encode())
+        for sha in (name[:-4] for name in self._scripts.names() if name.endswith(".lua")):
+            internal.call([b"SCRIPT", b"LOAD", (self._scripts / f"{sha}.lua").read_bytes()])
+            self._saved_scripts.add(sha.encode())
         self._write(self._terms, json.dumps(asdict(terms)).encode())
 
         def notice(connection: Connection, command: Command, argv: list[bytes]) -> None:
@@ -96,9 +97,10 @@ class Handover:
             self._write(self._scripts / f"{sha.decode()}.lua", cached[sha])
         self._saved_scripts = set(cached)
 
-    def _write(self, path: Path, content: bytes) -> None:
+    def _write(self, path: Entry, content: bytes) -> None:
         draft = self._directory / "draft"
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            file.write(content)
         draft.replace(path)
 
 
