@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 import russet.cli.server  # noqa: F401  (declares every command and setting)
 from russet.engine.engine import Engine
 from russet.engine.settings import Settings
+from tests.support.disk import Disk, compile_library
 from tests.support.programs import Program
 from tests.support.servers import ServerProcess
 from tests.support.wire import EngineClient
@@ -74,7 +75,7 @@ def start_server(tmp_path):
 def start_program():
     """Starts Python programs that end with the test."""
     with contextlib.ExitStack() as programs:
-        yield lambda *arguments: programs.enter_context(Program(*arguments))
+        yield lambda *arguments, **popen: programs.enter_context(Program(*arguments, **popen))
 
 
 @pytest.fixture
@@ -88,6 +89,18 @@ def start_owner(start_program):
         return owner
 
     return start
+
+
+@pytest.fixture(scope="session")
+def disk_library(tmp_path_factory):
+    return compile_library(tmp_path_factory.mktemp("disk"))
+
+
+@pytest.fixture
+def disk(disk_library, tmp_path):
+    """Stands between `tmp_path / "data"` and programs that get `env=disk.environment`."""
+    with Disk(disk_library, tmp_path / "data") as disk:
+        yield disk
 
 
 @pytest.fixture(scope="session")

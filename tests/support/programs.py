@@ -8,10 +8,12 @@ import textwrap
 class Program(subprocess.Popen):
     """`os`, `sys` and `russet` are imported for it, and its output is not buffered."""
 
-    def __init__(self, source, *arguments):
+    def __init__(self, source, *arguments, **popen):
         code = "import os, sys, russet\n" + textwrap.dedent(source)
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        super().__init__([sys.executable, "-uc", code, *map(str, arguments)], text=True, **pipes)
+        super().__init__(
+            [sys.executable, "-uc", code, *map(str, arguments)], text=True, **pipes, **popen
+        )
 
     def line(self):
         line = self.stdout.readline()
