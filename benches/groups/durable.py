@@ -47,8 +47,8 @@ def owner_elsewhere(path, appendfsync):
 
 def measure(run):
     """Each row has a directory to itself, so that no other store is syncing or rewriting."""
-    for appendfsync in ("everysec", "always"):
-        for place, least in [("In the owner", 10), ("From another process", 1)]:
+    for appendfsync, owners_floor in [("everysec", 25), ("always", 10)]:
+        for place, least in [("In the owner", owners_floor), ("From another process", 1)]:
             with contextlib.ExitStack() as stack:
                 path = stack.enter_context(tempfile.TemporaryDirectory())
                 server = Server("redis", appendonly="yes", appendfsync=appendfsync)

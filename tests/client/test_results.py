@@ -164,8 +164,39 @@ async def piped(client, transaction):
     return [first, raised, aborted, await outcome(client.get, "k"), await outcome(client.flushall)]
 
 
+async def each_in_a_batch(client, transaction):
+    found = []
+    for name, args, options in CALLS:
+        # These two would end the transaction, or leave its replies unread.
+        if args[:1] != ("EXEC",) and args != ("binary",):
+            pipe = client.pipeline(transaction=transaction).ping()
+            found.append((name, await outcome(stack_and_execute, pipe, name, args, options)))
+    return found
+
+
+async def stack_and_execute(pipe, name, args, options):
+    stacked = getattr(pipe, name)(*args, **options)
+    if inspect.iscoroutine(stacked):
+        await stacked
+    results = pipe.execute()
+    return await results if inspect.isawaitable(results) else results
+
+
+async def watched(client):
+    pipe, found = client.pipeline(), []
+    for is_touched in (False, True):
+        found += [await outcome(pipe.watch, "w"), await outcome(pipe.get, "w")]
+        if is_touched:
+            found.append(await outcome(client.set, "w", "other"))
+        pipe.multi()
+        found += [await outcome(pipe.set("w", 1).get("w").execute), len(pipe)]
+    return [*found, await outcome(pipe.get("w").execute), await outcome(client.flushall)]
+
+
 async def everything(client):
-    found = await one_by_one(client) + await piped(client, True) + await piped(client, False)
+    found = await one_by_one(client) + await watched(client)
+    for transaction in (True, False):
+        found += await piped(client, transaction) + await each_in_a_batch(client, transaction)
     await client.aclose() if hasattr(client, "aclose") else client.close()
     return found
 

@@ -1,5 +1,6 @@
 import pytest
 
+from russet._core import Origin
 from russet.configuration.command_line import settings_from_arguments
 from russet.engine.catalog import configured_catalog
 from russet.engine.engine import Engine
@@ -34,7 +35,7 @@ def test_effects_carry_the_declared_name():
 
 def test_a_log_or_a_master_may_use_either_name():
     client = EngineClient(renaming("set put", "del ''"))
-    client.connection.replaying = True
+    client.connection.origin = Origin.REPLAY
     assert client.pipeline([("SET", "a", 1), ("PUT", "b", 1), ("DEL", "a", "b")]) == [OK, OK, 2]
 
 

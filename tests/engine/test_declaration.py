@@ -8,7 +8,7 @@ from russet.engine.keys import Counted
 
 UNLISTED = (
     Flag.ANY | Flag.COMPOUND | Flag.KEYED | Flag.MAY_REPLICATE | Flag.SENTINEL | Flag.PROTECTED
-) | Flag.TOUCHES_ARBITRARY_KEYS
+) | (Flag.TOUCHES_ARBITRARY_KEYS | Flag.NEVER_QUEUED)
 CATALOG = standard_catalog()
 COMMANDS = [c for top in CATALOG.commands.values() for c in (top, *CATALOG.subcommands(top))]
 

@@ -125,8 +125,8 @@ def logged(open_data, directory):
     return directory
 
 
-def test_damage_to_the_framing_in_the_middle_of_a_log_is_found(open_data, directory):
-    with open_data(appendonly="yes") as client:
+def test_damage_to_the_framing_of_a_log_without_checksums_is_found(open_data, directory):
+    with open_data(appendonly="yes", aof_checksum="no") as client:
         client.pipeline([["SET", "~", "~" * 12], ["MULTI"], ["SET", "~", "~"], ["DEL", "~"]])
         client.pipeline([["EXEC"], ["SET", "last", 1]])
     path = directory / INCREMENTAL
@@ -149,7 +149,7 @@ def test_damage_to_the_framing_in_the_middle_of_a_log_is_found(open_data, direct
         (BASE, lambda data: data[: data.rindex(b"*6\r\n")], "ends too soon"),
         (BASE, lambda data: data[: data.rindex(b"\r\nSELECT") - 6], "ends too soon"),
         (BASE, lambda data: b"", "cut short at offset 0"),
-        (INCREMENTAL, lambda data: data[:30] + bytes(40) + data[70:], "at offset 23"),
+        (INCREMENTAL, lambda data: data[:47] + bytes(40) + data[87:], "at offset 40"),
         (INCREMENTAL, lambda data: to_request(["NOSUCH"]) + data, "NOSUCH fails"),
         (MANIFEST, lambda data: b"", "lists no file"),
         (MANIFEST, lambda data: data[:-9], "line 2 is malformed"),

@@ -1,5 +1,7 @@
 """A limit on the size of a server's files stands for a full disk."""
 
+import select
+
 import psutil
 import pytest
 
@@ -42,7 +44,7 @@ def test_nothing_is_acknowledged_that_the_log_lacks(start_server, open_data, dir
     with server.client() as client:
         acknowledged = write_until_refused(client)
         assert client("GET", 0) == VALUE
-        assert is_misconf(client("EVAL", "return redis.call('incr', 'n')", 0))
+        assert is_misconf(client("EVAL", "return redis.call('set', 'n', ARGV[1])", 0, VALUE))
         assert info_fields(client)["aof_last_write_status"] == "err"
     server.kill()
     assert open_data(appendonly="yes")("EXISTS", *acknowledged) == len(acknowledged)
@@ -59,6 +61,72 @@ def test_the_log_goes_on_once_there_is_room(start_server, open_data, directory, 
         digest = client("DEBUG", "DIGEST")
     server.kill()
     assert open_data(appendonly="yes")("DEBUG", "DIGEST") == digest
+
+
+@pytest.mark.parametrize("wrapping", ["none", "transaction", "script"])
+def test_a_pop_that_is_refused_takes_nothing(start_server, open_data, directory, wrapping):
+    requests = {
+        "none": [["LPOP", "jobs"]],
+        "transaction": [["MULTI"], ["LPOP", "jobs"], ["EXEC"]],
+        "script": [["EVAL", "return redis.call('lpop', 'jobs')", 0]],
+    }[wrapping]
+    server = start_server(directory=directory, appendonly="yes")
+    with server.client() as client:
+        client("RPUSH", "jobs", *range(1000))
+        limit_files(server, int(info_fields(client)["aof_current_size"]) + 6000)
+        replies = client.pipeline(requests * 1000)[len(requests) - 1 :: len(requests)]
+        delivered = sum(not isinstance(reply, Error) for reply in replies)
+        assert 0 < delivered == 1000 - client("LLEN", "jobs") < 1000
+    server.kill()
+    assert open_data(appendonly="yes")("LLEN", "jobs") == 1000 - delivered
+
+
+OUTGROWS_ITS_ROOM = "redis.call('set', 'k', string.rep('x', 100000)) return 1"
+
+
+def test_a_reply_is_held_while_the_log_lacks_its_write(start_server, open_data, directory):
+    server = start_server(directory=directory, appendonly="yes")
+    limit_files(server, ROOM)
+    with server.client() as client, server.client() as other:
+        client.send("EVAL", OUTGROWS_ITS_ROOM, 0)
+        eventually(lambda: is_misconf(other("PING")))
+        assert is_misconf(other("SET", "a", 1))
+        assert not select.select([client.socket], [], [], 0)[0]
+        limit_files(server)
+        assert client.read() == 1
+    server.kill()
+    assert open_data(appendonly="yes")("EXISTS", "k", "a") == 1
+
+
+@pytest.mark.parametrize(
+    ("ending", "outcome"),
+    [
+        ("limit(-1)", "1"),
+        ("pass", "TimeoutError"),
+        ("log_writer._LONGEST_EMBEDDED_HOLD = 0", "ConnectionError"),
+        ("store.close()", "ConnectionError"),
+    ],
+)
+@pytest.mark.parametrize("call", ["r.eval(*script)", "r.pipeline().blpop('q', 1).eval(*script)"])
+def test_how_a_held_call_to_a_store_ends(directory, start_program, ending, outcome, call):
+    source = f"""
+        import concurrent.futures, contextlib, logging, resource, time
+        from russet.persistence import log_writer
+        logging.disable()
+        limit = lambda size: resource.setrlimit(resource.RLIMIT_FSIZE, (size, -1))
+        store, script = russet.Store(sys.argv[1], rdbcompression="no"), (sys.argv[2], 0)
+        r = russet.Redis(store=store, socket_timeout={0.2 if ending == "pass" else None})
+        r.ping(), limit({ROOM})
+        call = lambda: {call}{".execute()[1]" * ("pipeline" in call)}
+        held = concurrent.futures.ThreadPoolExecutor().submit(call)
+        while russet.Redis(store=store).info()["aof_last_write_status"] == "ok":
+            time.sleep(0.01)
+        with contextlib.suppress(OSError):
+            {ending}
+        print(type(held.exception()).__name__ if held.exception() else held.result())
+        os._exit(0)
+    """
+    assert start_program(source, directory, OUTGROWS_ITS_ROOM).finish() == [outcome]
 
 
 def test_a_failed_rewrite_leaves_the_log_whole(start_server, open_data, directory):

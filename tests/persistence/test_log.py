@@ -136,7 +136,7 @@ def test_names_and_timestamps_follow_the_settings(open_data, directory):
     names = {"appenddirname": "the log", "appendfilename": 'a "b"', "appendonly": "yes"}
     with open_data(**names, aof_timestamp_enabled="yes") as client:
         client("SET", "a", 1)
-    assert (directory / 'the log/a "b".1.incr.aof').read_bytes().startswith(b"#TS:1800000000\r\n")
+    assert b"\n#TS:1800000000\r\n*" in (directory / 'the log/a "b".1.incr.aof').read_bytes()
     assert open_data(**names)("GET", "a") == b"1"
 
 
@@ -169,7 +169,7 @@ def test_waitaof_needs_the_log(open_data):
 
 def test_annotations_are_handed_back_at_the_next_start(open_data, directory):
     with open_data(appendonly="yes") as client:
-        client.engine.part(Persistence).log.head_annotations = lambda: [b"carried over"]
+        client.engine.part(Persistence).log.head_annotations = lambda: b"#carried over\r\n"
         client("BGREWRITEAOF")
         client.finish_jobs()
     with (directory / "appendonlydir/appendonly.aof.2.incr.aof").open("ab") as file:

@@ -26,7 +26,7 @@ def test_a_cut_at_any_byte_keeps_what_came_before_and_what_is_written_after(
         digests = {0: client("DEBUG", "DIGEST")}
         for unit in UNITS:
             client.pipeline(unit)
-            digests[path.stat().st_size] = client("DEBUG", "DIGEST")
+            digests[path.read_bytes().rindex(b"#CRC")] = client("DEBUG", "DIGEST")
     whole, side = path.read_bytes(), path.with_name(f"{path.name}.removed-1")
     for cut in range(len(whole) + 1):
         path.write_bytes(whole[:cut])
@@ -77,7 +77,7 @@ def test_a_command_that_does_not_fit_the_data_is_passed_over(open_data, director
     with open_data(appendonly="yes") as client:
         client.pipeline([["DEBUG", "POPULATE", 1], ["RENAME", "key:0", "b"], ["SET", "c", 1]])
     assert open_data(appendonly="yes")("KEYS", "*") == [b"c"]
-    assert "RENAME fails (ERR no such key) at offset 23" in caplog.text
+    assert "RENAME fails (ERR no such key) at offset 40" in caplog.text
 
 
 def write_log(directory, units):

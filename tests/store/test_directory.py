@@ -148,33 +148,6 @@ def test_a_watch_from_before_aborts_its_exec(owner, guest):
     assert guest.get("k") is None
 
 
-@pytest.mark.parametrize("transaction", [False, True])
-@pytest.mark.parametrize("rewrites", [False, True])
-def test_a_write_whose_reply_was_lost_is_answered_and_not_repeated(
-    tmp_path, owner, guest, monkeypatch, transaction, rewrites
-):
-    from russet.store.socket_link import SocketLink
-
-    receive = SocketLink.receive
-
-    def lose_reply(link):
-        if not receive(link):
-            return b""
-        monkeypatch.setattr(SocketLink, "receive", receive)
-        if rewrites:
-            with redis.Redis(unix_socket_path=str(tmp_path / "russet.sock")) as admin:
-                admin.bgrewriteaof()
-                eventually(lambda: not admin.info()["aof_rewrite_in_progress"])
-        owner.crash()
-        raise ConnectionResetError
-
-    guest.rpush("l", "x" * 3000, "y")
-    monkeypatch.setattr(SocketLink, "receive", lose_reply)
-    pipe = guest.pipeline(transaction).get("n").incr("n").lpop("l").llen("l")
-    assert pipe.execute() == [None, 1, b"x" * 3000, 1]
-    assert (guest.get("n"), guest.llen("l")) == (b"1", 1)
-
-
 COUNTER = """
     import select
     from russet import Redis

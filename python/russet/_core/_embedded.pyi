@@ -1,10 +1,7 @@
-from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeVar, TypeVarTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
 
 from russet._core._dispatch import ConnectionCore
-
-_T = TypeVar("_T")
-_Ts = TypeVarTuple("_Ts")
 
 class Decoder:
     def __new__(
@@ -20,18 +17,21 @@ class ReplyBuffer:
 class HotMethods:
     """Its get, set, hset, zadd and lpush are left out, so that redis-py's signatures hold."""
 
+    _is_pipeline: bool
+
 class PythonTime:
     def __call__(self) -> float: ...
 
 class Shortcut:
     def __init__(self, relay: Callable[[bytes], object] | None = None) -> None: ...
     def lend(
-        self, connection: ConnectionCore, decoder: Decoder, confirm: Callable[[], object] | None
+        self,
+        connection: ConnectionCore,
+        decoder: Decoder,
+        confirm: Callable[[int, Any, BaseException | None], object],
     ) -> None: ...
     def withdraw(self) -> None: ...
     def execute(
         self, callbacks: Mapping[Any, Any], request: tuple[object, ...], options: dict[str, Any]
     ) -> Any: ...
-
-def restore_signal_handlers() -> None: ...
-def uninterrupted(function: Callable[[*_Ts], _T], /, *arguments: *_Ts) -> _T: ...
+    def run_batch(self, commands: Sequence[object], is_transaction: bool) -> Any: ...

@@ -9,6 +9,7 @@ import redis.asyncio
 from russet._core import Shortcut, monotonic
 from russet.client.async_connection import AsyncEmbeddedPool, Turns
 from russet.client.options import sort_options
+from russet.client.pipelines import AsyncPipeline
 from russet.store.store import Store
 from russet.store.targets import Target
 
@@ -39,6 +40,14 @@ class Redis(redis.asyncio.Redis):
         await super().aclose(close_connection_pool)
         if self._own_store:
             await asyncio.to_thread(self._own_store._rest)
+
+    def pipeline(self, transaction: bool = True, shard_hint: str | None = None) -> AsyncPipeline:
+        """Gather commands to run together: with `transaction`, between MULTI and EXEC."""
+        pool, callbacks = self.connection_pool, self.response_callbacks
+        pipeline = AsyncPipeline(pool, callbacks, transaction, shard_hint)
+        pipeline._shortcut, pipeline._is_pipeline = self._shortcut, True
+        pipeline._turns = self._turns
+        return pipeline
 
     async def execute_command(self, *args: Any, **options: Any) -> Any:
         # Before the command and not after it, where a cancellation would lose its result.

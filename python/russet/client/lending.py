@@ -4,13 +4,16 @@ State that a caller sets up there, by SELECT or AUTH say, thus holds for its lat
 does with a server.
 """
 
+import asyncio
 import codecs
 import contextlib
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from russet._core import Shortcut
 from russet.client.parser import AsyncParser, Linked, SyncParser
@@ -22,12 +25,16 @@ from russet.store.socket_link import SocketLink
 if TYPE_CHECKING:
     from russet.client.connection import EmbeddedConnection
 
+T = TypeVar("T")
+
 
 def lend(shortcut: Shortcut, connection: Linked, parser: SyncParser | AsyncParser) -> None:
     """Due before a connection goes back to its pool. Whoever takes one out withdraws the loan."""
     if isinstance(link := _lendable_link(connection, parser), LocalLink):
-        may_wait = isinstance(parser, SyncParser)
-        shortcut.lend(link.connection, parser.decoder, _confirmer(link) if may_wait else None)
+        confirm = _confirm if isinstance(parser, SyncParser) else _confirm_off_the_loop
+        shortcut.lend(
+            link.connection, parser.decoder, partial(confirm, link, connection.socket_timeout)
+        )
 
 
 class Relay:
@@ -68,11 +75,20 @@ def _lendable_link(connection: Linked, parser: SyncParser | AsyncParser) -> Link
     return connection.link.link if isinstance(connection.link, ResumingLink) else connection.link
 
 
-def _confirmer(link: LocalLink) -> Callable[[], None]:
-    def confirm() -> None:
-        try:
-            link.confirm()
-        except OSError as error:
-            raise RedisConnectionError(str(error)) from error
+def _confirm(
+    link: LocalLink, seconds: float | None, offset: int, result: T, error: BaseException | None
+) -> T:
+    """Give a call's outcome once its write is in the log."""
+    try:
+        link.confirm(offset, seconds)
+    except OSError as cause:
+        link.close()
+        kind = RedisTimeoutError if isinstance(cause, TimeoutError) else RedisConnectionError
+        raise kind(str(cause)) from cause
+    if error:
+        raise error
+    return result
 
-    return confirm
+
+async def _confirm_off_the_loop(*arguments: Any) -> Any:
+    return await asyncio.to_thread(_confirm, *arguments)

@@ -7,6 +7,7 @@ import redis
 from russet._core import HotMethods, Shortcut
 from russet.client.connection import EmbeddedPool
 from russet.client.options import sort_options
+from russet.client.pipelines import Pipeline
 from russet.store.store import Store
 from russet.store.targets import Target
 
@@ -65,6 +66,12 @@ class Redis(HotMethods, redis.Redis):
         super().close()
         if self._own_store:
             self._own_store._rest()
+
+    def pipeline(self, transaction: bool = True, shard_hint: Any = None) -> Pipeline:
+        """Gather commands to run together: with `transaction`, between MULTI and EXEC."""
+        pipeline = Pipeline(self.connection_pool, self.response_callbacks, transaction, shard_hint)
+        pipeline._shortcut, pipeline._is_pipeline = self._shortcut, True
+        return pipeline
 
     def execute_command(self, *args: Any, **options: Any) -> Any:
         result = self._shortcut.execute(self.response_callbacks, args, options)

@@ -20,7 +20,7 @@ from russet.engine.flags import Flag
 from russet.engine.policy import Gate, Request, Stage
 from russet.engine.pubsub import PubSub
 from russet.engine.replies import CommandError, Reply
-from russet.engine.transaction import Transactions
+from russet.engine.transaction import Transactions, queued_requests
 
 _WRITE, _ASKING = int(Flag.WRITE), int(Flag.ASKING)
 _CROSS_SLOT = "CROSSSLOT Keys in request don't hash to the same slot"
@@ -67,7 +67,7 @@ class Router:
     def _note_request(self, request: Request) -> None:
         """ASKING holds for one request, be that a whole transaction or one that has to wait."""
         client = request.connection
-        if self._asking[client] and not (client.transaction or client.wait):
+        if self._asking[client] and not (client.in_transaction or client.wait):
             self.set_asking(client, False)
         else:
             self._asking[client] = True
@@ -77,9 +77,7 @@ class Router:
         if request.command.name != "exec":
             if refusal := self._refusal(client, [request], request.flags):
                 raise CommandError(refusal)
-        elif client.transaction and (
-            refusal := self._refusal(client, client.transaction.queue, request.flags)
-        ):
+        elif refusal := self._refusal(client, queued_requests(client), request.flags):
             # Clients must see the redirection itself, and not an EXECABORT around it.
             self._engine.part(Transactions).end(client)
             return Reply.error(refusal)

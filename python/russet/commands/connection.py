@@ -45,14 +45,14 @@ def echo(call: Connection, message: bytes) -> bytes:
     return message
 
 
-@command(_ALWAYS, syntax="")
+@command(f"{_ALWAYS} never_queued", syntax="")
 def quit_(call: Connection, *ignored: bytes) -> Reply:
     """Close the connection."""
     call.close()
     return OK
 
 
-@command(_ALWAYS)
+@command(f"{_ALWAYS} never_queued")
 def reset(call: Connection) -> Reply:
     """Return the connection to the state of a new one."""
     call.reset()

@@ -24,6 +24,7 @@ _UNLISTED = (
     | Flag.ONLY_SENTINEL
     | Flag.PROTECTED
     | Flag.TOUCHES_ARBITRARY_KEYS
+    | Flag.NEVER_QUEUED
 )
 _LISTED_FIRST = (Flag.WRITE, Flag.READONLY, Flag.DENYOOM, Flag.ADMIN, Flag.PUBSUB, Flag.NOSCRIPT)
 _LISTED = [*_LISTED_FIRST, *(f for f in Flag if f not in _UNLISTED and f not in _LISTED_FIRST)]

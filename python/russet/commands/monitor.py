@@ -87,7 +87,7 @@ def _describe(connection: Connection) -> Fields:
 @command("admin noscript loading stale")
 def monitor(call: Connection) -> Reply:
     """Be told of every command that the server runs from now on."""
-    if call.engine.depth > 1:
+    if call.engine.is_nested:
         raise CommandError("ERR MONITOR isn't allowed for DENY BLOCKING client")
     if is_monitor(call):
         return NO_REPLY

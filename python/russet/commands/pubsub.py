@@ -50,7 +50,7 @@ def psubscribe(call: Connection, *patterns: bytes) -> Reply:
 @command(_JOIN, keys("not_key"), arity=-2)
 def ssubscribe(call: Connection, *shardchannels: bytes) -> Reply:
     """Receive the messages of shard channels."""
-    if call.engine.depth > 1:
+    if call.engine.is_nested:
         raise CommandError("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client")
     return _join(call, call.engine.part(PubSub).shard_channels, shardchannels)
 

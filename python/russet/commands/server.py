@@ -15,7 +15,7 @@ def time(call: Connection) -> list[str]:
     """Give the Unix time, as seconds and microseconds."""
     engine = call.engine
     # The clock stands still in a transaction or a script.
-    microseconds = engine.keyspace.now * 1000 if engine.depth > 1 else engine.microseconds()
+    microseconds = engine.keyspace.now * 1000 if engine.is_nested else engine.microseconds()
     return [str(part) for part in divmod(microseconds, 1_000_000)]
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def may_wait(connection: "Connection") -> bool:
     """Not inside a transaction or a script, and not while repeating a log or a master."""
-    return connection.engine.depth == 1 and not connection.replaying
+    return not (connection.engine.is_nested or connection.replaying)
 
 
 class Wait:

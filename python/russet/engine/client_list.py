@@ -39,7 +39,7 @@ def age_seconds(connection: Connection) -> int:
 
 
 def queued_bytes(connection: Connection) -> int:
-    return connection.transaction.size if connection.transaction else 0
+    return connection.queue_size[1]
 
 
 def buffered_bytes(connection: Connection) -> int:
@@ -48,7 +48,7 @@ def buffered_bytes(connection: Connection) -> int:
 
 def _own_flags(connection: Connection) -> str:
     states = {
-        "x": connection.transaction,
+        "x": connection.in_transaction,
         "b": connection.wait,
         "d": connection.engine.part(Transactions).is_touched(connection),
         "c": connection.closing,
@@ -60,7 +60,7 @@ def _own_flags(connection: Connection) -> str:
 
 
 def _own_fields(connection: Connection) -> dict[str, object]:
-    last, transaction = connection.last_command, connection.transaction
+    last = connection.last_command
     return {
         "id": connection.id,
         "addr": connection.address,
@@ -74,7 +74,7 @@ def _own_fields(connection: Connection) -> dict[str, object]:
         "sub": 0,
         "psub": 0,
         "ssub": 0,
-        "multi": len(transaction.queue) if transaction else -1,
+        "multi": connection.queue_size[0] if connection.in_transaction else -1,
         "watch": len(connection.engine.part(Transactions).watched.get(connection, ())),
         "qbuf": connection.input_size,
         # Requests run in place and replies share one buffer, so Redis's other buffers are empty.

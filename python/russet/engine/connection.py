@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from russet.engine.blocking import Wait
     from russet.engine.engine import Engine
     from russet.engine.pubsub import Subscriptions
-    from russet.engine.transaction import Transaction
 
 log = logging.getLogger("russet")
 
@@ -37,8 +36,6 @@ class Connection(ConnectionCore):
         self.no_evict = False
         self.user: User | None = None
         """`None` if nothing that it does is checked."""
-        self.restricted = False
-        """Whether there is anything that its user may not do."""
         self.peer: Literal["replica", "master"] | None = None
         """What is at the other end of a replication link."""
         self.created = monotonic()
@@ -50,7 +47,6 @@ class Connection(ConnectionCore):
         self.caller: Connection | None = None
         """Set on the connection that a script's commands run on: the client that ran the script."""
         self.wait: Wait | None = None
-        self.transaction: Transaction | None = None
         self.subscriptions: Subscriptions | None = None
         """`None` unless it has at least one."""
         self.notify_transport: Callable[[], object] = _nothing

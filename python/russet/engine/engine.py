@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self, TypeAlias, TypeVar
 
-from russet._core import EngineCore, Keyspace, monotonic
+from russet._core import EngineCore, Keyspace, LogAppender, monotonic
+from russet.engine.acl.permissions import refusal_at_exec
 from russet.engine.blocking import BlockedClients
 from russet.engine.catalog import Catalog, standard_catalog
 from russet.engine.connection import Connection
@@ -23,7 +24,7 @@ from russet.engine.policy import Gate, Hooks, Observer, Request, SlowRequest, St
 from russet.engine.replies import NO_REPLY, CommandError, Value
 from russet.engine.settings import Settings
 from russet.engine.timers import Timers
-from russet.engine.transaction import refuse
+from russet.engine.transaction import NO_MULTI_GATE, Transactions, refuse
 
 log = logging.getLogger("russet")
 
@@ -96,6 +97,7 @@ class Engine(EngineCore):
         self.on_flush_all: list[Callable[[], object]] = []
         self.on_shutdown: list[Callable[[], object]] = []
         self._slow_listeners: dict[SlowListener, int] = {}
+        self._log: LogAppender | None = None
         self._effect_sinks: tuple[Callable[[bytes], object], ...] = ()
         self._parts: dict[type[Part], Any] = {}
         self._connection_ids = itertools.count(1)
@@ -127,13 +129,16 @@ class Engine(EngineCore):
                 greet(connection)
             return connection
 
+    def set_log(self, appender: LogAppender | None) -> None:
+        self._log = appender
+        self.route_effects(appender, bool(self._effect_sinks))
+
     def set_effect_sink(self, sink: Callable[[bytes], object], attached: bool) -> None:
-        """Start or stop handing the stream of effects to a log or to replicas."""
+        """Start or stop handing on the stream of effects, as to replicas."""
         self.flush_effects()
         others = tuple(other for other in self._effect_sinks if other != sink)
         self._effect_sinks = (*others, sink) if attached else others
-        self.keyspace.set_effects_enabled(bool(self._effect_sinks))
-        self.keyspace.forget_selection()
+        self.route_effects(self._log, bool(self._effect_sinks))
 
     def listen_for_slow(self, listener: SlowListener, nanoseconds: int | None) -> None:
         """Tell a listener of the commands that take at least so long or, with `None`, of none."""
@@ -180,9 +185,13 @@ class Engine(EngineCore):
     def _work_unless_busy(self, work: Callable[[], object]) -> None:
         """The driver must not wait for an overdue script: it has clients to answer."""
         with self.lock:
-            if not self.busy:
-                with self.working():
-                    work()
+            if self.busy:
+                return
+            self.begin()
+            try:
+                work()
+            finally:
+                self.settle()
 
     def _tick(self) -> None:
         if not self._sweep_is_scheduled:
@@ -201,20 +210,33 @@ class Engine(EngineCore):
     def admit(self, connection: Connection, command: Command, argv: list[bytes]) -> Value:
         """What policy answers in a request's place, if anything."""
         gates = connection.gates.attached
+        more: tuple[Gate, ...] = (NO_MULTI_GATE,) if connection.in_transaction else ()
         is_of_interest = self.gated_flags & command.bits or self.out_of_memory
-        if is_of_interest and self.depth == 1 and not connection.replaying:
-            shared = self.gates.attached + ((_MEMORY_GATE,) if self.out_of_memory else ())
-            if shared:
-                gates = tuple(sorted(gates + shared, key=by_stage))
-        flags = command.request_flags(connection, argv) if command.request_flags else command.bits
-        request = Request(connection, command, argv, flags)
+        if is_of_interest and not (self.is_nested or connection.replaying):
+            more += self.gates.attached + ((_MEMORY_GATE,) if self.out_of_memory else ())
+        if more:
+            gates = tuple(sorted(gates + more, key=by_stage))
+        request = Request.of(connection, command, argv)
         try:
             for gate in gates:
-                if gate.flags & flags and (verdict := gate.check(request)) is not None:
+                if gate.flags & request.flags and (verdict := gate.check(request)) is not None:
                     return verdict
         except CommandError as error:
             return refuse(connection, command, str(error))
         return None
+
+    def unwatch(self, connection: Connection) -> bool:
+        return self.part(Transactions).unwatch(connection)
+
+    def recheck(self, connection: Connection, argv: list[bytes]) -> Value:
+        """What answers in the place of a queued command, if its user may no longer run it."""
+        command = self.table.find(argv)
+        return refusal_at_exec(Request.of(connection, command, argv)) if command else None
+
+    def refuse_for_clock(
+        self, connection: Connection, command: Command | None, error: Exception
+    ) -> Value:
+        return refuse(connection, command, f"ERR the store's clock failed: {error!r}")
 
     def refuse_malformed(
         self, connection: Connection, command: Command | None, argv: list[bytes]

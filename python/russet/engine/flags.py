@@ -36,6 +36,8 @@ class Flag(IntFlag):
     MOVABLEKEYS = auto()
     ALLOW_BUSY = auto()
     TOUCHES_ARBITRARY_KEYS = auto()
+    NEVER_QUEUED = auto()
+    """It runs at once inside MULTI too."""
 
 
 ACL_CATEGORIES = (

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from operator import attrgetter
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 from russet.engine.declaration import Command
 from russet.engine.flags import Flag
@@ -36,7 +36,7 @@ class Stage(IntEnum):
     BUSY = auto()
     REPLICA_LINK = auto()
     PAUSE = auto()
-    QUEUE = auto()
+    STAND_IN = auto()
 
 
 @dataclass(slots=True)
@@ -46,6 +46,11 @@ class Request:
     argv: list[bytes]
     flags: int
     """Those of the command; for a compound one, those of what it would run."""
+
+    @classmethod
+    def of(cls, connection: "Connection", command: Command, argv: list[bytes]) -> Self:
+        flags = command.request_flags(connection, argv) if command.request_flags else command.bits
+        return cls(connection, command, argv, flags)
 
 
 @dataclass(slots=True)
@@ -113,5 +118,6 @@ class Hooks(Generic[Hook]):
                 hooks.sort(key=by_stage)
         self.attached = tuple(hooks)
         for each in hooks:
-            mask |= each.flags if each.flags == _PROTECTED else each.flags | _COMPOUND
+            sees_compound = isinstance(each, Gate) and each.flags != _PROTECTED
+            mask |= each.flags | _COMPOUND if sees_compound else each.flags
         setattr(self._owner, self._mask, mask)

@@ -144,7 +144,7 @@ class Tracking(Part):
 
     def _end_exemption(self, connection: Connection, command: Command, argv: list[bytes]) -> None:
         # A whole transaction or script counts as one command.
-        if self.engine.depth > 1 or connection.transaction or command.name.startswith("client|"):
+        if self.engine.is_nested or connection.in_transaction or command.name.startswith("client|"):
             return
         if cache := self.caches.get(connection):
             cache.exempt = False
@@ -165,7 +165,7 @@ class Tracking(Part):
         if not self._unheard:
             return
         # All the keys that one transaction or script changes go in one message.
-        if self.engine.depth:
+        if self.engine.in_command:
             self.engine.observers.set(self._command_end, True)
         else:
             self._broadcast()
@@ -186,7 +186,7 @@ class Tracking(Part):
     def _broadcast_when_done(
         self, connection: Connection, command: Command, argv: list[bytes]
     ) -> None:
-        if self.engine.depth == 1:
+        if not self.engine.is_nested:
             self.engine.observers.set(self._command_end, False)
             self._broadcast()
 

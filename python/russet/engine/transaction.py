@@ -1,6 +1,6 @@
-"""The state behind MULTI and WATCH."""
+"""WATCH, and what policy needs of a transaction. The Rust loop keeps the queue and runs it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from russet._core import Db
@@ -9,15 +9,12 @@ from russet.engine.flags import Flag
 from russet.engine.info import Fields, reports
 from russet.engine.part import Part
 from russet.engine.policy import Gate, Request, Stage
-from russet.engine.replies import NO_REPLY, CommandError, Reply
+from russet.engine.replies import CommandError, Reply
 
 if TYPE_CHECKING:
     from russet.engine.connection import Connection
     from russet.engine.engine import Engine
 
-_QUEUED = Reply.status("QUEUED")
-_NEVER_QUEUED = frozenset({"exec", "discard", "multi", "watch", "quit", "reset"})
-_BYTES_A_WORD = 48
 _OF_ANY = int(
     Flag.WRITE
     | Flag.READONLY
@@ -29,51 +26,31 @@ _OF_ANY = int(
 _OF_ALL = int(Flag.LOADING | Flag.STALE)
 
 
-@dataclass(slots=True)
-class Transaction:
-    queue: list[Request] = field(default_factory=list)
-    doomed: bool = False
-    """A command was refused while it was being queued."""
-    size: int = 0
-    """About how many bytes the queue takes."""
-
-    def flags(self, own: int) -> int:
-        """Those of EXEC: it writes if any of its commands does, and may run stale if all may."""
-        for request in self.queue:
-            own = (own | request.flags & _OF_ANY) & (request.flags | ~_OF_ALL)
-        return own
-
-
 class Transactions(Part):
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine)
         self.watched: dict[Connection, dict[tuple[Db, bytes], tuple[bool, int]]] = {}
         self._spoiled: set[Connection] = set()
 
-    def begin(self, connection: "Connection") -> None:
-        connection.transaction = Transaction()
-        connection.gates.set(_NO_MULTI_GATE, True)
-        connection.gates.set(_QUEUE_GATE, True)
-
-    def end(self, connection: "Connection") -> bool:
-        """Leave the transaction, and say whether every watched key is as it was."""
-        if connection.transaction:
-            connection.transaction = None
-            connection.gates.set(_NO_MULTI_GATE, False)
-            connection.gates.set(_QUEUE_GATE, False)
-        return self.unwatch(connection)
+    def end(self, connection: "Connection") -> None:
+        """Leave the transaction without running it."""
+        connection.drop_transaction()
+        self.unwatch(connection)
 
     def watch(self, connection: "Connection", key: bytes) -> None:
+        connection.is_watching = True
         watched = self.watched.setdefault(connection, {})
         if (connection.db, key) not in watched:
             watched[connection.db, key] = connection.db.watch(key)
 
     def spoil(self, connection: "Connection") -> None:
         """Go on as if a key that it watches had changed."""
+        connection.is_watching = True
         self._spoiled.add(connection)
 
     def unwatch(self, connection: "Connection") -> bool:
         """Stop watching, and say whether every key is as it was."""
+        connection.is_watching = False
         untouched = connection not in self._spoiled
         self._spoiled.discard(connection)
         for (db, key), seen in self.watched.pop(connection, {}).items():
@@ -103,14 +80,26 @@ def _report(engine: "Engine") -> Fields:
     }
 
 
+def queued_requests(connection: "Connection") -> list[Request]:
+    table = connection.engine.table
+    found = ((table.find(argv), argv) for argv in connection.queued())
+    return [Request.of(connection, command, argv) for command, argv in found if command]
+
+
+def exec_flags(own: int, queue: Sequence[Request]) -> int:
+    """EXEC writes if any of its commands does, and may run on stale data if all of them may."""
+    for request in queue:
+        own = (own | request.flags & _OF_ANY) & (request.flags | ~_OF_ALL)
+    return own
+
+
 def refuse(connection: "Connection", command: Command | None, error: str) -> Reply:
     """The reply to a request that will not run. Its transaction will not run either."""
     if command and command.name == "exec":
         connection.engine.part(Transactions).end(connection)
         reason = error.removeprefix("ERR ")
         return Reply.error(f"EXECABORT Transaction discarded because of: {reason}")
-    if connection.transaction:
-        connection.transaction.doomed = True
+    connection.doom_transaction()
     return Reply.error(error)
 
 
@@ -118,18 +107,4 @@ def _refuse_in_transaction(request: Request) -> None:
     raise CommandError("ERR Command not allowed inside a transaction")
 
 
-def _queue(request: Request) -> Reply | None:
-    transaction = request.connection.transaction
-    if transaction is None or request.command.name in _NEVER_QUEUED:
-        return None
-    if not transaction.doomed:
-        transaction.queue.append(request)
-        transaction.size += sum(map(len, request.argv)) + _BYTES_A_WORD * len(request.argv)
-        if transaction.size > request.connection.engine.query_buffer_limit:
-            request.connection.overflow("query")
-            return NO_REPLY
-    return _QUEUED
-
-
-_NO_MULTI_GATE = Gate(Stage.NO_MULTI, Flag.NO_MULTI, _refuse_in_transaction)
-_QUEUE_GATE = Gate(Stage.QUEUE, Flag.ANY, _queue)
+NO_MULTI_GATE = Gate(Stage.NO_MULTI, Flag.NO_MULTI, _refuse_in_transaction)

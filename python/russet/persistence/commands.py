@@ -46,7 +46,7 @@ def save(call: Connection) -> Reply:
 @command(_ADMIN)
 def bgsave(call: Connection, when: Literal["schedule"] | None = None) -> Reply:
     """Save a snapshot in the background."""
-    persistence, is_nested = _opened(call), call.engine.depth > 1
+    persistence, is_nested = _opened(call), call.engine.is_nested
     if persistence.saver.job:
         raise CommandError(_SAVING)
     if is_nested or (when and persistence.log.job):
@@ -73,7 +73,7 @@ def bgrewriteaof(call: Connection) -> Reply:
     persistence = _opened(call)
     if persistence.log.job:
         raise CommandError("ERR Background append only file rewriting already in progress")
-    if persistence.saver.job or call.engine.depth > 1:
+    if persistence.saver.job or call.engine.is_nested:
         persistence.log.is_scheduled = True
         return Reply.status("Background append only file rewriting scheduled")
     try:
@@ -126,7 +126,7 @@ def _keep_present_data(engine: Engine, loaded: LoadedSnapshot, merges: bool) -> 
 def debug_loadaof(call: Connection) -> Reply:
     """Replace the data with that of the log."""
     engine, append_only = call.engine, _opened(call).log
-    if engine.depth > 1:
+    if engine.is_nested:
         raise CommandError("ERR DEBUG LOADAOF cannot run inside a transaction")
     call.record_as()
     libraries, before = library_sources(engine), LoadedSnapshot(engine.keyspace, None)

@@ -1,7 +1,7 @@
 """An engine's data directory. Until it is opened, the engine lives in memory alone."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,12 +56,12 @@ class Persistence(Part):
         directory: Directory | None = None,
         embedded: bool = False,
         on_annotation: Callable[[bytes], object] = ignore_annotation,
-        head_annotations: Callable[[], Iterable[bytes]] = tuple,
+        head_annotations: Callable[[], bytes] = bytes,
     ) -> None:
         """Lock the files, load them and start the log, or raise `DataError` and hold nothing.
 
-        An `embedded` engine locks both kinds of file whatever its settings, and its callers use
-        `wait_until_durable`. Annotations are lines of the log, without the `#` and the line end.
+        An `embedded` engine locks both kinds of file whatever its settings. `on_annotation` gets
+        lines of the log without the `#` and the line end; `head_annotations` gives whole lines.
         A `directory` is what `dir` names, for a caller that holds it already.
         """
         self.saver.keeps_lock = self.log.is_embedded = embedded
@@ -90,11 +90,6 @@ class Persistence(Part):
             for notice in self.on_loaded:
                 notice()
 
-    def wait_until_durable(self, offset: int) -> None:
-        """Return once a write may be acknowledged, or raise `CommandError`. Hold no lock."""
-        if writer := self.log.writer:
-            writer.wait_until_durable(offset)
-
     def disown(self) -> None:
         """In a forked child: close what was inherited, and write and unlock nothing."""
         self.is_open = False
@@ -104,7 +99,7 @@ class Persistence(Part):
 
     def tick(self) -> None:
         # Halfway through a script, a snapshot would hold half of its writes.
-        if not self.is_open or self.engine.depth:
+        if not self.is_open or self.engine.in_command:
             return
         if monotonic() >= self._next_check:
             self._next_check = monotonic() + _SECONDS_BETWEEN_CHECKS
@@ -114,7 +109,7 @@ class Persistence(Part):
             self.saver.tick()
         if writer := self.log.writer:
             is_busy = bool(self.log.job or self.saver.job)
-            writer.skips_timed_syncs = is_busy and self.engine.settings[NO_APPENDFSYNC_ON_REWRITE]
+            writer.skip_timed_syncs(is_busy and self.engine.settings[NO_APPENDFSYNC_ON_REWRITE])
 
     def reset_stats(self) -> None:
         self.saver.track.started = self.log.track.started = 0
@@ -250,7 +245,7 @@ class Persistence(Part):
         if not self.is_open:
             return
         self.saver.cancel()
-        if self.engine.depth > 1:  # The rest of the transaction belongs in the file too.
+        if self.engine.is_nested:  # The rest of the transaction belongs in the file too.
             self.engine.timers.call_later(0, self._save_emptiness)
         elif self.engine.settings[SAVE]:
             with suppress(DataError):

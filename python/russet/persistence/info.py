@@ -37,7 +37,7 @@ def _report(engine: Engine) -> Fields:
         "aof_last_bgrewrite_status": _status(log.track.failures),
         "aof_rewrites": log.track.started,
         "aof_rewrites_consecutive_failures": log.track.failures,
-        "aof_last_write_status": _status(writer and writer.failure),
+        "aof_last_write_status": _status(writer and writer.refusal),
         "aof_last_cow_size": 0,
         "module_fork_in_progress": 0,
         "module_fork_last_cow_size": 0,
@@ -47,7 +47,7 @@ def _report(engine: Engine) -> Fields:
             "aof_current_size": log.size,
             "aof_base_size": log.size_after_rewrite,
             "aof_pending_rewrite": log.is_scheduled,
-            "aof_buffer_length": len(writer.backlog),
+            "aof_buffer_length": writer.backlog,
             "aof_pending_bio_fsync": 0,
             "aof_delayed_fsync": 0,
         }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from russet._core import Snapshot, monotonic
 from russet.engine.engine import Engine
+from russet.engine.threads import join
 
 
 class Job:
@@ -43,7 +44,7 @@ class Job:
 
     def wait(self) -> None:
         if self._thread:
-            self._thread.join()
+            join(self._thread)
         on_end, self._on_end = self._on_end, None
         if on_end:
             on_end(self)

@@ -6,7 +6,7 @@ because it is new or has missed something, the file joins it only together with 
 """
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 
 from russet.engine.atomic_file import discard
@@ -52,11 +52,11 @@ class AppendOnlyLog:
         self.is_embedded = False
         self.obstacle: str | None = None
         """Why the log's files are gone and cannot be put back."""
-        self.head_annotations: Callable[[], Iterable[bytes]] = tuple
+        self.head_annotations: Callable[[], bytes] = bytes
         self.on_synced: list[Callable[[], object]] = []
         """Called when more may be on disk, and when the log is turned off."""
         self._engine = engine
-        self._earlier_size = 0
+        self._earlier_size = self._head_size = 0
         self._lock: WriterLock | None = None
 
     @property
@@ -139,7 +139,7 @@ class AppendOnlyLog:
 
     def rewrite(self, *, at_once: bool = False) -> None:
         """Begin a rewrite or, within a transaction, schedule one."""
-        self.is_scheduled = self._engine.depth > 1
+        self.is_scheduled = self._engine.is_nested
         if self.is_scheduled:
             return
         self.track.started += 1
@@ -182,7 +182,7 @@ class AppendOnlyLog:
             self.job.cancel()
 
     def close(self) -> None:
-        self._turn_off()
+        self._turn_off(is_final=True)
         self._release()
 
     def disown(self) -> None:
@@ -209,12 +209,12 @@ class AppendOnlyLog:
             self._turn_off()
             raise
 
-    def _turn_off(self) -> None:
+    def _turn_off(self, *, is_final: bool = False) -> None:
         self.is_scheduled, self.obstacle = False, None
         self.cancel()
         writer, self.writer = self.writer, None
         if writer:
-            writer.close()
+            writer.close(is_final=is_final)
         self._release_if_idle()
 
     def _leave_lost_files(self) -> bool:
@@ -238,7 +238,13 @@ class AppendOnlyLog:
         return not is_barred
 
     def _new_writer(self) -> LogWriter:
-        self.writer = LogWriter(self._engine, self.is_embedded, self._announce)
+        self.writer = LogWriter(
+            self._engine,
+            embedded=self.is_embedded,
+            on_synced=self._announce,
+            watched=lambda: self.directory.watched(),
+            check_files=self.check_files,
+        )
         return self.writer
 
     def _announce(self) -> None:
@@ -294,8 +300,7 @@ class AppendOnlyLog:
         # A power cut must not keep the start of the next file and lose the end of this one.
         writer.sync(writer.written)
         is_whole = writer.is_listed and not (writer.backlog or writer.needs_rewrite)
-        head = b"".join(b"#%b\r\n" % line for line in self.head_annotations())
-        manifest = directory.manifest
+        head, manifest = self.head_annotations(), directory.manifest
         try:
             descriptor = directory.open_next(head) if is_whole else directory.open_draft(head)
         except OSError:
@@ -303,6 +308,7 @@ class AppendOnlyLog:
                 self._rejoin(writer, directory)
             raise
         self._earlier_size += writer.size
+        self._head_size = len(head)
         writer.switch(descriptor, is_listed=is_whole)
         return is_whole
 
@@ -344,7 +350,7 @@ class AppendOnlyLog:
         with suppress(OSError):
             sizes = self.directory.sizes()
             self._earlier_size = sum(sizes[:-1] if self.writer else sizes)
-            self.size_after_rewrite = sizes[0]
+            self.size_after_rewrite = sizes[0] + self._head_size
 
     def _release_if_idle(self) -> None:
         if not (self.writer or self.job or self.is_embedded):

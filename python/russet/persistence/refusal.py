@@ -9,15 +9,15 @@ from russet.engine.replies import CommandError
 class WriteRefusal:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._error: str | None = None
+        self.error: str | None = None
         self._gate = Gate(Stage.DISK, Flag.WRITE | Flag.FAST, self._check)
 
     def set(self, error: str | None) -> None:
-        if error != self._error:
-            self._error = error
+        if error != self.error:
+            self.error = error
             self._engine.gates.set(self._gate, error is not None)
 
     def _check(self, request: Request) -> None:
         # Health checks learn of the trouble from PING.
         if request.flags & Flag.WRITE or request.command.name == "ping":
-            raise CommandError(self._error)
+            raise CommandError(self.error)

@@ -5,7 +5,7 @@ import logging
 import shutil
 from collections.abc import Callable, Sequence
 
-from russet._core import DamageError, LoadedSnapshot, replay_log
+from russet._core import DamageError, LoadedSnapshot, Origin, replay_log
 from russet.engine.atomic_file import sync_directory, sync_file
 from russet.engine.connection import Connection
 from russet.engine.directory import Entry
@@ -39,7 +39,7 @@ def _replay_file(
 ) -> int:
     """Give the offset at which its last whole unit ends."""
     connection, start = Connection(engine), 0
-    connection.replaying = True
+    connection.origin = Origin.REPLAY
     with path.open("rb") as file:
         if is_first:
             # Later commands may yet extend a deadline that has passed by now.

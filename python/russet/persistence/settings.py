@@ -28,7 +28,7 @@ def _announce(engine: Engine, _: object) -> None:
 
 
 def _turn_log(engine: Engine, is_on: bool) -> None:
-    if is_on and engine.depth and not engine.existing(Followers):
+    if is_on and engine.in_command and not engine.existing(Followers):
         raise ValueError(IN_MEMORY)
     _announce(engine, is_on)
 
@@ -178,6 +178,13 @@ AOF_TIMESTAMP_ENABLED = Setting(
     Boolean(),
     False,
     "Whether the log notes the time each second.",
+    apply=_announce,
+)
+AOF_CHECKSUM = Setting(
+    "aof-checksum",
+    Boolean(),
+    True,
+    "Whether each write to the log ends in a checksum, on a line that Redis and Valkey skip.",
     apply=_announce,
 )
 AOF_REWRITE_INCREMENTAL_FSYNC = Setting(

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from russet._core import CommandError, DamageError, LoadedSnapshot, MasterStream, monotonic
+from russet._core import CommandError, DamageError, LoadedSnapshot, MasterStream, Origin, monotonic
 from russet.engine.acl.access import Access
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
@@ -189,7 +189,7 @@ class MasterLink:
     def _come_up(self, channel: Channel) -> None:
         engine, ends = self._engine, (channel.socket.getpeername(), channel.socket.getsockname())
         connection = engine.connect(*(show_address(end) for end in ends))
-        connection.peer, connection.replaying = "master", True
+        connection.peer, connection.origin = "master", Origin.MASTER
         connection.descriptor = channel.socket.fileno()
         connection.select(self._feed.history.db)
         engine.part(Access).sign_in(connection, None)

@@ -46,8 +46,7 @@ class LoggedPosition:
 
     def write(self, position: Position) -> None:
         if writer := self._engine.part(Persistence).log.writer:
-            self._engine.flush_effects()
-            writer.append(b"#%b%b\r\n" % (_ANNOTATION, raw(" ".join(map(str, position)))))
+            writer.annotate(b"#%b%b\r\n" % (_ANNOTATION, raw(" ".join(map(str, position)))))
 
     def read_annotation(self, line: bytes) -> None:
         if line.startswith(_ANNOTATION):

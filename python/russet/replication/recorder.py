@@ -43,7 +43,7 @@ class Recorder:
     def flush(self) -> None:
         """Bring the stream, and its offset, up to the last command that has ended."""
         self._engine.flush_effects()
-        if self._messages and self._engine.depth <= 1:
+        if self._messages and not self._engine.is_nested:
             messages, self._messages = self._messages, []
             self._send(b"".join(messages))
 

@@ -165,7 +165,7 @@ class Replication(Part):
 
     def _aux_fields(self) -> dict[str, object]:
         # Within a transaction, the data is ahead of the offset.
-        position = None if self.engine.depth > 1 else self._position()
+        position = None if self.engine.is_nested else self._position()
         return position.as_aux() if position else {}
 
     def _recall_position(self) -> None:

@@ -156,7 +156,7 @@ def _answer_as_sentinel(request: Request) -> Value:
     return 1
 
 
-GATE = Gate(Stage.QUEUE, Flag.FAST, _answer_as_sentinel)
+GATE = Gate(Stage.STAND_IN, Flag.FAST, _answer_as_sentinel)
 
 
 @reports("sentinel")

@@ -20,6 +20,7 @@ from russet._core import monotonic
 from russet.engine.atomic_file import make_private_directory
 from russet.engine.directory import Directory
 from russet.engine.settings import ConfigError, Settings
+from russet.engine.threads import join
 from russet.persistence.data import Persistence, ignore_annotation
 from russet.persistence.errors import DataError, DataInUseError, explained
 from russet.store import socket_paths
@@ -73,7 +74,6 @@ class DirectoryHome(Home):
                     self._release()
                 if not self._presence:
                     self._open(texts, clock)
-                self._check_agreement(texts, clock)
             except BaseException:
                 if not self.users:
                     self._release()
@@ -104,7 +104,7 @@ class DirectoryHome(Home):
     def _open(self, texts: Texts, clock: Clock | None) -> None:
         self._texts, self._clock, self._closed = texts, clock, threading.Event()
         self._enter()
-        self._find_owner().close()
+        self._try_to_own()
 
     def _enter(self) -> None:
         """Become a user of the directory that is at the path now."""
@@ -128,7 +128,7 @@ class DirectoryHome(Home):
         self._closed.set()
         try:
             if self._watcher:
-                self._watcher.join()
+                join(self._watcher)
             if self.host:
                 self.host.close(save=not self._held.is_removed)
         finally:
@@ -141,7 +141,9 @@ class DirectoryHome(Home):
         """Whether the files that it has open were moved or removed from the path."""
         return bool(self._presence) and not self._own_files.is_at(self.directory / _OWN_FILES)
 
-    def _check_agreement(self, texts: Texts, clock: Clock | None) -> None:
+    def agree_with_owner(self, texts: Texts, clock: Clock | None) -> None:
+        """Wait for an owner, and raise unless its settings allow these."""
+        self._find_owner().close()
         terms = self._handover.read() or Terms({})
         current = current_settings(self.host.engine) if self.host else terms.current
         found = conflicts(texts, terms.opened, current)
@@ -159,7 +161,7 @@ class DirectoryHome(Home):
                 self._is_resubscribing = True
                 for link in self._links:
                     if isinstance(link, ResumingLink):
-                        link.keep_subscribed()
+                        link.follow_takeover()
             finally:
                 self._is_resubscribing = False
 
@@ -191,12 +193,15 @@ class DirectoryHome(Home):
 
     def _watch(self) -> None:
         """Stand by to take over even while idle, for the sake of those who only know the socket."""
-        if self.users and not (self.host or self._watcher) and self.lock.acquire(blocking=False):
+        if not (self.host or self._watcher):
+            self.lock.run_within(0, self._start_watcher)
+
+    def _start_watcher(self) -> None:
+        if self.users and not (self.host or self._watcher):
             self._watcher = threading.Thread(
                 target=self._stand_by, name="russet-guest", daemon=True
             )
             self._watcher.start()
-            self.lock.release()
 
     def _stand_by(self) -> None:
         try:
@@ -208,8 +213,11 @@ class DirectoryHome(Home):
             log.error("Cannot take over %s: %s", self.directory, error)
 
     def _try_to_own(self) -> bool:
-        if not self.lock.acquire(blocking=False):
-            return False
+        return self.lock.run_within(0, self._take_seat) and self.host is not None
+
+    def _take_seat(self) -> None:
+        if self._seat and not self.host:
+            raise ConnectionRefusedError("the store's clock called it while it was opening")
         try:
             if not (self.host or self._closed.is_set()):
                 if self._own_files.is_removed and (self.directory / _OWN_FILES).exists():
@@ -218,11 +226,9 @@ class DirectoryHome(Home):
                     self._seat = (self._own_files / "owner.lock").open("a+b")
                 if _try_to_lock(self._seat):
                     self.host = self._start_host()
-            return self.host is not None
         finally:
             if not self.host:
                 self._leave_seat()
-            self.lock.release()
 
     def _leave_seat(self) -> None:
         seat, self._seat = self._seat, None
@@ -253,8 +259,10 @@ class DirectoryHome(Home):
                 host.engine.part(Persistence).open(
                     directory=self._held,
                     embedded=True,
-                    on_annotation=receipts.read_annotation if is_takeover else ignore_annotation,
-                    head_annotations=receipts.annotations,
+                    on_annotation=receipts.recovered.read_annotation
+                    if is_takeover
+                    else ignore_annotation,
+                    head_annotations=receipts.lines,
                 )
                 return
             except DataInUseError:

@@ -10,6 +10,7 @@ import uvloop
 from russet._core import monotonic
 from russet.engine.engine import Engine
 from russet.engine.startup import Phase, run_phase
+from russet.engine.threads import join, wait_for
 from russet.server.server import Server
 from russet.store.bell import Bell
 
@@ -37,12 +38,16 @@ class Driver:
     def server(self) -> Server:
         """Start serving, if it has not. The caller must not hold the engine lock."""
         self.want_server()
-        return self._serving.result()
+        return (
+            self._serving.result()
+            if self._serving.done()
+            else wait_for(self.thread, self._serving.result)
+        )
 
     def stop(self) -> None:
         self._stopped.set_result(None)
         self._roused.ring()
-        self.thread.join()
+        join(self.thread)
 
     def _run(self) -> None:
         try:

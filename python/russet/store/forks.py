@@ -1,10 +1,9 @@
 """Carrying open stores across a fork. The child becomes a guest of its parent."""
 
-import contextlib
 import os
 import threading
 
-from russet._core import restore_signal_handlers
+from russet._core import ShieldedLock, forget_other_threads
 from russet.store.home import ADMISSION, HOMES
 from russet.store.socket_link import drop_inherited_sockets
 
@@ -13,26 +12,35 @@ _forking = threading.local()
 
 def _before() -> None:
     # With these held, no descriptor is opened that the child would not know to drop.
-    _forking.locks = locks = contextlib.ExitStack()
+    _forking.locks = []
     ADMISSION.acquire()
     for home in sorted(HOMES, key=id):
         home.prepare_for_fork()
-        locks.enter_context(home.lock)
+        _hold(home.lock)
         if home.host:
-            locks.enter_context(home.host.engine.lock)
+            _hold(home.host.engine.lock)
+
+
+def _hold(lock: ShieldedLock) -> None:
+    lock.__enter__()
+    _forking.locks.append(lock)
 
 
 def _in_parent() -> None:
-    _forking.locks.close()
     ADMISSION.release()
+    for lock in reversed(_forking.locks):
+        lock.__exit__()
 
 
 def _in_child() -> None:
+    forget_other_threads()
     ADMISSION.release()
-    restore_signal_handlers()
     drop_inherited_sockets()
     for home in HOMES:
         home.continue_in_child()
+    for lock in _forking.locks:
+        lock.forget_other_threads()
+        lock.__exit__()
 
 
 def follow_forks() -> None:

@@ -7,6 +7,8 @@ need only outlive a process and not the machine, so nothing here is synced.
 import json
 import logging
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
 from russet.engine.acl.access import Access
@@ -25,7 +27,6 @@ from russet.store.keywords import Texts
 log = logging.getLogger("russet")
 
 _CHANGE_SETTINGS = frozenset({"config|set", "acl|setuser", "acl|deluser", "acl|load"})
-_CHANGE_SCRIPTS = frozenset({"eval", "eval_ro", "script|load", "script|flush"})
 
 
 @dataclass
@@ -68,15 +69,16 @@ class Handover:
         self._write(self._terms, json.dumps(asdict(terms)).encode())
 
         def notice(connection: Connection, command: Command, argv: list[bytes]) -> None:
-            try:
-                if command.name in _CHANGE_SCRIPTS:
-                    self._save_scripts(engine)
-                elif command.name in _CHANGE_SETTINGS:
+            if command.name in _CHANGE_SETTINGS:
+                with _at_best(command.name):
                     self._save_terms(engine, terms.opened)
-            except OSError as error:  # The command has run, so its caller is owed its reply.
-                log.warning("A takeover would not restore this %s: %s", command.name, error)
 
-        engine.observers.set(Observer(Flag.NOSCRIPT, notice), True)
+        def save_scripts() -> None:
+            with _at_best("change of scripts"):
+                self._save_scripts(engine)
+
+        engine.observers.set(Observer(Flag.ADMIN, notice), True)
+        engine.part(ScriptCache).on_change.append(save_scripts)
         engine.part(Replication).on_new_master.append(
             lambda: self._save_terms(engine, terms.opened)
         )
@@ -89,8 +91,6 @@ class Handover:
 
     def _save_scripts(self, engine: Engine) -> None:
         cached = engine.part(ScriptCache).sources
-        if cached.keys() == self._saved_scripts:
-            return
         for sha in self._saved_scripts - cached.keys():
             (self._scripts / f"{sha.decode()}.lua").unlink(missing_ok=True)
         for sha in cached.keys() - self._saved_scripts:
@@ -102,6 +102,14 @@ class Handover:
         with draft.open("wb") as file:
             file.write(content)
         draft.replace(path)
+
+
+@contextmanager
+def _at_best(change: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:  # The command has run, so its caller is owed its reply.
+        log.warning("A takeover would not restore this %s: %s", change, error)
 
 
 def current_settings(engine: Engine) -> Texts:

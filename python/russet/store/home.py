@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
+from russet._core import ShieldedLock
 from russet.engine.settings import Settings
 from russet.store import socket_paths
 from russet.store.host import Clock, Host
@@ -27,7 +28,7 @@ ADMISSION = threading.RLock()
 
 class Home(ABC):
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = ShieldedLock()
         self.host: Host | None = None
         """`None` while another process owns the data."""
         self._links = WeakGroup[Link]()
@@ -71,7 +72,7 @@ class Home(ABC):
         """Called in the parent, before any lock is taken."""
 
     def continue_in_child(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = ShieldedLock()
         host, self.host = self.host, None
         if host:
             _INHERITED.append(host)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from russet._core import PythonTime
+from russet._core import PythonTime, ShieldedLock
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.part import Shutdown
@@ -14,6 +14,7 @@ from russet.engine.replies import CommandError
 from russet.engine.settings import Settings
 from russet.engine.startup import Phase, run_phase
 from russet.persistence.data import Persistence
+from russet.persistence.log_writer import LogWriter
 from russet.replication.role import Replication
 from russet.server.server import Server
 from russet.store.driver import Driver
@@ -26,13 +27,14 @@ _LONGEST_WAIT_IN_A_FINALIZER = 0.05
 class Host:
     def __init__(self, settings: Settings, clock: Clock | None) -> None:
         self.engine = Engine(settings, clock=clock or PythonTime())
+        self.engine.lock.expect_host()
         run_phase(self.engine, Phase.CONFIGURE)
         self.engine.on_shutdown.append(self._close_on_command)
         self._driver: Driver | None = None
         self._socket_path: Path | None = None
         self._refusal = ""
         self._is_inherited = False
-        self._lifecycle = threading.RLock()
+        self._lifecycle = ShieldedLock()
         self.on_close: Callable[[], object] = lambda: None
 
     @property
@@ -89,26 +91,26 @@ class Host:
     def connect(self) -> Connection:
         if self._refusal or self._driver is None:
             self.start()
-        return self.engine.connect("embedded:0", "embedded:0")
+        return self.engine.lock.run_for_host(self.engine.connect, "embedded:0", "embedded:0")
 
     def dismiss(self, connection: Connection) -> None:
         """Close a connection. A finalizer may call this, in the middle of a command too."""
         lock = self.engine.lock
         if connection.released or self._is_inherited:
             return
-        if lock.is_mine or not lock.enter_within(_LONGEST_WAIT_IN_A_FINALIZER):
+        if lock.is_mine or not lock.run_within(_LONGEST_WAIT_IN_A_FINALIZER, connection.close):
             self.engine.timers.post(connection.close)
-            return
-        try:
-            connection.close()
-        finally:
-            lock.__exit__()
 
-    def wait_for_disk(self, offset: int) -> None:
-        try:
-            self.engine.part(Persistence).wait_until_durable(offset)
-        except CommandError as error:
-            raise OSError(str(error)) from None
+    @property
+    def log_writer(self) -> LogWriter | None:
+        persistence = self.engine.existing(Persistence)
+        return persistence.log.writer if persistence else None
+
+    def explain_loss(self) -> ConnectionResetError:
+        """Why a connection has ended."""
+        if (writer := self.log_writer) and writer.failure:
+            return ConnectionResetError(f"a write may not be on disk: {writer.failure}")
+        return ConnectionResetError("the store closed the connection")
 
     def set_offline(self, offline: bool) -> None:
         with self.engine.lock:

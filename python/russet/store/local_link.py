@@ -2,13 +2,18 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from typing import TYPE_CHECKING
 
-from russet._core import uninterrupted
+from russet._core import monotonic, uninterrupted
 from russet.store.bell import Bell
 
 if TYPE_CHECKING:
     from russet.store.host import Host
+
+_LOOK_AGAIN_SECONDS = 0.01
+"""Several threads may wait on one link for a log that is behind, so they poll."""
 
 
 class LocalLink:
@@ -19,37 +24,36 @@ class LocalLink:
         self._engine = host.engine
         self._stirred = Bell()
         self._waiter: asyncio.Future[None] | None = None
-        self.connection = uninterrupted(host.connect)
+        self.connection = host.connect()
         self.connection.notify_transport = self._stir
 
     def send(self, requests: bytes) -> None:
         if self.connection.closing:
             raise ConnectionResetError("the store closed the connection")
-        uninterrupted(self.connection.feed, requests)
+        self.connection.feed(requests)
 
     def receive(self) -> bytes:
         connection = self.connection
         self._host.check_is_ours()
         self._stirred.forget()
         if connection.input_size and not connection.suspended:
-            uninterrupted(connection.feed, b"")
+            connection.feed(b"")
         with self._engine.lock:
-            if self._awaits_disk():
-                return b""
-            output = connection.take_output()
+            output = b"" if self._awaits_disk() else connection.take_output()
         if connection.closing and not output:
-            raise ConnectionResetError("the store closed the connection")
+            raise self._host.explain_loss()
         return output
 
     def wait(self, seconds: float | None) -> None:
         if self._awaits_disk():
-            self.confirm()
+            self._wait_for_disk(self.connection.effect_offset, seconds)
         else:
             self._stirred.wait(seconds)
 
     async def ready(self) -> None:
         if self._awaits_disk():
-            return await asyncio.to_thread(self.confirm)
+            await asyncio.to_thread(self._wait_for_disk, self.connection.effect_offset, None)
+            return
         self._waiter = asyncio.get_running_loop().create_future()
         try:
             if not self._stirred.has_rung:
@@ -57,9 +61,14 @@ class LocalLink:
         finally:
             self._waiter = None
 
-    def confirm(self) -> None:
-        """Wait until this link's latest write is as safe as `appendfsync` promises."""
-        self._host.wait_for_disk(self.connection.effect_offset)
+    def confirm(self, offset: int, seconds: float | None) -> None:
+        """Wait until a write is as safe as `appendfsync` promises, or raise `OSError`."""
+        deadline = monotonic() + (math.inf if seconds is None else seconds)
+        while self._wait_for_disk(offset, deadline - monotonic()):
+            if self.connection.closing:
+                raise self._host.explain_loss()
+            if monotonic() > deadline:
+                raise TimeoutError("Timeout waiting for the store's log")
 
     def stop_sending(self) -> None:
         self.connection.closing = True
@@ -68,7 +77,15 @@ class LocalLink:
     close = stop_sending
 
     def _awaits_disk(self) -> bool:
-        return self.connection.effect_offset > self._engine.acknowledged_offset
+        return self._engine.holds_reply(self.connection.effect_offset)
+
+    def _wait_for_disk(self, offset: int, seconds: float | None) -> bool:
+        """Wait a little, and say whether the reply is still held."""
+        if writer := self._host.log_writer:
+            writer.sync_for_reply(offset)
+        if self._engine.holds_reply(offset):
+            time.sleep(min(max(math.inf if seconds is None else seconds, 0), _LOOK_AGAIN_SECONDS))
+        return self._engine.holds_reply(offset)
 
     def _stir(self) -> None:
         self._stirred.ring()

@@ -1,114 +1,51 @@
-"""The owner's half of applying a guest's write exactly once.
+"""The receipts by which a guest's write is applied exactly once, whichever owner it reaches.
 
-A guest's requests come in batches; a blank line starts the next, and says that every reply has
-been read. When a request writes, the batch's replies so far go into the log in the same atomic
-unit, as lines that Redis skips:
-
-    #russet <session> <batch> <offset> <base64>
-
-So whoever takes over knows which requests ran and what they answered. The guest asks for those
-replies with CLIENT RESUME, and sends the rest of its batch again. Replies to reads are kept too,
-since running a read again after a later write of its batch would show that write.
+The Rust loop writes a receipt, which holds the reply, into the log in the same unit as its write.
+Whoever takes over reads them, and a guest asks for those of its session with CLIENT RESUME.
 """
 
-import base64
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from russet._core import encode_request, monotonic, split_requests
+from russet._core import RecoveredReceipts, monotonic
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.engine import Engine
 from russet.engine.part import Part
 from russet.engine.replies import OK, CommandError, Value
 from russet.engine.transaction import Transactions
+from russet.persistence.data import Persistence
 
-_MARK = b"russet"
-_BYTES_A_LINE = 570
-"""Redis refuses a log that has an annotation of much over 900 bytes."""
-_GRACE_SECONDS = 600
+_GRACE_SECONDS = 60
 """A guest in another PID namespace looks dead, so it gets this long to resume."""
-
-
-@dataclass(slots=True)
-class Receipt:
-    session: bytes
-    """The guest's process ID, a dot, and a random token."""
-    batch: int = 0
-    replies: bytearray = field(default_factory=bytearray)
-    """Each reply as a request of one word, which keeps them apart."""
-    logged: int = 0
-
-    def lines(self, start: int) -> Iterator[bytes]:
-        for offset in range(start, self.logged, _BYTES_A_LINE):
-            piece = base64.b64encode(
-                self.replies[offset : min(offset + _BYTES_A_LINE, self.logged)]
-            )
-            yield b"%s %s %d %d %s" % (_MARK, self.session, self.batch, offset, piece)
-
-
-class Journal:
-    """Keeps one connection's receipt. The Rust loop calls it."""
-
-    def __init__(self, engine: Engine, session: bytes) -> None:
-        self.receipt = Receipt(session)
-        self._annotate = engine.keyspace.annotate_effects
-        self._is_waiting = False
-
-    def start_batch(self) -> None:
-        self.receipt = Receipt(self.receipt.session, self.receipt.batch + 1)
-
-    def ran(self, reply: bytes | None, wrote: bool) -> None:
-        self._is_waiting = reply is None
-        if reply is None:
-            return
-        receipt = self.receipt
-        receipt.replies += encode_request((reply,))
-        if wrote:
-            start, receipt.logged = receipt.logged, len(receipt.replies)
-            self._annotate(b"".join([b"#%s\r\n" % line for line in receipt.lines(start)]))
-
-    def sent(self, reply: bytes) -> None:
-        """A wait has ended without its command being run again."""
-        if self._is_waiting:
-            self.ran(reply, False)
 
 
 class Receipts(Part):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self.recovered: dict[bytes, Receipt] = {}
-        self.journals: dict[Connection, Journal] = {}
+        self.recovered = RecoveredReceipts()
 
-    def read_annotation(self, line: bytes) -> None:
-        match line.split():
-            case [mark, session, batch, offset, piece] if mark == _MARK:
-                if int(offset) == 0:
-                    self.recovered[session] = Receipt(session, int(batch))
-                if receipt := self.recovered.get(session):
-                    receipt.replies[int(offset) :] = base64.b64decode(piece)
-                    receipt.logged = len(receipt.replies)
-
-    def annotations(self) -> list[bytes]:
+    def lines(self) -> bytes:
         """What a rewritten log must start with."""
         if monotonic() - self.engine.started > _GRACE_SECONDS:
-            self.recovered = {s: r for s, r in self.recovered.items() if _is_alive(s)}
-        live = (journal.receipt for journal in self.journals.values())
-        return [line for r in (*self.recovered.values(), *live) for line in r.lines(0)]
+            for session in self.recovered.sessions():
+                if not _is_alive(session):
+                    self.recovered.forget(session)
+        live = (connection.receipt_lines() for connection in self.engine.connections.values())
+        return self.recovered.lines() + b"".join(live)
 
-    def replies(self, session: bytes, batch: int) -> list[bytes]:
-        receipt = self.recovered.get(session)
-        if receipt is None or receipt.batch != batch:
-            return []
-        return [reply for [reply], _ in split_requests(bytes(receipt.replies))]
+    def forget(self, session: bytes) -> None:
+        self._annotate(self.recovered.forget(session))
 
     def release_connection(self, connection: Connection) -> None:
-        connection.keep_journal(None)
-        self.journals.pop(connection, None)
+        self._annotate(connection.end_journal())
+
+    def _annotate(self, lines: bytes) -> None:
+        if writer := self.engine.part(Persistence).log.writer:
+            writer.annotate(lines)
 
 
 def _is_alive(session: bytes) -> bool:
+    """A session is named by its guest's process ID, a dot, and a random token."""
     try:
         os.kill(int(session.partition(b".")[0]), 0)
     except (OSError, ValueError, OverflowError):
@@ -121,17 +58,21 @@ _INTERNAL = "noscript loading stale no_auth no_multi allow_busy skip_monitor"
 
 
 @subcommand(_INTERNAL)
-def client_resume(call: Connection, session: bytes, earlier: bytes, batch: int) -> Value:
+def client_resume(call: Connection, session: bytes, earlier: bytes) -> Value:
     """Go on from a session with an earlier owner of an embedded store; for russet's own use."""
-    receipts = call.engine.existing(Receipts)
-    is_guest = call.local_address.startswith("/")
-    is_well_formed = len(session) < 64 and session.replace(b".", b"0").isalnum()
-    if not (is_well_formed and (is_guest or call.descriptor < 0)):
-        raise CommandError("ERR CLIENT RESUME is for the processes that share an embedded store")
-    if receipts and is_guest:
-        receipts.journals[call] = Journal(call.engine, session)
-        call.keep_journal(receipts.journals[call])
-    return [call.engine.run_id, receipts.replies(earlier, batch) if receipts else []]
+    receipts = _receipts_for(call, session)
+    if receipts and call.descriptor >= 0:
+        call.keep_journal(session)
+    replies = receipts.recovered.replies(earlier) if receipts else {}
+    return [call.engine.run_id, list(replies.items())]
+
+
+@subcommand(_INTERNAL)
+def client_end_session(call: Connection, session: bytes) -> Value:
+    """Drop the receipts of a session with an earlier owner; for russet's own use."""
+    if receipts := _receipts_for(call, session):
+        receipts.forget(session)
+    return OK
 
 
 @subcommand(_INTERNAL)
@@ -139,3 +80,10 @@ def client_spoil_watch(call: Connection) -> Value:
     """Make the next EXEC fail as if a watched key had changed; for russet's own use."""
     call.engine.part(Transactions).spoil(call)
     return OK
+
+
+def _receipts_for(call: Connection, session: bytes) -> Receipts | None:
+    is_well_formed = len(session) < 64 and session.replace(b".", b"0").isalnum()
+    if not (is_well_formed and (call.local_address.startswith("/") or call.descriptor < 0)):
+        raise CommandError("ERR sessions are for the processes that share an embedded store")
+    return call.engine.existing(Receipts)

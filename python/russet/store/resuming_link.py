@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from russet._core import Decoder, ReplyBuffer, encode_request, monotonic, split_requests
 from russet.store.link import Link
@@ -20,7 +21,6 @@ from russet.store.setup import SUBSCRIBES, Argv, Setup
 from russet.store.socket_link import SocketLink
 from russet.store.timeouts import what_remains
 
-_NEW_BATCH = b"\r\n"
 _FORGET_CACHE = b">2\r\n$10\r\ninvalidate\r\n_\r\n"
 _MOST_GREETINGS = 8
 """An owner that hangs up this often in a row has not died: it is turning clients away."""
@@ -56,7 +56,10 @@ class ResumingLink:
         self._unanswered: deque[_Request] = deque()
         self._replies: list[bytes] = []
         self._owner = self._session = b""
-        self._batch = self._answered = 0
+        self._answered = 0
+        """How many requests of the session have been, which is the number of the next."""
+        self._spent: set[bytes] = set()
+        """Earlier sessions, whose receipts an owner may still keep."""
         self._waiting_since = 0.0
         """When the oldest unanswered request's turn came."""
 
@@ -78,14 +81,14 @@ class ResumingLink:
     def send(self, requests: bytes) -> None:
         self._check_open()
         with self._state:
-            if starts_batch := not self._unanswered:
+            if was_idle := not self._unanswered:
                 self._waiting_since = monotonic()
             added = [_Request(argv, encoded) for argv, encoded in split_requests(requests) if argv]
             is_xread = len(added) == 1 and added[0].argv[0].lower() == b"xread"
-            if is_xread and starts_batch and not self._setup.is_in_transaction:
+            if is_xread and was_idle and not self._setup.is_in_transaction:
                 added = [*_anchors(added[0]), *added]
             self._unanswered += added
-            self._transmit(added, starts_batch)
+            self._transmit(added)
 
     def receive(self) -> bytes:
         self._check_open()
@@ -106,18 +109,22 @@ class ResumingLink:
         elif not self._replies:
             await link.ready()
 
-    def keep_subscribed(self) -> None:
-        """If the owner has gone, subscribe again now, and not only when the client next reads."""
+    def follow_takeover(self) -> None:
+        """If the owner has gone, tell the next one now, and not only at the client's next call.
+
+        A subscriber then misses less, and an idle link's receipts need not be kept.
+        """
         with contextlib.suppress(OSError):
             self._check_open()  # In a forked child, the locks may be held for good.
             with self._state:
-                if not self._setup.is_subscribed:
+                is_subscribed = self._setup.is_subscribed
+                if not is_subscribed and (self._unanswered or not self._session):
                     return
                 while isinstance(self._link, SocketLink) and self._link.has_hung_up():
                     self._take_in()
-            if self._resuming.acquire(blocking=False):
+            if self._link is None and self._resuming.acquire(blocking=False):
                 try:
-                    self._find_link()
+                    self._find_link() if is_subscribed else self._end_session()
                 finally:
                     self._resuming.release()
 
@@ -135,15 +142,13 @@ class ResumingLink:
         if self._ended or self._pid != os.getpid():
             raise ConnectionResetError("the store closed the connection")
 
-    def _transmit(self, requests: list[_Request], starts_batch: bool) -> None:
+    def _transmit(self, requests: list[_Request]) -> None:
         if self._link is None:
             return
-        if starts_batch:
-            self._batch, self._answered = self._batch + 1, 0
         for request in requests:
             request.was_sent = True
         try:
-            self._link.send(b"".join([_NEW_BATCH * starts_batch, *(r.encoded for r in requests)]))
+            self._link.send(b"".join([request.encoded for request in requests]))
         except ConnectionError:
             self._lose_link()
 
@@ -213,44 +218,71 @@ class ResumingLink:
                 if self._link is not link or self._ended:
                     link.close()
 
-    def _greet(self, link: Link) -> tuple[bytes, bytes, list[bytes]] | None:
+    def _end_session(self) -> None:
+        if self._link is None and not any(request.was_sent for request in self._unanswered):
+            with contextlib.closing(self._open_link()) as link:
+                _ask(link, [b"CLIENT", b"END-SESSION", self._session])
+            self._session = b""
+
+    def _greet(self, link: Link) -> tuple[bytes, bytes, dict[int, bytes]] | None:
         """Give the new session, its owner and the recovered replies, unless this owner died too."""
         session = b"%d.%s" % (self._pid, secrets.token_hex(12).encode())
-        words = [b"CLIENT", b"RESUME", session, self._session, b"%d" % self._batch]
-        incoming = ReplyBuffer()
         with contextlib.suppress(ConnectionResetError, BrokenPipeError):
-            link.send(encode_request(words))
-            incoming.feed(link.receive())
-            while not (reply := incoming.take()):
-                link.wait(None)
-                incoming.feed(link.receive())
-            answer = _DECODER.decode(reply, True)
-            if isinstance(answer, Exception):
-                raise answer
-            return session, answer[0], answer[1]
+            owner, replies = _ask(link, [b"CLIENT", b"RESUME", session, self._session])
+            return session, owner, dict(replies)
         return None
 
-    def _go_on(self, link: Link, session: bytes, owner: bytes, replies: list[bytes]) -> None:
+    def _go_on(self, link: Link, session: bytes, owner: bytes, replies: dict[int, bytes]) -> None:
         is_in_flight = any(request.was_sent for request in self._unanswered)
         if owner == self._owner and (is_in_flight or self._setup.is_subscribed):
             # Nobody died: the owner meant to close this connection, and has dropped its receipt.
             self._ended = True
             self._check_open()
-        for reply in replies[self._answered :]:
-            self._absorb(reply)
+        for number in range(self._answered, max(replies, default=-1) + 1):
+            self._absorb(replies.get(number) or self._implied_reply())
         setup = self._setup
         if setup.is_tracking and setup.is_resp3:
             self._replies.append(_FORGET_CACHE)
         spoil: list[Argv] = [[b"CLIENT", b"SPOIL-WATCH"]] if setup.is_watching else []
         requests = [_Request(argv, encode_request(argv), True) for argv in spoil + setup.requests()]
+        self._spent |= {self._session} if replies else set()
+        for spent in list(self._spent):
+            ending = [b"CLIENT", b"END-SESSION", spent]
+            on_reply = partial(self._note_end, spent)
+            requests.insert(0, _Request(ending, encode_request(ending), True, on_reply=on_reply))
         again = [request for request in self._unanswered if not request.is_setup]
         if again and (rest := what_remains(again[0].argv, monotonic() - self._waiting_since)):
             again[0].replace_word(*rest)
             self._waiting_since = monotonic()
         requests += again
         self._unanswered = deque(requests)
-        self._link, self._owner, self._session, self._batch = link, owner, session, 0
-        self._transmit(requests, starts_batch=True)
+        self._link, self._owner, self._session, self._answered = link, owner, session, 0
+        self._transmit(requests)
+
+    def _implied_reply(self) -> bytes:
+        """Only MULTI and what it queues run ahead of a write with their replies still to send."""
+        if self._setup.is_in_transaction:
+            return b"+QUEUED\r\n"
+        self._ended |= self._unanswered[0].argv[0].lower() != b"multi"
+        self._check_open()
+        return b"+OK\r\n"
+
+    def _note_end(self, session: bytes, reply: object) -> None:
+        self._spent.discard(session)
+
+
+def _ask(link: Link, request: Argv) -> Any:
+    """For a link that carries nothing else yet."""
+    incoming = ReplyBuffer()
+    link.send(encode_request(request))
+    incoming.feed(link.receive())
+    while not (reply := incoming.take()):
+        link.wait(None)
+        incoming.feed(link.receive())
+    answer = _DECODER.decode(reply, True)
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
 
 
 def _anchors(read: _Request) -> Iterator[_Request]:

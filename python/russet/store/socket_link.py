@@ -90,8 +90,12 @@ class SocketLink:
         return found[0][1] if found else 0
 
     def _flush(self) -> None:
-        with contextlib.suppress(BlockingIOError):
+        try:
             del self._unsent[: self._socket.send(self._unsent)]
+        except BlockingIOError:
+            pass
+        except ConnectionError:  # Replies may still wait to be read, and their receipts are gone.
+            self._unsent.clear()
 
 
 def drop_inherited_sockets() -> None:

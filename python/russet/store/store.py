@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -17,10 +17,12 @@ from russet.store.home import ADMISSION, Home, MemoryHome, close_all
 from russet.store.host import Clock
 from russet.store.keywords import read_keywords
 from russet.store.link import Link
+from russet.store.log_records import hold_back_log_records
 from russet.store.targets import Target, directory_of
 from russet.store.weak_group import WeakGroup
 
 follow_forks()
+hold_back_log_records()
 spare_daemons_at_exit()
 
 _BY_DIRECTORY: "weakref.WeakValueDictionary[Path, DirectoryHome]" = weakref.WeakValueDictionary()
@@ -52,7 +54,9 @@ class Store:
         self._home: Home = (
             _home_of(self._directory) if self._directory else MemoryHome(self._texts, clock)
         )
-        self._open()
+        with self._home.lock:
+            self._enter()
+        self._reach_agreement()
 
     def __repr__(self) -> str:
         return f"russet.Store({str(self._directory or ':memory:')!r})"
@@ -105,23 +109,35 @@ class Store:
 
     def close(self) -> None:
         """End its clients' connections. The last store of some data also releases that."""
-        self._is_resting = False
-        self._leave()
+        with self._home.lock:
+            self._is_resting = False
+            self._leave()
 
     def _leave(self) -> None:
         if self._finalizer.detach():
             _close(self._home, self._links)
 
-    def _open(self) -> None:
+    def _enter(self) -> None:
         if isinstance(self._home, DirectoryHome):
             self._home.join(self._texts, self._clock)
         self._finalizer = weakref.finalize(self, _finalize, self._home, self._links)
+        self._is_resting = False
+
+    def _reach_agreement(self) -> None:
+        """It may wait long for another process, so no lock is held, and Ctrl-C works."""
+        if isinstance(self._home, DirectoryHome):
+            try:
+                self._home.agree_with_owner(self._texts, self._clock)
+            except BaseException:
+                self._rest()
+                raise
 
     def _open_home(self) -> Home:
-        with self._home.lock if self._is_resting else nullcontext():
-            if self._is_resting:
-                self._open()
-                self._is_resting = False
+        if self._is_resting:
+            with self._home.lock:
+                if self._is_resting:
+                    self._enter()
+            self._reach_agreement()
         if not self._finalizer.alive:
             raise ConnectionRefusedError(f"{self!r} is closed")
         return self._home

@@ -6,7 +6,9 @@ mod dispatch;
 mod embedded;
 mod errors;
 mod gil;
+mod host;
 mod keyspace;
+mod log;
 mod lua;
 mod persistence;
 mod reply;
@@ -26,7 +28,9 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     allocator::register(module)?;
     dispatch::register(module)?;
     embedded::register(module)?;
+    host::register(module)?;
     keyspace::register(module)?;
+    log::register(module)?;
     lua::register(module)?;
     persistence::register(module)?;
     text::register(module)

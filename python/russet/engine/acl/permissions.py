@@ -52,7 +52,7 @@ def explain(user: User, command: Command, argv: Sequence[bytes], denial: Denial)
 
 
 def context_of(connection: Connection) -> str:
-    return "lua" if connection.caller else "multi" if connection.transaction else "toplevel"
+    return "lua" if connection.caller else "multi" if connection.in_transaction else "toplevel"
 
 
 def _user_of(connection: Connection) -> User | None:

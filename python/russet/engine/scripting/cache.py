@@ -1,6 +1,7 @@
 """The scripts that EVAL and SCRIPT LOAD have compiled."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from russet._core import LuaVm
@@ -20,6 +21,8 @@ class ScriptCache(Machine):
         """By SHA-1, in lower case."""
         self.sources: dict[bytes, bytes] = {}
         self.source_bytes = 0
+        self.on_change: list[Callable[[], object]] = []
+        """Called when a command has added or removed scripts."""
         self._evictable = OrderedDict[bytes, None]()
         """Those that only EVAL has sent, least recently used first."""
 
@@ -40,6 +43,7 @@ class ScriptCache(Machine):
             if evictable:
                 self._evictable[digest] = None
                 self._evict()
+            self._announce()
         elif not evictable:
             self._evictable.pop(digest, None)
         return script
@@ -50,9 +54,15 @@ class ScriptCache(Machine):
         self.sources.clear()
         self._evictable.clear()
         self.source_bytes = 0
+        self._announce()
 
     def close(self) -> None:
+        self.on_change.clear()
         self.flush(lazily=False)
+
+    def _announce(self) -> None:
+        for notice in self.on_change:
+            notice()
 
     def _evict(self) -> None:
         if len(self._evictable) > _MOST_EVICTABLE:

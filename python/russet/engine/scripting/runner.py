@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from russet._core import key_slot
+from russet._core import Origin, key_slot
 from russet.engine.acl.permissions import permits
 from russet.engine.connection import Connection
 from russet.engine.declaration import Command
@@ -42,6 +42,7 @@ class ScriptRunner(Part):
         self.script: Script | None = None
         """The one that is running."""
         self.caller = self._connection = Connection(engine)
+        self._connection.origin = Origin.SCRIPT
         self.overdue: Overdue | None = None
         self.allows_any_command = False
         self._connection.gates.set(Gate(Stage.PERMISSION, Flag.ANY, self._admit), True)

@@ -18,6 +18,8 @@ pub mod flag {
     pub const WRITE: u64 = 1 << 5;
     pub const ADMIN: u64 = 1 << 7;
     pub const NOSCRIPT: u64 = 1 << 9;
+    pub const NO_MULTI: u64 = 1 << 23;
+    pub const NEVER_QUEUED: u64 = 1 << 27;
 }
 
 pub enum Handler {
@@ -26,6 +28,8 @@ pub enum Handler {
         signature: Py<Signature>,
     },
     Native(native::Handler),
+    Multi,
+    Exec,
     /// A container such as CLIENT, which has only subcommands.
     None,
 }
@@ -59,7 +63,11 @@ impl CommandCore {
             Handler::None
         } else if let Ok(name) = handler.extract::<&str>() {
             let unknown = || PyValueError::new_err(format!("no native handler for {name}"));
-            Handler::Native(native::handler(name).ok_or_else(unknown)?)
+            match name {
+                "multi" => Handler::Multi,
+                "exec" => Handler::Exec,
+                _ => Handler::Native(native::handler(name).ok_or_else(unknown)?),
+            }
         } else {
             let (function, signature) = handler.extract()?;
             Handler::Python { function, signature }

@@ -10,8 +10,12 @@ use russet_core::codec::resp::{
     Batch, Protocol, ProtocolError, ReplyWriter, RequestLimits, RequestParser,
 };
 
+use super::command::flag;
 use super::engine::EngineCore;
+use super::journal::Journal;
+use super::origin::Origin;
 use super::run::{Admission, Runner};
+use super::transaction::Transaction;
 use crate::clock;
 use crate::gil::{GilBound, cell_attributes};
 use crate::reply::{Reply, encode};
@@ -58,8 +62,12 @@ pub struct ConnectionState {
     pub gated_flags: Cell<u64>,
     /// Commands with any of these flags go to `Engine.observe` afterwards.
     pub observed_flags: Cell<u64>,
-    /// It repeats a log or a master's stream, so nothing expires or is evicted on its account.
-    pub replaying: Cell<bool>,
+    pub origin: Cell<Origin>,
+    /// There is something that its user may not do.
+    pub restricted: Cell<bool>,
+    pub transaction: RefCell<Option<Transaction>>,
+    /// Its next EXEC must ask `Engine.unwatch` whether it may run.
+    pub is_watching: Cell<bool>,
     pub no_touch: Cell<bool>,
     /// It has sent READONLY, so a replica in a cluster answers its reads.
     pub reads_replica: Cell<bool>,
@@ -86,10 +94,8 @@ pub struct ConnectionState {
     pub socket: RefCell<Option<Socket>>,
     /// Set while its requests run. Whatever is sent to it meanwhile follows the current reply.
     pub running: Cell<bool>,
-    /// A signal's handler may run inside its command, so an exception is the caller's and no bug.
-    pub exposed_to_signals: Cell<bool>,
-    /// A `russet.store.receipts.Journal`, which is told of each reply.
-    pub journal: RefCell<Option<Py<PyAny>>>,
+    /// That of a guest.
+    pub journal: RefCell<Option<Box<Journal>>>,
 }
 
 cell_attributes!(ConnectionCore {
@@ -97,7 +103,9 @@ cell_attributes!(ConnectionCore {
     authenticated / set_authenticated: bool,
     gated_flags / set_gated_flags: u64,
     observed_flags / set_observed_flags: u64,
-    replaying / set_replaying: bool,
+    origin / set_origin: Origin,
+    restricted / set_restricted: bool,
+    is_watching / set_is_watching: bool,
     no_touch / set_no_touch: bool,
     reads_replica / set_reads_replica: bool,
     suspended / set_suspended: bool,
@@ -116,11 +124,6 @@ impl ConnectionState {
     #[inline]
     pub fn can_run(&self) -> bool {
         !(self.suspended.get() || self.closing.get())
-    }
-
-    #[inline]
-    pub fn journal<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyAny>> {
-        Some(self.journal.borrow().as_ref()?.bind(py).clone())
     }
 
     /// A limit on one of its buffers, lowered if it has yet to give a password.
@@ -185,8 +188,10 @@ impl ConnectionCore {
         self.state.get(py).output_size()
     }
 
-    fn keep_journal(&self, py: Python, journal: Option<Py<PyAny>>) {
-        self.state.get(py).journal.replace(journal);
+    /// Whether it repeats a log or a master's stream.
+    #[getter]
+    fn replaying(&self, py: Python) -> bool {
+        self.state.get(py).origin.get().repeats()
     }
 
     /// Record what the running command did, in place of the command as it was sent. It may be
@@ -203,10 +208,9 @@ impl ConnectionCore {
     /// Run a command and give its reply, which may be an error. With `ask`, policy sees it first.
     #[pyo3(signature = (argv, ask = false))]
     fn call(slf: &Bound<Self>, argv: Strings, ask: bool) -> PyResult<Reply> {
-        let _held = slf.get().engine.get().lock.get().hold(slf.py());
-        let mut frames = Vec::new();
+        let (lock, mut frames) = (slf.get().engine.get().lock.get(), Vec::new());
         let admission = if ask { Admission::Ask } else { Admission::Granted };
-        Runner::new(slf).run(&argv.slices(), admission, &mut frames)?;
+        lock.hold(slf.py(), || Runner::new(slf).run(&argv.slices(), admission, &mut frames))?;
         Ok(Reply::encoded(frames))
     }
 
@@ -215,9 +219,8 @@ impl ConnectionCore {
         let mut frames = Vec::new();
         let protocol = slf.get().state.get(slf.py()).protocol.get();
         encode(reply, &mut ReplyWriter::new(&mut frames, protocol))?;
-        let state = slf.get().state.get(slf.py());
-        if let Some(journal) = state.journal(slf.py()).filter(|_| !state.suspended.get()) {
-            journal.call_method1("sent", (&frames,))?;
+        if let Some(journal) = &mut *slf.get().state.get(slf.py()).journal.borrow_mut() {
+            journal.note_bare_reply();
         }
         Self::send_encoded(slf, &frames)
     }
@@ -270,10 +273,13 @@ impl ConnectionCore {
     /// For a connection with no socket: take in requests, and run all that can run.
     fn feed(slf: &Bound<Self>, requests: &[u8]) -> PyResult<()> {
         let engine = slf.get().engine.bind(slf.py());
-        let _held = engine.get().lock.get().hold(slf.py());
-        slf.get().state.get(slf.py()).input.borrow_mut().bytes.extend_from_slice(requests);
-        let ran = Self::run_input(slf, usize::MAX);
-        EngineCore::flush_effects(engine).and(ran.map(drop))
+        let lock = engine.get().lock.get();
+        lock.hold_for_host(slf.py(), || {
+            lock.shield(slf.py());
+            slf.get().state.get(slf.py()).input.borrow_mut().bytes.extend_from_slice(requests);
+            let ran = Self::run_input(slf, usize::MAX);
+            EngineCore::flush_effects(engine).and(ran.map(drop))
+        })
     }
 
     /// For a connection with no socket: take what it has to send.
@@ -332,6 +338,9 @@ impl ConnectionCore {
                 keyspace.tables()[state.db_index.get()].prefetch(arguments);
             }
             for (words, size) in batch.iter().take(budget - taken) {
+                if !Self::may_begin(&runner, words) {
+                    return Ok(false);
+                }
                 (input.start, taken) = (input.start + size, taken + 1);
                 Self::run_request(&runner, words, out)?;
                 if is_stopped(out) || current_limits() != limits {
@@ -344,13 +353,11 @@ impl ConnectionCore {
             taken += 1;
             match input.parser.parse(unread, limits) {
                 Ok(None) => return Ok(false),
+                Ok(Some((words, size))) if words.is_empty() => input.start += size,
+                Ok(Some((words, _))) if !Self::may_begin(&runner, &words) => return Ok(false),
                 Ok(Some((words, size))) => {
                     input.start += size;
-                    if !words.is_empty() {
-                        Self::run_request(&runner, &words, out)?;
-                    } else if let Some(journal) = state.journal(slf.py()) {
-                        journal.call_method0(intern!(slf.py(), "start_batch"))?;
-                    }
+                    Self::run_request(&runner, &words, out)?;
                 }
                 Err(error) => Self::refuse_frame(&runner, &error, out),
             }
@@ -358,9 +365,19 @@ impl ConnectionCore {
         Ok(true)
     }
 
+    /// A guest's write may have to wait for its earlier replies to leave.
+    #[inline]
+    fn may_begin(runner: &Runner, words: &[&[u8]]) -> bool {
+        let may_write = || {
+            let command = runner.engine.get().table.get().find(words);
+            command.is_some_and(|it| it.get().flags & (flag::WRITE | flag::COMPOUND) != 0)
+        };
+        runner.client.journal.borrow_mut().as_mut().is_none_or(|journal| journal.begin(may_write))
+    }
+
     /// Run one request of a connection that is marked as running.
     #[inline]
-    pub fn run_request(runner: &Runner, words: &[&[u8]], out: &mut Vec<u8>) -> PyResult<()> {
+    fn run_request(runner: &Runner, words: &[&[u8]], out: &mut Vec<u8>) -> PyResult<()> {
         let (state, reply_start) = (runner.client, out.len());
         state.ahead_of_reply.set(0);
         runner.run(words, Admission::Ask, out)?;

@@ -4,25 +4,27 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList};
+use pyo3::types::PyList;
 use pyo3::{PyTraverseError, PyVisit, intern};
 use russet_core::keyspace::{ExpiryMode, Notice};
 
 use super::command::{CommandCore, CommandTable};
-use super::lock::EngineLock;
+use super::origin::{Origin, Scope};
 use super::routes::Routes;
 use super::stats::Stats;
 use crate::clock;
 use crate::embedded::PythonTime;
 use crate::gil::{GilBound, cell_attributes};
+use crate::host::ShieldedLock;
 use crate::keyspace::Keyspace;
+use crate::log::LogAppender;
 
 #[pyclass(frozen, subclass, module = "russet._core")]
 pub struct EngineCore {
     #[pyo3(get)]
     pub keyspace: Py<Keyspace>,
     #[pyo3(get)]
-    pub lock: Py<EngineLock>,
+    pub lock: Py<ShieldedLock>,
     #[pyo3(get)]
     pub table: Py<CommandTable>,
     /// Gives Unix seconds. Without one, the system's clock is read without a call into Python.
@@ -31,8 +33,7 @@ pub struct EngineCore {
 }
 
 pub struct EngineState {
-    /// How many commands are running: more than one inside EXEC or a script.
-    pub depth: Cell<u32>,
+    pub scope: Cell<Scope>,
     /// An overdue script has stepped aside. Until it ends, its clock and its effects are left alone.
     pub busy: Cell<bool>,
     /// Commands with any of these flags go to `Engine.admit` first, whoever sends them.
@@ -47,22 +48,26 @@ pub struct EngineState {
     pub query_buffer_limit: Cell<usize>,
     /// Replies to writes past this offset in the effects wait, because the disk lacks them.
     pub acknowledged_offset: Cell<u64>,
+    pub(super) log: RefCell<Option<Py<LogAppender>>>,
+    pub(super) emits_effects: Cell<bool>,
     pub stats: RefCell<Stats>,
     /// In a cluster. Of the engine's gates, only the one that routes may ask for `flag::KEYED`.
     pub routes: RefCell<Option<Box<Routes>>>,
     serving_blocked: Cell<bool>,
+    /// What the host's clock last said, in Unix microseconds.
+    host_time: Cell<i64>,
+    is_asking_host: Cell<bool>,
 }
 
 impl EngineState {
     /// Whether no command is under way.
     #[inline]
     pub fn is_idle(&self) -> bool {
-        self.depth.get() == 0 && !self.busy.get()
+        self.scope.get() == Scope::Nothing && !self.busy.get()
     }
 }
 
 cell_attributes!(EngineCore {
-    depth: u32,
     busy: bool,
     out_of_memory: bool,
     gated_flags / set_gated_flags: u64,
@@ -86,7 +91,7 @@ impl EngineCore {
         clock: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
         let state = GilBound::new(EngineState {
-            depth: 0.into(),
+            scope: Scope::Nothing.into(),
             busy: false.into(),
             gated_flags: 0.into(),
             observed_flags: 0.into(),
@@ -95,25 +100,41 @@ impl EngineCore {
             hides_expired: false.into(),
             query_buffer_limit: usize::MAX.into(),
             acknowledged_offset: u64::MAX.into(),
+            log: RefCell::default(),
+            emits_effects: false.into(),
             stats: RefCell::default(),
             routes: RefCell::default(),
             serving_blocked: false.into(),
+            host_time: 0.into(),
+            is_asking_host: false.into(),
         });
-        Ok(Self { keyspace, lock: Py::new(py, EngineLock::default())?, table, clock, state })
+        Ok(Self { keyspace, lock: Py::new(py, ShieldedLock::default())?, table, clock, state })
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
         visit.call(&self.clock)
     }
 
-    /// The wall clock in Unix microseconds. Unlike `keyspace.now`, it moves during a command.
+    /// Whether a command is running.
+    #[getter]
+    fn in_command(&self, py: Python) -> bool {
+        self.state.get(py).scope.get() != Scope::Nothing
+    }
+
+    /// Whether the running command is part of a transaction or a script.
+    #[getter]
+    fn is_nested(&self, py: Python) -> bool {
+        self.state.get(py).scope.get() == Scope::Nested
+    }
+
+    /// The wall clock in Unix microseconds. Unlike `keyspace.now`, the system's moves during a command.
     fn microseconds(&self, py: Python) -> PyResult<i64> {
         self.microseconds_at(py, clock::nanoseconds(py))
     }
 
     /// Prepare the keyspace for work that no command asked for. `settle` must follow.
     fn begin(&self, py: Python) -> PyResult<()> {
-        self.begin_at(py, clock::nanoseconds(py), false, false)
+        self.begin_at(py, clock::nanoseconds(py), Origin::Client, false)
     }
 
     /// Pass on what such work changed.
@@ -130,29 +151,13 @@ impl EngineCore {
     /// and those of the threads that wait for the lock. A gate must refuse what would touch data.
     fn interlude(&self, serve: &Bound<PyAny>) -> PyResult<()> {
         let state = self.state.get(serve.py());
-        let depth = state.depth.replace(0);
+        let scope = state.scope.replace(Scope::Nothing);
         state.busy.set(true);
-        let served = serve.call0();
-        self.lock.get().stand_aside(serve.py(), 0.0);
+        let served = self.lock.get().call_host(serve.py(), || serve.call0());
+        let resumed = self.lock.get().stand_aside(serve.py(), 0.0);
         state.busy.set(false);
-        state.depth.set(depth);
-        served.map(drop)
-    }
-
-    /// Hand committed effects to the log and the replicas. Due before any reply leaves.
-    #[inline]
-    pub fn flush_effects(slf: &Bound<Self>) -> PyResult<()> {
-        let py = slf.py();
-        let bytes = {
-            let effects = &mut slf.get().keyspace.get().borrow(py).context.effects;
-            if effects.pending().is_empty() {
-                return Ok(());
-            }
-            let bytes = PyBytes::new(py, effects.pending());
-            effects.clear_pending();
-            bytes
-        };
-        slf.call_method1(intern!(py, "emit_effects"), (bytes,)).map(drop)
+        state.scope.set(scope);
+        served.and(resumed)
     }
 
     /// Count a call that ended outside the loop, such as a wait that timed out.
@@ -205,9 +210,28 @@ impl EngineCore {
                 .cast_exact::<PythonTime>()
                 .is_ok_and(|time| time.get().is_untouched(py))
         {
-            return Ok((clock.bind(py).call0()?.extract::<f64>()? * 1e6).round() as i64);
+            return self.ask_host(clock.bind(py));
         }
         Ok(clock::unix_microseconds(py, instant))
+    }
+
+    /// The host's clock is the host's code, which may fail or call the store. So it is called only
+    /// between units, and never from inside itself.
+    #[inline(never)]
+    fn ask_host(&self, clock: &Bound<PyAny>) -> PyResult<i64> {
+        let (py, lock) = (clock.py(), self.lock.get());
+        let state = self.state.get(py);
+        let read = || clock.call0()?.extract().map(|seconds: f64| (seconds * 1e6).round() as i64);
+        if !lock.is_mine(py) {
+            return read();
+        }
+        let is_between_units = state.is_idle() && !state.serving_blocked.get() && !lock.is_reentered(py);
+        if (is_between_units || state.host_time.get() == 0) && !state.is_asking_host.replace(true) {
+            let time = lock.call_host(py, read);
+            state.is_asking_host.set(false);
+            state.host_time.set(time?);
+        }
+        Ok(state.host_time.get())
     }
 
     /// Set what stands still for one command, transaction or script.
@@ -216,16 +240,20 @@ impl EngineCore {
         &self,
         py: Python,
         instant: u64,
-        replaying: bool,
+        origin: Origin,
         untouched: bool,
     ) -> PyResult<()> {
         let state = self.state.get(py);
         if state.is_idle() {
-            let now = self.microseconds_at(py, instant)? / 1000;
+            let now = match self.microseconds_at(py, instant) {
+                // What has run elsewhere must run here too, and needs no more than a rough time.
+                Err(_) if origin.repeats() => state.host_time.get(),
+                time => time?,
+            } / 1000;
             let context = &mut self.keyspace.get().borrow(py).context;
             context.now = now;
             context.access.untouched = untouched;
-            context.expiry_mode = match (replaying, state.hides_expired.get()) {
+            context.expiry_mode = match (origin.repeats(), state.hides_expired.get()) {
                 (true, _) => ExpiryMode::Ignore,
                 (false, true) => ExpiryMode::Hide,
                 (false, false) => ExpiryMode::Remove,
@@ -242,6 +270,7 @@ impl EngineCore {
             notices if notices.is_empty() => return Ok(()),
             notices => std::mem::take(notices),
         };
+        slf.get().lock.get().shield(py);
         let (events, invalidations) = (PyList::empty(py), PyList::empty(py));
         for notice in &notices {
             match notice {
@@ -265,6 +294,7 @@ impl EngineCore {
         {
             return Ok(());
         }
+        engine.lock.get().shield(py);
         let served = slf.call_method0(intern!(py, "serve_blocked"));
         serving.set(false);
         served.map(drop)

@@ -2,15 +2,18 @@
 //! EXEC, a script, the log or a master.
 
 mod command;
+mod commit;
 mod connection;
 mod engine;
-mod lock;
+mod journal;
+mod origin;
 mod replication;
 mod routes;
 mod run;
 mod signature;
 mod spelling;
 mod stats;
+mod transaction;
 
 use pyo3::prelude::*;
 
@@ -24,7 +27,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<command::CommandTable>()?;
     module.add_class::<ConnectionCore>()?;
     module.add_class::<EngineCore>()?;
-    module.add_class::<lock::EngineLock>()?;
+    module.add_class::<journal::RecoveredReceipts>()?;
+    module.add_class::<origin::Origin>()?;
     module.add_class::<replication::MasterStream>()?;
     module.add_function(wrap_pyfunction!(replication::strip_annotations, module)?)?;
     module.add_class::<signature::Converter>()?;

@@ -5,6 +5,7 @@ use pyo3::types::PyBytes;
 use russet_core::codec::resp::{RequestLimits, RequestParser};
 
 use super::connection::ConnectionCore;
+use super::origin::Scope;
 use super::run::{Admission, Runner};
 use crate::clock;
 
@@ -42,11 +43,11 @@ impl MasterStream {
         received: &[u8],
     ) -> PyResult<(Bound<'py, PyBytes>, Bound<'py, PyBytes>, Option<Failure>)> {
         let (py, runner) = (connection.py(), Runner::new(connection));
-        let _held = runner.engine.get().lock.get().hold(py);
         runner.client.bytes_in.set(runner.client.bytes_in.get() + received.len() as u64);
         runner.client.last_active.set(clock::nanoseconds(py));
         self.bytes.extend_from_slice(received);
-        let (succeeded, failure) = self.run_units(&runner)?;
+        let (succeeded, failure) =
+            runner.engine.get().lock.get().hold(py, || self.run_units(&runner))?;
         let end = if failure.is_some() { self.scanned } else { succeeded };
         let (good, bad) = self.bytes[..end].split_at(succeeded);
         let outcome = (PyBytes::new(py, good), PyBytes::new(py, bad), failure);
@@ -118,14 +119,15 @@ fn run_transaction(runner: &Runner, unit: &[u8], reply: &mut Vec<u8>) -> PyResul
     if failure.is_some() {
         return Ok(failure);
     }
-    let depth = &runner.engine.get().state.get(runner.engine.py()).depth;
+    let scope = &runner.shared.scope;
     let ran = for_each_request(unit, |words| {
-        depth.set(u32::from(!(is(words, b"MULTI") || is(words, b"EXEC"))));
+        let is_bracket = is(words, b"MULTI") || is(words, b"EXEC");
+        scope.set(if is_bracket { Scope::Nothing } else { Scope::Unit });
         let outcome = run_command(runner, words, reply)?;
         failure = failure.take().or(outcome);
         Ok(())
     });
-    depth.set(0);
+    scope.set(Scope::Nothing);
     ran.map(|()| failure)
 }
 

@@ -10,7 +10,9 @@ use russet_core::codec::resp::ReplyWriter;
 use super::command::{CommandCore, Handler, flag};
 use super::connection::{ConnectionCore, ConnectionState};
 use super::engine::{EngineCore, EngineState};
+use super::origin::{Origin, Scope};
 use super::spelling::quote_as_sent;
+use super::transaction::size_of_request;
 use crate::clock;
 use crate::errors::{CommandError, Failure, Outcome, text_bytes};
 use crate::keyspace::Keyspace;
@@ -29,11 +31,11 @@ pub enum Admission {
 
 /// Runs commands for one connection. The caller holds the engine lock.
 pub struct Runner<'a, 'py> {
-    py: Python<'py>,
-    connection: &'a Bound<'py, ConnectionCore>,
+    pub(super) py: Python<'py>,
+    pub(super) connection: &'a Bound<'py, ConnectionCore>,
     pub client: &'a ConnectionState,
     pub engine: &'a Bound<'py, EngineCore>,
-    shared: &'a EngineState,
+    pub shared: &'a EngineState,
     pub keyspace: &'a Keyspace,
 }
 
@@ -48,42 +50,62 @@ impl<'a, 'py> Runner<'a, 'py> {
 
     /// Run a request of at least one word, and append its reply to `out`.
     ///
-    /// A command that fails is an error reply. `Err` is for what must reach the host program, such
-    /// as `KeyboardInterrupt`.
+    /// A command that fails is an error reply. `Err` is for what must reach the program, such as
+    /// `SystemExit`.
+    #[inline]
     pub fn run(&self, words: &[&[u8]], admission: Admission, out: &mut Vec<u8>) -> PyResult<()> {
-        let (client, depth) = (self.client, self.shared.depth.get());
         let started = clock::nanoseconds(self.py);
-        self.engine.get().begin_at(
-            self.py,
-            started,
-            client.replaying.get(),
-            client.no_touch.get(),
-        )?;
+        match self.begin(started) {
+            Ok(()) => self.run_begun(words, admission, started, out),
+            Err(error) => self.refuse_for_clock(words, error, out),
+        }
+    }
+
+    /// Unless a unit is under way, read the wall clock for the next one.
+    #[inline]
+    pub fn begin(&self, instant: u64) -> PyResult<()> {
+        let (origin, no_touch) = (self.client.origin.get(), self.client.no_touch.get());
+        self.engine.get().begin_at(self.py, instant, origin, no_touch)
+    }
+
+    /// As [`Self::run`], at the time that [`Self::begin`] last read.
+    pub fn run_begun(
+        &self,
+        words: &[&[u8]],
+        admission: Admission,
+        started: u64,
+        out: &mut Vec<u8>,
+    ) -> PyResult<()> {
+        let (client, scope, reply_start) = (self.client, self.shared.scope.get(), out.len());
         client.last_active.set(started);
-        let reply_start = out.len();
         let outer_protocol = self.keyspace.protocol(self.py).replace(client.protocol.get());
-        self.shared.depth.set(depth + 1);
+        self.shared.scope.set(scope.inner());
         let ran =
             catch_unwind(AssertUnwindSafe(|| self.admit_and_call(words, admission, started, out)))
                 .unwrap_or_else(|_| {
                     Err(CommandError::new_err("ERR internal error (the core panicked)"))
                 })
                 .or_else(|error| self.write_error(error.into(), reply_start, out));
-        self.shared.depth.set(depth);
+        self.shared.scope.set(scope);
         self.keyspace.protocol(self.py).set(outer_protocol);
         if out.get(reply_start) == Some(&b'-') {
             self.shared.stats.borrow_mut().count_error(&out[reply_start..]);
         }
         let ends_unit = self.shared.is_idle();
-        if let Some(journal) = client.journal(self.py).filter(|_| depth == 0) {
-            let reply = (!client.suspended.get()).then(|| &out[reply_start..]);
-            let wrote = ends_unit && self.keyspace.borrow(self.py).context.effects.has_open_unit();
-            journal.call_method1(intern!(self.py, "ran"), (reply, wrote))?;
-        }
         {
             let effects = &mut self.keyspace.borrow(self.py).context.effects;
-            // Whatever ran this command is made of the effects of what it ran.
+            // EXEC and scripts are recorded as the effects of their commands, and not as sent.
             effects.replaced = true;
+            if let Some(journal) = &mut *client.journal.borrow_mut() {
+                let reply = &out[reply_start..];
+                // A guest that has the receipt of an EXEC knows what MULTI and the queue answered.
+                let is_implied = client.transaction.borrow().is_some() && reply.starts_with(b"+");
+                match ends_unit {
+                    _ if scope != Scope::Nothing || client.suspended.get() || is_implied => {}
+                    true => journal.note_unit(reply, effects),
+                    false => journal.note_bare_reply(),
+                }
+            }
             if ends_unit && effects.commit() {
                 client.effect_offset.set(effects.offset());
             }
@@ -95,19 +117,34 @@ impl<'a, 'py> Runner<'a, 'py> {
         ran
     }
 
-    /// The flags of a request, if it would run at once and end in one reply and nothing else.
+    /// Whether the connection is free to run a request at once, and has nothing else to read.
     #[inline]
-    pub fn flags_if_immediate(&self, words: &[&[u8]]) -> Option<u64> {
-        let (client, shared) = (self.client, self.shared);
-        let flags = self.engine.get().table.get().find(words)?.get().flags;
-        // What scripts may not run changes the connection or the server.
-        let stateful = if flags & flag::COMPOUND == 0 { flag::NOSCRIPT | flag::ADMIN } else { 0 };
-        let immediate = flags & (flag::BLOCKING | stateful | shared.gated_flags.get()) == 0
-            && shared.is_idle()
+    pub fn is_free(&self) -> bool {
+        let client = self.client;
+        self.shared.is_idle()
             && client.can_run()
             && client.replies_to_skip.get() == 0
-            && client.output.borrow().is_empty();
-        immediate.then_some(flags)
+            && client.output.borrow().is_empty()
+            && client.transaction.borrow().is_none()
+    }
+
+    /// Whether a request is sure to end at once, in one reply and nothing else.
+    #[inline]
+    pub fn is_immediate(&self, words: &[&[u8]]) -> bool {
+        self.engine.get().table.get().find(words).is_some_and(|command| {
+            let flags = command.get().flags;
+            // What scripts may not run changes the connection or the server.
+            let stateful =
+                if flags & flag::COMPOUND == 0 { flag::NOSCRIPT | flag::ADMIN } else { 0 };
+            let others = flag::BLOCKING | flag::NEVER_QUEUED | self.shared.gated_flags.get();
+            flags & (stateful | others) == 0
+        })
+    }
+
+    /// Due before any call into Python, and before making its arguments.
+    #[inline]
+    pub(super) fn shield(&self) {
+        self.engine.get().lock.get().shield(self.py);
     }
 
     #[inline]
@@ -118,23 +155,40 @@ impl<'a, 'py> Runner<'a, 'py> {
         started: u64,
         out: &mut Vec<u8>,
     ) -> PyResult<()> {
-        let found = self.engine.get().table.get().seen_by(self.client.replaying.get()).find(words);
+        let table = self.engine.get().table.get().seen_by(self.client.origin.get().repeats());
+        let found = table.find(words);
         self.client.last_command.set(found.map(|command| command.get().number));
         let Some(command) = found.filter(|command| command.get().accepts(words.len())) else {
+            self.shield();
             let argv = bytes_list(self.py, words)?;
             let refusal =
                 self.engine.call_method1("refuse_malformed", (self.connection, found, argv))?;
             return self.write_verdict(found, &refusal, out);
         };
-        if admission == Admission::Ask
-            && let Some(verdict) = self.ask_policy(command, words)?
-        {
-            return self.write_verdict(found, &verdict, out);
+        if admission == Admission::Ask {
+            if let Some(verdict) = self.ask_policy(command, words, started)? {
+                return self.write_verdict(found, &verdict, out);
+            }
+            let flags = command.get().flags;
+            if flags & flag::NEVER_QUEUED == 0 && self.client.transaction.borrow().is_some() {
+                return self.queue(words, flags, out);
+            }
         }
         let reply_start = out.len();
         let called = self.call(command, words, out);
         called.or_else(|failure| self.write_error(failure, reply_start, out))?;
         self.account(command, words, started, out.get(reply_start) == Some(&b'-'))
+    }
+
+    #[cold]
+    fn refuse_for_clock(&self, words: &[&[u8]], error: PyErr, out: &mut Vec<u8>) -> PyResult<()> {
+        if !error.is_instance_of::<PyException>(self.py) {
+            return Err(error);
+        }
+        self.client.journal.borrow_mut().iter_mut().for_each(|journal| journal.note_bare_reply());
+        let command = self.engine.get().table.get().find(words);
+        let question = (self.connection, command, error.into_value(self.py));
+        self.write_verdict(command, &self.engine.call_method1("refuse_for_clock", question)?, out)
     }
 
     /// What policy answers in the command's place, if anything.
@@ -143,10 +197,17 @@ impl<'a, 'py> Runner<'a, 'py> {
         &self,
         command: &Py<CommandCore>,
         words: &[&[u8]],
+        started: u64,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let mut gated = self.client.gated_flags.get();
-        if self.shared.depth.get() == 1 && !self.client.replaying.get() {
+        if self.client.transaction.borrow().is_some() {
+            gated |= flag::NO_MULTI;
+        }
+        if self.shared.scope.get() == Scope::Unit && self.client.origin.get() == Origin::Client {
             if !self.shared.busy.get() {
+                if let Some(size) = self.size_in_log(command.get(), words) {
+                    self.engine.get().prepare_log(self.py, size, started)?;
+                }
                 self.make_room()?;
             }
             let out_of_memory = self.shared.out_of_memory.get();
@@ -156,9 +217,23 @@ impl<'a, 'py> Runner<'a, 'py> {
         if command.get().flags & gated == 0 {
             return Ok(None);
         }
+        self.shield();
         let question = (self.connection, command, bytes_list(self.py, words)?);
         let verdict = self.engine.call_method1(intern!(self.py, "admit"), question)?;
         Ok(Some(verdict).filter(|verdict| !verdict.is_none()))
+    }
+
+    /// If there is a log and a request may write, about how many bytes it would add.
+    #[inline]
+    fn size_in_log(&self, command: &CommandCore, words: &[&[u8]]) -> Option<usize> {
+        const MAY_WRITE: u64 = flag::WRITE | flag::COMPOUND;
+        if command.flags & MAY_WRITE == 0 || !self.shared.has_log() {
+            return None;
+        }
+        match (&*self.client.transaction.borrow(), &command.handler) {
+            (Some(queue), Handler::Exec) => (queue.flags & MAY_WRITE != 0).then(|| queue.size()),
+            _ => Some(size_of_request(words)),
+        }
     }
 
     /// Evict what must go. The client hears of that before its reply, which may rest on it.
@@ -213,8 +288,16 @@ impl<'a, 'py> Runner<'a, 'py> {
                 handler(&mut keyspace.db(db), arguments, &mut self.writer(out))
                     .map_err(Failure::from)
             }
+            Handler::Multi => self.multi(out),
+            Handler::Exec => {
+                drop(keyspace);
+                let outcome = self.exec(out);
+                keyspace = self.keyspace.borrow(self.py);
+                outcome
+            }
             Handler::Python { function, signature } => {
                 drop(keyspace);
+                self.shield();
                 if command.flags & (flag::BLOCKING | flag::COMPOUND) != 0 {
                     self.connection
                         .setattr(intern!(self.py, "argv"), bytes_list(self.py, words)?)?;
@@ -252,6 +335,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         db: usize,
         words: &[&[u8]],
     ) -> PyResult<()> {
+        self.shield();
         let name: String = command.getattr(self.py, intern!(self.py, "name"))?.extract(self.py)?;
         let mut words = words.to_vec();
         words[0] = name.split_once('|').map_or(&*name, |(container, _)| container).as_bytes();
@@ -281,6 +365,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         }
         if command.get().flags & (client.observed_flags.get() | shared.observed_flags.get()) != 0 {
             EngineCore::deliver_notices(self.engine, Some(self.connection.as_any()))?;
+            self.shield();
             let report = (self.connection, command, bytes_list(self.py, words)?);
             self.engine.call_method1(intern!(self.py, "observe"), report)?;
         }
@@ -295,6 +380,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         words: &[&[u8]],
         nanoseconds: u64,
     ) -> PyResult<()> {
+        self.shield();
         let (starts, cut): (Vec<_>, Vec<_>) = words
             .iter()
             .map(|word| word.split_at(word.len().min(LONGEST_REPORTED_WORD)))
@@ -308,12 +394,15 @@ impl<'a, 'py> Runner<'a, 'py> {
     #[cold]
     fn write_error(&self, failure: Failure, reply_start: usize, out: &mut Vec<u8>) -> PyResult<()> {
         out.truncate(reply_start);
+        if matches!(failure, Failure::Python(_)) {
+            self.shield();
+        }
         let text = match failure {
             Failure::Reply(error) => error.text().into(),
             Failure::Python(error) if error.is_instance_of::<CommandError>(self.py) => {
                 text_bytes(error.value(self.py))?
             }
-            Failure::Python(error) if self.is_bug(&error) => {
+            Failure::Python(error) if error.is_instance_of::<PyException>(self.py) => {
                 text_bytes(&self.engine.call_method1("report_bug", (error.into_value(self.py),))?)?
             }
             Failure::Python(error) => return Err(error),
@@ -322,12 +411,8 @@ impl<'a, 'py> Runner<'a, 'py> {
         Ok(())
     }
 
-    fn is_bug(&self, error: &PyErr) -> bool {
-        error.is_instance_of::<PyException>(self.py) && !self.client.exposed_to_signals.get()
-    }
-
     #[inline]
-    fn writer<'o>(&self, out: &'o mut Vec<u8>) -> ReplyWriter<'o> {
+    pub(super) fn writer<'o>(&self, out: &'o mut Vec<u8>) -> ReplyWriter<'o> {
         ReplyWriter::new(out, self.client.protocol.get())
     }
 }

@@ -4,14 +4,15 @@
 //! command. Whatever is not the plain form, or is declined by the shortcut, goes on to redis-py.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PySuper, PyTuple};
+use pyo3::types::{PyDict, PyList, PyString, PySuper, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
+use smallvec::SmallVec;
 
 use super::shortcut::Shortcut;
 
 type Object<'py> = Bound<'py, PyAny>;
 
-/// A base of a redis-py client. It holds the two attributes that every call reads.
+/// A base of a redis-py client or pipeline. It holds the attributes that every call reads.
 #[pyclass(subclass, module = "russet._core")]
 #[derive(Default)]
 pub struct HotMethods {
@@ -19,6 +20,8 @@ pub struct HotMethods {
     shortcut: Option<Py<Shortcut>>,
     #[pyo3(get, set)]
     response_callbacks: Option<Py<PyAny>>,
+    #[pyo3(get, set, name = "_is_pipeline")]
+    is_pipeline: bool,
 }
 
 #[pymethods]
@@ -119,14 +122,37 @@ fn run<'a, 'py: 'a>(
     let py = client.py();
     let (shortcut, callback) = {
         let own = client.borrow();
+        if own.is_pipeline {
+            drop(own);
+            return stack(client, name, arguments);
+        }
         let callbacks = own.response_callbacks.as_ref().map(|it| it.bind(py).cast::<PyDict>());
         let (Some(shortcut), Some(Ok(callbacks))) = (&own.shortcut, callbacks) else {
             return Ok(None);
         };
         (shortcut.bind(py).clone(), callbacks.get_item(name)?)
     };
-    let Some(value) = shortcut.get().run(py, name.to_str()?, arguments)? else { return Ok(None) };
-    Ok(Some(if let Some(callback) = callback { callback.call1((value,))? } else { value }))
+    shortcut.get().run(py, name.to_str()?, arguments, |value| match callback {
+        Some(callback) => callback.call1((value,)),
+        None => Ok(value),
+    })
+}
+
+/// Add a command to a pipeline, unless that is watching keys and might have to run it at once.
+#[inline(never)]
+fn stack<'a, 'py: 'a>(
+    pipeline: &Bound<'py, HotMethods>,
+    name: &'a Bound<'py, PyString>,
+    arguments: impl IntoIterator<Item = &'a Object<'py>>,
+) -> PyResult<Option<Object<'py>>> {
+    let py = pipeline.py();
+    if pipeline.getattr(intern!(py, "watching"))?.is_truthy()? {
+        return Ok(None);
+    }
+    let request: SmallVec<[_; 8]> = [name.as_any()].into_iter().chain(arguments).collect();
+    let commands = pipeline.getattr(intern!(py, "command_stack"))?.cast_into::<PyList>()?;
+    commands.append((PyTuple::new(py, request)?, PyDict::new(py)))?;
+    Ok(Some(pipeline.clone().into_any()))
 }
 
 fn is_plain(arguments: &Bound<PyTuple>, options: Option<&Bound<PyDict>>) -> bool {

@@ -1,10 +1,11 @@
 //! What a client in this process needs: requests and replies as Python values, with no socket.
 
+mod batch;
 mod hot_methods;
 mod python_time;
 mod replies;
 mod shortcut;
-mod signals;
+mod words;
 
 use pyo3::prelude::*;
 
@@ -15,7 +16,5 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<PythonTime>()?;
     module.add_class::<replies::Decoder>()?;
     module.add_class::<replies::ReplyBuffer>()?;
-    module.add_class::<shortcut::Shortcut>()?;
-    module.add_function(wrap_pyfunction!(signals::restore_signal_handlers, module)?)?;
-    module.add_function(wrap_pyfunction!(signals::uninterrupted, module)?)
+    module.add_class::<shortcut::Shortcut>()
 }

@@ -48,7 +48,7 @@ struct Open<'a> {
 
 impl Decoder {
     /// It does not recurse: a script's reply may nest more deeply than a thread's stack allows.
-    fn next_value<'py>(
+    pub(super) fn next_value<'py>(
         &self,
         py: Python<'py>,
         frames: &mut ReplyReader,

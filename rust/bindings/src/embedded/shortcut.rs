@@ -1,17 +1,19 @@
 //! One call of an embedded client, from Python's arguments to Python's result.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
+use pyo3::exceptions::PyConnectionRefusedError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyString, PyTuple};
+use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
-use russet_core::codec::resp::{Arguments, write_request};
-use smallvec::SmallVec;
+use russet_core::codec::resp::write_request;
 
 use super::replies::Decoder;
-use super::signals::Shield;
-use crate::dispatch::{Admission, ConnectionCore, EngineCore, Runner, flag};
+use super::words::{Digits, Words, changes_parsing, plain_name};
+use crate::dispatch::{Admission, ConnectionCore, EngineCore, Runner};
 use crate::gil::GilBound;
+
+type Object<'py> = Bound<'py, PyAny>;
 
 /// Runs commands on the connection that a client's pool would hand out next, without the pool.
 ///
@@ -26,19 +28,21 @@ pub struct Shortcut {
 
 #[derive(Default)]
 struct State {
-    loan: RefCell<Option<Loan>>,
+    loan: RefCell<Option<Py<Loan>>>,
     /// Kept between calls for its allocation.
-    reply: RefCell<Vec<u8>>,
+    replies: Cell<Vec<u8>>,
 }
 
+#[pyclass(frozen, module = "russet._core")]
 struct Loan {
     connection: Py<ConnectionCore>,
     decoder: Py<Decoder>,
-    /// Returns once the connection's latest write is safe, or raises.
-    confirm: Option<Py<PyAny>>,
+    /// Stands in for a call's result while the disk lacks its write. It is given the write's
+    /// offset, the result, and the exception if there is one instead.
+    confirm: Py<PyAny>,
 }
 
-const LARGEST_KEPT_REPLY: usize = 16 << 10;
+const LARGEST_KEPT_REPLIES: usize = 16 << 10;
 
 #[pymethods]
 impl Shortcut {
@@ -52,15 +56,16 @@ impl Shortcut {
         visit.call(&self.relay)
     }
 
-    /// Without `confirm`, a call that might have to wait for the disk is declined.
     fn lend(
         &self,
         py: Python,
         connection: Py<ConnectionCore>,
         decoder: Py<Decoder>,
-        confirm: Option<Py<PyAny>>,
-    ) {
-        self.state.get(py).loan.replace(Some(Loan { connection, decoder, confirm }));
+        confirm: Py<PyAny>,
+    ) -> PyResult<()> {
+        let loan = Py::new(py, Loan { connection, decoder, confirm })?;
+        self.state.get(py).loan.replace(Some(loan));
+        Ok(())
     }
 
     fn withdraw(&self, py: Python) {
@@ -73,147 +78,120 @@ impl Shortcut {
         &self,
         callbacks: &Bound<'py, PyDict>,
         request: &Bound<'py, PyTuple>,
-        options: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
+        options: &Bound<'py, PyDict>,
+    ) -> PyResult<Object<'py>> {
         let py = request.py();
-        let declined = || Ok(py.NotImplemented().into_bound(py));
-        let options = options.filter(|options| !options.is_empty());
-        let Some((name, arguments)) = request.as_slice().split_first() else { return declined() };
-        let Some(title) = plain_name(name) else { return declined() };
-        if options.map_or(Ok(false), changes_parsing)? {
-            return declined();
-        }
-        let Some(value) = self.run(py, title, arguments)? else { return declined() };
-        let Some(callback) = callbacks.get_item(name)? else { return Ok(value) };
-        if let Some(options) = options
-            && options.contains(intern!(py, "keys"))?
-        {
-            options.del_item(intern!(py, "keys"))?;
-        }
-        callback.call((value,), options)
+        let declined = || py.NotImplemented().into_bound(py);
+        let Some((name, arguments)) = request.as_slice().split_first() else {
+            return Ok(declined());
+        };
+        let (Some(title), false) = (plain_name(name), changes_parsing(options)?) else {
+            return Ok(declined());
+        };
+        let result = self.run(py, title, arguments, |value| {
+            let Some(callback) = callbacks.get_item(name)? else { return Ok(value) };
+            if options.is_empty() {
+                return callback.call1((value,));
+            }
+            if options.contains(intern!(py, "keys"))? {
+                options.del_item(intern!(py, "keys"))?;
+            }
+            callback.call((value,), Some(options))
+        });
+        Ok(result?.unwrap_or_else(declined))
     }
 }
 
 impl Shortcut {
-    /// Give a request's reply, or raise it if it is an error; `None` if it is declined.
+    /// Give what `shape` makes of a request's reply, or raise an error reply; `None` if declined.
     #[inline]
     pub fn run<'a, 'py: 'a>(
         &self,
         py: Python<'py>,
         title: &'a str,
-        arguments: impl IntoIterator<Item = &'a Bound<'py, PyAny>>,
-    ) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let (mut numbers, mut spelt) = (SmallVec::<[_; 2]>::new(), SmallVec::<[u8; 64]>::new());
-        let mut words = Arguments::new();
-        title.as_bytes().split(|&byte| byte == b' ').for_each(|word| words.push(word));
-        for argument in arguments {
-            let word = text_of(argument);
-            if word.is_none() {
-                let start = spelt.len();
-                let Some(()) = spell_number(argument, &mut spelt) else { return Ok(None) };
-                numbers.push((words.len(), start..spelt.len()));
-            }
-            words.push(word.unwrap_or_default());
+        arguments: impl IntoIterator<Item = &'a Object<'py>>,
+        shape: impl FnOnce(Object<'py>) -> PyResult<Object<'py>>,
+    ) -> PyResult<Option<Object<'py>>> {
+        let (mut digits, mut words) = (Digits::new(), Words::default());
+        // Shortened, so that the words can borrow the digits.
+        let arguments = arguments.into_iter().map(|argument| -> &Object { argument });
+        let Some(_) = words.add(title, arguments, &mut digits) else { return Ok(None) };
+        let words = words.finish(&digits);
+        if self.state.get(py).loan.borrow().is_none() {
+            return self.pass_on(py, words)?.map(shape).transpose();
         }
-        numbers.iter().for_each(|(place, digits)| words[*place] = &spelt[digits.clone()]);
-        self.call(py, &words)
+        self.on_loan(
+            py,
+            |runner, reply| match runner.is_immediate(words) {
+                true => runner.run(words, Admission::Ask, reply).and(Ok(true)),
+                false => Ok(false),
+            },
+            |decoder, reply| match decoder.decode(py, reply, false)? {
+                error if reply.starts_with(b"-") => Err(PyErr::from_value(error)),
+                value => shape(value),
+            },
+        )
     }
 
-    fn call<'py>(&self, py: Python<'py>, words: &[&[u8]]) -> PyResult<Option<Bound<'py, PyAny>>> {
+    /// Unless it declines, `run` runs units on the lent connection, with the engine held. They are
+    /// in the log before any of the host's code runs again, which `read` is free to call.
+    #[inline]
+    pub(super) fn on_loan<'py>(
+        &self,
+        py: Python<'py>,
+        run: impl FnOnce(&Runner, &mut Vec<u8>) -> PyResult<bool>,
+        read: impl FnOnce(&Decoder, &[u8]) -> PyResult<Object<'py>>,
+    ) -> PyResult<Option<Object<'py>>> {
         let state = self.state.get(py);
-        let Some((connection, decoder)) = state
-            .loan
-            .borrow()
-            .as_ref()
-            .map(|loan| (loan.connection.bind(py).clone(), loan.decoder.bind(py).clone()))
-        else {
-            return self.pass_on(py, words);
-        };
-        let runner = Runner::new(&connection);
-        let engine = runner.engine.get();
-        let Some(held) = engine.lock.get().try_hold() else { return Ok(None) };
-        let Some(flags) = runner.flags_if_immediate(words) else { return Ok(None) };
-        let (shared, client) = (engine.state.get(py), runner.client);
-        let writes = flags & (flag::WRITE | flag::COMPOUND) != 0;
-        let confirm = || Some(state.loan.borrow().as_ref()?.confirm.as_ref()?.clone_ref(py));
-        let confirm = (writes && shared.acknowledged_offset.get() != u64::MAX).then(confirm);
-        if matches!(confirm, Some(None)) {
+        let Some(loan) = state.loan.borrow().as_ref().map(|loan| loan.bind(py).clone()) else {
             return Ok(None);
+        };
+        let runner = Runner::new(loan.get().connection.bind(py));
+        let (mut replies, mut has_run, mut held) = (state.replies.take(), false, None);
+        let outcome = runner.engine.get().lock.get().hold_for_host(py, || {
+            // Another thread may have taken the connection while this one waited.
+            if !(state.loan.borrow().as_ref().is_some_and(|it| it.is(&loan)) && runner.is_free()) {
+                return Ok(());
+            }
+            let before = runner.client.effect_offset.get();
+            let ran = run(&runner, &mut replies);
+            has_run = *ran.as_ref().unwrap_or(&true);
+            EngineCore::flush_effects(runner.engine)?;
+            let offset = runner.client.effect_offset.get();
+            held = (offset != before && runner.shared.holds_reply(py, offset)).then_some(offset);
+            ran.map(drop)
+        });
+        match outcome {
+            // redis-py's way is refused as well, and says so in redis-py's terms.
+            Err(error) if has_run || !error.is_instance_of::<PyConnectionRefusedError>(py) => {
+                return Err(error);
+            }
+            _ if !has_run => return Ok(None),
+            _ => {}
         }
-        let mut reply = state.reply.take();
-        {
-            // A plain handler changes the keyspace in one step, which no signal can split.
-            let exposed = flags & flag::COMPOUND != 0
-                || writes && runner.keyspace.borrow(py).context.is_listened_to();
-            let shield = if exposed { Shield::raise(py)? } else { None };
-            client.exposed_to_signals.set(shield.is_none());
-            let ran = runner.run(words, Admission::Ask, &mut reply);
-            client.exposed_to_signals.set(false);
-            EngineCore::flush_effects(runner.engine).and(ran)?;
+        let result = read(loan.get().decoder.get(), &replies);
+        if replies.capacity() <= LARGEST_KEPT_REPLIES {
+            replies.clear();
+            state.replies.set(replies);
         }
-        drop(held);
-        if let Some(confirm) = confirm.flatten()
-            && client.effect_offset.get() > shared.acknowledged_offset.get()
-        {
-            confirm.call0(py)?;
+        match (held, result) {
+            (None, result) => result,
+            (Some(offset), Ok(value)) => {
+                loan.get().confirm.bind(py).call1((offset, value, py.None()))
+            }
+            (Some(offset), Err(error)) => {
+                loan.get().confirm.bind(py).call1((offset, py.None(), error))
+            }
         }
-        let value = decoder.get().decode(py, &reply, false)?;
-        if reply.starts_with(b"-") {
-            return Err(PyErr::from_value(value));
-        }
-        if reply.capacity() <= LARGEST_KEPT_REPLY {
-            reply.clear();
-            state.reply.replace(reply);
-        }
-        Ok(Some(value))
+        .map(Some)
     }
 
     #[inline(never)]
-    fn pass_on<'py>(
-        &self,
-        py: Python<'py>,
-        words: &[&[u8]],
-    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+    fn pass_on<'py>(&self, py: Python<'py>, words: &[&[u8]]) -> PyResult<Option<Object<'py>>> {
         let Some(relay) = &self.relay else { return Ok(None) };
         let mut request = Vec::new();
         write_request(&mut request, words);
         let value = relay.bind(py).call1((request,))?;
         Ok((!value.is(py.NotImplemented())).then_some(value))
     }
-}
-
-/// A command's name, if it is spelt as redis-py's table of callbacks spells it.
-#[inline]
-fn plain_name<'a>(name: &'a Bound<PyAny>) -> Option<&'a str> {
-    let name = name.cast_exact::<PyString>().ok()?.to_str().ok()?;
-    (!name.bytes().any(|byte| byte.is_ascii_lowercase())).then_some(name)
-}
-
-/// With the next, as redis-py's encoder does in UTF-8. It is left to deal with any other type.
-#[inline]
-fn text_of<'a>(argument: &'a Bound<PyAny>) -> Option<&'a [u8]> {
-    match argument.cast_exact::<PyString>() {
-        Ok(text) => Some(text.to_str().ok()?.as_bytes()),
-        Err(_) => Some(argument.cast::<PyBytes>().ok()?.as_bytes()),
-    }
-}
-
-fn spell_number(argument: &Bound<PyAny>, out: &mut SmallVec<[u8; 64]>) -> Option<()> {
-    if argument.is_exact_instance_of::<PyInt>() {
-        out.extend_from_slice(
-            itoa::Buffer::new().format(argument.extract::<i64>().ok()?).as_bytes(),
-        );
-    } else {
-        out.extend_from_slice(
-            argument.cast_exact::<PyFloat>().ok()?.repr().ok()?.to_str().ok()?.as_bytes(),
-        );
-    }
-    Some(())
-}
-
-/// Whether an option is one that `Redis.parse_response` acts on itself.
-fn changes_parsing(options: &Bound<PyDict>) -> PyResult<bool> {
-    let py = options.py();
-    Ok(options.contains(intern!(py, "NEVER_DECODE"))?
-        || options.contains(intern!(py, "EMPTY_RESPONSE"))?)
 }

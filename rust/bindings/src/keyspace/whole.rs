@@ -72,10 +72,6 @@ impl Keyspace {
         self.borrow(py).context.effects.set_enabled(enabled);
     }
 
-    fn annotate_effects(&self, py: Python, lines: &[u8]) {
-        self.borrow(py).context.effects.annotate(lines);
-    }
-
     fn discard_open_effects(&self, py: Python) {
         self.borrow(py).context.effects.discard_open_unit();
     }

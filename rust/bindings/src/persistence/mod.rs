@@ -5,7 +5,6 @@ mod loading;
 mod payloads;
 mod replay;
 mod saving;
-mod unlogged;
 
 use pyo3::prelude::*;
 
@@ -15,6 +14,5 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<saving::Snapshot>()?;
     module.add_function(wrap_pyfunction!(payloads::dump_functions, module)?)?;
     module.add_function(wrap_pyfunction!(payloads::undump_functions, module)?)?;
-    module.add_function(wrap_pyfunction!(replay::replay_log, module)?)?;
-    module.add_function(wrap_pyfunction!(unlogged::replace_replies, module)?)
+    module.add_function(wrap_pyfunction!(replay::replay_log, module)?)
 }

@@ -31,7 +31,6 @@ pub fn replay_log(
     on_misfit: &Bound<PyAny>,
 ) -> PyResult<usize> {
     let (bytes, runner) = (map(file)?, Runner::new(connection));
-    let _held = runner.engine.get().lock.get().hold(connection.py());
     // DEBUG LOADAOF replays inside a command, whose way with expiry and effects would otherwise hold.
     let exchange = |(mode, records): (ExpiryMode, bool)| {
         let context = &mut runner.keyspace.borrow(connection.py()).context;
@@ -40,10 +39,12 @@ pub fn replay_log(
         context.effects.set_enabled(records);
         before
     };
-    let before = exchange((ExpiryMode::Ignore, false));
-    let end = run_units(&runner, LogReader::new(&bytes, start), on_annotation, on_misfit);
-    exchange(before);
-    end
+    runner.engine.get().lock.get().hold(connection.py(), || {
+        let before = exchange((ExpiryMode::Ignore, false));
+        let end = run_units(&runner, LogReader::new(&bytes, start), on_annotation, on_misfit);
+        exchange(before);
+        end
+    })
 }
 
 fn run_units(

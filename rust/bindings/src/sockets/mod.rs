@@ -104,26 +104,31 @@ impl Poller {
     }
 
     fn turn(&self, py: Python) -> PyResult<()> {
-        let _held = self.engine.get().lock.get().hold(py);
-        self.take_turn(py, false)
+        self.engine.get().lock.get().hold(py, || self.take_turn(py, false))
     }
 
     /// A turn and, while requests come briskly, a millisecond's more. It holds the engine as it
     /// waits for them, so it is for a process whose only clients are sockets.
     fn turn_and_stay(&self, py: Python) -> PyResult<()> {
-        let _held = self.engine.get().lock.get().hold(py);
         let stay = &self.state.get(py).stay;
-        stay.arrive(clock::nanoseconds(py))?;
-        self.take_turn(py, false)?;
-        while stay.is_on() {
-            self.take_turn(py, true)?;
-        }
-        Ok(())
+        self.engine.get().lock.get().hold(py, || {
+            stay.arrive(clock::nanoseconds(py))?;
+            self.take_turn(py, false)?;
+            while stay.is_on() {
+                self.take_turn(py, true)?;
+            }
+            Ok(())
+        })
     }
 
     /// Close every socket, after one last try to send what is pending.
     fn close(&self, py: Python) -> PyResult<()> {
-        let _held = self.engine.get().lock.get().hold(py);
+        self.engine.get().lock.get().hold(py, || self.close_all(py))
+    }
+}
+
+impl Poller {
+    fn close_all(&self, py: Python) -> PyResult<()> {
         let state = self.state.get(py);
         state.stay.end();
         let mut closed = EngineCore::flush_effects(self.engine.bind(py));
@@ -136,9 +141,7 @@ impl Poller {
         state.agenda.held.take();
         closed
     }
-}
 
-impl Poller {
     fn take_turn(&self, py: Python, waits: bool) -> PyResult<()> {
         let State { agenda, stay, .. } = self.state.get(py);
         agenda.awake.set(true);
@@ -290,7 +293,7 @@ impl Poller {
     fn write(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
         let py = connection.py();
         let (client, engine) = (connection.get().state.get(py), self.engine.get().state.get(py));
-        let awaits_disk = client.effect_offset.get() > engine.acknowledged_offset.get();
+        let awaits_disk = engine.holds_reply(py, client.effect_offset.get());
         let is_held = awaits_disk || client.running.get();
         with_socket(client, |socket| {
             if awaits_disk {
@@ -323,9 +326,13 @@ impl Poller {
         if left == 0 && client.closing.get() && !client.running.get() {
             return self.disconnect(connection);
         }
+        let may_write_now = left == 0
+            && !client.running.get()
+            && client.journal.borrow_mut().as_mut().is_some_and(|journal| journal.note_delivery());
         // After a write that took nothing, the kernel says when to try again.
         let scheduled = with_socket(client, |socket| {
-            (socket.unfinished || (left > 0 && count > 0)).then(|| socket.schedule(connection))
+            (socket.unfinished || may_write_now || (left > 0 && count > 0))
+                .then(|| socket.schedule(connection))
         });
         scheduled.flatten().unwrap_or(Ok(()))
     }

@@ -155,12 +155,6 @@ impl Changes {
         self.edit_interest(db, key, |interest| interest.awaited = awaited);
     }
 
-    /// Whether any key is watched or awaited.
-    #[inline]
-    pub(super) fn has_interests(&self) -> bool {
-        self.interests.iter().any(|interests| !interests.is_empty())
-    }
-
     #[inline]
     pub fn has_ready_keys(&self) -> bool {
         !self.ready.is_empty()

@@ -5,6 +5,8 @@
 
 use crate::codec::resp::write_request;
 
+const LARGEST_KEPT_BUFFER: usize = 1 << 20;
+
 #[derive(Default)]
 pub struct Effects {
     /// Whether the running command has said what it did, and so is not recorded as it was sent.
@@ -18,6 +20,8 @@ pub struct Effects {
     /// Where the open unit's first effect starts, after any SELECT.
     unit_start: usize,
     unit_len: usize,
+    /// Whether the open unit has an effect other than expiry and eviction.
+    has_written: bool,
     selected: Option<usize>,
     /// How many bytes have ever been committed.
     offset: u64,
@@ -42,6 +46,7 @@ impl Effects {
     #[inline]
     pub fn record(&mut self, db: usize, command: &[impl AsRef<[u8]>]) {
         if !self.muted {
+            self.has_written = self.enabled;
             self.record_unasked(db, command);
         }
     }
@@ -62,19 +67,17 @@ impl Effects {
         write_request(&mut self.stream, command);
     }
 
-    pub fn has_open_unit(&self) -> bool {
-        self.unit_len > 0
-    }
-
-    /// Add lines that start with `#` to the open unit. A log keeps them; a replica must not get them.
-    pub fn annotate(&mut self, lines: &[u8]) {
-        if self.has_open_unit() {
+    /// Add lines that start with `#` to the open unit, if it has written, and say whether it has.
+    /// A log keeps them; a replica must not get them.
+    pub fn annotate(&mut self, write_lines: impl FnOnce(&mut Vec<u8>)) -> bool {
+        if self.has_written {
             self.unit_len += 1;
-            self.stream.extend_from_slice(lines);
+            write_lines(&mut self.stream);
         }
+        self.has_written
     }
 
-    /// End the open unit, and say whether it had any effect.
+    /// End the open unit, and say whether it wrote.
     #[inline]
     pub fn commit(&mut self) -> bool {
         match std::mem::take(&mut self.unit_len) {
@@ -87,7 +90,7 @@ impl Effects {
         }
         self.offset += (self.stream.len() - self.committed) as u64;
         self.committed = self.stream.len();
-        true
+        std::mem::take(&mut self.has_written)
     }
 
     /// End the open unit, whose effects do not depend on each other: expiries and evictions.
@@ -100,7 +103,7 @@ impl Effects {
     /// Forget the open unit, which must not be replayed: it is half of a script.
     pub fn discard_open_unit(&mut self) {
         self.stream.truncate(self.committed);
-        self.unit_len = 0;
+        (self.unit_len, self.has_written) = (0, false);
         self.forget_selection();
     }
 
@@ -114,11 +117,20 @@ impl Effects {
         &self.stream[..self.committed]
     }
 
-    pub fn clear_pending(&mut self) {
-        self.stream.drain(..self.committed);
-        self.stream.shrink_to(1 << 20);
-        self.unit_start = self.unit_start.saturating_sub(self.committed);
-        self.committed = 0;
+    /// Hand them over. Give the buffer to [`Self::reuse`] afterwards.
+    #[inline]
+    pub fn take_pending(&mut self) -> Vec<u8> {
+        let open = self.stream.split_off(self.committed);
+        self.unit_start = self.unit_start.saturating_sub(std::mem::take(&mut self.committed));
+        std::mem::replace(&mut self.stream, open)
+    }
+
+    #[inline]
+    pub fn reuse(&mut self, mut buffer: Vec<u8>) {
+        if self.stream.is_empty() && buffer.capacity() <= LARGEST_KEPT_BUFFER {
+            buffer.clear();
+            self.stream = buffer;
+        }
     }
 }
 

@@ -62,14 +62,6 @@ pub struct Context {
     pending_frees: std::sync::Arc<std::sync::atomic::AtomicU64>,
 }
 
-impl Context {
-    /// Whether a write has to be passed on: to a log, a replica, a client's cache or a waiter.
-    #[inline]
-    pub fn is_listened_to(&self) -> bool {
-        self.effects.is_enabled() || self.changes.tracking || self.changes.has_interests()
-    }
-}
-
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Stats {
     pub keyspace_hits: u64,

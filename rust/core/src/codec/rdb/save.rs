@@ -4,12 +4,15 @@ use std::io::{self, Write};
 
 use super::payload::{self, COMMON_VERSION, FIELD_DEADLINE_VERSION, VALKEY_VERSION};
 use super::{FieldDeadlines, Writer, tag, value};
+use crate::codec::log::checksum;
 use crate::codec::resp::write_request;
 use crate::keyspace::{Entry, Snapshot, Usage};
 use crate::types::{Element, ValueRef};
 
 /// The aux field that gives the size of the commands after a snapshot, so that a cut shows.
 const COMMANDS_AFTER: &[u8] = b"russet-commands-after";
+/// About how many bytes of commands share a checksum.
+const CHECKED_STRETCH: usize = 256 << 10;
 
 /// A snapshot with everything else that goes into its file.
 pub struct Image {
@@ -58,6 +61,8 @@ impl Image {
             })?;
         }
         if !commands.is_empty() {
+            checksum::seal(&mut commands, 0);
+            commands.splice(..0, checksum::START.iter().copied());
             write_aux(&mut writer, COMMANDS_AFTER, commands.len().to_string().as_bytes());
         }
         writer.byte(tag::END);
@@ -73,7 +78,8 @@ impl Image {
         sink: &mut dyn Write,
         mut before_key: impl FnMut() -> io::Result<()>,
     ) -> io::Result<()> {
-        let (mut sink, mut commands) = (io::BufWriter::with_capacity(256 << 10, sink), Vec::new());
+        let mut commands = Vec::new();
+        sink.write_all(checksum::START)?;
         for library in &self.libraries {
             write_request(&mut commands, &[b"FUNCTION", &b"LOAD"[..], library]);
         }
@@ -84,9 +90,15 @@ impl Image {
                 rebuild(entry, deadline, self.compresses, &mut |words| {
                     write_request(&mut commands, words)
                 });
-                sink.write_all(&commands).map(|()| commands.clear())
+                if commands.len() >= CHECKED_STRETCH {
+                    checksum::seal(&mut commands, 0);
+                    sink.write_all(&commands)?;
+                    commands.clear();
+                }
+                io::Result::Ok(())
             })?;
         }
+        checksum::seal(&mut commands, 0);
         sink.write_all(&commands)?;
         sink.flush()
     }

@@ -1,13 +1,14 @@
-//! Reading the append-only log: commands in RESP, and annotations, which are lines that start with `#`.
+//! Reading the log.
 //!
 //! This is stricter than the parser of requests, because it must tell a log that was cut short from
 //! one that is damaged: a cut leaves the start of a well-formed record, and nothing after it.
 
 use memchr::{memchr, memmem};
 
-use super::numbers::parse_int;
-use super::rdb::Damage;
-use super::resp::Arguments;
+use super::checksum::Checker;
+use crate::codec::numbers::parse_int;
+use crate::codec::rdb::Damage;
+use crate::codec::resp::Arguments;
 
 /// More well-formed commands than this, within a value that seems cut, are no coincidence.
 const MOST_COMMANDS_IN_A_VALUE: usize = 3;
@@ -25,13 +26,15 @@ pub struct LogReader<'a> {
     /// Where the last whole unit ends.
     end: usize,
     unit: Vec<(usize, Record<'a>)>,
+    checker: Checker,
 }
 
 impl<'a> LogReader<'a> {
     /// Zeros at the end are what a file system shows for data that a power cut kept from it.
     pub fn new(bytes: &'a [u8], start: usize) -> Self {
         let zeros = bytes[start..].iter().rev().take_while(|&&byte| byte == 0).count();
-        Self { bytes: &bytes[..bytes.len() - zeros], end: start, unit: Vec::new() }
+        let bytes = &bytes[..bytes.len() - zeros];
+        Self { bytes, end: start, unit: Vec::new(), checker: Checker::default() }
     }
 
     pub fn end(&self) -> usize {
@@ -57,11 +60,13 @@ impl<'a> LogReader<'a> {
                 Err(Stop::CutInValue(value)) if value.has_a_wrong_length() => {
                     return Err(damage("a command's length swallows the commands after it"));
                 }
-                Err(_) => return Ok(false),
+                Err(_) => return self.checker.check_uncovered(self.bytes).and(Ok(false)),
             };
+            let is_checksum = self.checker.check_line(self.bytes, offset)?;
             match (record.is(b"MULTI"), record.is(b"EXEC")) {
                 (true, _) if in_transaction => return Err(damage("a transaction lacks its EXEC")),
                 (_, true) if !in_transaction => return Err(damage("an EXEC has no MULTI")),
+                (false, false) if is_checksum => {}
                 (false, false) => self.unit.push((offset, record)),
                 (begins, _) => in_transaction = begins,
             }
@@ -180,6 +185,7 @@ impl<'a> Cursor<'a> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::checksum;
     use super::*;
     use crate::codec::resp::write_request;
 
@@ -228,6 +234,57 @@ mod tests {
         let (log, _) = log_of(&[&["SET a 0123456789ab EX 1"], &["DEL a"; 4]]);
         let damaged = String::from_utf8(log).unwrap().replace("$12", "$99999");
         assert!(end_of(damaged.as_bytes()).is_err());
+    }
+
+    /// Values of many lengths, so that some changed digit lands on the end of a later record.
+    fn sealed_log() -> Vec<u8> {
+        let mut log = checksum::START.to_vec();
+        for len in 0..45 {
+            let (start, set) = (log.len(), format!("SET key {}", "7".repeat(len)));
+            let unit: &[&str] = if len % 9 == 0 { &["MULTI", &set, "#a", "EXEC"] } else { &[&set] };
+            log.extend(log_of(&[unit]).0);
+            checksum::seal(&mut log, start);
+        }
+        log
+    }
+
+    fn commands_of(log: &[u8]) -> Result<Vec<Vec<u8>>, Damage> {
+        let (mut reader, mut commands) = (LogReader::new(log, 0), Vec::new());
+        while reader.advance()? {
+            commands.extend(reader.unit().iter().filter_map(|(_, record)| match record {
+                Record::Command(words) => Some(words.join(&b' ')),
+                Record::Annotation(_) => None,
+            }));
+        }
+        Ok(commands)
+    }
+
+    #[test]
+    fn no_changed_byte_changes_a_command_unnoticed() {
+        let log = sealed_log();
+        let expected = commands_of(&log).unwrap();
+        for at in 0..log.len() {
+            for byte in *b"0123456789#*$\r\nx\0" {
+                let mut damaged = log.clone();
+                damaged[at] = byte;
+                match commands_of(&damaged) {
+                    Ok(commands) => assert_eq!(commands, expected, "{byte} at {at}"),
+                    Err(damage) => assert!(damage.offset <= at + 20, "{damage} for {at}"),
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_sealed_log_may_be_cut_anywhere_and_go_on_without_checksums() {
+        let log = sealed_log();
+        let mut holding_a_log = Vec::new();
+        write_request(&mut holding_a_log, &[b"SET", &b"copy"[..], &log]);
+        for cut in 0..=log.len() {
+            let kept = &log[..end_of(&log[..cut]).unwrap()];
+            let longer = [kept, &holding_a_log, &log].concat();
+            assert_eq!(end_of(&longer).ok(), Some(longer.len()));
+        }
     }
 
     #[test]

@@ -1,0 +1,107 @@
+"""redis-py's pipelines, which in a store's owner run in one native call.
+
+Whatever that call declines, such as a blocking command or a watched key, goes redis-py's way.
+"""
+
+import inspect
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import redis.asyncio.client
+import redis.client
+from redis import exceptions
+
+from russet._core import HotMethods, Shortcut, monotonic
+from russet.client.async_connection import Turns
+
+_Base = redis.client.Pipeline
+_AsyncBase = redis.asyncio.client.Pipeline
+
+
+def _unless_wrapped(method: Callable[..., object]) -> object:
+    """Tracers and mocks replace redis-py's `execute`, and must then see every pipeline."""
+    is_plain = type(method) is FunctionType and method.__code__.co_qualname == "Pipeline.execute"
+    return method if is_plain else None
+
+
+_EXECUTE, _ASYNC_EXECUTE = _unless_wrapped(_Base.execute), _unless_wrapped(_AsyncBase.execute)
+
+
+class Pipeline(HotMethods, _Base):
+    _shortcut: Shortcut
+    transaction: Any
+
+    def execute(self, raise_on_error: bool = True) -> list[Any]:
+        commands = self.command_stack
+        if commands and not (self.connection or self.scripts) and _Base.execute is _EXECUTE:
+            is_transaction = bool(self.transaction or self.explicit_transaction)
+            if (replies := _run(self, commands, is_transaction)) is not NotImplemented:
+                return _results(self, commands, replies, is_transaction, raise_on_error)
+        return super().execute(raise_on_error)
+
+
+class AsyncPipeline(HotMethods, _AsyncBase):  # type: ignore[misc]
+    _shortcut: Shortcut
+    _turns: Turns
+
+    async def execute(self, raise_on_error: bool = True) -> list[Any]:
+        if monotonic() > self._turns.ends:
+            await self._turns.give_way()
+        commands = self.command_stack
+        is_plain = _AsyncBase.execute is _ASYNC_EXECUTE
+        if commands and not (self.connection or self.scripts) and is_plain:
+            is_transaction = bool(self.is_transaction or self.explicit_transaction)
+            if (replies := _run(self, commands, is_transaction)) is not NotImplemented:
+                if inspect.iscoroutine(replies):
+                    replies = await replies
+                results = _results(self, commands, replies, is_transaction, raise_on_error)
+                return [await each if inspect.iscoroutine(each) else each for each in results]
+        return await super().execute(raise_on_error)
+
+
+def _run(pipeline: Pipeline | AsyncPipeline, commands: list[Any], is_transaction: bool) -> Any:
+    """Unless the commands are declined, the pipeline is left empty, however this ends."""
+    replies = None
+    try:
+        replies = pipeline._shortcut.run_batch(commands, is_transaction)
+    except ConnectionResetError as error:
+        raise exceptions.ConnectionError(str(error)) from error
+    finally:
+        if replies is not NotImplemented:
+            pipeline.command_stack, pipeline.explicit_transaction = [], False
+    return replies
+
+
+def _results(
+    pipeline: Any, commands: list[Any], replies: Any, is_transaction: bool, raise_on_error: bool
+) -> list[Any]:
+    if type(replies) is tuple:
+        raise _cause_of_abort(pipeline, commands, replies)
+    callbacks, results, has_errors = pipeline.response_callbacks, [], False
+    for (arguments, options), reply in zip(commands, replies, strict=True):
+        if isinstance(reply, Exception):
+            if isinstance(reply, exceptions.ConnectionError) and not is_transaction:
+                raise reply
+            has_errors = True
+        elif (callback := callbacks.get(arguments[0])) is not None:
+            options.pop("keys", None)
+            reply = callback(reply, **options)
+        results.append(reply)
+    if has_errors and raise_on_error:
+        pipeline.raise_first_error(commands, results)
+    return results
+
+
+def _cause_of_abort(pipeline: Any, commands: list[Any], replies: tuple[Any, ...]) -> Exception:
+    """`replies` has the answer to each command as it was queued, and then that of EXEC."""
+    *queueings, outcome = replies
+    for reply in replies:
+        if isinstance(reply, exceptions.ConnectionError):
+            return reply
+    if isinstance(outcome, exceptions.ExecAbortError):
+        for number, ((arguments, _), reply) in enumerate(zip(commands, queueings, strict=True), 1):
+            if isinstance(reply, Exception):
+                pipeline.annotate_exception(reply, number, arguments)
+                return reply
+    return outcome or exceptions.WatchError("Watched variable changed.")

@@ -1,0 +1,136 @@
+//! The owner's half of applying a guest's write exactly once.
+//!
+//! What a Unix socket has taken reaches the guest even if the owner dies. So a reply needs a
+//! [`receipt`] only until then, and only if its unit wrote. Any other request that is left
+//! unanswered is sent again to the next owner. Since that must not show it a later write of its own
+//! pipeline, a write waits until the socket has taken the replies that have no receipt.
+
+use std::collections::HashMap;
+
+use pyo3::prelude::*;
+use russet_core::codec::log::receipt::{self, Replies};
+use russet_core::keyspace::Effects;
+
+use super::connection::ConnectionCore;
+
+/// One connection's receipts.
+#[derive(Default)]
+pub struct Journal {
+    session: Vec<u8>,
+    /// How many requests have begun.
+    requests: u64,
+    kept: Replies,
+    is_in_log: bool,
+    /// A reply that has no receipt is still on its way.
+    has_bare_reply: bool,
+    /// There was none such when the latest request began.
+    may_give_receipt: bool,
+    is_holding_write: bool,
+}
+
+impl Journal {
+    /// Say whether the next request may run now, and if so count it.
+    #[inline]
+    pub fn begin(&mut self, may_write: impl FnOnce() -> bool) -> bool {
+        self.is_holding_write = self.has_bare_reply && may_write();
+        self.may_give_receipt = !self.has_bare_reply;
+        self.requests += u64::from(!self.is_holding_write);
+        !self.is_holding_write
+    }
+
+    /// Add a receipt to the open unit, if that has written.
+    #[inline]
+    pub fn note_unit(&mut self, reply: &[u8], effects: &mut Effects) {
+        let request = self.requests.saturating_sub(1);
+        let oldest = self.kept.keys().next().copied().unwrap_or(request);
+        let write = |log: &mut _| receipt::write_reply(log, &self.session, oldest, request, reply);
+        if self.may_give_receipt && effects.annotate(write) {
+            self.kept.insert(request, reply.to_vec());
+            self.is_in_log = true;
+        } else {
+            self.note_bare_reply();
+        }
+    }
+
+    #[inline]
+    pub fn note_bare_reply(&mut self) {
+        self.has_bare_reply = true;
+    }
+
+    /// The socket has taken every reply so far. Says whether a write was waiting for that.
+    #[inline]
+    pub fn note_delivery(&mut self) -> bool {
+        self.kept.clear();
+        self.has_bare_reply = false;
+        std::mem::take(&mut self.is_holding_write)
+    }
+}
+
+#[pymethods]
+impl ConnectionCore {
+    /// Give receipts from the next request on.
+    fn keep_journal(&self, py: Python, session: Vec<u8>) {
+        self.state
+            .get(py)
+            .journal
+            .replace(Some(Box::new(Journal { session, ..Journal::default() })));
+    }
+
+    /// The lines of the receipts that its guest may still need.
+    fn receipt_lines(&self, py: Python) -> Vec<u8> {
+        let mut lines = Vec::new();
+        if let Some(journal) = &*self.state.get(py).journal.borrow() {
+            receipt::write_replies(&mut lines, &journal.session, &journal.kept);
+        }
+        lines
+    }
+
+    /// Stop giving receipts. Gives the line that voids those in the log, if the guest needs none.
+    fn end_journal(&self, py: Python) -> Vec<u8> {
+        let (journal, mut line) = (self.state.get(py).journal.take(), Vec::new());
+        if let Some(journal) = journal.filter(|it| it.is_in_log && it.kept.is_empty()) {
+            receipt::write_end(&mut line, &journal.session);
+        }
+        line
+    }
+}
+
+/// The receipts that an earlier owner left in the log, by session.
+#[pyclass(module = "russet._core")]
+#[derive(Default)]
+pub struct RecoveredReceipts(HashMap<Vec<u8>, Replies>);
+
+#[pymethods]
+impl RecoveredReceipts {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn read_annotation(&mut self, line: &[u8]) {
+        receipt::read(&mut self.0, line);
+    }
+
+    fn sessions(&self) -> Vec<Vec<u8>> {
+        self.0.keys().cloned().collect()
+    }
+
+    fn replies(&self, session: &[u8]) -> Replies {
+        self.0.get(session).cloned().unwrap_or_default()
+    }
+
+    fn lines(&self) -> Vec<u8> {
+        let mut lines = Vec::new();
+        self.0.iter().for_each(|(session, kept)| receipt::write_replies(&mut lines, session, kept));
+        lines
+    }
+
+    /// Drop a session's receipts, and give the line that voids them in the log too.
+    fn forget(&mut self, session: &[u8]) -> Vec<u8> {
+        let mut line = Vec::new();
+        if self.0.remove(session).is_some() {
+            receipt::write_end(&mut line, session);
+        }
+        line
+    }
+}

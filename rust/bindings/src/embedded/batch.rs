@@ -1,0 +1,118 @@
+//! A pipeline or a transaction of an embedded client, in one crossing and with no bytes packed.
+
+use pyo3::exceptions::PyConnectionResetError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyTuple};
+use russet_core::codec::resp::ReplyReader;
+use smallvec::SmallVec;
+
+use super::shortcut::Shortcut;
+use super::words::{Digits, Words, changes_parsing, plain_name};
+use crate::clock;
+use crate::dispatch::{Admission, Runner};
+
+#[pymethods]
+impl Shortcut {
+    /// Run a redis-py pipeline's commands, each given as its arguments and its options.
+    ///
+    /// Gives a list of replies, in which errors are exceptions. A transaction's is that of EXEC, or
+    /// if EXEC ran nothing, a tuple of what it and each command before it was answered.
+    fn run_batch<'py>(
+        &self,
+        commands: &Bound<'py, PyList>,
+        is_transaction: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = commands.py();
+        let declined = || py.NotImplemented().into_bound(py);
+        let mut tuples = SmallVec::<[_; 8]>::with_capacity(commands.len());
+        for command in commands {
+            match command.extract::<(Bound<PyTuple>, Bound<PyDict>)>() {
+                Ok((arguments, options)) if !changes_parsing(&options)? => tuples.push(arguments),
+                _ => return Ok(declined()),
+            }
+        }
+        let (mut digits, mut words) = (Digits::new(), Words::default());
+        let places = tuples.iter().map(|tuple| {
+            let (name, arguments) = tuple.as_slice().split_first()?;
+            words.add(plain_name(name)?, arguments, &mut digits)
+        });
+        let Some(places) = places.collect::<Option<SmallVec<[_; 8]>>>() else {
+            return Ok(declined());
+        };
+        let words = words.finish(&digits);
+        let requests = || places.iter().map(|place| &words[place.clone()]);
+        let result = self.on_loan(
+            py,
+            |runner, replies| match requests().all(|words| runner.is_immediate(words)) {
+                true if is_transaction => run_transaction(runner, requests(), replies),
+                true => run_pipeline(runner, requests(), replies),
+                false => Ok(false),
+            },
+            |decoder, replies| {
+                let mut frames = ReplyReader::new(replies);
+                let mut next = || decoder.next_value(py, &mut frames, false);
+                if is_transaction && replies.starts_with(b"*") {
+                    return next();
+                }
+                let count = places.len() + usize::from(is_transaction);
+                let values = (0..count).map(|_| next()).collect::<PyResult<Vec<_>>>()?;
+                Ok(match is_transaction {
+                    true => PyTuple::new(py, values)?.into_any(),
+                    false => PyList::new(py, values)?.into_any(),
+                })
+            },
+        );
+        Ok(result?.unwrap_or_else(declined))
+    }
+}
+
+fn run_pipeline<'a>(
+    runner: &Runner,
+    requests: impl Iterator<Item = &'a [&'a [u8]]>,
+    replies: &mut Vec<u8>,
+) -> PyResult<bool> {
+    for words in requests {
+        runner.run(words, Admission::Ask, replies)?;
+        check_open(runner)?;
+    }
+    Ok(true)
+}
+
+/// If EXEC runs the commands, only its own reply is kept.
+fn run_transaction<'a>(
+    runner: &Runner,
+    requests: impl Iterator<Item = &'a [&'a [u8]]>,
+    replies: &mut Vec<u8>,
+) -> PyResult<bool> {
+    let py = runner.engine.py();
+    // The host's clock is not called again, so nothing else can find the connection in MULTI.
+    if runner.begin(clock::nanoseconds(py)).is_err() {
+        return Ok(false);
+    }
+    let run = |words: &[&[u8]], replies: &mut Vec<u8>| {
+        runner.run_begun(words, Admission::Ask, clock::nanoseconds(py), replies)
+    };
+    run(&[b"MULTI"], replies)?;
+    if !replies.starts_with(b"+") {
+        return Ok(false);
+    }
+    replies.clear();
+    for words in requests {
+        run(words, replies)?;
+        check_open(runner)?;
+    }
+    let start = replies.len();
+    run(&[b"EXEC"], replies)?;
+    if matches!(replies[start..], [b'*', b'0'..=b'9', ..]) {
+        replies.drain(..start);
+    }
+    check_open(runner).and(Ok(true))
+}
+
+#[inline]
+fn check_open(runner: &Runner) -> PyResult<()> {
+    match runner.client.closing.get() {
+        true => Err(PyConnectionResetError::new_err("the store closed the connection")),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,220 @@
+//! A re-entrant lock under which none of the host's code runs: see [`shield`].
+//!
+//! An engine's makes a command, a transaction or a script atomic. The GIL alone would not: it can
+//! change hands between any two lines of a handler.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::time::Duration;
+
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use super::interpreter::thread_id;
+use super::latch::Latch;
+use super::shield;
+use super::threads::{ThreadId, refuse_if_awaited};
+use crate::gil::GilBound;
+
+/// How often a caller that waits looks whether the holder is waiting for it in turn.
+const DEADLOCK_CHECK: Duration = Duration::from_millis(5);
+
+#[pyclass(frozen, module = "russet._core")]
+#[derive(Default)]
+pub struct ShieldedLock {
+    latch: Latch,
+    holder: GilBound<Cell<Holder>>,
+    has_host: GilBound<Cell<bool>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Holder {
+    thread: ThreadId,
+    /// How often it has entered and not left.
+    entries: usize,
+    has_raised_shield: bool,
+    /// It is between two units, and is calling the host on purpose.
+    takes_calls: bool,
+}
+
+impl ShieldedLock {
+    /// Do the engine's own work. The GIL is let go while this waits.
+    #[inline]
+    pub fn hold<T>(&self, py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        self.__enter__(py)?;
+        self.finish(py, work)
+    }
+
+    /// Run the host's requests. `work` must call [`Self::shield`] before it calls any Python.
+    #[inline]
+    pub fn hold_for_host<T>(&self, py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        if self.is_mine(py) && !self.holder.get(py).get().takes_calls {
+            return Err(PyRuntimeError::new_err(
+                "the store was called from inside one of its own commands",
+            ));
+        }
+        self.enter_unshielded(py)?;
+        let took_calls = self.edit(py, |holder| std::mem::take(&mut holder.takes_calls));
+        self.finish(py, || {
+            let result = work();
+            self.edit(py, |holder| holder.takes_calls = took_calls);
+            result
+        })
+    }
+
+    /// Keep the host's code out until the lock is let go.
+    #[inline]
+    pub fn shield(&self, py: Python) {
+        if self.has_host.get(py).get()
+            && !self.edit(py, |holder| std::mem::replace(&mut holder.has_raised_shield, true))
+        {
+            shield::raise(py);
+        }
+    }
+
+    /// Whether its holder is in the middle of other work under it.
+    pub fn is_reentered(&self, py: Python) -> bool {
+        self.holder.get(py).get().entries > 1
+    }
+
+    /// Call the host between two units. Requests that it makes meanwhile are units of their own.
+    pub fn call_host<T>(&self, py: Python, call: impl FnOnce() -> T) -> T {
+        self.shield(py);
+        self.edit(py, |holder| holder.takes_calls = holder.entries == 1);
+        let result = call();
+        self.edit(py, |holder| holder.takes_calls = false);
+        result
+    }
+
+    #[inline]
+    fn edit<T>(&self, py: Python, edit: impl FnOnce(&mut Holder) -> T) -> T {
+        let mut holder = self.holder.get(py).get();
+        let result = edit(&mut holder);
+        self.holder.get(py).set(holder);
+        result
+    }
+
+    #[inline]
+    fn enter_unshielded(&self, py: Python) -> PyResult<()> {
+        while !self.try_to_enter(py, DEADLOCK_CHECK) {
+            refuse_if_awaited(py, self.holder.get(py).get().thread)?;
+            py.check_signals()?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn try_to_enter(&self, py: Python, patience: Duration) -> bool {
+        let wait = || !patience.is_zero() && self.latch.close_within(py, patience);
+        let has_entered = self.is_mine(py) || self.latch.try_close() || wait();
+        if has_entered {
+            self.edit(py, |holder| {
+                holder.thread = thread_id();
+                holder.entries += 1;
+            });
+        }
+        has_entered
+    }
+
+    #[inline]
+    fn finish<T>(&self, py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        let left = self.leave(py);
+        left.and(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
+    }
+
+    #[inline]
+    fn leave(&self, py: Python) -> PyResult<()> {
+        self.edit(py, |holder| holder.entries -= 1);
+        if self.holder.get(py).get().entries > 0 {
+            return Ok(());
+        }
+        let holder = self.holder.get(py).take();
+        self.latch.open(py, false);
+        if holder.has_raised_shield { shield::lower(py) } else { Ok(()) }
+    }
+}
+
+#[pymethods]
+impl ShieldedLock {
+    #[new]
+    fn new(py: Python) -> Self {
+        let lock = Self::default();
+        lock.expect_host(py);
+        lock
+    }
+
+    /// An engine's raises no shield until then, since a server has its interpreter to itself.
+    fn expect_host(&self, py: Python) {
+        self.has_host.get(py).set(true);
+    }
+
+    #[inline]
+    fn __enter__(&self, py: Python) -> PyResult<()> {
+        self.enter_unshielded(py).map(|()| self.shield(py))
+    }
+
+    /// Whether this thread holds it. A finalizer, which can run anywhere, has to ask.
+    #[getter]
+    #[inline]
+    pub fn is_mine(&self, py: Python) -> bool {
+        let holder = self.holder.get(py).get();
+        holder.entries > 0 && holder.thread == thread_id()
+    }
+
+    /// Hold it for a call that the host has asked for.
+    #[pyo3(signature = (function, *arguments))]
+    fn run_for_host<'py>(
+        &self,
+        function: &Bound<'py, PyAny>,
+        arguments: &Bound<'py, PyTuple>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.hold_for_host(function.py(), || {
+            self.shield(function.py());
+            function.call1(arguments)
+        })
+    }
+
+    /// Call a function with the lock held, unless it takes too long to get, and say which.
+    fn run_within(&self, seconds: f64, function: &Bound<PyAny>) -> PyResult<bool> {
+        let py = function.py();
+        if !self.try_to_enter(py, Duration::from_secs_f64(seconds)) {
+            return Ok(false);
+        }
+        self.shield(py);
+        self.finish(py, || function.call0().and(Ok(true)))
+    }
+
+    /// Let go, however often this thread has entered, and take it back after those who wait.
+    pub fn stand_aside(&self, py: Python, seconds: f64) -> PyResult<()> {
+        self.check_is_mine(py)?;
+        let holder = self.holder.get(py).take();
+        self.latch.open(py, true);
+        shield::wait(py, || {
+            py.detach(|| std::thread::sleep(Duration::from_secs_f64(seconds)));
+            while !(self.latch.try_close() || self.latch.close_within(py, DEADLOCK_CHECK)) {}
+        });
+        self.holder.get(py).set(holder);
+        Ok(())
+    }
+
+    /// For a child that was forked with it held, before it is let go.
+    fn forget_other_threads(&self, py: Python) {
+        self.latch.forget_waiting(py);
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python, _exception: &Bound<PyTuple>) -> PyResult<()> {
+        self.check_is_mine(py)?;
+        self.leave(py)
+    }
+}
+
+impl ShieldedLock {
+    fn check_is_mine(&self, py: Python) -> PyResult<()> {
+        self.is_mine(py)
+            .then_some(())
+            .ok_or_else(|| PyRuntimeError::new_err("the lock is not held"))
+    }
+}

@@ -1,0 +1,333 @@
+//! The end of the log: what is written there, and what waits because it could not be.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use pyo3::exceptions::PyOSError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use russet_core::codec::log::checksum;
+
+use super::room::Room;
+use super::syncing::{OpenFile, Schedule};
+use super::watch::{Watch, is_intact};
+use crate::gil::GilBound;
+
+/// Letting go of the GIL for a shorter write would cost up to a switch interval to get it back.
+const LONGEST_WITH_GIL: usize = 256 << 10;
+/// The nanoseconds for which the files and `ulimit -f` are taken to be as they were.
+const TRUST: u64 = 100_000;
+
+/// All but `sync` and `sync_when_due` need the engine held.
+#[pyclass(frozen, subclass, module = "russet._core")]
+pub struct LogAppender {
+    state: GilBound<RefCell<State>>,
+    schedule: Schedule,
+}
+
+#[derive(Default)]
+struct State {
+    open: Option<Arc<OpenFile>>,
+    size: u64,
+    written: i64,
+    /// As of the files before the open one.
+    synced: i64,
+    /// What the file has refused, and the offset at which that ends.
+    backlog: (Vec<u8>, i64),
+    room: Room,
+    /// The size of the request that last found no room, until one finds some.
+    shortage: Option<u64>,
+    watch: Option<Watch>,
+    trusted_until: u64,
+    has_checksums: bool,
+    has_begun_checksums: bool,
+    /// The latest second that the file notes, if it notes them.
+    stamped_second: Option<i64>,
+    reports_writes: bool,
+    reported: (i64, i32),
+}
+
+/// What the Python half must be told, under the name of its method.
+pub enum News {
+    Written,
+    SetAside(Option<io::Error>),
+    Room(Option<io::Error>),
+    FilesChanged,
+}
+
+impl News {
+    pub fn tell(self, writer: &Bound<LogAppender>) -> PyResult<()> {
+        let py = writer.py();
+        let exception = |error: Option<io::Error>| {
+            let number = error.map(|error| error.raw_os_error().unwrap_or(libc::EIO));
+            number.map(|number| os_error(py, number)).transpose()
+        };
+        match self {
+            Self::Written => writer.call_method0("note_write"),
+            Self::SetAside(error) => writer.call_method1("note_backlog", (exception(error)?,)),
+            Self::Room(error) => writer.call_method1("note_room", (exception(error)?,)),
+            Self::FilesChanged => writer.call_method0("check_files"),
+        }
+        .map(drop)
+    }
+}
+
+fn os_error(py: Python, number: i32) -> PyResult<Bound<PyAny>> {
+    let text = py.import("os")?.call_method1("strerror", (number,))?;
+    py.get_type::<PyOSError>().call1((number, text))
+}
+
+impl LogAppender {
+    #[inline]
+    fn state(&self, py: Python) -> std::cell::RefMut<'_, State> {
+        self.state.get(py).borrow_mut()
+    }
+
+    /// Whether the files should be checked before the next write.
+    #[inline]
+    pub fn look_around(&self, py: Python, now: u64) -> Option<News> {
+        let state = &mut *self.state(py);
+        if now < state.trusted_until {
+            return None;
+        }
+        state.trusted_until = now + TRUST;
+        state.room.read_limit();
+        let (open, watch) = (state.open.as_ref()?, state.watch.as_mut()?);
+        let is_cut = state.backlog.0.is_empty() && !is_intact(&open.file, state.size);
+        (watch.has_changed() || is_cut).then_some(News::FilesChanged)
+    }
+
+    /// Make sure of room for some more bytes. It is news if there is none, or is some again.
+    #[inline]
+    pub fn make_room(&self, py: Python, more: usize) -> Option<News> {
+        let (state, more) = (&mut *self.state(py), more as u64);
+        if state.room.holds(state.size, more) && state.shortage.is_none() {
+            return None;
+        }
+        let error = state.room.extend(&state.open.as_ref()?.file, state.size, more).err();
+        let before = std::mem::replace(&mut state.shortage, error.is_some().then_some(more));
+        (before.is_some() != error.is_some()).then_some(News::Room(error))
+    }
+
+    /// Write whole units, which end at `offset` in the effects. `now` is in Unix milliseconds.
+    #[inline]
+    pub fn append(&self, py: Python, units: &mut Vec<u8>, offset: u64, now: i64) -> Option<News> {
+        let mut state = self.state(py);
+        let Some(open) = state.open.clone().filter(|open| open.error.load(SeqCst) == 0) else {
+            return Some(News::SetAside(None));
+        };
+        state.frame(units, now);
+        let is_next = state.backlog.0.is_empty();
+        drop(state);
+        let outcome = is_next.then(|| self.write(py, &open, units, offset as i64));
+        let mut state = self.state(py);
+        if let Some(Ok(())) = outcome {
+            return state.reports_writes.then_some(News::Written);
+        }
+        match is_next {
+            true => state.backlog.0 = std::mem::take(units),
+            false => state.backlog.0.append(units),
+        }
+        state.backlog.1 = offset as i64;
+        Some(News::SetAside(outcome.and_then(Result::err)))
+    }
+
+    /// All of it or, as far as the file can be cut back, none.
+    #[inline]
+    fn write(&self, py: Python, open: &OpenFile, bytes: &[u8], offset: i64) -> io::Result<()> {
+        let write = || (&open.file).write_all(bytes);
+        let outcome = if bytes.len() <= LONGEST_WITH_GIL { write() } else { py.detach(write) };
+        let mut state = self.state(py);
+        if outcome.is_ok() {
+            (state.size, state.written) = (state.size + bytes.len() as u64, offset);
+            open.written.store(offset, SeqCst);
+        } else {
+            // Cutting a file also frees what was reserved past its end.
+            state.room = Room::default();
+            drop(open.file.set_len(state.size));
+        }
+        outcome
+    }
+}
+
+impl State {
+    #[inline]
+    fn frame(&mut self, units: &mut Vec<u8>, now: i64) {
+        if let Some(stamped) = self.stamped_second.as_mut().filter(|it| **it < now / 1000) {
+            *stamped = now / 1000;
+            units.splice(..0, format!("#TS:{stamped}\r\n").into_bytes());
+        }
+        if self.has_checksums {
+            checksum::seal(units, 0);
+            if !std::mem::replace(&mut self.has_begun_checksums, true) {
+                units.splice(..0, checksum::START.iter().copied());
+            }
+        }
+    }
+
+    #[inline]
+    fn synced(&self) -> i64 {
+        self.open.as_ref().map_or(self.synced, |open| open.synced.load(SeqCst))
+    }
+}
+
+#[pymethods]
+impl LogAppender {
+    #[new]
+    #[pyo3(signature = (*_arguments, **_options))]
+    fn new(_arguments: &Bound<PyTuple>, _options: Option<&Bound<PyDict>>) -> Self {
+        let state = State { synced: -1, ..State::default() };
+        Self { state: GilBound::new(state.into()), schedule: Schedule::default() }
+    }
+
+    /// Of the file.
+    #[getter]
+    fn size(&self, py: Python) -> u64 {
+        self.state(py).size
+    }
+
+    #[getter]
+    fn written(&self, py: Python) -> i64 {
+        self.state(py).written
+    }
+
+    #[getter]
+    #[inline]
+    pub fn synced(&self, py: Python) -> i64 {
+        self.state(py).synced()
+    }
+
+    /// How many bytes the file has refused.
+    #[getter]
+    fn backlog(&self, py: Python) -> usize {
+        self.state(py).backlog.0.len()
+    }
+
+    /// That of the file, or -1.
+    #[getter]
+    fn descriptor(&self, py: Python) -> i32 {
+        self.state(py).open.as_ref().map_or(-1, |open| open.file.as_raw_fd())
+    }
+
+    #[getter]
+    fn is_listed(&self, py: Python) -> bool {
+        self.state(py).open.as_ref().is_some_and(|open| open.is_listed.load(SeqCst))
+    }
+
+    #[getter]
+    fn sync_error<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let number = self.state(py).open.as_ref().map_or(0, |open| open.error.load(SeqCst));
+        (number != 0).then(|| os_error(py, number)).transpose()
+    }
+
+    /// Take over a descriptor, or go on with none, from an offset in the effects.
+    fn use_file(&self, py: Python, descriptor: Option<u32>, offset: i64) -> PyResult<()> {
+        // SAFETY: the caller gives up an open descriptor.
+        let file = descriptor.map(|raw| unsafe { File::from_raw_fd(raw as i32) });
+        let size = file.as_ref().map(File::metadata).transpose()?.map_or(0, |it| it.len());
+        let mut state = self.state(py);
+        state.synced = state.synced();
+        state.open = file.map(|file| Arc::new(OpenFile::new(file, offset, state.synced)));
+        (state.size, state.written, state.backlog) = (size, offset, Default::default());
+        (state.room, state.watch, state.trusted_until) = (Room::default(), None, 0);
+        state.has_begun_checksums = false;
+        state.stamped_second = state.stamped_second.and(Some(0));
+        self.schedule.order(|orders| orders.file = state.open.clone());
+        Ok(())
+    }
+
+    /// The manifest now lists the file.
+    fn mark_listed(&self, py: Python) {
+        self.state(py).open.iter().for_each(|open| open.is_listed.store(true, SeqCst));
+    }
+
+    /// Ask for `check_files` before a write, if one of these names in a directory has changed.
+    fn watch(&self, py: Python, directory: u32, names: Vec<PathBuf>) -> PyResult<()> {
+        // SAFETY: the caller holds this descriptor open.
+        let directory = unsafe { BorrowedFd::borrow_raw(directory as i32) }.try_clone_to_owned()?;
+        self.state(py).watch = Some(Watch::new(directory, names));
+        Ok(())
+    }
+
+    fn set_format(&self, py: Python, has_timestamps: bool, has_checksums: bool) {
+        let mut state = self.state(py);
+        state.stamped_second = has_timestamps.then(|| state.stamped_second.unwrap_or(0));
+        state.has_begun_checksums &= has_checksums;
+        state.has_checksums = has_checksums;
+    }
+
+    /// Whether `note_write` is called after each write.
+    fn report_writes(&self, py: Python, reports: bool) {
+        self.state(py).reports_writes = reports;
+    }
+
+    /// Append lines that start with `#`. Every effect so far must have been appended.
+    fn append_lines(slf: &Bound<Self>, mut lines: Vec<u8>, offset: u64, now: i64) -> PyResult<()> {
+        slf.get().append(slf.py(), &mut lines, offset, now).map_or(Ok(()), |news| news.tell(slf))
+    }
+
+    /// Try again to write the backlog, and say whether that has emptied it.
+    fn write_backlog(&self, py: Python) -> bool {
+        let mut state = self.state(py);
+        let Some(open) = state.open.clone() else { return false };
+        let (size, backlog) = (state.size, std::mem::take(&mut state.backlog));
+        drop(state);
+        let outcome =
+            open.file.set_len(size).and_then(|()| self.write(py, &open, &backlog.0, backlog.1));
+        if outcome.is_err() {
+            self.state(py).backlog = backlog;
+        }
+        outcome.is_ok()
+    }
+
+    /// If the last request found no room, look whether an ordinary one would find some now.
+    fn look_for_room(slf: &Bound<Self>) -> PyResult<()> {
+        let shortage = slf.get().state(slf.py()).shortage;
+        let news =
+            shortage.and_then(|more| slf.get().make_room(slf.py(), more.min(1 << 20) as usize));
+        news.map_or(Ok(()), |news| news.tell(slf))
+    }
+
+    /// Bring the log to disk up to an offset, as far as that can be done.
+    fn sync(&self, py: Python, offset: i64) {
+        let open = self.state(py).open.clone().filter(|open| open.synced.load(SeqCst) < offset);
+        open.iter().for_each(|open| py.detach(|| open.sync(offset)));
+    }
+
+    /// The work of the thread that syncs. It returns when there is something to report, or says
+    /// that `stop_syncing` has been called.
+    fn sync_when_due(&self, py: Python) -> bool {
+        let mut reported = self.state(py).reported;
+        let goes_on = py.detach(|| self.schedule.run(&mut reported));
+        self.state(py).reported = reported;
+        goes_on
+    }
+
+    fn sync_each_second(&self, is_periodic: bool) {
+        self.schedule.order(|orders| orders.is_periodic = is_periodic);
+    }
+
+    fn sync_soon(&self) {
+        self.schedule.order(|orders| orders.is_asked = true);
+    }
+
+    fn stop_syncing(&self) {
+        self.schedule.order(|orders| orders.is_over = true);
+    }
+
+    /// For a forked child, in which the thread that syncs has left its locks and its references.
+    fn close_inherited(&self, py: Python) {
+        let mut state = self.state(py);
+        state.watch = None;
+        if let Some(open) = state.open.take() {
+            // SAFETY: the file is never dropped, and nothing else here uses its descriptor.
+            unsafe { libc::close(open.file.as_raw_fd()) };
+            std::mem::forget(open);
+        }
+    }
+}
