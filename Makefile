@@ -7,7 +7,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
 LAUNCHER := --manifest-path rust/launcher/Cargo.toml --target-dir target
 
-.PHONY: dist check-dist differential build serve test lint peers bench clients redis-py mysql-oldest references fuzz
+.PHONY: dist check-dist differential build serve test lint peers bench clients redis-py mysql-oldest newest-python references fuzz
 
 build: .venv/built
 
@@ -90,6 +90,15 @@ mysql-oldest: build .peers/mysql .venv/mysql-oldest
 		xargs $(BIN)/pip install --quiet --upgrade --target $@
 	touch $@
 
+# What depends on the interpreter's insides, on the newest Python. Its extension is not optimised.
+NEWEST := .venv/newest
+newest-python: .venv/tools .peers/python .peers/redis
+	.peers/python/bin/python -m venv $(NEWEST)
+	$(NEWEST)/bin/pip install --quiet hypothesis psutil pytest pytest-timeout pytest-xdist
+	VIRTUAL_ENV=$(CURDIR)/$(NEWEST) PYO3_PYTHON=$(CURDIR)/$(NEWEST)/bin/python \
+		$(BIN)/maturin develop --locked
+	$(NEWEST)/bin/pytest --quiet --numprocesses auto tests/store tests/client $(ARGS)
+
 # Needs Debian, and unless it runs as root, SUDO=sudo.
 clients: build .peers/redis
 	$(SUDO) apt-get update --quiet
@@ -106,6 +115,10 @@ peers: .peers/redis .peers/valkey
 
 .peers/valkey:
 	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge valkey-server=9.1.0
+
+.peers/python:
+	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \
+		python=3.15
 
 .peers/mysql:
 	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \

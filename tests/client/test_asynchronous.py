@@ -1,6 +1,4 @@
 import asyncio
-import contextlib
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -118,26 +116,29 @@ def test_one_client_serves_loops_in_turn(client):
     assert [asyncio.run(client.incr("n")) for _ in range(3)] == [1, 2, 3]
 
 
-def test_the_loop_does_not_wait_for_the_disk(tmp_path, monkeypatch):
-    released, real_sync = threading.Event(), os.fdatasync
+def test_the_loop_does_not_wait_for_the_disk(disk, start_program):
+    source = """
+        import asyncio, russet.asyncio
 
-    def slow_sync(descriptor):
-        assert released.wait(30)
-        real_sync(descriptor)
-
-    async def use():
-        async with contextlib.aclosing(
-            russet.asyncio.Redis(tmp_path, appendfsync="always")
-        ) as client:
+        async def use():
+            client = russet.asyncio.Redis(sys.argv[1], appendfsync="always")
             await client.set("k", 0)
-            monkeypatch.setattr(os, "fdatasync", slow_sync)
+            print("ready")
+            input()
             write = asyncio.create_task(client.set("k", 1))
             await asyncio.sleep(0.05)
-            assert not write.done()
-            released.set()
-            assert await write
+            print(write.done())
+            print(await write)
 
-    asyncio.run(use())
+        asyncio.run(use())
+    """
+    program, released = start_program(source, disk.root, env=disk.environment), threading.Event()
+    assert program.line() == "ready"
+    disk.before = lambda step: step.kind == "sync" and released.wait(60)
+    program.tell()
+    assert program.line() == "False"
+    released.set()
+    assert program.finish() == ["True"]
 
 
 @pytest.mark.parametrize("is_piped", [False, True])

@@ -1,4 +1,4 @@
-"""What a pipeline that runs in one native call keeps of redis-py's. `test_results` has the values."""
+"""What a pipeline that runs in one call keeps of redis-py's. `test_results` has the values."""
 
 import asyncio
 from unittest import mock

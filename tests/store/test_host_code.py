@@ -178,7 +178,9 @@ def test_a_call_with_the_stack_nearly_spent_is_whole_or_absent(tmp_path, r):
         try:
             descend()
         except RecursionError:
-            r.pipeline().decrby("a", 1).bitfield("c").incrby("u8", 0, 1).execute().incr("b").execute()
+            r.pipeline().decrby("a", 1).bitfield("c").incrby("u8", 0, 1).execute().incr(
+                "b"
+            ).execute()
 
     descend()
     assert int(r.get("a")) == -int(r.get("b")) == -r.get("c")[0] < 0
@@ -201,6 +203,21 @@ def test_a_clock_may_call_its_store(tmp_path):
         clients.clear()
         assert first == last == r.get("readings") == b"1"
         assert logged(tmp_path, "readings", "n") == [b"1", b"1"]
+
+
+def test_a_clock_that_opens_its_store_while_that_is_opening_is_refused(tmp_path):
+    outcomes = []
+
+    def clock():
+        if not outcomes and (tmp_path / ".russet" / "owner.lock").exists():
+            outcomes.append("called")
+            with pytest.raises(ConnectionError, match="while it was opening"):
+                russet.Store(tmp_path, clock=clock)
+            outcomes.append("refused")
+        return time.time()
+
+    with russet.Redis(tmp_path, clock=clock) as r:
+        assert (r.incr("n"), outcomes) == (1, ["called", "refused"])
 
 
 def test_a_clock_that_fails_refuses_the_whole_unit():

@@ -68,6 +68,7 @@ class DirectoryHome(Home):
     def join(self, texts: Texts, clock: Clock | None) -> None:
         """Open it for one more store, or raise and leave it as it was."""
         with self.lock:
+            self._refuse_while_opening()
             try:
                 if self._is_orphaned():
                     close_all(self._links)
@@ -215,9 +216,13 @@ class DirectoryHome(Home):
     def _try_to_own(self) -> bool:
         return self.lock.run_within(0, self._take_seat) and self.host is not None
 
-    def _take_seat(self) -> None:
+    def _refuse_while_opening(self) -> None:
+        """For the thread that holds the lock. The clock is all the host's code that runs then."""
         if self._seat and not self.host:
             raise ConnectionRefusedError("the store's clock called it while it was opening")
+
+    def _take_seat(self) -> None:
+        self._refuse_while_opening()
         try:
             if not (self.host or self._closed.is_set()):
                 if self._own_files.is_removed and (self.directory / _OWN_FILES).exists():

@@ -1,4 +1,4 @@
-"""Running the program, ending it in one of three ways, and comparing what is left with the model."""
+"""Running the program, ending it in one of three ways, and comparing the result with the model."""
 
 import contextlib
 import random

@@ -225,7 +225,8 @@ impl EngineCore {
         if !lock.is_mine(py) {
             return read();
         }
-        let is_between_units = state.is_idle() && !state.serving_blocked.get() && !lock.is_reentered(py);
+        let is_between_units =
+            state.is_idle() && !state.serving_blocked.get() && !lock.is_reentered(py);
         if (is_between_units || state.host_time.get() == 0) && !state.is_asking_host.replace(true) {
             let time = lock.call_host(py, read);
             state.is_asking_host.set(false);

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, HashMap};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 
+use super::checksum;
 use crate::codec::numbers::parse_int;
 
 const MARK: &[u8] = b"RCPT";
@@ -36,10 +37,13 @@ pub fn write_reply(log: &mut Vec<u8>, session: &[u8], oldest: u64, request: u64,
     }
 }
 
-/// Append the lines of all a session's replies, for a log that is being rewritten.
+/// Append all a session's replies, with a checksum of their own, for a log that is being rewritten.
 pub fn write_replies(log: &mut Vec<u8>, session: &[u8], replies: &Replies) {
-    let oldest = replies.keys().next().copied().unwrap_or(0);
+    let Some(&oldest) = replies.keys().next() else { return };
+    log.extend_from_slice(checksum::START);
+    let start = log.len();
     replies.iter().for_each(|(&request, reply)| write_reply(log, session, oldest, request, reply));
+    checksum::seal(log, start);
 }
 
 /// Append the line that ends a session.
