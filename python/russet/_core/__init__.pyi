@@ -52,6 +52,9 @@ from russet._core._text import split_requests as split_requests
 from russet._core._text import split_words as split_words
 
 __version__: str
+ABANDONED_REQUEST: bytes
+"""Stands for a request that there was no memory to hold."""
+NO_MEMORY: str
 
 def monotonic() -> float: ...
 def purge_memory() -> None: ...

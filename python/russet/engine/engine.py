@@ -94,6 +94,8 @@ class Engine(EngineCore):
         """While the engine is `busy`, the thread that runs the script."""
         self.on_busy: list[Callable[[], object]] = []
         """Called often, on its thread, while a script is overdue: clients are owed an answer."""
+        self.on_lost_effects: list[Callable[[], object]] = []
+        """Called when there was no memory to hand some effects to the sinks. The log has them."""
         self.on_flush_all: list[Callable[[], object]] = []
         self.on_shutdown: list[Callable[[], object]] = []
         self._slow_listeners: dict[SlowListener, int] = {}
@@ -264,6 +266,10 @@ class Engine(EngineCore):
     def emit_effects(self, effects: bytes) -> None:
         for sink in self._effect_sinks:
             sink(effects)
+
+    def lose_effects(self) -> None:
+        for notice in self.on_lost_effects:
+            notice()
 
     def serve_blocked(self) -> None:
         self.part(BlockedClients).serve()

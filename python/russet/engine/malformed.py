@@ -1,5 +1,6 @@
 """The errors for a request that names no command, or has the wrong number of words."""
 
+from russet._core import ABANDONED_REQUEST, NO_MEMORY
 from russet.engine.catalog import Catalog
 from russet.engine.declaration import Command
 from russet.engine.replies import text, wrong_arity
@@ -10,6 +11,8 @@ _MOST_QUOTED = 128
 def explain_malformed(catalog: Catalog, command: Command | None, argv: list[bytes]) -> str:
     if command is not None:
         return str(wrong_arity(command.name))
+    if argv == [ABANDONED_REQUEST]:
+        return NO_MEMORY
     name = argv[0][:_MOST_QUOTED]
     if name.lower() in catalog.commands:
         return f"ERR unknown subcommand '{_quoted(argv[1])}'. Try {text(name.upper())} HELP."

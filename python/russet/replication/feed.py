@@ -38,6 +38,7 @@ class Feed(Part):
         self._question = range(-1, -1)
         """Where the latest request for acknowledgements lies in the stream."""
         engine.settings.watch(self._follow_backlog_size, BACKLOG_SIZE)
+        engine.on_lost_effects.append(self._start_afresh)
 
     @property
     def offset(self) -> int:
@@ -135,6 +136,12 @@ class Feed(Part):
             self.recorder.start()
         self._question = range(-1, -1)
         self._follow_backlog_size()
+
+    def _start_afresh(self) -> None:
+        """The stream has a gap, so no replica may go on from before it."""
+        self.history.rename()
+        self.drop_replicas()
+        log.warning("Dropping the replicas, since there was no memory to pass on a write")
 
     def _enlist(self, connection: Connection, *, sends_acks: bool) -> Replica:
         greeting = self.greetings.pop(connection, None) or Greeting()

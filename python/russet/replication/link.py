@@ -37,7 +37,7 @@ _LONGEST_PAUSE_AFTER_A_MISMATCH = 60.0
 """Each try then costs the master a snapshot."""
 _NOT_UNDERSTOOD = (
     *("ERR unknown", "ERR Unknown", "ERR syntax", "ERR wrong number", "ERR Unsupported"),
-    *("ERR DB index", "ERR Protocol", "ERR internal"),
+    *("ERR DB index", "ERR Protocol", "ERR internal", "OOM"),
 )
 
 

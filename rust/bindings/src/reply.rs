@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use russet_core::codec::resp::{Protocol, ReplyWriter};
 
-use crate::errors::text_bytes;
+use crate::errors::{Failure, text_bytes};
 
 #[pyclass(frozen, module = "russet._core")]
 pub struct Reply(Shape);
@@ -181,5 +181,5 @@ pub fn encode(value: &Bound<PyAny>, out: &mut ReplyWriter) -> PyResult<()> {
     } else {
         return Err(PyTypeError::new_err(format!("{} is not a reply", value.get_type())));
     }
-    Ok(())
+    Ok(out.check().map_err(Failure::from)?)
 }

@@ -3,9 +3,11 @@
 use std::ops::Deref;
 
 use pyo3::exceptions::PyTypeError;
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyList, PyString, PyTuple};
 use russet_core::codec::resp::Arguments;
+use russet_core::{Error, room};
 use smallvec::SmallVec;
 
 pub struct Bytes<'py>(Bound<'py, PyBytes>);
@@ -62,11 +64,29 @@ impl AsRef<[u8]> for Bytes<'_> {
     }
 }
 
+/// As `PyBytes::new`, which panics where this raises `MemoryError`.
+#[inline]
+pub fn new_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    // SAFETY: the call copies a live slice, and returns a new reference to a `bytes` or null.
+    unsafe {
+        let made = ffi::PyBytes_FromStringAndSize(bytes.as_ptr().cast(), bytes.len() as isize);
+        Ok(Bound::from_owned_ptr_or_err(py, made)?.cast_into_unchecked())
+    }
+}
+
+/// Stored bytes that a handler will reply with, if there is memory for the reply as well.
+#[inline]
+pub fn reply_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> Result<Bound<'py, PyBytes>, Error> {
+    let copy = new_bytes(py, bytes).or(Err(Error::NO_MEMORY))?;
+    room::fits(bytes.len()).and(Ok(copy))
+}
+
 pub fn bytes_list<'py>(
     py: Python<'py>,
     items: &[impl AsRef<[u8]>],
 ) -> PyResult<Bound<'py, PyList>> {
-    PyList::new(py, items.iter().map(|item| PyBytes::new(py, item.as_ref())))
+    let copies = items.iter().map(|item| new_bytes(py, item.as_ref()));
+    PyList::new(py, copies.collect::<PyResult<SmallVec<[_; 8]>>>()?)
 }
 
 /// Read the bytes that redis-py would send for a `bytes`, a `str` or an `int`.

@@ -17,6 +17,7 @@ impl Error {
     pub const NOT_INTEGER: Self = Self::new("ERR value is not an integer or out of range");
     pub const NOT_FLOAT: Self = Self::new("ERR value is not a valid float");
     pub const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
+    pub const NO_MEMORY: Self = Self::new("OOM the process has reached its limit on memory");
 
     pub const fn new(text: &'static str) -> Self {
         Self(Cow::Borrowed(text))

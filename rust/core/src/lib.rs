@@ -4,6 +4,7 @@ pub mod codec;
 mod error;
 pub mod keyspace;
 pub mod memory;
+pub mod room;
 #[cfg(test)]
 mod testing;
 pub mod types;

@@ -1,11 +1,12 @@
 //! Handing committed units to the log and the replicas, and knowing which replies must wait.
 
+use pyo3::exceptions::PyMemoryError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
 use super::engine::{EngineCore, EngineState};
 use crate::log::{LogAppender, News};
+use crate::strings::new_bytes;
 
 impl EngineState {
     #[inline]
@@ -55,14 +56,19 @@ impl EngineCore {
             context => (context.effects.take_pending(), context.effects.offset(), context.now),
         };
         let state = engine.state.get(py);
-        let copy = state.emits_effects.get().then(|| PyBytes::new(py, &units));
+        let copy = state.emits_effects.get().then(|| new_bytes(py, &units));
         let told = state
             .log(py)
             .map_or(Ok(()), |log| engine.tell(&log, log.get().append(py, &mut units, offset, now)));
         engine.keyspace.get().borrow(py).context.effects.reuse(units);
         if let Some(copy) = copy {
             engine.lock.get().shield(py);
-            slf.call_method1(intern!(py, "emit_effects"), (copy,))?;
+            match copy.and_then(|copy| slf.call_method1(intern!(py, "emit_effects"), (copy,))) {
+                Err(error) if error.is_instance_of::<PyMemoryError>(py) => {
+                    slf.call_method0("lose_effects")
+                }
+                emitted => emitted,
+            }?;
         }
         told
     }

@@ -9,6 +9,7 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 use russet_core::codec::resp::{
     Batch, Protocol, ProtocolError, ReplyWriter, RequestLimits, RequestParser,
 };
+use russet_core::room;
 
 use super::command::flag;
 use super::engine::EngineCore;
@@ -20,7 +21,7 @@ use crate::clock;
 use crate::gil::{GilBound, cell_attributes};
 use crate::reply::{Reply, encode};
 use crate::sockets::Socket;
-use crate::strings::Strings;
+use crate::strings::{Strings, new_bytes};
 
 const UNAUTHENTICATED_BUFFER_LIMIT: usize = 1 << 20;
 /// Room for the replies to a short pipeline, so that their buffer need not grow step by step.
@@ -38,7 +39,7 @@ pub struct Input {
     pub bytes: Vec<u8>,
     /// How many of them have been run.
     pub start: usize,
-    parser: RequestParser,
+    pub(super) parser: RequestParser,
 }
 
 impl Input {
@@ -248,7 +249,9 @@ impl ConnectionCore {
         if state.closing.get() {
             return Ok(());
         }
-        state.output.borrow_mut().extend_from_slice(frames);
+        if room::append(&mut state.output.borrow_mut(), frames).is_err() {
+            return slf.call_method1("overflow", ("output",)).map(drop);
+        }
         Self::enforce_output_limit(slf)?;
         Self::wake(slf)
     }
@@ -276,15 +279,17 @@ impl ConnectionCore {
         let lock = engine.get().lock.get();
         lock.hold_for_host(slf.py(), || {
             lock.shield(slf.py());
-            slf.get().state.get(slf.py()).input.borrow_mut().bytes.extend_from_slice(requests);
-            let ran = Self::run_input(slf, usize::MAX);
-            EngineCore::flush_effects(engine).and(ran.map(drop))
+            let ran = match slf.get().state.get(slf.py()).receive(requests) {
+                true => Self::run_input(slf, usize::MAX).map(drop),
+                false => Self::feed_in_pieces(slf, requests),
+            };
+            EngineCore::flush_effects(engine).and(ran)
         })
     }
 
     /// For a connection with no socket: take what it has to send.
-    fn take_output<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
-        PyBytes::new(py, &self.state.get(py).output.take())
+    fn take_output<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        new_bytes(py, &self.state.get(py).output.take())
     }
 }
 

@@ -10,8 +10,13 @@ use std::collections::HashMap;
 use pyo3::prelude::*;
 use russet_core::codec::log::receipt::{self, Replies};
 use russet_core::keyspace::Effects;
+use russet_core::room;
 
 use super::connection::ConnectionCore;
+use super::shortage::REPLY_IS_LOST;
+
+/// The effects always have room for the receipt of a reply of this size.
+const SHORT_REPLY: usize = 256;
 
 /// One connection's receipts.
 #[derive(Default)]
@@ -41,6 +46,11 @@ impl Journal {
     /// Add a receipt to the open unit, if that has written.
     #[inline]
     pub fn note_unit(&mut self, reply: &[u8], effects: &mut Effects) {
+        if reply.len() > SHORT_REPLY && effects.has_written() && !has_room_for(reply, effects) {
+            // The guest still gets the reply. The receipt only keeps the write from being repeated.
+            let error = format!("-{}\r\n", REPLY_IS_LOST.text());
+            return self.note_unit(error.as_bytes(), effects);
+        }
         let request = self.requests.saturating_sub(1);
         let oldest = self.kept.keys().next().copied().unwrap_or(request);
         let write = |log: &mut _| receipt::write_reply(log, &self.session, oldest, request, reply);
@@ -64,6 +74,11 @@ impl Journal {
         self.has_bare_reply = false;
         std::mem::take(&mut self.is_holding_write)
     }
+}
+
+/// A receipt is held as it is, and as lines of base64.
+fn has_room_for(reply: &[u8], effects: &mut Effects) -> bool {
+    effects.reserve(reply.len() / 4 * 7).and_then(|()| room::fits(reply.len())).is_ok()
 }
 
 #[pymethods]

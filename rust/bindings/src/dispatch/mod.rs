@@ -10,19 +10,25 @@ mod origin;
 mod replication;
 mod routes;
 mod run;
+mod shortage;
 mod signature;
 mod spelling;
 mod stats;
 mod transaction;
 
 use pyo3::prelude::*;
+use russet_core::Error;
+use russet_core::codec::resp::RequestParser;
 
 pub use self::command::flag;
 pub use self::connection::{ConnectionCore, ConnectionState};
 pub use self::engine::EngineCore;
 pub use self::run::{Admission, Runner};
+pub use self::shortage::weight_of;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("ABANDONED_REQUEST", RequestParser::ABANDONED)?;
+    module.add("NO_MEMORY", Error::NO_MEMORY.text())?;
     module.add_class::<command::CommandCore>()?;
     module.add_class::<command::CommandTable>()?;
     module.add_class::<ConnectionCore>()?;

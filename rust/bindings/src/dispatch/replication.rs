@@ -1,13 +1,16 @@
 //! The stream that a master sends: making it from effects, and running it on a replica.
 
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use russet_core::codec::resp::{RequestLimits, RequestParser};
+use russet_core::room;
 
 use super::connection::ConnectionCore;
 use super::origin::Scope;
 use super::run::{Admission, Runner};
 use crate::clock;
+use crate::strings::new_bytes;
 
 const ANY_SIZE: RequestLimits = RequestLimits { longest_bulk: usize::MAX, authenticated: true };
 const KEPT_CAPACITY: usize = 1 << 20;
@@ -45,12 +48,12 @@ impl MasterStream {
         let (py, runner) = (connection.py(), Runner::new(connection));
         runner.client.bytes_in.set(runner.client.bytes_in.get() + received.len() as u64);
         runner.client.last_active.set(clock::nanoseconds(py));
-        self.bytes.extend_from_slice(received);
+        room::append(&mut self.bytes, received).or(Err(PyMemoryError::new_err(())))?;
         let (succeeded, failure) =
             runner.engine.get().lock.get().hold(py, || self.run_units(&runner))?;
         let end = if failure.is_some() { self.scanned } else { succeeded };
         let (good, bad) = self.bytes[..end].split_at(succeeded);
-        let outcome = (PyBytes::new(py, good), PyBytes::new(py, bad), failure);
+        let outcome = (new_bytes(py, good)?, new_bytes(py, bad)?, failure);
         if end > 0 {
             self.bytes.drain(..end);
             self.bytes.shrink_to(KEPT_CAPACITY);
@@ -145,12 +148,13 @@ fn for_each_request(
 
 /// Whole units of effects, less the lines that are meant for the log alone.
 #[pyfunction]
-pub fn strip_annotations(effects: Bound<PyBytes>) -> Bound<PyBytes> {
+pub fn strip_annotations(effects: Bound<PyBytes>) -> PyResult<Bound<PyBytes>> {
     let mut rest = effects.as_bytes();
     if memchr::memchr_iter(b'#', rest).all(|at| at > 0 && rest[at - 1] != b'\n') {
-        return effects;
+        return Ok(effects);
     }
-    let (mut parser, mut kept) = (RequestParser::default(), Vec::with_capacity(rest.len()));
+    let (mut parser, mut kept) = (RequestParser::default(), Vec::new());
+    room::reserve(&mut kept, rest.len()).or(Err(PyMemoryError::new_err(())))?;
     loop {
         if let (Some(b'#'), Some(end)) = (rest.first(), memchr::memchr(b'\n', rest)) {
             rest = &rest[end + 1..];
@@ -158,7 +162,7 @@ pub fn strip_annotations(effects: Bound<PyBytes>) -> Bound<PyBytes> {
             kept.extend_from_slice(&rest[..size]);
             rest = &rest[size..];
         } else {
-            return PyBytes::new(effects.py(), &kept);
+            return new_bytes(effects.py(), &kept);
         }
     }
 }

@@ -2,15 +2,17 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use pyo3::exceptions::PyException;
+use pyo3::exceptions::{PyException, PyMemoryError};
 use pyo3::intern;
 use pyo3::prelude::*;
+use russet_core::Error;
 use russet_core::codec::resp::ReplyWriter;
 
 use super::command::{CommandCore, Handler, flag};
 use super::connection::{ConnectionCore, ConnectionState};
 use super::engine::{EngineCore, EngineState};
 use super::origin::{Origin, Scope};
+use super::shortage::has_room_to_answer;
 use super::spelling::quote_as_sent;
 use super::transaction::size_of_request;
 use crate::clock;
@@ -76,6 +78,9 @@ impl<'a, 'py> Runner<'a, 'py> {
         started: u64,
         out: &mut Vec<u8>,
     ) -> PyResult<()> {
+        if !has_room_to_answer(out) {
+            return self.run_unanswered(words, admission, started);
+        }
         let (client, scope, reply_start) = (self.client, self.shared.scope.get(), out.len());
         client.last_active.set(started);
         let outer_protocol = self.keyspace.protocol(self.py).replace(client.protocol.get());
@@ -160,14 +165,17 @@ impl<'a, 'py> Runner<'a, 'py> {
         self.client.last_command.set(found.map(|command| command.get().number));
         let Some(command) = found.filter(|command| command.get().accepts(words.len())) else {
             self.shield();
+            self.client.doom_transaction();
             let argv = bytes_list(self.py, words)?;
             let refusal =
                 self.engine.call_method1("refuse_malformed", (self.connection, found, argv))?;
             return self.write_verdict(found, &refusal, out);
         };
         if admission == Admission::Ask {
-            if let Some(verdict) = self.ask_policy(command, words, started)? {
-                return self.write_verdict(found, &verdict, out);
+            match self.ask_policy(command, words, started) {
+                Ok(None) => {}
+                Ok(Some(verdict)) => return self.write_verdict(found, &verdict, out),
+                Err(error) => return Err(self.refuse_unasked(command.get(), error)),
             }
             let flags = command.get().flags;
             if flags & flag::NEVER_QUEUED == 0 && self.client.transaction.borrow().is_some() {
@@ -175,9 +183,11 @@ impl<'a, 'py> Runner<'a, 'py> {
             }
         }
         let reply_start = out.len();
-        let called = self.call(command, words, out);
+        let called =
+            self.within_memory(command.get().flags, words, || self.call(command, words, out));
         called.or_else(|failure| self.write_error(failure, reply_start, out))?;
         self.account(command, words, started, out.get(reply_start) == Some(&b'-'))
+            .or_else(|error| self.keep_reply(error))
     }
 
     #[cold]
@@ -285,7 +295,9 @@ impl<'a, 'py> Runner<'a, 'py> {
         keyspace.context.effects.replaced = false;
         let outcome = match &command.handler {
             Handler::Native(handler) => {
-                handler(&mut keyspace.db(db), arguments, &mut self.writer(out))
+                let out = &mut ReplyWriter::fallible(out, self.client.protocol.get());
+                handler(&mut keyspace.db(db), arguments, out)
+                    .and(out.check())
                     .map_err(Failure::from)
             }
             Handler::Multi => self.multi(out),
@@ -304,7 +316,10 @@ impl<'a, 'py> Runner<'a, 'py> {
                 }
                 let reply = signature.get().call(function, self.connection.as_any(), arguments);
                 let outcome = match reply {
-                    Ok(reply) => encode(&reply, &mut self.writer(out)).map_err(Failure::from),
+                    Ok(reply) => {
+                        let out = &mut ReplyWriter::fallible(out, self.client.protocol.get());
+                        encode(&reply, out).map_err(Failure::from)
+                    }
                     Err(failure) if command.name_words > 1 => {
                         Err(quote_as_sent(self.py, failure, words[1]))
                     }
@@ -401,6 +416,9 @@ impl<'a, 'py> Runner<'a, 'py> {
             Failure::Reply(error) => error.text().into(),
             Failure::Python(error) if error.is_instance_of::<CommandError>(self.py) => {
                 text_bytes(error.value(self.py))?
+            }
+            Failure::Python(error) if error.is_instance_of::<PyMemoryError>(self.py) => {
+                Error::NO_MEMORY.text().into()
             }
             Failure::Python(error) if error.is_instance_of::<PyException>(self.py) => {
                 text_bytes(&self.engine.call_method1("report_bug", (error.into_value(self.py),))?)?

@@ -2,12 +2,13 @@
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyFloat, PyInt, PyString, PyTuple};
+use pyo3::types::{PyFloat, PyInt, PyString, PyTuple};
 use russet_core::Error;
 use russet_core::codec::numbers::{parse_float, parse_int};
 use smallvec::SmallVec;
 
 use crate::errors::Outcome;
+use crate::strings::new_bytes;
 
 type Values<'py> = SmallVec<[Bound<'py, PyAny>; 12]>;
 
@@ -58,7 +59,7 @@ impl Converter {
     #[inline]
     fn __call__<'py>(&self, py: Python<'py>, argument: &[u8]) -> Outcome<Bound<'py, PyAny>> {
         Ok(match &self.0 {
-            Conversion::Bytes => PyBytes::new(py, argument).into_any(),
+            Conversion::Bytes => new_bytes(py, argument)?.into_any(),
             Conversion::Int { min, max, malformed, out_of_range } => match parse_int(argument) {
                 Some(value) if (*min..=*max).contains(&value) => PyInt::new(py, value).into_any(),
                 Some(_) => return Err(out_of_range.clone().into()),

@@ -4,11 +4,14 @@ use std::ops::Range;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use russet_core::Error;
+use pyo3::types::PyList;
 use russet_core::codec::resp::Arguments;
+use russet_core::{Error, room};
 
-use super::connection::ConnectionCore;
+use super::command::flag;
+use super::connection::{ConnectionCore, ConnectionState};
 use super::run::{Admission, Runner};
+use super::shortage::weight_of;
 use crate::errors::Outcome;
 use crate::reply::encode;
 use crate::strings::bytes_list;
@@ -23,6 +26,8 @@ pub struct Transaction {
     requests: Vec<Range<usize>>,
     /// Those that any of its commands has.
     pub flags: u64,
+    /// That of its writes, by [`weight_of`].
+    weight: usize,
     /// A command was refused while it was being queued.
     is_doomed: bool,
 }
@@ -34,13 +39,18 @@ impl Transaction {
         self.bytes.len() + BYTES_A_WORD * self.words.len()
     }
 
-    fn push(&mut self, words: &[&[u8]], flags: u64) {
+    fn push(&mut self, words: &[&[u8]], flags: u64) -> Result<(), Error> {
+        room::reserve(&mut self.requests, 1)?;
+        room::reserve(&mut self.words, words.len())?;
+        room::reserve(&mut self.bytes, words.iter().map(|word| word.len()).sum())?;
         self.requests.push(self.words.len()..self.words.len() + words.len());
         for word in words {
             self.words.push(self.bytes.len()..self.bytes.len() + word.len());
             self.bytes.extend_from_slice(word);
         }
         self.flags |= flags;
+        self.weight += if flags & flag::WRITE == 0 { 0 } else { weight_of(words) };
+        Ok(())
     }
 
     fn requests(&self) -> impl ExactSizeIterator<Item = Arguments<'_>> {
@@ -71,12 +81,19 @@ impl Runner<'_, '_> {
     }
 
     pub(super) fn queue(&self, words: &[&[u8]], flags: u64, out: &mut Vec<u8>) -> PyResult<()> {
-        let size = self.client.transaction.borrow_mut().as_mut().map_or(0, |transaction| {
+        let size = self.client.transaction.borrow_mut().as_mut().map_or(Ok(0), |transaction| {
             if !transaction.is_doomed {
-                transaction.push(words, flags);
+                transaction.push(words, flags)?;
             }
-            transaction.size()
+            Ok::<_, Error>(transaction.size())
         });
+        let Ok(size) = size else {
+            // Its memory goes back at once, since nothing will run it.
+            let doomed = Transaction { is_doomed: true, ..Transaction::default() };
+            self.client.transaction.replace(Some(doomed));
+            self.writer(out).error(Error::NO_MEMORY.text().as_bytes());
+            return Ok(());
+        };
         if size > self.shared.query_buffer_limit.get() {
             self.shield();
             return self.connection.call_method1("overflow", ("query",)).map(drop);
@@ -85,15 +102,22 @@ impl Runner<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn exec(&self, out: &mut Vec<u8>) -> Outcome<()> {
-        let transaction =
-            self.client.transaction.take().ok_or(Error::new("ERR EXEC without MULTI"))?;
+    /// Take the queue, if there is one, and say whether the watched keys are as they were.
+    #[inline]
+    pub(super) fn end_transaction(&self) -> PyResult<Option<(Transaction, bool)>> {
+        let Some(transaction) = self.client.transaction.take() else { return Ok(None) };
         let is_untouched = !self.client.is_watching.get() || {
             self.shield();
             self.engine
                 .call_method1(intern!(self.py, "unwatch"), (self.connection,))?
                 .is_truthy()?
         };
+        Ok(Some((transaction, is_untouched)))
+    }
+
+    pub(super) fn exec(&self, out: &mut Vec<u8>) -> Outcome<()> {
+        let (transaction, is_untouched) =
+            self.end_transaction()?.ok_or(Error::new("ERR EXEC without MULTI"))?;
         if transaction.is_doomed {
             let text = "EXECABORT Transaction discarded because of previous errors.";
             return Err(Error::new(text).into());
@@ -101,6 +125,9 @@ impl Runner<'_, '_> {
         if !is_untouched {
             self.writer(out).null_array();
             return Ok(());
+        }
+        if transaction.flags & flag::DENYOOM != 0 {
+            self.prepare_writes(b"EXEC", transaction.flags, transaction.weight)?;
         }
         self.writer(out).array(transaction.requests.len());
         // Whatever goes wrong around one command, the others run: half a transaction is worse.
@@ -122,6 +149,12 @@ impl Runner<'_, '_> {
     }
 }
 
+impl ConnectionState {
+    pub(super) fn doom_transaction(&self) {
+        self.transaction.borrow_mut().iter_mut().for_each(|it| it.is_doomed = true);
+    }
+}
+
 #[pymethods]
 impl ConnectionCore {
     #[getter]
@@ -136,15 +169,18 @@ impl ConnectionCore {
         transaction.as_ref().map_or((0, 0), |it| (it.requests.len(), it.size()))
     }
 
-    fn queued(&self, py: Python) -> Vec<Vec<Vec<u8>>> {
+    fn queued<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         let transaction = self.state.get(py).transaction.borrow();
-        let requests = transaction.iter().flat_map(Transaction::requests);
-        requests.map(|words| words.iter().map(|word| word.to_vec()).collect()).collect()
+        let queued = PyList::empty(py);
+        for words in transaction.iter().flat_map(Transaction::requests) {
+            queued.append(bytes_list(py, &words)?)?;
+        }
+        Ok(queued)
     }
 
     /// Have EXEC refuse its transaction, if it is in one.
     fn doom_transaction(&self, py: Python) {
-        self.state.get(py).transaction.borrow_mut().iter_mut().for_each(|it| it.is_doomed = true);
+        self.state.get(py).doom_transaction();
     }
 
     fn drop_transaction(&self, py: Python) {

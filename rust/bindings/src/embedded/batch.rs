@@ -4,6 +4,7 @@ use pyo3::exceptions::PyConnectionResetError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use russet_core::codec::resp::ReplyReader;
+use russet_core::room;
 use smallvec::SmallVec;
 
 use super::shortcut::Shortcut;
@@ -24,6 +25,9 @@ impl Shortcut {
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = commands.py();
         let declined = || py.NotImplemented().into_bound(py);
+        if room::fits(commands.len() * room::ITEM).is_err() {
+            return Ok(declined());
+        }
         let mut tuples = SmallVec::<[_; 8]>::with_capacity(commands.len());
         for command in commands {
             match command.extract::<(Bound<PyTuple>, Bound<PyDict>)>() {

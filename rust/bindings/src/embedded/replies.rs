@@ -7,6 +7,9 @@ use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
 use russet_core::codec::resp::{Frame, ReplyReader};
+use russet_core::room;
+
+use crate::strings::new_bytes;
 
 #[pyclass(frozen, module = "russet._core")]
 pub struct Decoder {
@@ -85,7 +88,7 @@ impl Decoder {
     ) -> PyResult<Bound<'py, PyAny>> {
         Ok(match frame {
             Frame::Bulk(text) | Frame::Status(text) | Frame::Verbatim { text, .. } => {
-                let bytes = PyBytes::new(py, text).into_any();
+                let bytes = new_bytes(py, text)?.into_any();
                 match self.codec.as_ref().filter(|_| !raw) {
                     Some((encoding, errors)) => {
                         PyString::from_encoded_object(&bytes, Some(encoding), Some(errors))?
@@ -144,10 +147,10 @@ impl ReplyBuffer {
         Self::default()
     }
 
-    fn feed(&mut self, bytes: &[u8]) {
+    fn feed(&mut self, bytes: &[u8]) -> PyResult<()> {
         self.bytes.drain(..self.start);
         self.scanned -= std::mem::take(&mut self.start);
-        self.bytes.extend_from_slice(bytes);
+        room::append(&mut self.bytes, bytes).map_err(|_| PyMemoryError::new_err(()))
     }
 
     fn __bool__(&self) -> bool {
@@ -155,19 +158,20 @@ impl ReplyBuffer {
     }
 
     /// The next reply, if all of it has arrived.
-    fn take<'py>(&mut self, py: Python<'py>) -> Option<Bound<'py, PyBytes>> {
+    fn take<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
         let mut frames = ReplyReader::new(&self.bytes[self.scanned..]);
         self.missing = self.missing.max(1);
         while self.missing > 0 {
-            self.missing += items_after(&frames.next()?);
+            let Some(frame) = frames.next() else { return Ok(None) };
+            self.missing += items_after(&frame);
             self.missing -= 1;
             self.scanned = self.bytes.len() - frames.remaining().len();
         }
-        let reply = PyBytes::new(py, &self.bytes[self.start..self.scanned]);
+        let reply = new_bytes(py, &self.bytes[self.start..self.scanned]);
         self.start = self.scanned;
         if self.start == self.bytes.len() {
             *self = Self::default();
         }
-        Some(reply)
+        reply.map(Some)
     }
 }

@@ -7,11 +7,13 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 use russet_core::codec::resp::write_request;
+use russet_core::room;
 
 use super::replies::Decoder;
 use super::words::{Digits, Words, changes_parsing, plain_name};
-use crate::dispatch::{Admission, ConnectionCore, EngineCore, Runner};
+use crate::dispatch::{Admission, ConnectionCore, EngineCore, Runner, weight_of};
 use crate::gil::GilBound;
+use crate::strings::new_bytes;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -190,8 +192,11 @@ impl Shortcut {
     fn pass_on<'py>(&self, py: Python<'py>, words: &[&[u8]]) -> PyResult<Option<Object<'py>>> {
         let Some(relay) = &self.relay else { return Ok(None) };
         let mut request = Vec::new();
+        if room::reserve(&mut request, weight_of(words)).is_err() {
+            return Ok(None);
+        }
         write_request(&mut request, words);
-        let value = relay.bind(py).call1((request,))?;
+        let value = relay.bind(py).call1((new_bytes(py, &request)?,))?;
         Ok((!value.is(py.NotImplemented())).then_some(value))
     }
 }

@@ -9,7 +9,10 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyString};
 use russet_core::codec::resp::Arguments;
+use russet_core::room;
 use smallvec::SmallVec;
+
+const MOST_TITLE_WORDS: usize = 2;
 
 #[derive(Default)]
 pub struct Words<'a> {
@@ -21,7 +24,8 @@ pub struct Words<'a> {
 pub type Digits = SmallVec<[u8; 64]>;
 
 impl<'a> Words<'a> {
-    /// Add a request, and give its place among the words; `None` if an argument is not taken.
+    /// Add a request, and give its place among the words; `None` if an argument is not taken,
+    /// or there is no memory for so many.
     #[inline]
     pub fn add<'py: 'a>(
         &mut self,
@@ -29,7 +33,13 @@ impl<'a> Words<'a> {
         arguments: impl IntoIterator<Item = &'a Bound<'py, PyAny>>,
         digits: &mut Digits,
     ) -> Option<Range<usize>> {
-        let first = self.words.len();
+        let (first, arguments) = (self.words.len(), arguments.into_iter());
+        let count = first + arguments.size_hint().0 + MOST_TITLE_WORDS;
+        if count > self.words.capacity() {
+            // Enough for the words, their numbers and their digits to double.
+            room::fits(count * room::ITEM).ok()?;
+            self.words.try_reserve(count - first).ok()?;
+        }
         title.as_bytes().split(|&byte| byte == b' ').for_each(|word| self.words.push(word));
         for argument in arguments {
             let word = text_of(argument);

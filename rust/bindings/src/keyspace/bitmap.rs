@@ -7,7 +7,7 @@ use russet_core::keyspace::{self as core, Intent, Write};
 use russet_core::types::bitmap::field::{self, Action};
 use russet_core::types::bitmap::{self, Operator};
 use russet_core::types::string::{self, Str};
-use russet_core::{Error, Result};
+use russet_core::{Error, Result, room};
 
 use super::Db;
 use super::string::{bytes_or_empty, peek_all};
@@ -107,6 +107,7 @@ impl Db {
             let operator = Operator::named(operator).ok_or(Error::SYNTAX)?;
             keys.iter().try_for_each(|key| db.string(key, Intent::Read).map(drop))?;
             let strings = peek_all(db, &keys)?;
+            room::claim(strings.iter().map(|bytes| bytes.len()).max().unwrap_or(0))?;
             let result = operator.apply(&strings.iter().map(|bytes| &**bytes).collect::<Vec<_>>());
             let len = result.len();
             let store = |db: &mut russet_core::keyspace::Db| match len {
@@ -116,7 +117,7 @@ impl Db {
             // Valkey has no others.
             match operator {
                 Operator::And | Operator::Or | Operator::Xor | Operator::Not => store(db),
-                _ => db.record_result(target, store),
+                _ => db.record_result(target, len, store)?,
             }
             Ok(len)
         })

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use russet_core::codec::numbers::format_float_briefly;
 use russet_core::codec::rdb::{FieldDeadlines, payload};
 use russet_core::keyspace::{Deadline, Entry, Intent, Table, Usage};
+use russet_core::room;
 use russet_core::types::list::End;
 use russet_core::types::stream::StreamId;
 use russet_core::types::{Element, Object, ValueRef};
@@ -123,6 +124,7 @@ impl Db {
     fn populate(&self, py: Python, count: u64, prefix: &[u8], size: usize) -> Outcome<()> {
         self.with(py, |db| {
             for number in 0..count {
+                room::claim(size.saturating_add(prefix.len() + room::ITEM).saturating_mul(2))?;
                 let key = [prefix, format!(":{number}").as_bytes()].concat();
                 let mut value = format!("value:{number}").into_bytes();
                 if size > 0 {

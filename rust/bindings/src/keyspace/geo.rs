@@ -1,5 +1,6 @@
 //! The geo methods of a database.
 
+use super::zset::gather;
 use pyo3::prelude::*;
 use russet_core::codec::numbers::{FloatText, format_float, parse_float};
 use russet_core::codec::resp::ReplyWriter;
@@ -51,7 +52,7 @@ fn search<'a>(
         Some(height) => Shape::Box { width: length * unit, height: height * unit },
         None => Shape::Circle { radius: length * unit },
     };
-    Ok(Area { centre, shape }.search(places, to_selection(choice)))
+    Area { centre, shape }.search(places, to_selection(choice))
 }
 
 fn to_selection((descending, count, any): Choice) -> Selection {
@@ -61,18 +62,18 @@ fn to_selection((descending, count, any): Choice) -> Selection {
 }
 
 /// With a `unit`, the scores are distances in it.
-fn to_members(found: Vec<Found>, unit: Option<f64>) -> Builder {
+fn to_members(found: Vec<Found>, unit: Option<f64>) -> Result<Builder> {
     let score = |found: &Found| unit.map_or(found.score, |unit| found.distance / unit);
-    found.iter().map(|found| (found.member, score(found))).collect()
+    gather(found.iter().map(|found| (found.member, score(found))))
 }
 
-fn store(db: &mut core::Db, destination: &[u8], members: Builder, event: &str) -> usize {
+fn store(db: &mut core::Db, destination: &[u8], members: Builder, event: &str) -> Result<usize> {
     let result = members.finish(&db.limits());
     let len = result.len();
     // Distances are rounded by the machine's own library, and equal ones fall in any order.
-    db.record_result(destination, |db| db.store(destination, result, event));
+    db.record_result(destination, result.heap_size(), |db| db.store(destination, result, event))?;
     db.context.changes.dirty += len.saturating_sub(1) as u64;
-    len
+    Ok(len)
 }
 
 fn write_point(out: &mut ReplyWriter, point: Point) {
@@ -207,7 +208,7 @@ impl Db {
         self.with(py, |db| {
             let found = search(db, key, centre, size, choice)?;
             let members = to_members(found, by_distance.then_some(size.2));
-            Ok(store(db, destination, members, event))
+            store(db, destination, members?, event)
         })
     }
 
@@ -229,8 +230,9 @@ impl Db {
         let area = Area { centre: polygon.centre(), shape: Shape::Polygon(polygon) };
         self.with(py, |db| {
             let found = db.read(key)?.map(|places| area.search(places, to_selection(choice)));
-            let members = to_members(found.unwrap_or_default(), by_distance.then_some(1.0));
-            Ok(store(db, destination, members, event))
+            let members =
+                to_members(found.transpose()?.unwrap_or_default(), by_distance.then_some(1.0));
+            store(db, destination, members?, event)
         })
     }
 

@@ -14,7 +14,7 @@ use super::Db;
 use super::keys::write_scan_page;
 use crate::errors::Outcome;
 use crate::reply::Reply;
-use crate::strings::Strings;
+use crate::strings::{Strings, reply_bytes};
 
 /// A field, unless it has expired.
 #[inline]
@@ -52,6 +52,16 @@ pub fn set_fields(
     Ok(added)
 }
 
+/// Make sure of the reply of a command that changes fields as it gives their values.
+pub fn reserve_values(
+    out: &mut ReplyWriter,
+    hash: &Hash,
+    names: &[&[u8]],
+) -> russet_core::Result<()> {
+    let values = names.iter().filter_map(|name| hash.get(name));
+    out.reserve(values.map(|field| field.value.bytes().len()).sum::<usize>() + 32 * names.len())
+}
+
 #[pymethods]
 impl Db {
     /// Fields that have expired count until they are removed.
@@ -66,7 +76,7 @@ impl Db {
         name: &[u8],
     ) -> Outcome<Option<Bound<'py, PyBytes>>> {
         self.with(py, |db| {
-            Ok(read_value(db, key, name)?.map(|value| PyBytes::new(py, &value.bytes())))
+            read_value(db, key, name)?.map(|value| reply_bytes(py, &value.bytes())).transpose()
         })
     }
 
@@ -141,6 +151,7 @@ impl Db {
             let names = names.slices();
             let mut hash = db.write_fields(key, &names)?;
             let len = hash.len();
+            reserve_values(out, &hash, &names)?;
             out.array(names.len());
             for name in &names {
                 out.element_or_null(hash.get(name).map(|field| field.value));

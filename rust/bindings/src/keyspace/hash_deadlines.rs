@@ -10,6 +10,7 @@ use russet_core::types::hash::Hash;
 
 use super::Db;
 use super::hash::live_field;
+use super::hash::reserve_values;
 use crate::errors::Outcome;
 use crate::reply::Reply;
 use crate::strings::Strings;
@@ -174,6 +175,7 @@ impl Db {
             let change = deadline.map(|deadline| Change::to_deadline(db, deadline));
             let (names, change) = (names.slices(), change.or(persist.then_some(Change::Persist)));
             let (mut hash, mut changed) = (db.write_fields(key, &names)?, Vec::new());
+            reserve_values(out, &hash, &names)?;
             out.array(names.len());
             for name in names {
                 let field = hash.get(name);

@@ -14,14 +14,16 @@ use crate::strings::Strings;
 /// next cursor.
 pub fn write_scan_page(out: &mut ReplyWriter, page: impl FnOnce(&mut ReplyWriter) -> (usize, u64)) {
     let (mut items, mut cursor) = (Vec::with_capacity(512), 0);
-    ReplyWriter::new(&mut items, out.protocol()).counted(ReplyWriter::array, |items| {
+    let mut writer = ReplyWriter::fallible(&mut items, out.protocol());
+    writer.counted(ReplyWriter::array, |items| {
         let (count, next) = page(items);
         cursor = next;
         count
     });
+    let checked = writer.check();
     out.array(2);
     out.bulk(itoa::Buffer::new().format(cursor).as_bytes());
-    out.encoded(&items);
+    out.append(&items, checked);
 }
 
 /// Give a key a deadline, or remove it if that is due, and record whichever happened.

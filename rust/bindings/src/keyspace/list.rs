@@ -8,13 +8,14 @@ use russet_core::Error;
 use russet_core::codec::numbers::parse_int;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Entry, Intent, Write};
+use russet_core::room;
 use russet_core::types::list::{End, List};
 use russet_core::types::{Limits, Object};
 
 use super::Db;
 use crate::errors::Outcome;
 use crate::reply::Reply;
-use crate::strings::Strings;
+use crate::strings::{Strings, reply_bytes};
 
 type Item<'py> = Option<Bound<'py, PyBytes>>;
 
@@ -48,11 +49,8 @@ fn span(start: i64, stop: i64, len: usize) -> Range<usize> {
 }
 
 #[inline]
-fn pop_one<'py>(py: Python<'py>, list: &mut Write<List>, from: End, limits: &Limits) -> Item<'py> {
-    let item = list.get(from, 0, |item| PyBytes::new(py, &item.bytes()));
-    list.discard(from, 1, limits);
-    list.changed(1, pop_name(from));
-    item
+fn item_at<'py>(py: Python<'py>, list: &List, from: End, index: usize) -> Result<Item<'py>, Error> {
+    list.get(from, index, |item| reply_bytes(py, &item.bytes())).transpose()
 }
 
 /// Pop up to `most` items into an array, and count them.
@@ -62,15 +60,16 @@ fn pop_many(
     most: usize,
     limits: &Limits,
     out: &mut ReplyWriter,
-) -> usize {
+) -> Result<usize, Error> {
     let count = most.min(list.len());
     out.array(count);
     list.each(from, 0..count, |item| out.element(item));
+    out.secure()?;
     if count > 0 {
         list.discard(from, count, limits);
         list.changed(count, pop_name(from));
     }
-    count
+    Ok(count)
 }
 
 /// Add items at one end and give the length. Without `create`, only to a list that exists.
@@ -91,32 +90,36 @@ pub fn push(
     Ok(list.len())
 }
 
-fn move_item(
+fn move_item<'py>(
+    py: Python<'py>,
     db: &mut core::Db,
     (source, from): (&[u8], End),
     (destination, to): (&[u8], End),
-) -> Result<Option<Vec<u8>>, Error> {
+) -> Result<Item<'py>, Error> {
     let limits = db.limits();
     let list = db.entry(source, Intent::Peek).map(Entry::as_object::<List>).transpose()?;
-    let Some(item) = list.and_then(|list| list.get(from, 0, |item| item.to_vec())) else {
+    let Some(moved) = list.map_or(Ok(None), |list| item_at(py, list, from, 0))? else {
         return Ok(None);
     };
+    let item = moved.as_bytes();
+    room::fits(3 * item.len())?;
+    db.unshare::<List>(source)?;
     // The destination comes first: it may be of the wrong type, and its event is the earlier.
     let mut list = db.write_or_create(destination, List::default)?;
     if source == destination {
-        list.rotate(&item, from, to, &limits);
+        list.rotate(item, from, to, &limits);
         list.changed(1, push_name(to));
         list.notify(pop_name(from));
-        return Ok(Some(item));
+        return Ok(Some(moved));
     }
-    list.push(to, &[&item], &limits);
+    list.push(to, &[item], &limits);
     list.changed(1, push_name(to));
     drop(list);
     if let Some(mut list) = db.write::<List>(source)? {
         list.discard(from, 1, &limits);
         list.touched(pop_name(from));
     }
-    Ok(Some(item))
+    Ok(Some(moved))
 }
 
 #[pymethods]
@@ -139,7 +142,11 @@ impl Db {
     fn list_pop<'py>(&self, py: Python<'py>, key: &[u8], left: bool) -> Outcome<Item<'py>> {
         self.with(py, |db| {
             let limits = db.limits();
-            Ok(db.write(key)?.and_then(|mut list| pop_one(py, &mut list, end(left), &limits)))
+            let Some(mut list) = db.write::<List>(key)? else { return Ok(None) };
+            let item = item_at(py, &list, end(left), 0)?;
+            list.discard(end(left), 1, &limits);
+            list.changed(1, pop_name(end(left)));
+            Ok(item)
         })
     }
 
@@ -147,7 +154,7 @@ impl Db {
         self.reply(py, |db, out| {
             let limits = db.limits();
             match db.write(key)? {
-                Some(mut list) => _ = pop_many(&mut list, end(left), count, &limits, out),
+                Some(mut list) => _ = pop_many(&mut list, end(left), count, &limits, out)?,
                 None => out.null_array(),
             }
             Ok(())
@@ -172,10 +179,11 @@ impl Db {
                 out.array(2);
                 out.bulk(key);
                 if let Some(most) = count {
-                    let count = pop_many(&mut list, from, most, &limits, out).to_string();
+                    let count = pop_many(&mut list, from, most, &limits, out)?.to_string();
                     list.record_instead(&[pop_command(from), key, count.as_bytes()]);
                 } else {
                     list.each(from, 0..1, |item| out.element(item));
+                    out.secure()?;
                     list.discard(from, 1, &limits);
                     list.changed(1, pop_name(from));
                     list.record_instead(&[pop_command(from), key]);
@@ -188,15 +196,15 @@ impl Db {
         Ok(found.then_some(reply))
     }
 
-    fn list_move(
+    fn list_move<'py>(
         &self,
-        py: Python,
+        py: Python<'py>,
         source: &[u8],
         destination: &[u8],
         from_left: bool,
         to_left: bool,
-    ) -> Outcome<Option<Vec<u8>>> {
-        self.with(py, |db| move_item(db, (source, end(from_left)), (destination, end(to_left))))
+    ) -> Outcome<Item<'py>> {
+        self.with(py, |db| move_item(py, db, (source, end(from_left)), (destination, end(to_left))))
     }
 
     fn list_range(&self, py: Python, key: &[u8], start: i64, stop: i64) -> Outcome<Reply> {
@@ -216,7 +224,7 @@ impl Db {
         self.with(py, |db| {
             let Some(list) = db.read::<List>(key)? else { return Ok(None) };
             let index = read_index(index, list.len())?;
-            Ok(list.get(End::Front, index, |item| PyBytes::new(py, &item.bytes())))
+            item_at(py, list, End::Front, index)
         })
     }
 
@@ -291,6 +299,7 @@ impl Db {
         self.with(py, |db| {
             let (mut indexes, mut seen) = (Vec::new(), 0);
             if let Some(list) = db.read::<List>(key)? {
+                room::fits(list.len().min(unbounded_if_zero(count)) * room::ITEM / 2)?;
                 list.search(item, end(rank > 0), unbounded_if_zero(reach), |index| {
                     seen += 1;
                     indexes.extend((seen >= rank.unsigned_abs()).then_some(index));

@@ -103,8 +103,9 @@ impl Db {
         step: impl FnOnce(&mut core::Db, &mut ReplyWriter) -> russet_core::Result<()>,
     ) -> Outcome<Reply> {
         let mut frames = Vec::with_capacity(128);
-        let mut out = ReplyWriter::new(&mut frames, self.keyspace().protocol(py).get());
+        let mut out = ReplyWriter::fallible(&mut frames, self.keyspace().protocol(py).get());
         self.with(py, |db| step(db, &mut out))?;
+        out.check()?;
         Ok(Reply::encoded(frames))
     }
 }

@@ -37,7 +37,7 @@ fn set(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
     let options = Options::parse(&arguments[2..], Grammar::Set)?;
     let deadline = options.lifetime.deadline(db.now(), "set")?;
     if options.get {
-        get(db, arguments, out)?;
+        get(db, arguments, out).and_then(|()| out.check())?;
     }
     let found = db.find(key, Intent::Write);
     let mut allowed = options.presence.allows(found.is_some());

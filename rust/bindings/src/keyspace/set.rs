@@ -2,18 +2,18 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use russet_core::Result;
 use russet_core::codec::glob;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Entry, Intent};
 use russet_core::types::set::{Set, algebra};
 use russet_core::types::{Element, Object};
+use russet_core::{Result, room};
 
 use super::Db;
 use super::keys::write_scan_page;
 use crate::errors::Outcome;
 use crate::reply::Reply;
-use crate::strings::Strings;
+use crate::strings::{Strings, reply_bytes};
 
 /// Popped members are recorded in batches, so that no request is too long for a replica.
 const MEMBERS_PER_EFFECT: usize = 1024;
@@ -44,6 +44,11 @@ fn deliver(
     } else {
         write_members(out, Some(&result));
     }
+}
+
+/// What a result may take that has every member of each set.
+fn sizes<'a>(sets: &'a [Option<&Set>]) -> impl Iterator<Item = usize> + 'a {
+    sets.iter().map(|set| set.map_or(0, Set::size_unpacked))
 }
 
 /// The empty set from which a union or a difference starts.
@@ -81,6 +86,9 @@ impl Db {
         self.with(py, |db| {
             let (limits, element) = (&db.limits(), Element::Bytes(member));
             let target = db.entry(to, Intent::Write).map(|held| held.as_object::<Set>().map(drop));
+            if target == Some(Ok(())) {
+                db.unshare::<Set>(to)?;
+            }
             let Some(mut source) = db.write::<Set>(from)? else { return Ok(false) };
             target.transpose()?;
             if from == to {
@@ -125,7 +133,7 @@ impl Db {
     fn set_random<'py>(&self, py: Python<'py>, key: &[u8]) -> Outcome<Option<Bound<'py, PyBytes>>> {
         self.with(py, |db| {
             let rng = &mut db.rng();
-            Ok(db.read::<Set>(key)?.map(|set| PyBytes::new(py, &set.random(rng).bytes())))
+            db.read::<Set>(key)?.map(|set| reply_bytes(py, &set.random(rng).bytes())).transpose()
         })
     }
 
@@ -143,10 +151,12 @@ impl Db {
         self.with(py, |db| {
             let rng = &mut db.rng();
             let Some(mut set) = db.write::<Set>(key)? else { return Ok(None) };
-            let member = set.pop(rng);
+            let member = reply_bytes(py, &set.random(rng).bytes())?;
+            set.reserve_effects(member.as_bytes().len())?;
+            set.remove(Element::Bytes(member.as_bytes()));
             set.changed(1, "spop");
-            set.record_instead(&[b"SREM", key, &member]);
-            Ok(Some(PyBytes::new(py, &member)))
+            set.record_instead(&[b"SREM", key, member.as_bytes()]);
+            Ok(Some(member))
         })
     }
 
@@ -157,6 +167,9 @@ impl Db {
                 out.set(0);
                 return Ok(());
             };
+            let size = set.size_unpacked() / set.len() * count.min(set.len());
+            set.reserve_effects(size)?;
+            room::fits(4 * size)?;
             let members = set.pop_many(rng, count, limits);
             set.changed(members.len(), "spop");
             if set.is_empty() {
@@ -183,6 +196,7 @@ impl Db {
             let limits = &db.limits();
             let sets = read_all(db, &keys)?;
             if destination.is_some() {
+                room::fits(sizes(&sets).min().unwrap_or(0))?;
                 let result = algebra::intersection(&sets, limits);
                 deliver(db, out, result, destination, "sinterstore");
             } else {
@@ -204,6 +218,7 @@ impl Db {
         self.reply(py, |db, out| {
             let limits = &db.limits();
             let sets = read_all(db, &keys)?;
+            room::fits(sizes(&sets).sum())?;
             let result = algebra::union(empty_result(&sets, destination), &sets, limits);
             deliver(db, out, result, destination, "sunionstore");
             Ok(())
@@ -219,6 +234,7 @@ impl Db {
         self.reply(py, |db, out| {
             let limits = &db.limits();
             let sets = read_all(db, &keys)?;
+            room::fits(sizes(&sets).next().unwrap_or(0))?;
             let result = algebra::difference(empty_result(&sets, destination), &sets, limits);
             deliver(db, out, result, destination, "sdiffstore");
             Ok(())

@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use russet_core::keyspace::{Sort, SortOrder};
+use russet_core::room;
 use russet_core::types::Element;
 
 use super::Db;
@@ -40,9 +41,11 @@ impl Db {
                 }
                 return Ok(());
             };
+            let size = items.iter().map(|item| item.as_deref().map_or(0, <[u8]>::len) + 16).sum();
+            room::fits(2 * size)?;
             // Ties fall in the order of a set, which a copy does not share, or of a peer's sort.
             if order == SortOrder::Bytewise && by.is_some() {
-                db.record_result(target, |db| db.store_sorted(target, &items));
+                db.record_result(target, size, |db| db.store_sorted(target, &items))?;
             } else {
                 db.store_sorted(target, &items);
             }

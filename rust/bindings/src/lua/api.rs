@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use russet_core::codec::numbers::{FloatText, format_float};
 use russet_core::codec::resp::{Arguments, Protocol, ReplyWriter};
+use russet_core::room;
 use sha1::{Digest, Sha1};
 use smallvec::SmallVec;
 
@@ -10,7 +11,7 @@ use super::convert;
 use super::native::{Checked, Fault, Results, native};
 use super::session::{self, Client};
 use super::stack::{Stack, Value, until_nul};
-use crate::dispatch::{Admission, Runner, flag};
+use crate::dispatch::{Admission, Runner, flag, weight_of};
 use crate::strings::bytes_list;
 
 const LOG_LEVELS: [&str; 4] = ["LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING"];
@@ -119,6 +120,15 @@ fn dispatch(
         }
         return Ok(());
     };
+    // As with `maxmemory`, a script is refused at its first write, and not halfway.
+    if command.flags & flag::DENYOOM != 0
+        && !session.has_written.get()
+        && let Err(refusal) = room::claim(2 * weight_of(words))
+    {
+        ReplyWriter::new(out, Protocol::default()).error(refusal.text().as_bytes());
+        runner.engine.get().state.get(py).stats.borrow_mut().count_error(out);
+        return Ok(());
+    }
     let is_gated = command.flags & runner.unless_served(client.gated_flags, command, words) != 0;
     let admission = if is_gated { Admission::Ask } else { Admission::Granted };
     let commands_before = runner.client.commands.get();

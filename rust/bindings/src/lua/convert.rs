@@ -160,8 +160,15 @@ impl<'a, 'o> Encoder<'a, 'o> {
         Ok(())
     }
 
+    /// Fail if memory has run out for what was written.
+    #[inline]
+    pub fn check(&self) -> Result<(), &'static [u8]> {
+        self.out.check().or(Err(b"OOM the process has no memory for the reply of the script"))
+    }
+
     /// Tables may share their items, so a reply can be far larger than the values behind it.
     fn spend(&mut self, bytes: usize) -> Result<(), &'static [u8]> {
+        self.check()?;
         self.size += bytes + 16;
         let fits = self.size <= self.lua.context.heap.limit();
         fits.then_some(()).ok_or(b"ERR the reply of the script is too large")

@@ -1,7 +1,8 @@
 //! A Lua state, and the allocator that caps its memory.
 //!
 //! A refused allocation is a `longjmp`, so the allocator refuses only while Lua's own code runs.
-//! Rust code is always served, and checks the cap itself.
+//! Rust code is always served, and checks the cap itself. A process that is short of memory lowers
+//! the cap.
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
@@ -9,10 +10,14 @@ use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
 use mlua_sys as ffi;
+use russet_core::room;
 
 use super::random::Random;
 use super::session::Session;
 use super::stack::Stack;
+
+/// More than a state takes with its libraries.
+pub const FURNISHED: usize = 256 << 10;
 
 /// What any function that Lua calls can reach.
 #[derive(Default)]
@@ -26,6 +31,12 @@ pub struct Context {
 pub struct Heap {
     used: Cell<usize>,
     limit: usize,
+    /// What was in use when the last script ended.
+    settled: Cell<usize>,
+    /// The process has room for the heap to grow this far, which is within the limit.
+    assured: Cell<usize>,
+    /// The process has had no room, since the last script ended.
+    is_short: Cell<bool>,
     pub refusing: Cell<bool>,
 }
 
@@ -40,7 +51,34 @@ impl Heap {
 
     #[inline]
     pub fn has_room(&self, bytes: usize) -> bool {
-        self.used.get().saturating_add(bytes) <= self.limit
+        let level = self.used.get().saturating_add(bytes);
+        level <= self.assured.get() || (level <= self.limit && self.assure(level))
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.is_short.get()
+    }
+
+    /// Between scripts, others may take what the process had.
+    #[inline]
+    pub fn settle(&self) {
+        self.settled.set(self.used.get());
+        self.assured.set(0);
+        self.is_short.set(false);
+    }
+
+    /// Rust code may double a table or a buffer, and then copy it, before it next asks.
+    #[inline(never)]
+    fn assure(&self, level: usize) -> bool {
+        let growth = level.saturating_sub(self.settled.get());
+        let ahead = growth / 4 + (16 << 10);
+        let is_assured = room::borrow(3 * (growth + ahead)).is_ok();
+        if is_assured {
+            self.assured.set(self.limit.min(level + ahead));
+        } else {
+            self.is_short.set(true);
+        }
+        is_assured
     }
 }
 
@@ -53,8 +91,10 @@ pub struct State {
 unsafe impl Send for State {}
 
 impl State {
+    /// Its first [`FURNISHED`] bytes are served without asking the process.
     pub fn new(limit: usize) -> Self {
-        let context = Context { heap: Heap { limit, ..Heap::default() }, ..Context::default() };
+        let heap = Heap { limit, assured: limit.min(FURNISHED).into(), ..Heap::default() };
+        let context = Context { heap, ..Context::default() };
         let context = NonNull::from(Box::leak(Box::new(context)));
         // SAFETY: the context lives until the state has been closed.
         let raw = unsafe { ffi::lua_newstate(reallocate, context.as_ptr().cast()) };

@@ -8,16 +8,17 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 use russet_core::codec::resp::{Protocol, ReplyWriter};
 use russet_core::keyspace::free_elsewhere;
+use russet_core::{Error, room};
 
 use super::convert::{self, Encoder};
-use super::heap::State;
+use super::heap::{FURNISHED, State};
 use super::native::native;
 use super::sandbox::{self, Environments};
 use super::session::{self, Client, Stop};
 use super::stack::{REGISTRY, Stack, Value};
 use super::{api, library};
 use crate::dispatch::ConnectionCore;
-use crate::errors::CommandError;
+use crate::errors::{CommandError, Failure, Outcome};
 use crate::gil::GilBound;
 use crate::keyspace::Keyspace;
 use crate::reply::Reply;
@@ -47,7 +48,10 @@ impl Machine {
         if lua.compile(source, name) {
             return Ok(());
         }
-        let error = refusal(py, complaint, lua.text(-1).unwrap_or_default());
+        let error = match lua.context.heap.is_short() {
+            true => Failure::from(Error::NO_MEMORY).into(),
+            false => refusal(py, complaint, lua.text(-1).unwrap_or_default()),
+        };
         self.tidy();
         Err(error)
     }
@@ -55,11 +59,12 @@ impl Machine {
     /// Clear the stack, and free what a script that ran into the cap has left.
     #[inline]
     fn tidy(&self) {
-        let lua = self.stack();
+        let (lua, heap) = (self.stack(), &self.stack().context.heap);
         lua.set_top(0);
-        if !lua.context.heap.has_room(lua.context.heap.limit() / 4 * 3) {
+        if heap.is_short() || heap.used() > heap.limit() / 4 {
             lua.collect_garbage();
         }
+        heap.settle();
     }
 }
 
@@ -83,7 +88,13 @@ impl LuaVm {
     const FLAGS: [&'static str; 5] = library::FLAGS;
 
     #[new]
-    fn new(py: Python, keyspace: &Keyspace, memory_limit: usize, version: (u8, u8, u8)) -> Self {
+    fn new(
+        py: Python,
+        keyspace: &Keyspace,
+        memory_limit: usize,
+        version: (u8, u8, u8),
+    ) -> Outcome<Self> {
+        room::borrow(FURNISHED)?;
         let state = State::new(memory_limit);
         let lua = state.stack();
         lua.context.random.seed(keyspace.borrow(py).context.rng.u32(..));
@@ -91,13 +102,13 @@ impl LuaVm {
         lua.push_function(native!(session::note_failure), 0);
         let handler = lua.keep();
         session::watch(lua);
-        Self(GilBound::new(Rc::new(Machine {
+        Ok(Self(GilBound::new(Rc::new(Machine {
             state: Some(state),
             environments,
             handler,
             dropped: RefCell::default(),
             frees_lazily: false.into(),
-        })))
+        }))))
     }
 
     /// The name of a script.
@@ -210,6 +221,10 @@ impl LuaFunction {
         lua.get_item(REGISTRY, *place);
         let (keys, arguments) = words.split_at(key_count);
         let parameters = self.pass(machine, keys, arguments);
+        if lua.need_memory(0).is_err() && lua.context.heap.is_short() {
+            machine.tidy();
+            return Err(Failure::from(Error::NO_MEMORY).into());
+        }
         let client = Client { connection: connection.clone().unbind(), gated_flags };
         session.begin(supervisor, Some(client));
         let succeeded = lua.call(parameters, 1, 1);
@@ -222,9 +237,9 @@ impl LuaFunction {
             }
             Some(Stop::Ordered(reason)) => Some((located(lua, reason.into(), name), false)),
             None if succeeded => {
-                let out = ReplyWriter::new(&mut frames, protocol);
+                let out = ReplyWriter::fallible(&mut frames, protocol);
                 let mut encoder = Encoder::new(lua, script_protocol.get(), out);
-                let written = encoder.write(0);
+                let written = encoder.write(0).and_then(|()| encoder.check());
                 if encoder.is_counted_error {
                     engine.state.get(py).stats.borrow_mut().next_error_is_counted = true;
                 }
@@ -278,13 +293,17 @@ fn push_list(lua: Stack, words: &[Bytes]) {
 /// The reply to the error on top, and whether the statistics have counted it.
 #[cold]
 fn describe_failure(lua: Stack, name: &[u8]) -> (Vec<u8>, bool) {
+    let blame = |text: Vec<u8>| match text.ends_with(b"not enough memory") {
+        true if lua.context.heap.is_short() => Error::NO_MEMORY.text().into(),
+        _ => text,
+    };
     if lua.value(-1) == Value::Table {
         let (text, counted) = convert::read_error(lua);
-        return (located(lua, text, name), counted);
+        return (located(lua, blame(text), name), counted);
     }
     // The handler is not called when memory or the C stack has run out.
     let reason = lua.text(-1).unwrap_or(b"execution failure");
-    ([b"ERR Error running script ", name, b", ", reason].concat(), false)
+    (blame([b"ERR Error running script ", name, b", ", reason].concat()), false)
 }
 
 /// Add where a script failed to the text of its error.

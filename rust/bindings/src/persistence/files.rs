@@ -5,6 +5,7 @@ use std::os::fd::BorrowedFd;
 
 use memmap2::Mmap;
 use pyo3::exceptions::PyException;
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use russet_core::codec::rdb::Damage;
 
@@ -16,7 +17,10 @@ pyo3::create_exception!(
 );
 
 pub fn damage_error(damage: Damage) -> PyErr {
-    DamageError::new_err(damage.to_string())
+    match damage.is_shortage() {
+        true => PyMemoryError::new_err(damage.to_string()),
+        false => DamageError::new_err(damage.to_string()),
+    }
 }
 
 /// A descriptor of our own for anything that has `fileno`.

@@ -1,23 +1,33 @@
 //! The payloads of DUMP and FUNCTION DUMP.
 
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use russet_core::Error;
 use russet_core::codec::rdb::{FieldDeadlines, payload};
 use russet_core::keyspace::{EventClass, Intent};
+use russet_core::room;
 
 use crate::errors::Outcome;
 use crate::keyspace::Db;
-use crate::strings::Strings;
+use crate::strings::{Strings, reply_bytes};
 
 const BAD_FRAME: Error = Error::new("ERR DUMP payload version or checksum are wrong");
 const BAD_BODY: Error = Error::new("ERR Bad data format");
 
 #[pymethods]
 impl Db {
-    fn dump(&self, py: Python, key: &[u8], compresses: bool) -> Outcome<Option<Vec<u8>>> {
+    fn dump<'py>(
+        &self,
+        py: Python<'py>,
+        key: &[u8],
+        compresses: bool,
+    ) -> Outcome<Option<Bound<'py, PyBytes>>> {
         self.with(py, |db| {
-            let held = db.entry(key, Intent::Read).map(|entry| entry.value());
-            Ok(held.map(|held| payload::of_value(held, FieldDeadlines::Inline, compresses)))
+            let Some(entry) = db.entry(key, Intent::Read) else { return Ok(None) };
+            // A buffer that doubles holds up to three times its contents as it moves.
+            room::fits(3 * entry.heap_size())?;
+            let dumped = payload::of_value(entry.value(), FieldDeadlines::Inline, compresses);
+            reply_bytes(py, &dumped).map(Some)
         })
     }
 
@@ -33,8 +43,13 @@ impl Db {
             let (body, version) = payload::open(dumped).ok_or(BAD_FRAME)?;
             // A client gets Redis's error. A log or a master must not pass for merely wrong.
             let entry = payload::entry_in(body, version, key, db.limits()).map_err(|damage| {
-                if db.is_replaying() { format!("ERR {}", damage.cause).into() } else { BAD_BODY }
+                match db.is_replaying() {
+                    _ if damage.is_shortage() => Error::NO_MEMORY,
+                    true => format!("ERR {}", damage.cause).into(),
+                    false => BAD_BODY,
+                }
             })?;
+            db.prepare_record(entry.heap_size())?;
             if deadline.is_some_and(|time| db.is_due(time)) {
                 if db.remove(key) {
                     db.record_instead(&[b"DEL", key]);

@@ -243,7 +243,7 @@ impl Poller {
         }) else {
             return Ok(());
         };
-        if readable {
+        if readable && client.prepare_to_read() {
             self.read(connection)?;
         }
         let more_to_run = ConnectionCore::run_input(connection, REQUESTS_A_TURN)?;

@@ -4,7 +4,7 @@ use super::{Context, Entry, EventClass, PREFETCH_WIDTH, Table};
 use crate::codec::rdb;
 use crate::types::string::StrRef;
 use crate::types::{Limits, Object, Stored, ValueRef};
-use crate::{Error, Result, Rng};
+use crate::{Error, Result, Rng, room};
 
 /// One database, borrowed for one step of a command.
 pub struct Db<'a> {
@@ -132,6 +132,12 @@ impl Db<'_> {
         self.context.effects.record(self.index, command);
     }
 
+    /// Before storing a result of this size, which may have to be dumped and recorded whole.
+    pub fn prepare_record(&mut self, size: usize) -> Result<()> {
+        self.context.effects.reserve(size)?;
+        room::fits(if self.context.effects.is_enabled() { 3 * size } else { 0 })
+    }
+
     /// Record what the running command did, in place of the command as it was sent.
     #[inline]
     pub fn record_instead(&mut self, command: &[impl AsRef<[u8]>]) {
@@ -150,13 +156,20 @@ impl Db<'_> {
     }
 
     /// Store a result that a peer cannot work out, or might work out differently, and record that
-    /// in place of the command.
-    pub fn record_result(&mut self, key: &[u8], store: impl FnOnce(&mut Self)) {
+    /// in place of the command. It takes about `size` bytes.
+    pub fn record_result(
+        &mut self,
+        key: &[u8],
+        size: usize,
+        store: impl FnOnce(&mut Self),
+    ) -> Result<()> {
+        self.prepare_record(size)?;
         let dirty = self.context.changes.dirty;
         store(self);
         if self.context.changes.dirty != dirty {
             self.record_rebuilding(key);
         }
+        Ok(())
     }
 }
 

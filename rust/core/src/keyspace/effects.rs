@@ -4,8 +4,11 @@
 //! script. A unit of several effects is wrapped in MULTI and EXEC, so that it is replayed whole.
 
 use crate::codec::resp::write_request;
+use crate::{Error, Result, room};
 
 const LARGEST_KEPT_BUFFER: usize = 1 << 20;
+/// Room for what is added to a unit's effects: SELECT, MULTI, a short receipt and a checksum.
+const FRAMING: usize = 1 << 10;
 
 #[derive(Default)]
 pub struct Effects {
@@ -20,7 +23,6 @@ pub struct Effects {
     /// Where the open unit's first effect starts, after any SELECT.
     unit_start: usize,
     unit_len: usize,
-    /// Whether the open unit has an effect other than expiry and eviction.
     has_written: bool,
     selected: Option<usize>,
     /// How many bytes have ever been committed.
@@ -41,6 +43,23 @@ impl Effects {
     /// Make the next effect name its database, for a listener that joins here.
     pub fn forget_selection(&mut self) {
         self.selected = None;
+    }
+
+    /// Make sure that about so many bytes can be recorded. Due before the change that they record.
+    #[inline]
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        let bytes = bytes + FRAMING;
+        let has_room = !self.enabled || self.stream.capacity() - self.stream.len() >= bytes;
+        if has_room { Ok(()) } else { self.grow(bytes) }
+    }
+
+    /// Python takes copies of the stream, for the replicas and their backlog.
+    fn grow(&mut self, bytes: usize) -> Result<()> {
+        let size = (self.stream.len() + bytes).max(2 * self.stream.capacity());
+        if size > 1 << 20 && !room::system_has(2 * size) {
+            return Err(Error::NO_MEMORY);
+        }
+        room::reserve(&mut self.stream, bytes)
     }
 
     #[inline]
@@ -65,6 +84,12 @@ impl Effects {
         }
         self.unit_len += 1;
         write_request(&mut self.stream, command);
+    }
+
+    /// Whether the open unit has an effect other than expiry and eviction.
+    #[inline]
+    pub fn has_written(&self) -> bool {
+        self.has_written
     }
 
     /// Add lines that start with `#` to the open unit, if it has written, and say whether it has.

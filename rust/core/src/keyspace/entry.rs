@@ -106,6 +106,10 @@ impl Entry {
         }
     }
 
+    pub(super) fn is_shared(&self) -> bool {
+        matches!(&self.0, Repr::Apart { value, .. } if value.is_shared())
+    }
+
     /// The same value under another key.
     pub fn renamed(&self, key: &[u8]) -> Self {
         let entry = match (&self.0, self.value()) {

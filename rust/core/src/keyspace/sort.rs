@@ -8,7 +8,7 @@ use crate::codec::numbers::parse_float;
 use crate::types::list::{End, List};
 use crate::types::zset::{SortedSet, limited};
 use crate::types::{Element, SmallBytes, ValueRef};
-use crate::{Error, Result};
+use crate::{Error, Result, room};
 
 const NOT_NUMBERS: Error = Error::new("ERR One or more scores can't be converted into double");
 
@@ -47,7 +47,8 @@ impl Db<'_> {
             return Ok(members.into_iter().map(Some).collect());
         }
         let pairs = members.iter().flat_map(|member| sort.get.iter().map(move |get| (get, member)));
-        Ok(pairs.map(|(pattern, member)| self.look_up(pattern, member)).collect())
+        room::fits(members.len() * sort.get.len() * room::ITEM)?;
+        pairs.map(|(pattern, member)| self.look_up(pattern, member)).collect()
     }
 
     /// Store what [`Self::sort`] gave as a list, with empty strings for what was not found.
@@ -68,8 +69,16 @@ impl Db<'_> {
         let as_stored = sort.order == SortOrder::Stored;
         let window = if as_stored { sort.window(len) } else { 0..len };
         let reverse = as_stored && sort.descending;
-        let mut members = Vec::with_capacity(window.len());
-        let add = |member: Element| members.push(SmallBytes::new(&member.bytes()));
+        room::fits(window.len() * 2 * room::ITEM)?;
+        let mut members = Ok(Vec::with_capacity(window.len()));
+        let add = |member: Element| {
+            if let Ok(copies) = &mut members {
+                match copy(&member.bytes()) {
+                    Ok(member) => copies.push(member),
+                    Err(error) => members = Err(error),
+                }
+            }
+        };
         match value {
             ValueRef::List(list) => {
                 list.each(if reverse { End::Back } else { End::Front }, window, add);
@@ -86,7 +95,7 @@ impl Db<'_> {
             }
             _ => return Err(Error::WRONG_TYPE),
         }
-        Ok(members)
+        members
     }
 
     fn ordered(&mut self, members: Vec<SmallBytes>, sort: &Sort) -> Result<Vec<SmallBytes>> {
@@ -96,7 +105,7 @@ impl Db<'_> {
                 let weigh = |member: SmallBytes| {
                     let weight = match by {
                         Some(by) => {
-                            self.look_up(by, &member).map_or(Some(0.0), |w| parse_float(&w))
+                            self.look_up(by, &member)?.map_or(Some(0.0), |w| parse_float(&w))
                         }
                         None => parse_float(&member),
                     };
@@ -110,29 +119,38 @@ impl Db<'_> {
                 // Members of equal weight keep their stored order, in either direction.
                 let weigh = |(place, member): (usize, SmallBytes)| {
                     let place = if sort.descending { !place } else { place };
-                    ((self.look_up(by, &member), place), member)
+                    Ok(((self.look_up(by, &member)?, place), member))
                 };
-                arrange(members.enumerate().map(weigh).collect(), sort, Ord::cmp)
+                arrange(members.enumerate().map(weigh).collect::<Result<_>>()?, sort, Ord::cmp)
             }
         })
     }
 
     /// The string, or with `->` the hash field, that a pattern names once its first `*` is replaced
     /// with `member`. The pattern `#` is the member itself.
-    fn look_up(&mut self, pattern: &[u8], member: &[u8]) -> Option<SmallBytes> {
+    fn look_up(&mut self, pattern: &[u8], member: &[u8]) -> Result<Option<SmallBytes>> {
+        self.find_named(pattern, member).transpose()
+    }
+
+    fn find_named(&mut self, pattern: &[u8], member: &[u8]) -> Option<Result<SmallBytes>> {
         if pattern == b"#" {
-            return Some(SmallBytes::new(member));
+            return Some(copy(member));
         }
         let (prefix, rest) = pattern.split_at(memchr::memchr(b'*', pattern)?);
         let arrow = rest.windows(2).position(|pair| pair == b"->").filter(|at| at + 2 < rest.len());
         let key = [prefix, member, &rest[1..arrow.unwrap_or(rest.len())]].concat();
         let Some(name) = arrow.map(|at| &rest[at + 2..]) else {
-            return Some(SmallBytes::new(&self.string(&key, Intent::Read).ok()??.bytes()));
+            return Some(copy(&self.string(&key, Intent::Read).ok()??.bytes()));
         };
         let now = self.field_time();
         let field = self.read_fields(&key, &[name]).ok()??.get(name)?;
-        field.is_live(now).then(|| SmallBytes::new(&field.value.bytes()))
+        field.is_live(now).then(|| copy(&field.value.bytes()))
     }
+}
+
+#[inline]
+fn copy(bytes: &[u8]) -> Result<SmallBytes> {
+    room::borrow(bytes.len()).map(|()| SmallBytes::new(bytes))
 }
 
 /// The members within the limit, in order. Those outside it are only set aside, not sorted.

@@ -55,7 +55,7 @@ impl Chunk {
 /// What an entry adds to its table's totals. Taken before an edit and settled after it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Weight {
-    bytes: usize,
+    pub(super) bytes: usize,
     element_deadline: Option<i64>,
 }
 

@@ -6,10 +6,12 @@ use std::ops::{Deref, DerefMut};
 use super::table::Weight;
 use super::{Db, Entry, EventClass, Intent};
 use crate::types::{Element, Kind, Stored};
-use crate::{Error, Result};
+use crate::{Error, Result, room};
 
 /// Values that allocated more than this are freed off the command path.
 const LARGEST_FREED_IN_PLACE: usize = 256 << 10;
+/// Memory for the copy of a larger value is asked for, and not taken for granted.
+const LARGEST_COPIED_UNASKED: usize = 64 << 10;
 
 /// What becomes of a key's deadline when its value is replaced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,11 +72,30 @@ impl Db<'_> {
             return Err(Error::WRONG_TYPE);
         }
         let weight = Weight::of(entry);
+        if weight.bytes > LARGEST_COPIED_UNASKED && self.is_shared(position) {
+            // A list's copy goes on sharing its nodes.
+            room::borrow(if T::KIND == Kind::List { weight.bytes / 4 } else { weight.bytes })?;
+        }
         if T::KIND == Kind::String {
             self.table.entry_mut(position).unpack();
         }
         let db = Db { index: self.index, table: self.table, context: self.context };
         Ok(Write { db, key, position, weight, unannounced: false, stored: PhantomData })
+    }
+
+    /// Make the copy that an edit of `key` would, for a command that must not fail after it has
+    /// changed another key.
+    pub fn unshare<T: Stored>(&mut self, key: &[u8]) -> Result<()> {
+        if let Some(position) = self.table.position(key).filter(|&at| self.is_shared(at)) {
+            self.write_at::<T>(key, position)?.deref_mut();
+        }
+        Ok(())
+    }
+
+    /// Whether a snapshot or another key holds an entry's value too.
+    #[inline]
+    fn is_shared(&self, position: usize) -> bool {
+        self.table.is_shared(position) || self.table.entry(position).is_shared()
     }
 
     /// Replace whatever `key` holds with a string.
@@ -195,10 +216,13 @@ impl Db<'_> {
     }
 }
 
-/// Drop a value on a thread that ends with it. If no thread can start, it is dropped here.
+/// Drop a value on a thread that ends with it. It is dropped here if no thread can start, or if the
+/// next command may need its memory.
 #[cold]
 pub fn free_elsewhere(garbage: impl Send + 'static) {
-    drop(std::thread::Builder::new().name("russet-free".into()).spawn(move || drop(garbage)));
+    if !room::is_tight() {
+        drop(std::thread::Builder::new().name("russet-free".into()).spawn(move || drop(garbage)));
+    }
 }
 
 fn is_spent(entry: &Entry) -> bool {
@@ -255,6 +279,11 @@ impl<T: Stored> Write<'_, T> {
     /// Record a change that no command asked for, even in a script whose own go unrecorded.
     pub fn record_unasked(&mut self, command: &[impl AsRef<[u8]>]) {
         self.db.context.effects.record_unasked(self.db.index, command);
+    }
+
+    /// See [`Effects::reserve`](super::Effects::reserve).
+    pub fn reserve_effects(&mut self, bytes: usize) -> Result<()> {
+        self.db.context.effects.reserve(bytes)
     }
 
     /// Whether anything listens to effects.

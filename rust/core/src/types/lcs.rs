@@ -4,7 +4,7 @@
 //! cell, clear where the length steps up. The next row follows from an addition across the words
 //! (Hyyrö, 2004), which fills 64 cells at a time in a thirty-second of the memory.
 
-use crate::{Error, Result};
+use crate::{Error, Result, room};
 
 /// Bytes that are adjacent in both strings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +24,7 @@ pub fn common_runs(first: &[u8], second: &[u8], budget: usize) -> Result<Vec<Run
         ));
     }
     let width = second.len().div_ceil(64);
+    room::fits(2 * (first.len() + 1) * width * size_of::<u64>())?;
     let rows = fill_rows(first, second, width);
     let mut runs: Vec<Run> = Vec::new();
     let (mut i, mut j) = (first.len(), second.len());

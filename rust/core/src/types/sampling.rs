@@ -2,7 +2,7 @@
 
 use ahash::AHashSet;
 
-use crate::{Error, Result, Rng};
+use crate::{Error, Result, Rng, room};
 
 /// With repeats, a short request could otherwise ask for a reply of any size.
 const MOST_REPEATED_DRAWS: u64 = 1 << 24;
@@ -22,18 +22,25 @@ pub fn positions(
     size_at: impl Fn(usize) -> usize,
 ) -> Result<Vec<usize>> {
     if count >= 0 || len == 0 {
-        return Ok(distinct(rng, len, count.max(0) as usize));
+        let count = count.max(0) as usize;
+        room::fits(len.min(count.saturating_mul(16)) * size_of::<usize>())?;
+        return Ok(distinct(rng, len, count));
     }
     if count.unsigned_abs() > MOST_REPEATED_DRAWS {
         return Err(TOO_LARGE);
     }
-    let mut bytes = 0;
-    let draw = |_| {
+    let (count, mut bytes) = (count.unsigned_abs() as usize, 0);
+    room::fits(count * size_of::<usize>())?;
+    let mut drawn = Vec::with_capacity(count);
+    for _ in 0..count {
         let position = rng.usize(..len);
         bytes += size_at(position);
-        if bytes > MOST_REPEATED_BYTES { Err(TOO_LARGE) } else { Ok(position) }
-    };
-    (count..0).map(draw).collect()
+        if bytes > MOST_REPEATED_BYTES {
+            return Err(TOO_LARGE);
+        }
+        drawn.push(position);
+    }
+    Ok(drawn)
 }
 
 /// Up to `count` distinct positions below `len`, in time proportional to their number.

@@ -8,7 +8,7 @@ use std::ops::Range;
 use triomphe::Arc;
 
 use super::{Element, ElementBytes, SmallBytes};
-use crate::{Error, Result, memory};
+use crate::{Error, Result, memory, room};
 
 /// Longer strings are shared with snapshots instead of copied.
 const LONGEST_EXACT: usize = 1024;
@@ -55,6 +55,10 @@ impl Str {
                 self.edit()
             }
         }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::Buffer(bytes) if !bytes.is_unique())
     }
 
     #[inline]
@@ -104,10 +108,10 @@ impl<'a> From<Element<'a>> for StrRef<'a> {
 /// so that a run of appends copies each byte a bounded number of times.
 pub fn grow(bytes: &mut Vec<u8>, len: usize) -> Result<()> {
     if len > bytes.capacity() {
-        let room = if bytes.is_empty() { 0 } else { len / 4 };
-        bytes
-            .try_reserve_exact(memory::allocation(len + room) - bytes.len())
-            .map_err(|_| Error::new("OOM not enough memory for a string of this length"))?;
+        let slack = if bytes.is_empty() { 0 } else { len / 4 };
+        let capacity = memory::allocation(len + slack);
+        room::claim(capacity)?;
+        bytes.try_reserve_exact(capacity - bytes.len()).or(Err(Error::NO_MEMORY))?;
     }
     bytes.resize(len.max(bytes.len()), 0);
     Ok(())

@@ -13,7 +13,7 @@ use super::set::Set;
 use super::stream::Stream;
 use super::string::{Str, StrRef};
 use super::zset::SortedSet;
-use crate::memory;
+use crate::{memory, room};
 
 /// What the keyspace needs to know of any value but a string. Every method takes constant time.
 pub trait Object: Send + Sync {
@@ -26,6 +26,11 @@ pub trait Object: Send + Sync {
 
     /// The bytes allocated beyond `size_of::<Self>()`, rounded by [`memory::allocation`].
     fn heap_size(&self) -> usize;
+
+    /// At most what another collection of its elements takes, while that is being built.
+    fn size_unpacked(&self) -> usize {
+        self.heap_size() + self.len() * room::ITEM
+    }
 
     /// The reply to OBJECT ENCODING.
     fn encoding(&self) -> &'static str;
@@ -98,6 +103,14 @@ macro_rules! values {
                 match self {
                     Self::String(string) => ValueRef::String(string.as_ref()),
                     $(Self::$variant(object) => ValueRef::$variant(object),)*
+                }
+            }
+
+            /// Whether an edit would copy it first.
+            pub fn is_shared(&self) -> bool {
+                match self {
+                    Self::String(string) => string.is_shared(),
+                    $(Self::$variant(object) => !object.is_unique(),)*
                 }
             }
 

@@ -3,7 +3,9 @@
 use pyo3::prelude::*;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Intent};
-use russet_core::types::stream::{Changes, Claim, Entry, Group, Stream, StreamId, Visit};
+use russet_core::room;
+use russet_core::types::Object;
+use russet_core::types::stream::{Changes, Claim, Entry, Group, Log, Stream, StreamId, Visit};
 
 use super::effects::Recorder;
 use super::groups::announce;
@@ -12,6 +14,8 @@ use crate::errors::Outcome;
 use crate::keyspace::Db;
 use crate::reply::Reply;
 use crate::strings::Strings;
+
+const LARGEST_UNWEIGHED: usize = 256 << 10;
 
 /// A key, a group and a consumer.
 type Member<'a> = (&'a [u8], &'a [u8], &'a [u8]);
@@ -44,6 +48,36 @@ fn visit(
     }))
 }
 
+/// Before a delivery, make sure of the memory for its reply, its pending entries and its effects.
+///
+/// It gives at most `most` entries, which are weighed only if that may come to much.
+fn prepare(
+    db: &mut core::Db,
+    (key, group, _): Member,
+    most: usize,
+    weigh: impl FnOnce(&Log, &Group) -> usize,
+) -> russet_core::Result<()> {
+    let Some(Ok(stream)) = db.entry(key, Intent::Peek).map(core::Entry::as_object::<Stream>) else {
+        return Ok(());
+    };
+    let usual = stream.size_unpacked() / stream.len().max(1) * most.min(stream.len());
+    let Some(group) = stream.groups.get(group).filter(|_| usual > LARGEST_UNWEIGHED) else {
+        return Ok(());
+    };
+    let size = weigh(&stream.log, group);
+    db.context.effects.reserve(size)?;
+    room::fits(4 * size)
+}
+
+fn weight(entry: Entry) -> usize {
+    entry.words().map(|word| word.bytes().len() + 8).sum::<usize>() + room::ITEM
+}
+
+fn weigh_pending(log: &Log, group: &Group, start: StreamId, most: usize) -> usize {
+    let ids = group.pending().range(start..).take(most);
+    ids.map(|(&id, _)| log.get(id).map_or(room::ITEM, weight)).sum()
+}
+
 fn count_claims(changes: &Changes) -> usize {
     (changes.assigned.len() + changes.dropped.len()).max(changes.position.is_some().into())
 }
@@ -65,6 +99,10 @@ impl Db {
     ) -> Outcome<Option<Reply>> {
         let (most, mut given) = (at_most(count), 0);
         let reply = self.reply(py, |db, out| {
+            prepare(db, member, most, |log, group| {
+                let idle = min_idle.map_or(0, |_| weigh_pending(log, group, StreamId::MIN, most));
+                idle + log.after(group.last_id).take(most).map(weight).sum::<usize>()
+            })?;
             let now = db.now();
             let read = |visit: &mut Visit| {
                 out.counted(ReplyWriter::array, |out| {
@@ -119,9 +157,11 @@ impl Db {
         count: i64,
     ) -> Outcome<Reply> {
         self.reply(py, |db, out| {
+            let most = at_most(count);
+            prepare(db, member, most, |log, group| weigh_pending(log, group, after.into(), most))?;
             let read = |visit: &mut Visit| {
                 out.counted(ReplyWriter::array, |out| {
-                    visit.read_again(after.into(), at_most(count), |id, entry| match entry {
+                    visit.read_again(after.into(), most, |id, entry| match entry {
                         Some(entry) => write_entry(out, entry, 0),
                         None => {
                             out.array(2);
@@ -168,6 +208,9 @@ impl Db {
             let delivered_at = Some(delivered_at).filter(|at| (0..=latest).contains(at));
             let deliveries = deliveries.try_into().ok();
             let terms = Claim { min_idle, delivered_at, deliveries, uncounted: only_ids, force };
+            prepare(db, member, ids.len(), |log, _| {
+                ids.iter().filter_map(|&id| log.get(id.into())).map(weight).sum()
+            })?;
             let claim = |visit: &mut Visit| {
                 visit.skip_to(last_id.into());
                 out.counted(ReplyWriter::array, |out| {
@@ -192,19 +235,23 @@ impl Db {
         let (terms, mut found) =
             (Claim { min_idle, uncounted: only_ids, ..Claim::default() }, false);
         let reply = self.reply(py, |db, out| {
+            prepare(db, member, count, |log, group| {
+                weigh_pending(log, group, start.into(), count)
+            })?;
             let (mut claimed, mut next) = (Vec::new(), None);
-            let mut items = ReplyWriter::new(&mut claimed, out.protocol());
+            let mut items = ReplyWriter::fallible(&mut claimed, out.protocol());
             db.find(member.0, Intent::Inspect);
             let changes = visit(db, member, count_claims, |visit| {
                 let give = |entry: &Entry| write_claimed(&mut items, entry, only_ids);
                 next = visit.claim_from(start.into(), count, terms, give);
             })?;
+            let checked = items.check();
             if let Some(changes) = changes {
                 found = true;
                 out.array(3);
                 out.bulk(&next.unwrap_or(StreamId::MIN).text());
                 out.array(changes.assigned.len());
-                out.encoded(&claimed);
+                out.append(&claimed, checked);
                 out.array(changes.dropped.len());
                 changes.dropped.iter().for_each(|id| out.bulk(&id.text()));
             }

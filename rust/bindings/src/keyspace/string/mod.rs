@@ -15,7 +15,7 @@ use super::Db;
 use super::keys::change_deadline;
 use crate::errors::Outcome;
 use crate::reply::Reply;
-use crate::strings::{Bytes, Strings};
+use crate::strings::{Bytes, Strings, reply_bytes};
 
 const STRING: EventClass = EventClass::of(Kind::String);
 
@@ -74,8 +74,8 @@ pub fn peek_all<'a>(
     entries.map(|entry| entry.map(Entry::as_string).transpose().map(bytes_or_empty)).collect()
 }
 
-fn to_python<'py>(py: Python<'py>, string: StrRef) -> Bound<'py, PyBytes> {
-    PyBytes::new(py, &string.bytes())
+fn to_python<'py>(py: Python<'py>, string: StrRef) -> Result<Bound<'py, PyBytes>> {
+    reply_bytes(py, &string.bytes())
 }
 
 /// Write `bytes` at an offset, or else at the end, and give the string's new length.
@@ -152,7 +152,7 @@ impl Db {
         self.with(py, |db| {
             let found = db.string(key, Intent::Read)?.filter(|_| !(end < start && start < 0));
             let bytes = bytes_or_empty(found);
-            Ok(PyBytes::new(py, &bytes[string::inclusive_range(start, end, bytes.len())]))
+            reply_bytes(py, &bytes[string::inclusive_range(start, end, bytes.len())])
         })
     }
 
@@ -169,7 +169,8 @@ impl Db {
 
     fn string_take<'py>(&self, py: Python<'py>, key: &[u8]) -> Found<'py> {
         self.with(py, |db| {
-            let old = db.string(key, Intent::Read)?.map(|string| to_python(py, string));
+            let old =
+                db.string(key, Intent::Read)?.map(|string| to_python(py, string)).transpose()?;
             remove_if(db, key, old.is_some());
             Ok(old)
         })
@@ -177,7 +178,8 @@ impl Db {
 
     fn string_exchange<'py>(&self, py: Python<'py>, key: &[u8], value: &[u8]) -> Found<'py> {
         self.with(py, |db| {
-            let old = db.string(key, Intent::Read)?.map(|string| to_python(py, string));
+            let old =
+                db.string(key, Intent::Read)?.map(|string| to_python(py, string)).transpose()?;
             db.set_string(key, Element::parse(value), Deadline::Never, "set");
             db.record_instead(&[b"SET", key, value]);
             Ok(old)
@@ -194,7 +196,7 @@ impl Db {
         self.with(py, |db| {
             let lifetime = Options::parse(&options.slices(), Grammar::Getex)?.lifetime;
             let Some(position) = db.find(key, Intent::Read) else { return Ok(None) };
-            let value = to_python(py, db.table().entry(position).as_string()?);
+            let value = to_python(py, db.table().entry(position).as_string()?)?;
             if let Deadline::At(time) = lifetime.deadline(db.now(), "getex")? {
                 change_deadline(db, position, key, time);
             } else if matches!(lifetime, Lifetime::Removed)

@@ -1,11 +1,11 @@
 //! Union, intersection and difference of sorted sets.
 
 use pyo3::prelude::*;
-use russet_core::Result;
 use russet_core::keyspace::{self as core, Intent};
 use russet_core::types::Object;
 use russet_core::types::zset::Builder;
 use russet_core::types::zset::algebra::{self, Aggregate, Source, Weighted};
+use russet_core::{Result, room};
 
 use super::{Db, write_members};
 use crate::errors::Outcome;
@@ -37,6 +37,8 @@ fn combine(db: &mut core::Db, operation: &str, operands: &Operands) -> Result<Bu
         _ => Aggregate::Sum,
     };
     let sources = read_all(db, keys, weights)?;
+    let sizes = sources.iter().map(|(source, _)| source.size_unpacked());
+    room::fits(if operation == "inter" { sizes.min().unwrap_or(0) } else { sizes.sum() })?;
     Ok(match operation {
         "union" => algebra::union(sources, aggregate),
         "inter" => algebra::intersection(sources, aggregate).collect(),
@@ -74,7 +76,8 @@ impl Db {
             match operands.2 {
                 // Valkey lacks it.
                 "count" => {
-                    db.record_result(destination, |db| db.store(destination, result, &event))
+                    let size = result.heap_size();
+                    db.record_result(destination, size, |db| db.store(destination, result, &event))?
                 }
                 _ => db.store(destination, result, &event),
             }

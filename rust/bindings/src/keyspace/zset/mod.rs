@@ -9,7 +9,10 @@ use russet_core::codec::glob;
 use russet_core::codec::numbers::{format_float, parse_float};
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace as core;
+use russet_core::room;
+use russet_core::types::Element;
 use russet_core::types::Object;
+use russet_core::types::zset::Builder;
 use russet_core::types::zset::{Conditions, Scored, SortedSet, Updated, scanned_score};
 use russet_core::{Error, Result};
 use smallvec::SmallVec;
@@ -125,6 +128,17 @@ fn write_members<'a>(
         out.array(len);
         members.for_each(|(member, _)| out.element(member));
     }
+}
+
+/// Copy distinct members into a new set, for as long as there is memory to finish it.
+pub fn gather<'a>(members: impl Iterator<Item = (Element<'a>, f64)>) -> Result<Builder> {
+    let (mut checked, mut count) = (Ok(()), 0);
+    let affordable = members.take_while(|(member, _)| {
+        (checked, count) = (room::borrow(member.bytes().len() + room::ITEM), count + 1);
+        checked.is_ok()
+    });
+    let gathered = affordable.collect();
+    checked.and(room::fits(count * room::ITEM / 2)).and(Ok(gathered))
 }
 
 #[pymethods]

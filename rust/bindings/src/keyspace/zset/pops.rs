@@ -23,15 +23,17 @@ fn pop(
     count: usize,
     out: &mut ReplyWriter,
     open_pair: impl Fn(&mut ReplyWriter),
-) {
+) -> Result<()> {
     let ranks = if highest { zset.len() - count..zset.len() } else { 0..count };
     for (member, score) in zset.range(ranks.clone(), highest) {
         open_pair(out);
         out.element(member);
         out.double(score);
     }
+    out.secure()?;
     zset.remove_range(ranks);
     zset.changed(count, if highest { "zpopmax" } else { "zpopmin" });
+    Ok(())
 }
 
 /// ZPOPMIN and ZPOPMAX.
@@ -51,11 +53,11 @@ pub fn zpop(
     };
     match (db.write::<SortedSet>(arguments[0])?, count) {
         (None, _) => out.array(0),
-        (Some(mut zset), None) => pop(&mut zset, highest, 1, out, |out| out.array(2)),
+        (Some(mut zset), None) => pop(&mut zset, highest, 1, out, |out| out.array(2))?,
         (Some(mut zset), Some(count)) => {
             let count = count.min(zset.len());
             out.pairs(count);
-            pop(&mut zset, highest, count, out, |out| out.pair());
+            pop(&mut zset, highest, count, out, |out| out.pair())?;
         }
     }
     Ok(())
@@ -80,11 +82,11 @@ impl Db {
                 out.bulk(key);
                 if let Some(count) = count.map(|count| count.min(zset.len())) {
                     out.array(count);
-                    pop(&mut zset, highest, count, out, |out| out.array(2));
+                    pop(&mut zset, highest, count, out, |out| out.array(2))?;
                     let mut digits = itoa::Buffer::new();
                     zset.record_instead(&[command, key, digits.format(count).as_bytes()]);
                 } else {
-                    pop(&mut zset, highest, 1, out, |_| {});
+                    pop(&mut zset, highest, 1, out, |_| {})?;
                     zset.record_instead(&[command, key]);
                 }
                 found = true;

@@ -4,9 +4,9 @@ use pyo3::prelude::*;
 use russet_core::Result;
 use russet_core::keyspace as core;
 use russet_core::types::Object;
-use russet_core::types::zset::{Builder, Interval, Iter, SortedSet, limited};
+use russet_core::types::zset::{Interval, Iter, SortedSet, limited};
 
-use super::{Db, write_members};
+use super::{Db, gather, write_members};
 use crate::errors::Outcome;
 use crate::reply::Reply;
 
@@ -53,7 +53,7 @@ impl Db {
     fn zset_store_range(&self, py: Python, query: Query, destination: &[u8]) -> Outcome<usize> {
         self.with(py, |db| {
             let members = select(db, query)?.into_iter().flat_map(|(_, members)| members);
-            let result = members.collect::<Builder>().finish(&db.limits());
+            let result = gather(members)?.finish(&db.limits());
             let len = result.len();
             db.store(destination, result, "zrangestore");
             Ok(len)

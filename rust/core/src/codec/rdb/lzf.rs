@@ -3,23 +3,29 @@
 //! The `lzf` crate clears a table of 512 KB for each string that it compresses, which would be
 //! nearly all the cost of saving short ones. This compressor's table is sized to its input.
 
+use crate::room;
+
 const LONGEST_RUN: usize = 32;
 const SHORTEST_COPY: usize = 3;
 const LONGEST_COPY: usize = 264;
 const WINDOW: usize = 1 << 13;
 
-/// The compressed form, if it is at least four bytes shorter.
+/// The compressed form, if it is at least four bytes shorter and there is memory to make it.
 pub fn compress(input: &[u8]) -> Option<Vec<u8>> {
     match input.len() {
         0..=256 => compress_with::<256>(input),
-        _ => compress_with::<WINDOW>(input),
+        len => room::fits(3 * len).ok().and_then(|()| compress_with::<WINDOW>(input)),
     }
 }
 
 /// The `len` bytes that `input` stands for. A length that it could not reach allocates nothing.
 pub fn decompress(input: &[u8], len: usize) -> Option<Vec<u8>> {
-    let reachable = len <= input.len().saturating_mul(LONGEST_COPY / 3);
+    let reachable = len <= longest_output(input);
     reachable.then(|| lzf::decompress(input, len).ok())?.filter(|output| output.len() == len)
+}
+
+pub fn longest_output(input: &[u8]) -> usize {
+    input.len().saturating_mul(LONGEST_COPY / 3)
 }
 
 fn compress_with<const SLOTS: usize>(input: &[u8]) -> Option<Vec<u8>> {

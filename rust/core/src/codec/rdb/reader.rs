@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::lzf;
 use super::tag::prefix;
+use crate::room;
 use crate::types::listpack::Listpack;
 use crate::types::ziplist;
 
@@ -16,6 +17,11 @@ pub struct Damage {
 }
 
 impl Damage {
+    /// Whether the bytes may be sound, and it is memory that has run out.
+    pub fn is_shortage(&self) -> bool {
+        self.cause.contains(NO_MEMORY)
+    }
+
     /// Name the key whose value was being read.
     #[cold]
     pub(super) fn within(self, key: &[u8]) -> Self {
@@ -26,6 +32,7 @@ impl Damage {
 
 pub type Result<T> = std::result::Result<T, Damage>;
 
+const NO_MEMORY: &str = "the process has reached its limit on memory";
 const CUT_SHORT: &str = "the data ends too soon";
 
 pub struct Reader<'a> {
@@ -61,6 +68,12 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn require(&self, sound: bool, cause: &'static str) -> Result<()> {
         if sound { Ok(()) } else { Err(self.damage(cause)) }
+    }
+
+    /// Ask for the memory that something read will take.
+    #[inline]
+    pub fn claim(&self, bytes: usize) -> Result<()> {
+        self.require(room::claim(bytes).is_ok(), NO_MEMORY)
     }
 
     /// Bytes with no length before them.
@@ -101,6 +114,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn string(&mut self) -> Result<Cow<'a, [u8]>> {
+        self.claim(room::ITEM)?;
         let number: i32 = match self.byte()? {
             prefix::INT_8 => i8::from_le_bytes(self.array()?).into(),
             prefix::INT_16 => i16::from_le_bytes(self.array()?).into(),
@@ -108,7 +122,8 @@ impl<'a> Reader<'a> {
             prefix::COMPRESSED => return self.compressed().map(Cow::Owned),
             first => {
                 let len = self.length_after(first)?;
-                return self.take(len).map(Cow::Borrowed);
+                let bytes = self.take(len)?;
+                return self.claim(bytes.len()).and(Ok(Cow::Borrowed(bytes)));
             }
         };
         Ok(itoa::Buffer::new().format(number).as_bytes().to_vec().into())
@@ -153,6 +168,7 @@ impl<'a> Reader<'a> {
     fn compressed(&mut self) -> Result<Vec<u8>> {
         let (packed_len, len) = (self.length()?, self.length()?);
         let packed = self.take(packed_len)?;
+        self.claim(lzf::longest_output(packed).min(len as usize).saturating_mul(2))?;
         u32::try_from(len)
             .ok()
             .and_then(|len| lzf::decompress(packed, len as usize))

@@ -7,6 +7,7 @@ use super::{FieldDeadlines, Writer, tag, value};
 use crate::codec::log::checksum;
 use crate::codec::resp::write_request;
 use crate::keyspace::{Entry, Snapshot, Usage};
+use crate::room;
 use crate::types::{Element, ValueRef};
 
 /// The aux field that gives the size of the commands after a snapshot, so that a cut shows.
@@ -87,6 +88,7 @@ impl Image {
             write_select(&mut commands, table.index);
             table.try_for_each(|entry, deadline| {
                 before_key()?;
+                room::fits(4 * entry.heap_size()).or(Err(io::ErrorKind::OutOfMemory))?;
                 rebuild(entry, deadline, self.compresses, &mut |words| {
                     write_request(&mut commands, words)
                 });

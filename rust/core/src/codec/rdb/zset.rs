@@ -2,6 +2,7 @@
 
 use super::{Reader, Result, Writer, tag};
 use crate::codec::numbers::parse_float;
+use crate::room;
 use crate::types::zset::{Builder, SortedSet};
 use crate::types::{Limits, Object};
 
@@ -18,11 +19,13 @@ pub fn read(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<SortedSet> 
 
 fn read_members(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<SortedSet> {
     let mut members = Builder::default();
-    for _ in 0..reader.count()? {
+    let count = reader.count()?;
+    for _ in 0..count {
         let member = reader.string()?;
         let score = if tag == tag::ZSET { reader.double()? } else { read_text_score(reader)? };
         reader.require(members.add(&member, score), MALFORMED)?;
     }
+    reader.claim(count * room::ITEM / 2)?;
     Ok(members.finish(limits))
 }
 

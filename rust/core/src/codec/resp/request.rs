@@ -46,6 +46,8 @@ pub enum ProtocolError {
     InvalidLength,
     #[error("unauthenticated bulk length")]
     UnauthenticatedLength,
+    #[error("not enough memory for so many arguments")]
+    TooManyArguments,
 }
 
 #[derive(Default)]
@@ -56,6 +58,8 @@ pub struct RequestParser {
     missing: usize,
     spans: Vec<Range<usize>>,
     inline_words: Vec<Vec<u8>>,
+    /// If the request has been abandoned, how many bytes of an argument are still to be passed over.
+    skipping: Option<usize>,
 }
 
 /// Whole requests that lie one after another, parsed ahead so that their keys can be prefetched.
@@ -104,6 +108,19 @@ impl<'a> Batch<'a> {
 }
 
 impl RequestParser {
+    /// The one word of a request that has been abandoned. No command has this name.
+    pub const ABANDONED: &[u8] = b"(too large to hold)";
+
+    /// Give up the request that has arrived in part, and say whether there is one.
+    ///
+    /// Its bytes are then parsed as blank requests, and the last of them as [`Self::ABANDONED`].
+    pub fn abandon(&mut self) -> bool {
+        if self.position > 0 {
+            (self.skipping, self.spans) = (Some(0), Vec::new());
+        }
+        self.skipping.is_some()
+    }
+
     /// Take the requests at the start of `input` for as long as they are whole, well formed and of
     /// few words. Any other is left to [`Self::parse`].
     #[inline]
@@ -115,7 +132,7 @@ impl RequestParser {
     ) {
         batch.words.clear();
         batch.requests.clear();
-        if self.position == 0 && limits.authenticated {
+        if self.position == 0 && self.skipping.is_none() && limits.authenticated {
             while batch.requests.len() < PREFETCH_WIDTH
                 && let Some(size) = batch.push(input, limits)
             {
@@ -133,6 +150,9 @@ impl RequestParser {
         input: &'a [u8],
         limits: RequestLimits,
     ) -> Result<Option<(Arguments<'a>, usize)>, ProtocolError> {
+        if let Some(left) = self.skipping {
+            return self.skip(input, left, limits);
+        }
         match input.first() {
             None => Ok(None),
             Some(b'*') => self.parse_array(input, limits),
@@ -159,6 +179,10 @@ impl RequestParser {
         }
         while self.missing > 0 {
             let Some(span) = bulk_span(&input[self.position..], limits)? else { return Ok(None) };
+            if self.spans.len() == self.spans.capacity() {
+                let needed = 4 * size_of_val(&*self.spans);
+                crate::room::fits(needed).or(Err(ProtocolError::TooManyArguments))?;
+            }
             self.spans.push(self.position + span.start..self.position + span.end);
             self.position += span.end + 2;
             self.missing -= 1;
@@ -166,6 +190,28 @@ impl RequestParser {
         let arguments = self.spans.drain(..).map(|span| &input[span]).collect();
         self.spans.shrink_to(64);
         Ok(Some((arguments, std::mem::take(&mut self.position))))
+    }
+
+    #[cold]
+    fn skip(
+        &mut self,
+        input: &[u8],
+        mut left: usize,
+        limits: RequestLimits,
+    ) -> Result<Option<(Arguments<'_>, usize)>, ProtocolError> {
+        let mut at = std::mem::take(&mut self.position);
+        while left <= input.len() - at {
+            at += std::mem::take(&mut left);
+            if self.missing == 0 {
+                self.skipping = None;
+                return Ok(Some((Arguments::from_slice(&[Self::ABANDONED]), at)));
+            }
+            let Some(span) = announced_span(&input[at..], limits)? else { break };
+            (at, left, self.missing) = (at + span.start, span.len() + 2, self.missing - 1);
+        }
+        let passed = left.min(input.len() - at);
+        self.skipping = Some(left - passed);
+        Ok((at + passed > 0).then(|| (Arguments::new(), at + passed)))
     }
 
     #[cold]
@@ -184,6 +230,15 @@ impl RequestParser {
 /// Where the payload of the bulk string at the start of `input` lies, once all of it is there.
 #[inline]
 fn bulk_span(input: &[u8], limits: RequestLimits) -> Result<Option<Range<usize>>, ProtocolError> {
+    Ok(announced_span(input, limits)?.filter(|span| input.len() >= span.end + 2))
+}
+
+/// Where it will lie, once its length is there.
+#[inline]
+fn announced_span(
+    input: &[u8],
+    limits: RequestLimits,
+) -> Result<Option<Range<usize>>, ProtocolError> {
     let Some((len, start)) = number_line(input, ProtocolError::LengthTooLong)? else {
         return Ok(None);
     };
@@ -197,7 +252,7 @@ fn bulk_span(input: &[u8], limits: RequestLimits) -> Result<Option<Range<usize>>
     if len > 16384 && !limits.authenticated {
         return Err(ProtocolError::UnauthenticatedLength);
     }
-    Ok((input.len() >= start + len + 2).then_some(start..start + len))
+    Ok(Some(start..start + len))
 }
 
 /// The number after the marker at the start of `input`, if it is one, and where its line ends.
@@ -295,6 +350,26 @@ mod tests {
             let (arguments, size) = parser.parse(&input, LIMITS)?.unwrap();
             prop_assert_eq!(arguments.to_vec(), sent);
             prop_assert_eq!(size, input.len());
+        }
+    }
+
+    #[test]
+    fn an_abandoned_request_is_passed_over_however_it_arrives() {
+        let limits = RequestLimits { longest_bulk: 99, authenticated: true };
+        let stream =
+            b"*3\r\n$1\r\na\r\n$12\r\n*1\r\n$2\r\nno\r\n\r\n$0\r\n\r\n*1\r\n$4\r\nnext\r\n";
+        for (known, step) in (4..36).flat_map(|known| [1, 5, 99].map(|step| (known, step))) {
+            let (mut parser, mut start, mut names) = (RequestParser::default(), 0, Vec::new());
+            assert!(!parser.abandon());
+            assert!(parser.parse(&stream[..known], limits).unwrap().is_none());
+            assert!(parser.abandon());
+            for end in (known..stream.len()).step_by(step).chain([stream.len()]) {
+                while let Some((words, size)) = parser.parse(&stream[start..end], limits).unwrap() {
+                    names.extend(words.iter().map(|word| word.to_vec()));
+                    start += size;
+                }
+            }
+            assert_eq!(names, [RequestParser::ABANDONED, b"next"]);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::codec::numbers::format_float;
 use crate::types::Element;
+use crate::{Error, Result, room};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -14,6 +15,15 @@ pub enum Protocol {
 pub struct ReplyWriter<'a> {
     out: &'a mut Vec<u8>,
     protocol: Protocol,
+    growth: Growth,
+}
+
+/// What a writer does when its buffer is full.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Growth {
+    Certain,
+    Asked,
+    Refused,
 }
 
 /// Append a command as a client would send it.
@@ -25,7 +35,38 @@ pub fn write_request(out: &mut Vec<u8>, arguments: &[impl AsRef<[u8]>]) {
 
 impl<'a> ReplyWriter<'a> {
     pub fn new(out: &'a mut Vec<u8>, protocol: Protocol) -> Self {
-        Self { out, protocol }
+        Self { out, protocol, growth: Growth::Certain }
+    }
+
+    /// For a reply of any size. What was written is sound only if [`Self::check`] says so.
+    pub fn fallible(out: &'a mut Vec<u8>, protocol: Protocol) -> Self {
+        Self { out, protocol, growth: Growth::Asked }
+    }
+
+    /// Fail if memory ran out for some frame.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        if self.growth == Growth::Refused { Err(Error::NO_MEMORY) } else { Ok(()) }
+    }
+
+    /// As [`Self::check`], before removing what the reply holds: it must survive being copied.
+    #[inline]
+    pub fn secure(&self) -> Result<()> {
+        self.check().and_then(|()| room::fits(self.out.len()))
+    }
+
+    /// As [`Self::secure`], for a reply of about this size that has yet to be written.
+    #[inline]
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        room::reserve(self.out, bytes).and_then(|()| room::fits(bytes))
+    }
+
+    /// Append what another writer, which must have been fallible, has written.
+    pub fn append(&mut self, frames: &[u8], checked: Result<()>) {
+        match checked {
+            Ok(()) => self.encoded(frames),
+            Err(_) => self.growth = Growth::Refused,
+        }
     }
 
     pub fn protocol(&self) -> Protocol {
@@ -40,7 +81,9 @@ impl<'a> ReplyWriter<'a> {
     /// Frames that are encoded already, in this protocol.
     #[inline]
     pub fn encoded(&mut self, frames: &[u8]) {
-        self.out.extend_from_slice(frames);
+        if self.has_room(frames.len()) {
+            self.out.extend_from_slice(frames);
+        }
     }
 
     #[inline]
@@ -63,10 +106,11 @@ impl<'a> ReplyWriter<'a> {
 
     #[inline]
     pub fn bulk(&mut self, bytes: &[u8]) {
-        self.out.reserve(bytes.len() + 16);
-        self.header(b'$', bytes.len());
-        self.encoded(bytes);
-        self.encoded(b"\r\n");
+        if self.has_room(bytes.len() + 16) {
+            self.header(b'$', bytes.len());
+            self.encoded(bytes);
+            self.encoded(b"\r\n");
+        }
     }
 
     /// A stored element, which clients see as a string however it is held.
@@ -183,15 +227,35 @@ impl<'a> ReplyWriter<'a> {
 
     #[inline]
     fn line(&mut self, marker: u8, text: &[u8]) {
-        self.out.push(marker);
-        self.encoded(text);
-        self.encoded(b"\r\n");
+        if self.has_room(text.len() + 3) {
+            self.out.push(marker);
+            self.out.extend_from_slice(text);
+            self.out.extend_from_slice(b"\r\n");
+        }
     }
 
     /// A line that may quote a user, whose line breaks would otherwise start a frame.
     fn one_line(&mut self, marker: u8, text: &[u8]) {
-        self.out.push(marker);
-        self.out.extend(text.iter().map(|&b| if matches!(b, b'\r' | b'\n') { b' ' } else { b }));
-        self.encoded(b"\r\n");
+        if self.has_room(text.len() + 3) {
+            let blank = |&byte: &u8| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte };
+            self.out.push(marker);
+            self.out.extend(text.iter().map(blank));
+            self.out.extend_from_slice(b"\r\n");
+        }
+    }
+
+    #[inline(always)]
+    fn has_room(&mut self, bytes: usize) -> bool {
+        self.out.capacity() - self.out.len() >= bytes || self.grow(bytes)
+    }
+
+    #[cold]
+    fn grow(&mut self, bytes: usize) -> bool {
+        match self.growth {
+            Growth::Certain => self.out.reserve(bytes),
+            Growth::Asked if room::reserve(self.out, bytes).is_ok() => {}
+            _ => self.growth = Growth::Refused,
+        }
+        self.growth != Growth::Refused
     }
 }

@@ -1,8 +1,9 @@
 //! Filters of a fixed size, whose cells are bits or counters.
 
-use super::shape::{Fingerprint, Shape, TOO_LARGE, check_size};
+use super::shape::{Fingerprint, Shape, check_size};
 use super::{Fields, MALFORMED, VERSION};
 use crate::Result;
+use crate::{Error, room};
 
 /// Cells of `WIDTH` bits, packed from the lowest bit of each byte.
 #[derive(Clone)]
@@ -19,8 +20,9 @@ impl<const WIDTH: u64> Filter<WIDTH> {
     const TOP: u8 = (1 << WIDTH) - 1;
 
     pub fn new(shape: Shape) -> Result<Self> {
-        let cells = bytemuck::try_zeroed_slice_box(check_size(shape.bytes(WIDTH))?);
-        Ok(Self { shape, cells: cells.or(Err(TOO_LARGE))? })
+        let size = check_size(shape.bytes(WIDTH))?;
+        room::claim(size)?;
+        Ok(Self { shape, cells: bytemuck::try_zeroed_slice_box(size).or(Err(Error::NO_MEMORY))? })
     }
 
     pub fn shape(&self) -> Shape {

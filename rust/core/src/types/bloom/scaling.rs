@@ -60,7 +60,10 @@ impl ScalingBloom {
             let last = self.layers[self.layers.len() - 1].shape();
             Shape::new(last.capacity.saturating_mul(expansion), last.error_rate / 2.0)
                 .and_then(|shape| self.push(shape))
-                .or(Err(Error::new("ERR problem inserting into filter")))?;
+                .map_err(|error| match error == Error::NO_MEMORY {
+                    true => error,
+                    false => Error::new("ERR problem inserting into filter"),
+                })?;
         }
         self.items += 1;
         Ok(self.layers.last_mut().is_some_and(|layer| layer.add(item)))

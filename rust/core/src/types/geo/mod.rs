@@ -125,7 +125,8 @@ mod tests {
             let (places, radius) = (places.link(), rng.f64() * degrees * 111_000.0);
             let area = Area { centre, shape: Shape::Circle { radius } };
             let nearest = Selection { descending: Some(false), count: usize::MAX, any: false };
-            let found: Vec<_> = area.search(&places, nearest).iter().map(|f| f.distance).collect();
+            let found: Vec<_> =
+                area.search(&places, nearest).unwrap().iter().map(|f| f.distance).collect();
             let all = places.iter().map(|(_, score)| centre.distance(Point::from_score(score)));
             let mut expected: Vec<_> = all.filter(|&distance| distance <= radius).collect();
             expected.sort_by(f64::total_cmp);

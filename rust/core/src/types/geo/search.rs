@@ -11,6 +11,7 @@ use super::cell::{Cell, FINEST, Span};
 use super::{EARTH_RADIUS, Point, Polygon};
 use crate::types::Element;
 use crate::types::zset::SortedSet;
+use crate::{Result, room};
 
 /// Half the equator of the Mercator projection, in metres.
 const HALF_MAP: f64 = 20_037_726.37;
@@ -51,18 +52,29 @@ pub struct Found<'a> {
 }
 
 impl Area<'_> {
-    pub fn search<'a>(&self, places: &'a SortedSet, selection: Selection) -> Vec<Found<'a>> {
+    pub fn search<'a>(
+        &self,
+        places: &'a SortedSet,
+        selection: Selection,
+    ) -> Result<Vec<Found<'a>>> {
         let (cells, sieve) = (self.cells(), self.sieve());
         let candidates = cells.iter().flat_map(|cell| places.with_scores(cell.scores()));
         let inside = candidates.filter_map(|(member, score)| {
             let point = Some(Point::from_score(score)).filter(|&point| sieve(point))?;
             Some(Found { member, score, distance: self.distance_if_inside(point)? })
         });
-        let found = inside.take(if selection.any { selection.count } else { usize::MAX }).collect();
-        match selection.descending {
+        let mut found = Vec::new();
+        for place in inside.take(if selection.any { selection.count } else { usize::MAX }) {
+            if found.len() == found.capacity() {
+                // For the doubled vector, and for sorting it.
+                room::fits(5 * size_of_val(&*found))?;
+            }
+            found.push(place);
+        }
+        Ok(match selection.descending {
             Some(descending) => sorted(found, descending, selection.count),
             None => found,
-        }
+        })
     }
 
     #[inline]

@@ -16,6 +16,7 @@ use self::timed::Timed;
 use super::index::scan_window;
 use super::listpack::{self, Listpack};
 use super::{Element, Limits, Object, SmallBytes, Storage, sampling};
+use crate::room;
 use crate::{Result, Rng, memory};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -206,7 +207,10 @@ impl Hash {
         let all_live = self.first_to_expire().is_none_or(|field| field.is_live(now));
         let (table, listed) = match self.view() {
             View::Table(table) if all_live => (Some(table), Vec::new()),
-            _ => (None, self.iter().filter(|field| field.is_live(now)).collect()),
+            _ => {
+                room::fits(3 * self.len() * size_of::<Field>())?;
+                (None, self.iter().filter(|field| field.is_live(now)).collect())
+            }
         };
         let len = table.map_or(listed.len(), |table| table.len());
         let at = move |position| table.map_or_else(|| listed[position], |table| table.at(position));

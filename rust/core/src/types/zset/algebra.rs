@@ -36,6 +36,15 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// See [`Object::size_unpacked`].
+    pub fn size_unpacked(self) -> usize {
+        match self {
+            Self::Missing => 0,
+            Self::Plain(set) => set.size_unpacked(),
+            Self::Sorted(set) => set.size_unpacked(),
+        }
+    }
+
     fn len(self) -> usize {
         match self {
             Self::Missing => 0,
