@@ -4,6 +4,7 @@ import resource
 import sys
 import textwrap
 
+import psutil
 import pytest
 import redis
 
@@ -76,7 +77,8 @@ r.sadd('copied', *members); r.copy('copied', 'copy')""",
         """for n in range(96): r.xadd('x', {'f': bytes(MB)})
 r.xgroup_create('x', 'g', 0); r.xreadgroup('g', 'c', {'x': '>'}, 48)""",
         """("XRANGE", "x", "-", "+"), ("XREADGROUP", "GROUP", "g", "d", "STREAMS", "x", ">"),
-        ("XREADGROUP", "GROUP", "g", "c", "STREAMS", "x", 0), ("XAUTOCLAIM", "x", "g", "d", 0, 0)""",
+        ("XREADGROUP", "GROUP", "g", "c", "STREAMS", "x", 0),
+        ("XAUTOCLAIM", "x", "g", "d", 0, 0)""",
     ),
     "scripts": (
         "r.set('s', big := b'x' * (48 * MB))",
@@ -100,7 +102,8 @@ SMALL = {
     "sorted set": "r.zadd('k', {f'{n}:{m}': m for m in range(200)})",
     "stream": "r.xadd('k', {'f': b'x' * 3000})",
     "bitmaps": "r.setbit(n, 400_000, 1)",
-    "script": """r.eval("for m = 1, 9 do redis.call('SET', ARGV[1] .. m, ARGV[2]) end", 0, n, bytes(900))""",
+    "script": """r.eval(
+            "for m = 1, 9 do redis.call('SET', ARGV[1] .. m, ARGV[2]) end", 0, n, bytes(900))""",
     "transaction": "r.pipeline().incr('a').rpush('k', bytes(20_000)).incr('b').execute()",
 }
 
@@ -113,7 +116,7 @@ def run(start_program, monkeypatch):
     def run(source, *arguments):
         program = start_program(PRELUDE + textwrap.dedent(source), *arguments)
         output, errors = program.communicate(timeout=120)
-        assert program.returncode == 0 and not errors, errors
+        assert (program.returncode, errors) == (0, ""), errors
         return output.split()
 
     return run
@@ -148,6 +151,7 @@ def test_writes_are_refused_once_memory_ends_and_the_log_agrees(run, tmp_path, k
         changes = lambda: r.info("persistence")["rdb_changes_since_last_save"]
         r.config_set("auto-aof-rewrite-percentage", 0)
         with room(57):
+            assert is_refused(r.setbit, "k", 2**31, 1)  # By this it learns of the new limit.
             full = next(n for n in range(10**6) if is_refused(write, n))
             for n in range(full + 1, full + 50):
                 before = changes()
@@ -214,9 +218,7 @@ def test_each_command_of_a_pipeline_is_refused_or_logged(run, tmp_path):
     assert run(source, tmp_path) == [digest_after_opening(tmp_path).decode()]
 
 
-@pytest.mark.parametrize(
-    "call", ["r.execute_command('RPUSH', *[1] * 1_500_000)", "pipe.execute()"]
-)
+@pytest.mark.parametrize("call", ["r.execute_command('RPUSH', *[1] * 1_500_000)", "pipe.execute()"])
 def test_a_call_with_too_many_words_changes_nothing(run, call):
     source = f"""
         pipe, words = r.pipeline(), [1] * 1000
@@ -229,9 +231,7 @@ def test_a_call_with_too_many_words_changes_nothing(run, call):
     run(source)
 
 
-def test_a_guest_gets_a_reply_that_is_too_large_for_a_receipt(
-    start_program, monkeypatch, tmp_path
-):
+def test_a_guest_gets_a_reply_that_is_too_large_for_a_receipt(start_program, monkeypatch, tmp_path):
     monkeypatch.setenv("MIMALLOC_ARENA_RESERVE", "0")
     source = """
 r.config_set("auto-aof-rewrite-percentage", 0)
@@ -258,7 +258,7 @@ def test_a_replica_starts_afresh_after_a_write_that_could_not_be_passed_on(monke
         with russet.Store(replicaof=f"127.0.0.1 {port}") as replica:
             replica.wait_for_sync()
             monkeypatch.setattr(recorder, "strip_annotations", fail)
-            assert client.set("missed", 1) and client.set("next", 2)
+            client.set("missed", 1), client.set("next", 2)
             copy = russet.Redis(store=replica)
             eventually(lambda: copy.mget("missed", "next") == [b"1", b"2"])
             assert client.info("stats")["sync_full"] == 2
@@ -316,8 +316,7 @@ def test_a_server_refuses_too_and_its_replica_agrees(tmp_path, monkeypatch):
     ):
         copy.replicaof("127.0.0.1", master.port)
         eventually(lambda: copy.info("replication")["master_link_status"] == "up")
-        with open(f"/proc/{master.process.pid}/statm") as figures:
-            size = int(figures.read().split()[0]) * resource.getpagesize()
+        size = psutil.Process(master.process.pid).memory_info().vms
         resource.prlimit(master.process.pid, resource.RLIMIT_AS, (size + (100 << 20),) * 2)
         with pytest.raises(redis.OutOfMemoryError):
             client.set("k", bytes(150 << 20))

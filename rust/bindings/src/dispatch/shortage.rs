@@ -113,10 +113,12 @@ impl ConnectionCore {
     pub(super) fn feed_in_pieces(slf: &Bound<Self>, requests: &[u8]) -> PyResult<()> {
         let state = slf.get().state.get(slf.py());
         for piece in requests.chunks(SHORT / 2).take_while(|_| !state.closing.get()) {
-            if !state.prepare_to_read() {
+            let is_taken = state.receive(piece) || {
+                state.input.borrow_mut().parser.abandon();
                 Self::run_input(slf, usize::MAX)?;
-            }
-            if !state.closing.get() && !state.receive(piece) {
+                state.receive(piece)
+            };
+            if !is_taken {
                 state.refuse_input();
             }
             Self::run_input(slf, usize::MAX)?;
