@@ -1,10 +1,13 @@
-"""Directories that releases of russet wrote. Every later release must open them.
+"""A directory in each format that russet has written. Every later release must open them.
 
-`python -m tests.persistence.test_released` adds one for the present version. None is ever changed.
+`python -m tests.persistence.test_released NUMBER` adds one for a new format. None is ever changed.
 """
 
 import json
+import re
 import shutil
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -12,6 +15,7 @@ import pytest
 import russet
 from tests.persistence.contents import contents, expected_contents, fill
 from tests.persistence.opened import Opened
+from tests.support.programs import Program
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -23,28 +27,46 @@ def test_it_opens_with_all_its_content(open_data, directory, expected, appendonl
     assert contents(open_data(appendonly=appendonly)) == expected_contents(expected)
 
 
-def test_the_present_version_has_one():
-    assert (RELEASED / f"{russet.__version__}.json").exists()
+def test_the_newest_has_every_kind_of_annotation_that_is_written_now(tmp_path):
+    def kinds(directory):
+        logs = b"".join(path.read_bytes() for path in directory.rglob("*.incr.aof"))
+        return set(re.findall(rb"\n#([A-Z]+) ", logs))
+
+    write_directory(tmp_path)
+    assert kinds(tmp_path) == kinds(max(RELEASED.glob("*/"))) != set()
 
 
-def write_directory():
+def write_directory(directory):
     """A snapshot, and a log with the same content: every type in its base, and again after it."""
-    directory = RELEASED / russet.__version__
-    directory.mkdir(parents=True)
     with Opened(directory) as client:
         fill(client, bloom=True)
         client.pipeline([["SWAPDB", 0, 1], ["CONFIG", "SET", "appendonly", "yes"]])
-        for line in (
-            *("MULTI", "SET string 1 EXAT 4102444800", "INCRBYFLOAT string 0.5", "EXEC"),
-            *("RPUSH list a b", "SADD set a b", "SPOP set", "ZADD zset 1 a", "PFADD sketch a"),
-            *("HSETEX hash EXAT 4102444800 FIELDS 1 a b", "XADD stream * a b"),
-            *("XGROUP CREATE stream g 0", "XREADGROUP GROUP g c STREAMS stream >"),
-            *("BF.ADD bloom word-1", "SAVE"),
-        ):
-            client(*line.split())
-        text = json.dumps(contents(client), separators=(",", ":"))
-    (RELEASED / f"{russet.__version__}.json").write_text(text + "\n")
+    with Program("store = russet.Store(sys.argv[1]); print(); input()", directory) as owner:
+        owner.line()
+        with russet.Redis(directory, single_connection_client=True) as guest:
+            for line in (
+                *("MULTI", "SET string 1 EXAT 4102444800", "INCRBYFLOAT string 0.5", "EXEC"),
+                *("RPUSH list a b", "SADD set a b", "SPOP set", "ZADD zset 1 a", "PFADD sketch a"),
+                *("HSETEX hash EXAT 4102444800 FIELDS 1 a b", "XADD stream * a b"),
+                *("XGROUP CREATE stream g 0", "XREADGROUP GROUP g c STREAMS stream >"),
+                *("BF.ADD bloom word-1", "SAVE"),
+            ):
+                guest.connection.send_command(*line.split())
+                guest.connection.read_response()
+        owner.tell()
+        owner.finish()
+
+
+def add_format(number):
+    with tempfile.TemporaryDirectory() as scratch:
+        write_directory(directory := Path(scratch))
+        shutil.copytree(
+            directory, RELEASED / f"format-{number}", ignore=shutil.ignore_patterns(".*")
+        )
+        with Opened(directory) as client:
+            text = json.dumps(contents(client), separators=(",", ":"))
+    (RELEASED / f"format-{number}.json").write_text(text + "\n")
 
 
 if __name__ == "__main__":
-    write_directory()
+    add_format(sys.argv[1])

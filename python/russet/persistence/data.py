@@ -6,19 +6,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from russet._core import LoadedSnapshot, monotonic
-from russet.engine.directory import Directory
+from russet.engine.directory import Directory, Entry
 from russet.engine.engine import Engine
 from russet.engine.part import Part, Shutdown
 from russet.engine.replies import CommandError
 from russet.engine.startup import Phase, on_start
+from russet.persistence import lineage
 from russet.persistence.errors import DataError, explained
 from russet.persistence.inventory import Fault
 from russet.persistence.log import AppendOnlyLog
-from russet.persistence.log_directory import LogDirectory
 from russet.persistence.replay import replay
 from russet.persistence.saver import Saver
 from russet.persistence.settings import APPENDONLY, DIR, NO_APPENDFSYNC_ON_REWRITE, SAVE, Followers
 from russet.persistence.snapshots import adopt_snapshot, read_snapshot
+from russet.persistence.versions import Newer, Versions, refusal
 
 log = logging.getLogger("russet")
 
@@ -36,8 +37,8 @@ class Persistence(Part):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.is_open = False
-        self.saver = Saver(engine)
         self.log = AppendOnlyLog(engine)
+        self.saver = Saver(engine, self.log)
         self.loaded: LoadedSnapshot | None = None
         """The snapshot file that was loaded last, with its aux fields and counts."""
         self.keeps_expired = False
@@ -55,6 +56,7 @@ class Persistence(Part):
         *,
         directory: Directory | None = None,
         embedded: bool = False,
+        takes_newer: bool = False,
         on_annotation: Callable[[bytes], object] = ignore_annotation,
         head_annotations: Callable[[], bytes] = bytes,
     ) -> None:
@@ -62,7 +64,8 @@ class Persistence(Part):
 
         An `embedded` engine locks both kinds of file whatever its settings. `on_annotation` gets
         lines of the log without the `#` and the line end; `head_annotations` gives whole lines.
-        A `directory` is what `dir` names, for a caller that holds it already.
+        A `directory` is what `dir` names, for a caller that holds it already. One that
+        `takes_newer` loads the newer of the snapshot and the log, where others would be refused.
         """
         self.saver.keeps_lock = self.log.is_embedded = embedded
         self.log.head_annotations = head_annotations
@@ -76,7 +79,7 @@ class Persistence(Part):
                     self.log.claim()
                 self.saver.configure()
                 readers = (on_annotation, *self.on_annotation)
-                self._load(lambda line: [read(line) for read in readers])
+                self._load(lambda line: [read(line) for read in readers], takes_newer)
             except BaseException:
                 self.close()
                 raise
@@ -117,7 +120,7 @@ class Persistence(Part):
     def prepare_shutdown(self, shutdown: Shutdown) -> None:
         if not self.is_open:
             return
-        saves = bool(self.engine.settings[SAVE]) if shutdown.save is None else shutdown.save
+        saves = self._saves_at_shutdown if shutdown.save is None else shutdown.save
         for step in (self.log.complete, self._save_at_shutdown) if saves else (self.log.complete,):
             try:
                 step()
@@ -171,6 +174,13 @@ class Persistence(Part):
             raise
         self._move_to(directory)
 
+    @property
+    def _saves_at_shutdown(self) -> bool:
+        """A store's log has all of its data, so it saves only if it was given rules."""
+        settings = self.engine.settings
+        is_needless = self.log.is_embedded and self.log.writer and SAVE not in settings
+        return bool(settings[SAVE]) and not is_needless
+
     def _save_at_shutdown(self) -> None:
         if not self.log.obstacle:  # The snapshot may have come with the other log.
             self.saver.save()
@@ -184,35 +194,61 @@ class Persistence(Part):
         else:
             log.error("The data is saved in %s, because %s", path, self.log.obstacle)
 
-    def _load(self, on_annotation: Callable[[bytes], object]) -> None:
-        directory = self.log.directory
-        if self.engine.settings[APPENDONLY]:
-            with explained("open", directory.path):
-                self._load_log(directory, on_annotation)
-        else:
-            self._load_snapshot()
-            if directory.exists():
-                log.warning("The log in %s is not loaded: appendonly is no", directory.path.parent)
-            self.log.remove_leftovers()
+    def _load(self, on_annotation: Callable[[bytes], object], takes_newer: bool) -> None:
+        directory, is_on = self.log.directory, self.engine.settings[APPENDONLY]
+        with explained("open", directory.path):
+            chain = self._find_log()
+            newer = self._objection(chain, Newer.LOG if is_on else Newer.SNAPSHOT)
+            if newer and (newer is Newer.BOTH or not takes_newer):
+                place = chain[0] if chain == [directory.single_file] else directory.place
+                raise refusal(newer, self.saver.path, place, has_snapshot=self.saver.has_file)
+            name = self.saver.find_name()
+            self.log.snapshots = [name] if name else []
+            uses_log = newer is Newer.LOG if newer else bool(is_on and chain)
+            if uses_log:
+                self._load_log(chain, on_annotation)
+            else:
+                self._load_snapshot()
+            if is_on:
+                directory.tidy()
+            else:
+                self.log.remove_leftovers()
+            if is_on and uses_log:
+                self.log.resume()
+                if name and not lineage.is_named(self.engine, name, directory.chain()):
+                    self.log.name_snapshot(name)  # So that the next start need not compare them.
+            else:
+                self.log.left_at = directory.mark()
+                self.log.configure()
+                self.log.complete()
+        if directory.exists() and not (is_on or uses_log):
+            log.warning("The log in %s is not loaded: appendonly is no", directory.path.parent)
         self.saver.remove_leftovers()
 
-    def _load_log(self, directory: LogDirectory, on_annotation: Callable[[bytes], object]) -> None:
+    def _find_log(self) -> list[Entry]:
+        if self.engine.settings[APPENDONLY]:
+            self.log.directory.discard_empty_single_file()
+            return self.log.directory.chain()
+        with suppress(OSError):  # A damaged log that is off does not stop the start.
+            return self.log.directory.chain()
+        return []
+
+    def _objection(self, chain: list[Entry], wanted: Newer) -> Newer | None:
+        snapshot = self.saver.path if self.saver.has_file else None
+        try:
+            return Versions(self.engine, snapshot, chain).objection(wanted) if chain else None
+        except OSError as error:
+            log.warning("The snapshot and the log cannot be compared: %s", error)
+            return None
+
+    def _load_log(self, chain: list[Entry], on_annotation: Callable[[bytes], object]) -> None:
         started = monotonic()
-        directory.discard_empty_single_file()
-        if not (chain := directory.chain()):
-            self._load_snapshot()
-            directory.tidy()
-            self.log.configure()
-            self.log.complete()
-            return
         replay(self.engine, chain, on_annotation)
         log.info("Loaded the log in %.3f seconds", monotonic() - started)
         if self.saver.has_file and not any(map(len, self.engine.databases)):
             log.warning(
                 "The log holds no keys. %s is not loaded, as it may be older", self.saver.path
             )
-        directory.tidy()
-        self.log.resume()
 
     def _load_snapshot(self) -> None:
         path, started = self.saver.path, monotonic()

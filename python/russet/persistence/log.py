@@ -9,13 +9,15 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from russet.engine.atomic_file import discard
+from russet.engine.atomic_file import discard, sync_file
 from russet.engine.directory import Directory
 from russet.engine.engine import Engine
+from russet.persistence import lineage
 from russet.persistence.errors import DataError, DataInUseError, explained
 from russet.persistence.files import whole_file
 from russet.persistence.inventory import Fault
 from russet.persistence.jobs import Job, Track
+from russet.persistence.lineage import Mark
 from russet.persistence.locks import WriterLock
 from russet.persistence.log_directory import LogDirectory
 from russet.persistence.log_writer import LogWriter
@@ -52,6 +54,10 @@ class AppendOnlyLog:
         self.is_embedded = False
         self.obstacle: str | None = None
         """Why the log's files are gone and cannot be put back."""
+        self.left_at: Mark | None = None
+        """While the log is off: the state of its files whose writes the data in memory has."""
+        self.snapshots: list[str] = []
+        """The names of those whose writes the data in memory has, which a new base repeats."""
         self.head_annotations: Callable[[], bytes] = bytes
         self.on_synced: list[Callable[[], object]] = []
         """Called when more may be on disk, and when the log is turned off."""
@@ -75,6 +81,7 @@ class AppendOnlyLog:
         self._release()
         settings = self._engine.settings
         self.directory = LogDirectory(data, settings[APPENDDIRNAME], settings[APPENDFILENAME])
+        self.left_at = None
 
     def claim(self) -> None:
         self._lock = self._lock or self.directory.lock()
@@ -117,6 +124,31 @@ class AppendOnlyLog:
         writer.switch(descriptor, is_listed=True)
         writer.note_listed()
         self._measure()
+
+    def name_snapshot(self, name: str, *, beside: str | None = None) -> Callable[[], None]:
+        """Note that the log has a snapshot's writes, as it may have those of the one `beside` it.
+
+        What this returns brings the log to disk up to here, on any thread.
+        """
+        self.snapshots = [*(each for each in self.snapshots if each == beside), name]
+        if writer := self.writer:
+            writer.annotate(lineage.as_lines([name]))
+        if not (writer and writer.is_listed) or writer.needs_rewrite:
+            return lambda: None
+        offset, path = writer.written, self.directory.last_file
+
+        def sync() -> None:
+            writer.sync(offset)
+            if error := writer.sync_error:
+                raise error
+            try:  # The writer counts effects alone, and may see no need to sync the line.
+                with suppress(FileNotFoundError), path.open("rb") as file:
+                    sync_file(file.fileno())
+            except OSError:
+                self._engine.timers.post(self.restart)
+                raise
+
+        return sync
 
     def configure(self) -> None:
         """Follow the settings, or raise `DataError` and change nothing."""
@@ -196,7 +228,7 @@ class AppendOnlyLog:
         self.claim()
         try:
             with explained("open", self.directory.path):
-                self.directory.adopt()
+                self._adopt_own_files()
         except DataError:
             self._release_if_idle()
             raise
@@ -215,7 +247,23 @@ class AppendOnlyLog:
         writer, self.writer = self.writer, None
         if writer:
             writer.close(is_final=is_final)
+            self._note_left()
         self._release_if_idle()
+
+    def _adopt_own_files(self) -> None:
+        """Before a log that is off is replaced."""
+        if self.directory.mark() not in (None, self.left_at):
+            place = self.directory.place
+            raise DataError(
+                f"the log in {place} has writes that were not loaded: move {place.name} away, "
+                "or start again with `appendonly yes`"
+            )
+        self.directory.adopt()
+
+    def _note_left(self) -> None:
+        with suppress(OSError):
+            fault = self.directory.fault()
+            self.left_at = None if fault and fault.is_foreign else self.directory.mark()
 
     def _leave_lost_files(self) -> bool:
         """Stop writing to files that are not ours in place. Say whether a rewrite should begin."""
@@ -272,13 +320,14 @@ class AppendOnlyLog:
             raise DataError(self.obstacle)
         self.claim()
         if not self.writer:
-            directory.adopt()
+            self._adopt_own_files()
         directory.create()
         keeps_last = adds_draft = False
         if self.writer:
             keeps_last = self._move_on(self.writer, directory)
             adds_draft = not keeps_last
-        snapshot = take_snapshot(engine, {"aof-base": 1})
+        snapshot = take_snapshot(engine, {"aof-base": 1, **lineage.as_aux(self.snapshots)})
+        names = lineage.as_lines(self.snapshots)
         is_rdb = engine.settings[AOF_USE_RDB_PREAMBLE]
         syncs = engine.settings[AOF_REWRITE_INCREMENTAL_FSYNC]
 
@@ -288,6 +337,8 @@ class AppendOnlyLog:
                     if is_rdb:
                         file.write(snapshot.write(file, portable=True, syncs=syncs))
                     else:
+                        file.write(names)
+                        file.flush()
                         snapshot.write_commands(file, syncs=syncs)
                 suffix = "rdb" if is_rdb else "aof"
                 directory.install_base(suffix, keeps_last=keeps_last, adds_draft=adds_draft)
@@ -334,7 +385,9 @@ class AppendOnlyLog:
                 self.writer.switch(-1, is_listed=False)
             if not job.is_cancelled:
                 self._note_failure(job.error)
-        if not job.is_cancelled:
+        if not self.writer:
+            self._note_left()
+        elif not job.is_cancelled:
             self._leave_lost_files()
         self._release_if_idle()
 

@@ -20,6 +20,7 @@ from russet.engine.directory import Directory, Entry
 from russet.persistence.errors import DataError, explained
 from russet.persistence.files import whole_file, write_all
 from russet.persistence.inventory import Fault, Inventory
+from russet.persistence.lineage import Mark
 from russet.persistence.locks import WriterLock
 from russet.persistence.manifest import Listing, Manifest, Role
 
@@ -107,6 +108,17 @@ class LogDirectory:
         self._refuse_unlisted_data(manifest)
         return [self.single_file] if self._awaits_move(manifest) else self._files(manifest.chain)
 
+    def mark(self) -> Mark | None:
+        """That of the log on disk, if there is one that can be read."""
+        try:
+            return Mark.of(chain) if (chain := self.chain()) else None
+        except OSError:
+            return None
+
+    @property
+    def last_file(self) -> Entry:
+        return self.path / self.manifest.chain[-1].name
+
     def sizes(self) -> list[int]:
         return [file.stat().st_size for file in self._files(self.manifest.chain)]
 
@@ -163,7 +175,7 @@ class LogDirectory:
 
     def open_draft(self, head: bytes) -> int:
         """Begin an incremental file that is not yet part of the log."""
-        discard(self.draft_incremental)
+        self.draft_incremental.unlink(missing_ok=True)
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_EXCL
         descriptor = self.draft_incremental.open_descriptor(flags)
         try:

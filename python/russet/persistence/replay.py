@@ -26,7 +26,11 @@ def replay(
     """Replace the engine's data with that of a log's files, or raise `DataError`."""
     for position, path in enumerate(chain):
         with explained("load", path):
-            end = _replay_file(engine, path, position == 0, on_annotation)
+            start, misfits = 0 if position else load_base(engine, path), _Misfits(engine, path)
+            try:
+                end = run_commands(engine, path, start, on_annotation, misfits.judge)
+            finally:
+                misfits.sum_up()
             is_whole = end == path.stat().st_size and (end > 0 or path.suffix != ".rdb")
         if not is_whole:
             _check_repair(engine, path, end, chain[position + 1 :])
@@ -34,32 +38,38 @@ def replay(
                 _cut(path, end)
 
 
-def _replay_file(
-    engine: Engine, path: Entry, is_first: bool, on_annotation: Callable[[bytes], object]
-) -> int:
-    """Give the offset at which its last whole unit ends."""
-    connection, start = Connection(engine), 0
-    connection.origin = Origin.REPLAY
+def load_base(engine: Engine, path: Entry) -> int:
+    """Replace the data with the snapshot that starts a log, if any, and give its size."""
     with path.open("rb") as file:
-        if is_first:
-            # Later commands may yet extend a deadline that has passed by now.
-            base = LoadedSnapshot(
-                engine.keyspace,
-                file,
-                keeps_expired=True,
-                in_log=True,
-                verifies=engine.settings[RDBCHECKSUM],
-            )
-            adopt_snapshot(engine, base)
-            start = base.size
-            if path.stat().st_size < start + int(base.aux.get(b"russet-commands-after", 0)):
-                raise DamageError(f"the data ends too soon at offset {path.stat().st_size}")
-        misfits = _Misfits(engine, path)
-        try:
-            return replay_log(connection, file, start, on_annotation, misfits.judge)
-        finally:
-            connection.release()
-            misfits.sum_up()
+        # Later commands may yet extend a deadline that has passed by now.
+        base = LoadedSnapshot(
+            engine.keyspace,
+            file,
+            keeps_expired=True,
+            in_log=True,
+            verifies=engine.settings[RDBCHECKSUM],
+        )
+    adopt_snapshot(engine, base)
+    if path.stat().st_size < base.size + int(base.aux.get(b"russet-commands-after", 0)):
+        raise DamageError(f"the data ends too soon at offset {path.stat().st_size}")
+    return base.size
+
+
+def run_commands(
+    engine: Engine,
+    path: Entry,
+    start: int,
+    on_annotation: Callable[[bytes], object],
+    on_misfit: Callable[[str], object],
+) -> int:
+    """Give the offset at which the file's last whole unit ends."""
+    connection = Connection(engine)
+    connection.origin = Origin.REPLAY
+    try:
+        with path.open("rb") as file:
+            return replay_log(connection, file, start, on_annotation, on_misfit)
+    finally:
+        connection.release()
 
 
 class _Misfits:

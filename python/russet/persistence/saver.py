@@ -9,10 +9,12 @@ from russet._core import Snapshot, monotonic
 from russet.engine.atomic_file import discard, sync_directory
 from russet.engine.directory import Directory, Entry
 from russet.engine.engine import Engine
+from russet.persistence import lineage
 from russet.persistence.errors import DataError, DataInUseError, explained
 from russet.persistence.files import whole_file
 from russet.persistence.jobs import Job, Track
 from russet.persistence.locks import WriterLock
+from russet.persistence.log import AppendOnlyLog
 from russet.persistence.refusal import WriteRefusal
 from russet.persistence.settings import (
     DBFILENAME,
@@ -37,7 +39,7 @@ class Saver:
     directory: Directory
     """Set when the data is opened."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, append_only: AppendOnlyLog) -> None:
         self.job: Job | None = None
         self.track = Track()
         self.is_scheduled = False
@@ -46,7 +48,7 @@ class Saver:
         """What else each file should say, such as where it stands in a master's stream."""
         self.keeps_lock = False
         """Whether the file stays locked even with no `save` rules."""
-        self._engine = engine
+        self._engine, self._log = engine, append_only
         self._saved_at = monotonic()
         self._saved_dirty = 0
         self._lock: WriterLock | None = None
@@ -60,6 +62,13 @@ class Saver:
     def has_file(self) -> bool:
         is_named = bool(self._engine.settings[DBFILENAME])
         return is_named and self.path.exists(follow_symlinks=False)
+
+    def find_name(self) -> str | None:
+        """That of the snapshot on disk, if there is one that can be read."""
+        with suppress(OSError):
+            if self.has_file:
+                return lineage.name_of(self._engine, self.path)
+        return None
 
     @property
     def unsaved_changes(self) -> int:
@@ -133,7 +142,12 @@ class Saver:
 
     def _prepare(self, aux_fields: Mapping[str, object]) -> Job:
         engine, path, dirty = self._engine, self.path, self._engine.keyspace.dirty
-        snapshot = take_snapshot(engine, {**aux_fields, "aof-base": 0})
+        name = lineage.new_name()
+        fields = {**aux_fields, "aof-base": 0, lineage.NAME_FIELD: name}
+        if self._log.left_at and not self._log.writer:
+            fields[lineage.MARK_FIELD] = self._log.left_at
+        snapshot = take_snapshot(engine, fields)
+        sync_log = self._log.name_snapshot(name, beside=self.find_name())
         syncs = engine.settings[RDB_SAVE_INCREMENTAL_FSYNC]
         try:
             self._claim()
@@ -144,6 +158,8 @@ class Saver:
         def write() -> None:
             if obstacle:
                 raise obstacle
+            with explained("sync the log before saving", path):
+                sync_log()  # A power cut must not leave the snapshot ahead of the log.
             _write(snapshot, path, syncs=syncs)
 
         self.is_scheduled = False

@@ -264,6 +264,7 @@ class DirectoryHome(Home):
                 host.engine.part(Persistence).open(
                     directory=self._held,
                     embedded=True,
+                    takes_newer=is_takeover,
                     on_annotation=receipts.recovered.read_annotation
                     if is_takeover
                     else ignore_annotation,
