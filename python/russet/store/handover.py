@@ -46,6 +46,7 @@ class Handover:
         self._saved_scripts: set[bytes] = set()
 
     def discard(self) -> None:
+        self._terms.unlink(missing_ok=True)  # Were it to stay, this would seem a takeover.
         start = self._directory.directory.descriptor
         shutil.rmtree(self._directory.relative, ignore_errors=True, dir_fd=start)
 
