@@ -9,6 +9,7 @@ from russet.engine.keys import Counted
 UNLISTED = (
     Flag.ANY | Flag.COMPOUND | Flag.KEYED | Flag.MAY_REPLICATE | Flag.SENTINEL | Flag.PROTECTED
 ) | (Flag.TOUCHES_ARBITRARY_KEYS | Flag.NEVER_QUEUED)
+NOT_IN_REDIS = ("delifeq", "client|resume", "client|end-session", "client|spoil-watch")
 CATALOG = standard_catalog()
 COMMANDS = [c for top in CATALOG.commands.values() for c in (top, *CATALOG.subcommands(top))]
 
@@ -44,10 +45,7 @@ def test_a_declaration_agrees_with_redis(command, reference):
     assert command.summary.endswith(".")
     [info] = reference("COMMAND", "INFO", command.name)
     if info is None:
-        assert (
-            command.name in ("delifeq", "client|resume", "client|spoil-watch")
-            or command.group == "bf"
-        )
+        assert command.name in NOT_IN_REDIS or command.group == "bf"
         return
     _, arity, flags, _, _, _, categories, tips, specs, _ = info
     assert command.arity == arity

@@ -107,6 +107,9 @@ def test_a_kill_with_no_log_leaves_a_whole_snapshot(start_server, writers):
     for number in range(ROUNDS):
         with under_load(server, writers, random.Random(number)):
             server.kill()
+        # A rewrite may be newer than the snapshot, which would stop the start.
+        for finished in server.directory.glob("appendonlydir/appendonly.*"):
+            finished.unlink()
         check_after_restart(server, writers, may_lose=True)
 
 

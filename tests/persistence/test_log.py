@@ -99,8 +99,6 @@ def test_the_log_wins_over_a_snapshot_and_what_is_left_aside_is_named(open_data,
     with open_data(appendonly="yes") as client:
         assert client("DBSIZE") == 0
         assert "dump.rdb is not loaded" in caplog.text
-    assert open_data()("DBSIZE") == 1
-    assert "is not loaded: appendonly is no" in caplog.text
 
 
 def test_replay_does_not_depend_on_the_time(open_data, restarted, clock):

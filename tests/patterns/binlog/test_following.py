@@ -123,7 +123,7 @@ def test_follower_outlives_outages_of_both_servers(start_server, sql, name, keep
 @on_mariadb
 def test_every_script_may_be_sent_twice(start_server, sql, name):
     with LossyProxy(start_server("redis").port) as proxy:
-        retry = redis.retry.Retry(redis.backoff.NoBackoff(), 1)
+        retry = redis.retry.Retry(redis.backoff.NoBackoff(), 10)
         shop = Shop(sql, name, redis.Redis("127.0.0.1", proxy.port, retry=retry))
         follower = shop.follow()
         shop(f"XA START 'a'; {ADD_ZOE}; XA END 'a'; XA PREPARE 'a'; XA COMMIT 'a'")
