@@ -250,3 +250,32 @@ def test_a_close_outlasts_a_finalizer_on_the_stores_own_thread(tmp_path, ending)
     assert has_begun.wait(30)
     store.close() if ending == "close" else store._rest()
     assert outcomes == [redis.ConnectionError]
+
+
+def test_dropping_a_pipeline_runs_no_code_that_could_swallow_a_time_limit(r):
+    idle, watching, frames = r.pipeline().incr("a"), r.pipeline(), []
+    watching.watch("a")
+    sys.setprofile(lambda frame, event, argument: frames.append(event))
+    del idle
+    sys.setprofile(None)
+    assert "call" not in frames
+    del watching
+    assert r.info("clients")["watching_clients"] == 0
+
+
+@pytest.mark.parametrize("call", ["r.get('k')", "russet.Redis().get('k')"])
+def test_a_finalizer_cannot_open_a_store_once_the_program_has_ended(tmp_path, start_program, call):
+    source = f"""
+        r = russet.Redis(sys.argv[1])
+        r.close()
+
+        class Session:
+            def __del__(self, r=r, russet=russet):
+                try:
+                    {call}
+                except Exception as error:
+                    print("has ended" in str(error))
+
+        session = Session()
+    """
+    assert start_program(source, tmp_path).finish() == ["True"]

@@ -18,6 +18,7 @@ class HotMethods:
     """Its get, set, hset, zadd and lpush are left out, so that redis-py's signatures hold."""
 
     _is_pipeline: bool
+    def _finalize_pipeline(self) -> None: ...
 
 class PythonTime:
     def __call__(self) -> float: ...

@@ -31,6 +31,7 @@ _EXECUTE, _ASYNC_EXECUTE = _unless_wrapped(_Base.execute), _unless_wrapped(_Asyn
 class Pipeline(HotMethods, _Base):
     _shortcut: Shortcut
     transaction: Any
+    __del__ = HotMethods._finalize_pipeline
 
     def execute(self, raise_on_error: bool = True) -> list[Any]:
         commands = self.command_stack

@@ -1,7 +1,14 @@
 """Stores close when the program ends, under any daemon threads that still use them."""
 
 import atexit
+import sys
 import threading
+
+
+def refuse_after_exit() -> None:
+    """For a finalizer that opens a store as the interpreter stops, when no thread can start."""
+    if sys.is_finalizing():
+        raise ConnectionRefusedError("a store cannot be opened once the program has ended")
 
 
 def spare_daemons_at_exit() -> None:

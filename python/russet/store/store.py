@@ -13,6 +13,7 @@ from russet.store.directory import DirectoryHome
 from russet.store.exits import spare_daemons_at_exit
 from russet.store.following import Progress
 from russet.store.forks import follow_forks
+from russet.store.exits import refuse_after_exit
 from russet.store.home import ADMISSION, Home, MemoryHome, close_all
 from russet.store.host import Clock
 from russet.store.keywords import read_keywords
@@ -42,6 +43,7 @@ class Store:
         clock: Clock | None = None,
         **settings: object,
     ) -> None:
+        refuse_after_exit()
         if clock is not None and not (callable(clock) and isinstance(clock(), int | float)):
             raise TypeError("clock must be a function that gives Unix seconds, as time.time does")
         self._texts, self._clock = read_keywords(settings), clock
@@ -134,6 +136,7 @@ class Store:
 
     def _open_home(self) -> Home:
         if self._is_resting:
+            refuse_after_exit()
             with self._home.lock:
                 if self._is_resting:
                     self._enter()

@@ -37,6 +37,15 @@ impl HotMethods {
         visit.call(&self.response_callbacks)
     }
 
+    /// A pipeline's `__del__`. One in Python would swallow an interruption that landed in it.
+    fn _finalize_pipeline(slf: &Bound<Self>) -> PyResult<()> {
+        let connection = slf.getattr_opt(intern!(slf.py(), "connection"))?;
+        if connection.is_some_and(|connection| !connection.is_none()) {
+            inherited(slf, intern!(slf.py(), "__del__"))?.call0()?;
+        }
+        Ok(())
+    }
+
     /// Give the string at a key, or `None`.
     fn get<'py>(slf: &Bound<'py, Self>, name: &Object<'py>) -> PyResult<Object<'py>> {
         let result = run(slf, intern!(slf.py(), "GET"), [name])?;
