@@ -362,6 +362,7 @@ impl ConnectionCore {
                 Ok(Some((words, _))) if !Self::may_begin(&runner, &words) => return Ok(false),
                 Ok(Some((words, size))) => {
                     input.start += size;
+                    runner.ended.set(None); // A long request takes time to parse.
                     Self::run_request(&runner, &words, out)?;
                 }
                 Err(error) => Self::refuse_frame(&runner, &error, out),
@@ -385,7 +386,7 @@ impl ConnectionCore {
     fn run_request(runner: &Runner, words: &[&[u8]], out: &mut Vec<u8>) -> PyResult<()> {
         let (state, reply_start) = (runner.client, out.len());
         state.ahead_of_reply.set(0);
-        runner.run(words, Admission::Ask, out)?;
+        runner.run_next(words, Admission::Ask, out)?;
         if let Some(left) = state.replies_to_skip.get().checked_sub(1) {
             state.replies_to_skip.set(left);
             out.truncate(reply_start);

@@ -1,5 +1,6 @@
 //! One command: look it up, check it, call its handler, record its effect, encode its reply.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pyo3::exceptions::{PyException, PyMemoryError};
@@ -39,6 +40,8 @@ pub struct Runner<'a, 'py> {
     pub engine: &'a Bound<'py, EngineCore>,
     pub shared: &'a EngineState,
     pub keyspace: &'a Keyspace,
+    /// When the last command ended, unless work in Python has followed it.
+    pub(super) ended: Cell<Option<u64>>,
 }
 
 impl<'a, 'py> Runner<'a, 'py> {
@@ -47,7 +50,8 @@ impl<'a, 'py> Runner<'a, 'py> {
         let py = connection.py();
         let engine = connection.get().engine.bind(py);
         let (client, shared) = (connection.get().state.get(py), engine.get().state.get(py));
-        Self { py, connection, client, engine, shared, keyspace: engine.get().keyspace.get() }
+        let (keyspace, ended) = (engine.get().keyspace.get(), Cell::new(None));
+        Self { py, connection, client, engine, shared, keyspace, ended }
     }
 
     /// Run a request of at least one word, and append its reply to `out`.
@@ -56,7 +60,19 @@ impl<'a, 'py> Runner<'a, 'py> {
     /// `SystemExit`.
     #[inline]
     pub fn run(&self, words: &[&[u8]], admission: Admission, out: &mut Vec<u8>) -> PyResult<()> {
-        let started = clock::nanoseconds(self.py);
+        self.ended.set(None);
+        self.run_next(words, admission, out)
+    }
+
+    /// As [`Self::run`], for one that directly follows the last, and so needs no look at the clock.
+    #[inline]
+    pub(super) fn run_next(
+        &self,
+        words: &[&[u8]],
+        admission: Admission,
+        out: &mut Vec<u8>,
+    ) -> PyResult<()> {
+        let started = self.ended.take().unwrap_or_else(|| clock::nanoseconds(self.py));
         match self.begin(started) {
             Ok(()) => self.run_begun(words, admission, started, out),
             Err(error) => self.refuse_for_clock(words, error, out),
@@ -97,8 +113,9 @@ impl<'a, 'py> Runner<'a, 'py> {
             self.shared.stats.borrow_mut().count_error(&out[reply_start..]);
         }
         let ends_unit = self.shared.is_idle();
-        {
-            let effects = &mut self.keyspace.borrow(self.py).context.effects;
+        let has_news = {
+            let context = &mut self.keyspace.borrow(self.py).context;
+            let effects = &mut context.effects;
             // EXEC and scripts are recorded as the effects of their commands, and not as sent.
             effects.replaced = true;
             if let Some(journal) = &mut *client.journal.borrow_mut() {
@@ -114,10 +131,14 @@ impl<'a, 'py> Runner<'a, 'py> {
             if ends_unit && effects.commit() {
                 client.effect_offset.set(effects.offset());
             }
-        }
-        EngineCore::deliver_notices(self.engine, Some(self.connection.as_any()))?;
-        if ends_unit {
-            EngineCore::serve_blocked(self.engine)?;
+            !context.changes.notices.is_empty() || context.changes.has_ready_keys()
+        };
+        if has_news {
+            self.ended.set(None);
+            EngineCore::deliver_notices(self.engine, Some(self.connection.as_any()))?;
+            if ends_unit {
+                EngineCore::serve_blocked(self.engine)?;
+            }
         }
         ran
     }
@@ -149,6 +170,7 @@ impl<'a, 'py> Runner<'a, 'py> {
     /// Due before any call into Python, and before making its arguments.
     #[inline]
     pub(super) fn shield(&self) {
+        self.ended.set(None);
         self.engine.get().lock.get().shield(self.py);
     }
 
@@ -368,7 +390,9 @@ impl<'a, 'py> Runner<'a, 'py> {
         failed: bool,
     ) -> PyResult<()> {
         let (client, shared) = (self.client, self.shared);
-        let nanoseconds = clock::nanoseconds(self.py).saturating_sub(started);
+        let ended = clock::nanoseconds(self.py);
+        let nanoseconds = ended.saturating_sub(started);
+        self.ended.set(Some(ended));
         client.last_command.set(Some(command.get().number));
         // A command that waits is counted when it ends.
         if !client.suspended.get() {

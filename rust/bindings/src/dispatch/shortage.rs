@@ -70,7 +70,7 @@ impl Runner<'_, '_> {
     /// Ask for what writes of this weight may become, in the data and in the effects.
     ///
     /// A unit that has begun uses up the margin, so that it can end.
-    #[inline]
+    #[inline(always)]
     pub(super) fn prepare_writes(
         &self,
         name: &[u8],
