@@ -10,10 +10,9 @@ from urllib.parse import quote
 from russet.engine.network_settings import show_address
 from russet.engine.settings import ConfigError, Settings
 from russet.store.directory import DirectoryHome
-from russet.store.exits import spare_daemons_at_exit
+from russet.store.exits import refuse_after_exit, spare_daemons_at_exit
 from russet.store.following import Progress
 from russet.store.forks import follow_forks
-from russet.store.exits import refuse_after_exit
 from russet.store.home import ADMISSION, Home, MemoryHome, close_all
 from russet.store.host import Clock
 from russet.store.keywords import read_keywords

@@ -52,12 +52,12 @@ impl Checker {
         if !log[at..].starts_with(MARK) {
             return Ok(false);
         }
-        let checked = self.checked.unwrap_or(0);
         let (len, digits, size) = parse(&log[at..]).ok_or_else(|| wrong(self.checked, at))?;
-        let start = at.checked_sub(len).filter(|&start| len == 0 || start == checked);
-        let Some(start) = start.filter(|&start| digits_of(&log[start..at]) == digits) else {
-            return Err(wrong(self.checked, at));
-        };
+        let start = at.checked_sub(len).filter(|&start| digits_of(&log[start..at]) == digits);
+        let start = start.ok_or_else(|| wrong(self.checked, at))?;
+        if len > 0 && start != self.checked.unwrap_or(0) {
+            return Err(wrong(self.checked, start));
+        }
         self.check_uncovered(&log[..start])?;
         self.checked = Some(at + size);
         Ok(true)
