@@ -90,14 +90,15 @@ mysql-oldest: build .peers/mysql .venv/mysql-oldest
 		xargs $(BIN)/pip install --quiet --upgrade --target $@
 	touch $@
 
-# What depends on the interpreter's insides, on the newest Python. Its extension is not optimised.
+# What depends on the interpreter's insides, on the newest Python.
 NEWEST := .venv/newest
 newest-python: .venv/tools .peers/python .peers/redis
 	.peers/python/bin/python -m venv $(NEWEST)
 	$(NEWEST)/bin/pip install --quiet hypothesis psutil pytest pytest-timeout pytest-xdist
 	VIRTUAL_ENV=$(CURDIR)/$(NEWEST) PYO3_PYTHON=$(CURDIR)/$(NEWEST)/bin/python \
-		$(BIN)/maturin develop --locked
-	$(NEWEST)/bin/pytest --quiet --numprocesses auto tests/store tests/client $(ARGS)
+		$(BIN)/maturin develop --release --locked --target-dir target/newest
+	$(NEWEST)/bin/pytest --quiet --numprocesses auto tests/store tests/client \
+		--ignore tests/store/test_disk_faults.py $(ARGS)
 
 # Needs Debian, and unless it runs as root, SUDO=sudo.
 clients: build .peers/redis

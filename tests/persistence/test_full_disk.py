@@ -5,6 +5,7 @@ import select
 import psutil
 import pytest
 
+import russet
 from tests.persistence.opened import files_in, finish_jobs
 from tests.support.waiting import eventually
 from tests.support.wire import OK, Error, info_fields
@@ -103,7 +104,7 @@ def test_a_reply_is_held_while_the_log_lacks_its_write(start_server, open_data, 
     [
         ("limit(-1)", "1"),
         ("pass", "TimeoutError"),
-        ("log_writer._LONGEST_EMBEDDED_HOLD = 0", "ConnectionError"),
+        ("time.sleep(0.3), limit(-1)", "1"),
         ("store.close()", "ConnectionError"),
     ],
 )
@@ -112,6 +113,7 @@ def test_how_a_held_call_to_a_store_ends(directory, start_program, ending, outco
     source = f"""
         import concurrent.futures, contextlib, logging, resource, time
         from russet.persistence import log_writer
+        log_writer._LONGEST_EMBEDDED_HOLD = 0  # It is for other failures.
         logging.disable()
         limit = lambda size: resource.setrlimit(resource.RLIMIT_FSIZE, (size, -1))
         store, script = russet.Store(sys.argv[1], rdbcompression="no"), (sys.argv[2], 0)
@@ -127,6 +129,63 @@ def test_how_a_held_call_to_a_store_ends(directory, start_program, ending, outco
         os._exit(0)
     """
     assert start_program(source, directory, OUTGROWS_ITS_ROOM).finish() == [outcome]
+
+
+def test_a_held_call_ends_though_it_keeps_the_stores_thread_waiting(directory, start_program):
+    source = f"""
+        import logging, resource, threading, time
+        logging.disable()
+        limit = lambda size: resource.setrlimit(resource.RLIMIT_FSIZE, (size, -1))
+        errands = []
+        def clock():
+            if errands and threading.current_thread().name == "russet-store":
+                print(errands.pop()())
+                os._exit(0)
+            return time.time()
+        store = russet.Store(sys.argv[1], rdbcompression="no", clock=clock)
+        r, writer = russet.Redis(store=store), store._home.host.log_writer
+        r.ping(), limit({ROOM})
+        errands.append(lambda: r.eval(sys.argv[2], 0))
+        while not writer.failure:
+            time.sleep(0.01)
+        limit(resource.RLIM_INFINITY)
+        time.sleep(30)
+    """
+    assert start_program(source, directory, OUTGROWS_ITS_ROOM).finish() == ["1"]
+
+
+def test_a_script_is_refused_if_an_earlier_one_wrote_more_than_there_is_room_for(
+    start_server, directory
+):
+    server = start_server(directory=directory, appendonly="yes")
+    with server.client() as client:
+        limit_files(server, 150_000)
+        assert client("EVAL", OUTGROWS_ITS_ROOM, 0) == 1
+        assert is_misconf(client("EVAL", OUTGROWS_ITS_ROOM, 0))
+
+
+def test_a_guest_pops_a_job_that_the_disk_has_no_room_to_repeat(directory, start_owner):
+    owner = start_owner(directory)
+    with russet.Redis(directory, socket_timeout=20) as guest:
+        guest.rpush("jobs", job := VALUE * 100)
+        psutil.Process(owner.pid).rlimit(psutil.RLIMIT_FSIZE, (len(job) + ROOM, -1))
+        assert guest.lpop("jobs") == job
+
+
+def test_a_guest_takes_over_and_reads_on_a_full_disk(directory, start_owner, start_program):
+    owner = start_owner(directory)
+    source = """
+        import logging, resource
+        logging.disable()
+        (r := russet.Redis(sys.argv[1])).set("k", 7)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+        print("full"), input(), print(int(r.get("k"))), os._exit(0)
+    """
+    guest = start_program(source, directory)
+    assert guest.line() == "full"
+    owner.crash()
+    guest.tell()
+    assert guest.finish() == ["7"]
 
 
 def test_a_failed_rewrite_leaves_the_log_whole(start_server, open_data, directory):

@@ -17,7 +17,7 @@ from tests.support.waiting import eventually
 from tests.support.wire import OK, Error, to_request
 
 LOG_IS_NEWER = "has writes .*`appendonly yes`.*, or move appendonly.* away"
-SNAPSHOT_IS_NEWER = "is newer: move appendonlydir away .*, or move dump.rdb away"
+SNAPSHOT_IS_NEWER = r"is newer \(keys in .*\): move appendonlydir away .*, or move dump.rdb away"
 OFF, ON = "CONFIG SET appendonly no", "CONFIG SET appendonly yes"
 FUNCTION = "#!lua name=lib\nredis.register_function('f', function() return 1 end)"
 GROUP = "XADD s 1-1 a b; XGROUP CREATE s g 0; XREADGROUP GROUP g c STREAMS s >"

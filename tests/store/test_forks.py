@@ -88,7 +88,7 @@ def test_a_child_is_not_held_up_by_threads_that_it_lacks(tmp_path, start_program
         r = russet.Redis(sys.argv[1])
         listener = r.pubsub()
         listener.subscribe("news")
-        busy = threading.Thread(target=listener.connection.link._state.acquire)
+        busy = threading.Thread(target=listener.connection.link._state.__enter__)
         busy.start(), busy.join()
         if not os.fork():
             signal.alarm(30)

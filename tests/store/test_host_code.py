@@ -154,6 +154,16 @@ def test_tracers_see_nothing_of_a_unit(store, transfer, install):
     assert is_inside == {False}
 
 
+def test_a_tracer_outlasts_the_stores_own_work(start_program):
+    source = """
+        engine = (store := russet.Store())._home.host.engine
+        sys.settrace(lambda *event: None)
+        with engine.working():
+            print(engine.lock.is_mine)
+    """
+    assert start_program(source).finish() == ["True"]
+
+
 def test_a_logging_handler_waits(tmp_path, transfer, look, seen):
     log, handler = logging.getLogger("russet"), logging.Handler(logging.WARNING)
     handler.emit = look
@@ -279,3 +289,60 @@ def test_a_finalizer_cannot_open_a_store_once_the_program_has_ended(tmp_path, st
         session = Session()
     """
     assert start_program(source, tmp_path).finish() == ["True"]
+
+
+def test_importing_leaves_the_interpreter_fit_for_a_tracer(start_program):
+    program = start_program("russet.Redis; sys.settrace(lambda *_: None); print((lambda: 7)())")
+    assert program.finish() == ["7"]
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_the_host_may_call_the_store_during_a_takeover(
+    tmp_path, start_owner, start_program, threads
+):
+    source = """
+        import concurrent.futures, contextlib, logging, signal
+        r, handler = russet.Redis(sys.argv[1]), logging.Handler()
+        handler.emit = lambda record: r.lpush("log", record.getMessage())
+        logging.basicConfig(level=logging.INFO, handlers=[handler])
+        with r.pipeline() as first, r.pipeline() as second:  # This leaves idle connections.
+            first.watch("a"), second.watch("a")
+
+        def beat(*_):
+            r.incr("beats"), signal.setitimer(signal.ITIMER_REAL, 0.002)
+
+        def work(_):
+            while r.info("server")["process_id"] != os.getpid():
+                logging.info("a job")
+
+        signal.signal(signal.SIGALRM, beat), beat()
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            others = pool.map(work, range(1, int(sys.argv[2])))
+            print("working"), work(0), list(others)
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        print(any(line.startswith(b"Loaded the log") for line in r.lrange("log", 0, -1)))
+    """
+    owner, guest = start_owner(tmp_path), start_program(source, tmp_path, threads)
+    assert guest.line() == "working"
+    owner.crash()
+    assert guest.finish() == ["True"]
+
+
+def test_a_close_is_not_undone_by_a_handler_of_what_it_logs(tmp_path, caplog):
+    client, handler, refusals = russet.Redis(tmp_path, save="900 1"), logging.Handler(), []
+
+    def emit(record):
+        try:
+            client.incr("records")
+        except redis.ConnectionError as error:
+            refusals.append(str(error))
+
+    handler.emit = emit
+    caplog.set_level(logging.INFO, "russet")
+    logging.getLogger("russet").addHandler(handler)
+    try:
+        client.close()
+    finally:
+        logging.getLogger("russet").removeHandler(handler)
+    assert "is closing" in refusals[0]
+    assert client._own_store._home.host is None

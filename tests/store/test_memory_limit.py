@@ -23,11 +23,11 @@ MB = 1 << 20
 def room(megabytes):
     with open("/proc/self/statm") as figures:
         size = int(figures.read().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (size + megabytes * MB, -1))
+    resource.setrlimit(resource.RLIMIT_AS, (size + megabytes * MB, resource.RLIM_INFINITY))
     try:
         yield
     finally:
-        resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
 
 def is_refused(call, *arguments):
     try:

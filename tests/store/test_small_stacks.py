@@ -1,12 +1,14 @@
 """Scripts run on the caller's thread, whose stack may be small."""
 
 import json
+import sys
 
 import pytest
 import redis
 
 import russet
 
+SMALLEST = 64 if sys.version_info < (3, 14) else 96  # CPython keeps 32 KB for itself.
 NESTED = "local t = {} for i = 1, 900 do t = {t} end "
 ENDLESS = {
     "pcall": "local function f() local ok, e = pcall(f) error(e, 0) end f()",
@@ -83,7 +85,7 @@ def peer(shared_redis):
         yield client
 
 
-@pytest.mark.parametrize("kilobytes", [64, 128, 256, 512])
+@pytest.mark.parametrize("kilobytes", [SMALLEST, 128, 256, 512])
 def test_a_deep_script_gives_its_result_or_an_error(start_program, peer, kilobytes):
     others = {
         "reply": NESTED + "return t",
@@ -99,6 +101,12 @@ def test_a_deep_script_gives_its_result_or_an_error(start_program, peer, kilobyt
         assert outcomes[name] in ("error", peer.eval(source, 0)), name
     assert outcomes["reply"] in ("error", 901)
     assert (outcomes["cycle"], outcomes["map"], outcomes["plain"]) == ("error", "error", 1)
+
+
+def test_a_stack_that_is_too_small_for_any_script_gives_an_error(start_program):
+    program = start_program(ON_A_THREAD, SMALLEST - 28, json.dumps({"plain": "return 1"}))
+    assert json.loads(program.line()) == {"plain": "error"}
+    program.finish()
 
 
 @pytest.mark.parametrize("name", [*ENDLESS, *DEEP])

@@ -5,7 +5,7 @@ from typing import Any
 
 import redis
 
-from russet._core import Shortcut
+from russet._core import ShieldedLock, Shortcut
 from russet.client.lending import Relay, lend
 from russet.client.options import connection_options
 from russet.client.parser import SyncParser
@@ -77,6 +77,11 @@ class EmbeddedPool(redis.ConnectionPool):
         self.shortcut = Shortcut(self._relay)
         options.setdefault("connection_class", EmbeddedConnection)
         super().__init__(**options)
+
+    def reset(self) -> None:
+        super().reset()
+        # A finalizer that called the store under redis-py's own lock could wait for itself.
+        self._lock = ShieldedLock()  # type: ignore[assignment]
 
     def get_connection(self, *args: Any, **options: Any) -> Any:
         self._recall()

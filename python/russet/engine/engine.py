@@ -6,7 +6,7 @@ import secrets
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Self, TypeAlias, TypeVar
 
 from russet._core import EngineCore, Keyspace, LogAppender, monotonic
@@ -28,6 +28,7 @@ from russet.engine.transaction import NO_MULTI_GATE, Transactions, refuse
 
 log = logging.getLogger("russet")
 
+T = TypeVar("T")
 P = TypeVar("P", bound=Part)
 Event: TypeAlias = tuple[int, bytes, bytes]
 """A database, the name of a keyspace event, and its key."""
@@ -147,17 +148,12 @@ class Engine(EngineCore):
         self._slow_listeners[listener] = _NEVER if nanoseconds is None else min(nanoseconds, _NEVER)
         self.slow_nanoseconds = min(self._slow_listeners.values())
 
-    @contextmanager
-    def working(self) -> Iterator[None]:
+    def working(self) -> AbstractContextManager[None]:
         """Hold the engine for work that no command asked for, and pass on what that changes."""
-        with self.lock:
-            while self.busy and self.script_thread != threading.get_ident():
-                self.lock.stand_aside(_BUSY_WAIT_SECONDS)
-            self.begin()
-            try:
-                yield
-            finally:
-                self.settle()
+        return self.working_within(nullcontext())
+
+    def working_within(self, inner: AbstractContextManager[T]) -> AbstractContextManager[T]:
+        return self.lock.around(self._turn(inner))
 
     @property
     def tick_seconds(self) -> float:
@@ -183,6 +179,17 @@ class Engine(EngineCore):
                 connection.close()
             for part in reversed(self.parts()):
                 part.close()
+
+    @contextmanager
+    def _turn(self, inner: AbstractContextManager[T]) -> Iterator[T]:
+        while self.busy and self.script_thread != threading.get_ident():
+            self.lock.stand_aside(_BUSY_WAIT_SECONDS)
+        self.begin()
+        try:
+            with inner as value:
+                yield value
+        finally:
+            self.settle()
 
     def _work_unless_busy(self, work: Callable[[], object]) -> None:
         """The driver must not wait for an overdue script: it has clients to answer."""

@@ -82,6 +82,10 @@ class Comparison:
                     pass
             return self._have_same_functions() and not any(map(self._differs, self._all_keys()))
 
+    def count_keys(self) -> tuple[int, int]:
+        """Of the snapshot, and of the log."""
+        return sum(map(len, self._saved.databases)), sum(map(len, self._logged.databases))
+
     def close(self) -> None:
         for engine in (self._saved, self._logged):
             with engine.working():

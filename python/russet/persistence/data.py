@@ -19,7 +19,7 @@ from russet.persistence.replay import replay
 from russet.persistence.saver import Saver
 from russet.persistence.settings import APPENDONLY, DIR, NO_APPENDFSYNC_ON_REWRITE, SAVE, Followers
 from russet.persistence.snapshots import adopt_snapshot, read_snapshot
-from russet.persistence.versions import Newer, Versions, refusal
+from russet.persistence.versions import Newer, Versions
 
 log = logging.getLogger("russet")
 
@@ -198,10 +198,7 @@ class Persistence(Part):
         directory, is_on = self.log.directory, self.engine.settings[APPENDONLY]
         with explained("open", directory.path):
             chain = self._find_log()
-            newer = self._objection(chain, Newer.LOG if is_on else Newer.SNAPSHOT)
-            if newer and (newer is Newer.BOTH or not takes_newer):
-                place = chain[0] if chain == [directory.single_file] else directory.place
-                raise refusal(newer, self.saver.path, place, has_snapshot=self.saver.has_file)
+            newer = self._objection(chain, takes_newer) if chain else None
             name = self.saver.find_name()
             self.log.snapshots = [name] if name else []
             uses_log = newer is Newer.LOG if newer else bool(is_on and chain)
@@ -233,13 +230,20 @@ class Persistence(Part):
             return self.log.directory.chain()
         return []
 
-    def _objection(self, chain: list[Entry], wanted: Newer) -> Newer | None:
-        snapshot = self.saver.path if self.saver.has_file else None
+    def _objection(self, chain: list[Entry], takes_newer: bool) -> Newer | None:
+        """What must be loaded in place of what the settings name. It may refuse the start."""
+        directory, snapshot = self.log.directory, self.saver.path
+        wanted = Newer.LOG if self.engine.settings[APPENDONLY] else Newer.SNAPSHOT
         try:
-            return Versions(self.engine, snapshot, chain).objection(wanted) if chain else None
+            versions = Versions(self.engine, snapshot if self.saver.has_file else None, chain)
+            newer = versions.objection(wanted)
         except OSError as error:
             log.warning("The snapshot and the log cannot be compared: %s", error)
             return None
+        if newer and (newer is Newer.BOTH or not takes_newer):
+            place = chain[0] if chain == [directory.single_file] else directory.place
+            raise versions.refusal(newer, snapshot, place)
+        return newer
 
     def _load_log(self, chain: list[Entry], on_annotation: Callable[[bytes], object]) -> None:
         started = monotonic()

@@ -7,7 +7,9 @@ Offsets are those of the engine's stream of effects. All but the methods that wa
 the engine held. The thread that syncs never takes the engine, so it can be joined at any time.
 """
 
+import errno
 import logging
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -24,7 +26,9 @@ log = logging.getLogger("russet")
 _REFUSAL = "MISCONF Errors writing to the AOF file: "
 _EVERYTHING = 2**64 - 1
 _LONGEST_EMBEDDED_HOLD = 10.0
-"""A server's clients have time-outs. A store's have none, and one may have to mend the disk."""
+"""A server's clients have time-outs. A store's have none, and a broken disk may never recover."""
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""After these a reply is held without limit: the write will be logged, and may be a pop."""
 
 
 class LogWriter(LogAppender):
@@ -46,7 +50,7 @@ class LogWriter(LogAppender):
         self._is_embedded = embedded
         self._on_synced, self._watched = on_synced, watched
         self._shortage: str | None = None
-        self._failed_at = 0.0
+        self._holds_until = 0.0
         self._about_to_sync: int | None = None
         """The thread that is in `run_and_sync`."""
         self._promised = self._keyspace.effect_offset
@@ -122,7 +126,9 @@ class LogWriter(LogAppender):
         if not self.failure:
             if not self._always:
                 self._promised = self.written
-            self.failure, self._failed_at = _refusal_for(error), monotonic()
+            is_full = isinstance(error, OSError) and error.errno in _NO_ROOM
+            self._holds_until = math.inf if is_full else monotonic() + _LONGEST_EMBEDDED_HOLD
+            self.failure = _refusal_for(error)
 
     def retry(self) -> None:
         self.look_for_room()
@@ -150,7 +156,7 @@ class LogWriter(LogAppender):
         holds = self.failure or (self._always and (self._is_embedded or not self.is_listed))
         self._acknowledge(max(self.synced, self._promised) if holds else _EVERYTHING)
         self._set_gate()
-        is_overdue = self.failure and monotonic() > self._failed_at + _LONGEST_EMBEDDED_HOLD
+        is_overdue = self.failure and monotonic() > self._holds_until
         for connection in self._held() if is_overdue and self._is_embedded else ():
             connection.abort()
         self._on_synced()

@@ -35,6 +35,7 @@ class Newer(Enum):
 class Versions:
     def __init__(self, engine: Engine, snapshot: Entry | None, chain: Sequence[Entry]) -> None:
         self._engine, self._snapshot, self._chain = engine, snapshot, chain
+        self._sizes = ""
         self._aux = lineage.read_aux(engine, snapshot) if snapshot else {}
         self._saved_at = _ctime(self._aux)
         self._begun_at = _ctime(lineage.read_aux(engine, chain[0]))
@@ -60,9 +61,28 @@ class Versions:
             newer = stated or self._as_compared(comparison)
             if newer is wanted or comparison.ends_the_same():
                 return None
+            self._sizes = " (keys in the snapshot: {}; in the log: {})".format(
+                *comparison.count_keys()
+            )
         if not newer:
             log.warning("The snapshot and the log differ, and nothing shows which is newer")
         return newer
+
+    def refusal(self, newer: Newer, snapshot: Entry, log_path: Entry) -> DataError:
+        with_log = "start with `appendonly yes`"
+        if newer is Newer.LOG:
+            lack = f"that {snapshot.name} lacks" if self._snapshot else "and there is no snapshot"
+            return DataError(
+                f"the log in {log_path} has writes {lack}, but appendonly is no: {with_log} to "
+                f"keep them, or move {log_path.name} away to start without them"
+            )
+        cause = f"{snapshot} was saved without the log, and is newer"
+        if newer is Newer.BOTH:
+            cause = f"{snapshot} and the log each have writes that the other lacks"
+        return DataError(
+            f"{cause}{self._sizes}: move {log_path.name} away to start from the snapshot, "
+            f"or move {snapshot.name} away and {with_log} to start from the log"
+        )
 
     def _as_stated(self) -> Newer | None:
         engine, snapshot, chain = self._engine, self._snapshot, self._chain
@@ -101,23 +121,6 @@ class Versions:
         if not is_credible or latest == found.st_mtime_ns or latest / 1e9 < self._begun_at - _SLACK:
             return None
         return Newer.LOG if latest > found.st_mtime_ns else Newer.SNAPSHOT
-
-
-def refusal(newer: Newer, snapshot: Entry, log_path: Entry, *, has_snapshot: bool) -> DataError:
-    with_log = "start with `appendonly yes`"
-    if newer is Newer.LOG:
-        lack = f"that {snapshot.name} lacks" if has_snapshot else "and there is no snapshot"
-        return DataError(
-            f"the log in {log_path} has writes {lack}, but appendonly is no: {with_log} to keep "
-            f"them, or move {log_path.name} away to start without them"
-        )
-    cause = f"{snapshot} was saved without the log, and is newer"
-    if newer is Newer.BOTH:
-        cause = f"{snapshot} and the log each have writes that the other lacks"
-    return DataError(
-        f"{cause}: move {log_path.name} away to start from the snapshot, "
-        f"or move {snapshot.name} away and {with_log} to start from the log"
-    )
 
 
 def _ctime(aux: dict[str, str]) -> int:

@@ -7,7 +7,7 @@ stopped. So stopping takes effect at once, and need not wait for the thread.
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from russet._core import CommandError, DamageError, LoadedSnapshot, MasterStream, Origin, monotonic
 from russet.engine.acl.access import Access
@@ -107,12 +107,14 @@ class MasterLink:
             self.state, self.changed_at = "connect", monotonic()
             self._on_change()
 
+    def _holding(self) -> AbstractContextManager[None]:
+        return self._engine.working_within(self._unless_stopped())
+
     @contextmanager
-    def _holding(self) -> Iterator[None]:
-        with self._engine.working():
-            if self._stopped.is_set():
-                raise _StoppedError
-            yield
+    def _unless_stopped(self) -> Iterator[None]:
+        if self._stopped.is_set():
+            raise _StoppedError
+        yield
 
     def _run(self) -> None:
         try:

@@ -5,7 +5,7 @@ import logging
 import os
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from russet._core import monotonic
@@ -81,10 +81,8 @@ class Shell(Part):
         self._saves_after = 0
         return True
 
-    @contextmanager
-    def _news(self) -> Iterator[Sentinel]:
-        with self.engine.working(), self.input() as sentinel:
-            yield sentinel
+    def _news(self) -> AbstractContextManager[Sentinel]:
+        return self.engine.working_within(self.input())
 
     def _tick(self) -> None:
         # Uneven ticks keep Sentinels that started together from standing for election together.

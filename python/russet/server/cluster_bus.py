@@ -5,7 +5,7 @@ import contextlib
 import logging
 import socket
 import ssl
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine
 from typing import cast
 
 from russet.cluster import settings
@@ -103,10 +103,8 @@ class ClusterBus(Part):
         while self._wires:
             self._wires.popitem()[1].abort()
 
-    @contextlib.contextmanager
-    def stepping(self) -> Iterator[Machine]:
-        with self.engine.working(), self._member.acting() as machine:
-            yield machine
+    def stepping(self) -> contextlib.AbstractContextManager[Machine]:
+        return self.engine.working_within(self._member.acting())
 
     def perform(self, action: Dial | Send | HangUp) -> None:
         link = action.link

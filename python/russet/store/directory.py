@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from typing import BinaryIO
 
-from russet._core import monotonic
+from russet._core import ShieldedLock, monotonic
 from russet.engine.atomic_file import make_private_directory
 from russet.engine.directory import Directory
 from russet.engine.settings import ConfigError, Settings
@@ -62,7 +62,7 @@ class DirectoryHome(Home):
         self._seat: BinaryIO | None = None
         self._watcher: threading.Thread | None = None
         self._closed = threading.Event()
-        self._resubscribing = threading.RLock()
+        self._resubscribing = ShieldedLock()
         self._is_resubscribing = False
 
     def join(self, texts: Texts, clock: Clock | None) -> None:
@@ -99,7 +99,7 @@ class DirectoryHome(Home):
     def continue_in_child(self) -> None:
         super().continue_in_child()
         self._watcher, self._closed = None, threading.Event()
-        self._resubscribing, self._is_resubscribing = threading.RLock(), False
+        self._resubscribing, self._is_resubscribing = ShieldedLock(), False
         self._leave_seat()
 
     def _open(self, texts: Texts, clock: Clock | None) -> None:
@@ -168,11 +168,16 @@ class DirectoryHome(Home):
 
     def _reach_owner(self) -> Link:
         self._watch()
-        self._resubscribe()
-        try:
-            return self._find_owner()
-        except (DataError, ConfigError) as error:
-            raise ConnectionRefusedError(f"cannot take over {self.directory}: {error}") from error
+        with contextlib.ExitStack() as unless_done:
+            try:
+                link = self._find_owner()
+                unless_done.callback(link.close)
+                self._resubscribe()  # Only now, since no signal interrupts it.
+            except (DataError, ConfigError) as error:
+                cause = f"cannot take over {self.directory}: {error}"
+                raise ConnectionRefusedError(cause) from error
+            unless_done.pop_all()
+        return link
 
     def _find_owner(self) -> Link:
         closed, speak_at = self._closed, monotonic() + _SILENT_WAIT_SECONDS

@@ -67,7 +67,8 @@ class Handover:
         for sha in (name[:-4] for name in self._scripts.names() if name.endswith(".lua")):
             internal.call([b"SCRIPT", b"LOAD", (self._scripts / f"{sha}.lua").read_bytes()])
             self._saved_scripts.add(sha.encode())
-        self._write(self._terms, json.dumps(asdict(terms)).encode())
+        if not self._terms.exists():  # A takeover needs no room on the disk.
+            self._write(self._terms, json.dumps(asdict(terms)).encode())
 
         def notice(connection: Connection, command: Command, argv: list[bytes]) -> None:
             if command.name in _CHANGE_SETTINGS:

@@ -106,6 +106,11 @@ class Host:
         persistence = self.engine.existing(Persistence)
         return persistence.log.writer if persistence else None
 
+    def retry_log(self) -> None:
+        with self.engine.lock:
+            if writer := self.log_writer:
+                writer.retry()
+
     def explain_loss(self) -> ConnectionResetError:
         """Why a connection has ended."""
         if (writer := self.log_writer) and writer.failure:

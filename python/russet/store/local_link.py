@@ -83,6 +83,8 @@ class LocalLink:
         """Wait a little, and say whether the reply is still held."""
         if writer := self._host.log_writer:
             writer.sync_for_reply(offset)
+            if writer.failure:  # This caller may be what keeps the store's thread from its work.
+                self._host.retry_log()
         if self._engine.holds_reply(offset):
             time.sleep(min(max(math.inf if seconds is None else seconds, 0), _LOOK_AGAIN_SECONDS))
         return self._engine.holds_reply(offset)

@@ -15,7 +15,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from russet._core import Decoder, ReplyBuffer, encode_request, monotonic, split_requests
+from russet._core import (
+    Decoder,
+    ReplyBuffer,
+    ShieldedLock,
+    encode_request,
+    monotonic,
+    split_requests,
+)
 from russet.store.link import Link
 from russet.store.setup import SUBSCRIBES, Argv, Setup
 from russet.store.socket_link import SocketLink
@@ -48,7 +55,7 @@ class ResumingLink:
         self._link: Link | None = None
         self._ended = False
         self._pid = os.getpid()
-        self._state = threading.RLock()
+        self._state = ShieldedLock()
         """Never held for long, unlike `_resuming`."""
         self._resuming = threading.Lock()
         self._setup = Setup()

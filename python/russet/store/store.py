@@ -52,6 +52,8 @@ class Store:
             raise ConfigError("a store in memory writes no file; give it a directory")
         self._links = WeakGroup[Link]()
         self._is_resting = False
+        self._closer: int | None = None
+        """The thread in `_rest`, where a handler of what that logs must not open it again."""
         self._home: Home = (
             _home_of(self._directory) if self._directory else MemoryHome(self._texts, clock)
         )
@@ -136,6 +138,8 @@ class Store:
     def _open_home(self) -> Home:
         if self._is_resting:
             refuse_after_exit()
+            if self._closer == threading.get_ident():
+                raise ConnectionRefusedError(f"{self!r} is closing")
             with self._home.lock:
                 if self._is_resting:
                     self._enter()
@@ -157,9 +161,13 @@ class Store:
     def _rest(self) -> None:
         """Hold no thread, lock or descriptor until a client connects again."""
         if self._directory:
-            with self._home.lock:
-                self._is_resting = True
-                self._leave()
+            self._closer = threading.get_ident()
+            try:
+                with self._home.lock:
+                    self._is_resting = True
+                    self._leave()
+            finally:
+                self._closer = None
         elif self._home.host:
             close_all(self._links)
             self._home.host.stop()

@@ -75,7 +75,7 @@ class Trial:
 
     @contextlib.contextmanager
     def _host(self, seed):
-        words = ["-m", "tests.store.hostile.host", self.place, self.port, seed]
+        words = ["-Xfaulthandler", "-m", "tests.store.hostile.host", self.place, self.port, seed]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with subprocess.Popen(
             [sys.executable, *map(str, words)], cwd=_ROOT, text=True, **pipes

@@ -19,6 +19,10 @@ impl EngineState {
         self.log.borrow().is_some()
     }
 
+    pub(super) fn log_has_room(&self, py: Python, more: usize) -> bool {
+        self.log(py).is_none_or(|log| log.get().has_room(py, more))
+    }
+
     /// Whether the reply to a write that ends at this offset in the effects must wait for the disk.
     #[inline]
     pub fn holds_reply(&self, py: Python, offset: u64) -> bool {

@@ -13,10 +13,10 @@ use russet_core::keyspace::Effects;
 use russet_core::room;
 
 use super::connection::ConnectionCore;
-use super::shortage::REPLY_IS_LOST;
 
 /// The effects always have room for the receipt of a reply of this size.
 const SHORT_REPLY: usize = 256;
+const REPLY_IS_LOST: &[u8] = b"-ERR the command has taken effect, but its reply is lost\r\n";
 
 /// One connection's receipts.
 #[derive(Default)]
@@ -45,11 +45,18 @@ impl Journal {
 
     /// Add a receipt to the open unit, if that has written.
     #[inline]
-    pub fn note_unit(&mut self, reply: &[u8], effects: &mut Effects) {
-        if reply.len() > SHORT_REPLY && effects.has_written() && !has_room_for(reply, effects) {
+    pub fn note_unit(
+        &mut self,
+        mut reply: &[u8],
+        effects: &mut Effects,
+        log_has_room: impl FnOnce(usize) -> bool,
+    ) {
+        if reply.len() > SHORT_REPLY
+            && effects.has_written()
+            && !has_room_for(reply, effects, log_has_room)
+        {
             // The guest still gets the reply. The receipt only keeps the write from being repeated.
-            let error = format!("-{}\r\n", REPLY_IS_LOST.text());
-            return self.note_unit(error.as_bytes(), effects);
+            reply = REPLY_IS_LOST;
         }
         let request = self.requests.saturating_sub(1);
         let oldest = self.kept.keys().next().copied().unwrap_or(request);
@@ -77,8 +84,14 @@ impl Journal {
 }
 
 /// A receipt is held as it is, and as lines of base64.
-fn has_room_for(reply: &[u8], effects: &mut Effects) -> bool {
-    effects.reserve(reply.len() / 4 * 7).and_then(|()| room::fits(reply.len())).is_ok()
+fn has_room_for(
+    reply: &[u8],
+    effects: &mut Effects,
+    log_has_room: impl FnOnce(usize) -> bool,
+) -> bool {
+    let size = reply.len() / 4 * 7;
+    effects.reserve(size).and_then(|()| room::fits(reply.len())).is_ok()
+        && log_has_room(effects.size() + size)
 }
 
 #[pymethods]

@@ -124,7 +124,8 @@ impl<'a, 'py> Runner<'a, 'py> {
                 let is_implied = client.transaction.borrow().is_some() && reply.starts_with(b"+");
                 match ends_unit {
                     _ if scope != Scope::Nothing || client.suspended.get() || is_implied => {}
-                    true => journal.note_unit(reply, effects),
+                    true => journal
+                        .note_unit(reply, effects, |size| self.shared.log_has_room(self.py, size)),
                     false => journal.note_bare_reply(),
                 }
             }

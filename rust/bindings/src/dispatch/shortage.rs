@@ -15,7 +15,7 @@ use super::origin::Scope;
 use super::run::{Admission, Runner};
 use crate::errors::{CommandError, Failure, Outcome};
 
-pub(super) const REPLY_IS_LOST: Error =
+const REPLY_IS_LOST: Error =
     Error::new("OOM the command has taken effect, but the process has no memory for its reply");
 /// The way out of a shortage, which must stay open.
 const FREEING: [&[u8]; 4] = [b"DEL", b"UNLINK", b"FLUSHDB", b"FLUSHALL"];

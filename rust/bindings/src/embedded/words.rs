@@ -40,7 +40,9 @@ impl<'a> Words<'a> {
             room::fits(count * room::ITEM).ok()?;
             self.words.try_reserve(count - first).ok()?;
         }
-        title.as_bytes().split(|&byte| byte == b' ').for_each(|word| self.words.push(word));
+        for word in title.as_bytes().split(|&byte| byte == b' ') {
+            self.words.push(Some(word).filter(|word| !word.is_empty())?);
+        }
         for argument in arguments {
             let word = text_of(argument);
             if word.is_none() {

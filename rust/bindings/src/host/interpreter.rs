@@ -9,6 +9,7 @@ use std::ptr::{self, NonNull};
 
 use pyo3::exceptions::{PyBaseException, PyImportError};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use pyo3::{PyTypeInfo, ffi};
 
 use crate::gil::GilBound;
@@ -48,9 +49,16 @@ impl ThreadFields {
             let is_limit = |at| state.cast::<c_int>().add(at).read() == ffi::Py_GetRecursionLimit();
             let frames_left =
                 (0..2 * async_exception.unwrap_or(0)).find(|&at| is_limit(at) && is_limit(at + 1));
-            ffi::PyThreadState_SetAsyncExc(thread_id() as c_long, ptr::null_mut());
             async_exception.zip(frames_left)
         };
+        drop(sample);
+        // Until it has raised one, CPython 3.11 looks for that exception at every call: slowly, or
+        // under a tracer for ever.
+        // SAFETY: the GIL is held.
+        unsafe { ffi::PyThreadState_SetAsyncExc(thread_id() as c_long, marker) };
+        py.run(c"for _ in range(1000): pass", Some(&PyDict::new(py)), None)
+            .err()
+            .ok_or_else(unsupported)?;
         let (async_exception, frames_left) = found.ok_or_else(unsupported)?;
         FIELDS.get(py).set(Some(Self { async_exception, frames_left }));
         Ok(())

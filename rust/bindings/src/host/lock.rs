@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 use pyo3::exceptions::PyRuntimeError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -155,6 +156,12 @@ impl ShieldedLock {
         self.enter_unshielded(py).map(|()| self.shield(py))
     }
 
+    /// A context manager that holds it around another one. A Python function must never let go of
+    /// a lock that was held when it was called: see [`shield::lower`].
+    fn around(slf: Py<Self>, inner: Py<PyAny>) -> Around {
+        Around { lock: slf, inner }
+    }
+
     /// Whether this thread holds it. A finalizer, which can run anywhere, has to ask.
     #[getter]
     #[inline]
@@ -208,6 +215,28 @@ impl ShieldedLock {
     fn __exit__(&self, py: Python, _exception: &Bound<PyTuple>) -> PyResult<()> {
         self.check_is_mine(py)?;
         self.leave(py)
+    }
+}
+
+#[pyclass(frozen, module = "russet._core")]
+struct Around {
+    lock: Py<ShieldedLock>,
+    inner: Py<PyAny>,
+}
+
+#[pymethods]
+impl Around {
+    fn __enter__(&self, py: Python) -> PyResult<Py<PyAny>> {
+        self.lock.get().__enter__(py)?;
+        let entered = self.inner.call_method0(py, intern!(py, "__enter__"));
+        entered.or_else(|error| self.lock.get().leave(py).and(Err(error)))
+    }
+
+    #[pyo3(signature = (*exception))]
+    fn __exit__(&self, py: Python, exception: &Bound<PyTuple>) -> PyResult<Py<PyAny>> {
+        let lock = self.lock.get();
+        lock.check_is_mine(py)?;
+        lock.finish(py, || self.inner.call_method1(py, intern!(py, "__exit__"), exception))
     }
 }
 

@@ -58,6 +58,9 @@ pub fn raise(py: Python) {
 }
 
 /// Runs what was held back, and fails with whatever that raises.
+///
+/// Frames that began behind the shield must have ended. CPython has not prepared them for tracers,
+/// and from 3.15 on it crashes if one of them then meets an exception.
 #[inline]
 pub fn lower(py: Python) -> PyResult<()> {
     SHIELD.with(|shield| {

@@ -22,6 +22,8 @@ use crate::gil::GilBound;
 const LONGEST_WITH_GIL: usize = 256 << 10;
 /// The nanoseconds for which the files and `ulimit -f` are taken to be as they were.
 const TRUST: u64 = 100_000;
+/// The most that is reserved for each write because an earlier one was longer than its request.
+const LARGEST_OVERRUN: u64 = 1 << 20;
 
 /// All but `sync` and `sync_when_due` need the engine held.
 #[pyclass(frozen, subclass, module = "russet._core")]
@@ -40,6 +42,9 @@ struct State {
     /// What the file has refused, and the offset at which that ends.
     backlog: (Vec<u8>, i64),
     room: Room,
+    /// The room that the latest request asked for, and the most by which a write has passed that.
+    asked: u64,
+    overrun: u64,
     /// The size of the request that last found no room, until one finds some.
     shortage: Option<u64>,
     watch: Option<Watch>,
@@ -106,12 +111,18 @@ impl LogAppender {
     #[inline]
     pub fn make_room(&self, py: Python, more: usize) -> Option<News> {
         let (state, more) = (&mut *self.state(py), more as u64);
-        if state.room.holds(state.size, more) && state.shortage.is_none() {
-            return None;
-        }
-        let error = state.room.extend(&state.open.as_ref()?.file, state.size, more).err();
+        state.asked = more;
+        let error = state.reserve(more + state.overrun).err();
         let before = std::mem::replace(&mut state.shortage, error.is_some().then_some(more));
         (before.is_some() != error.is_some()).then_some(News::Room(error))
+    }
+
+    /// Whether there is room for bytes that could be left out.
+    #[cold]
+    pub fn has_room(&self, py: Python, more: usize) -> bool {
+        let mut state = self.state(py);
+        state.asked = state.asked.max(more as u64);
+        state.reserve(more as u64).is_ok()
     }
 
     /// Write whole units, which end at `offset` in the effects. `now` is in Unix milliseconds.
@@ -121,6 +132,8 @@ impl LogAppender {
         let Some(open) = state.open.clone().filter(|open| open.error.load(SeqCst) == 0) else {
             return Some(News::SetAside(None));
         };
+        let overrun = (units.len() as u64).saturating_sub(state.asked).min(LARGEST_OVERRUN);
+        state.overrun = state.overrun.max(overrun);
         state.frame(units, now);
         let is_next = state.backlog.0.is_empty();
         drop(state);
@@ -156,6 +169,16 @@ impl LogAppender {
 }
 
 impl State {
+    #[inline]
+    fn reserve(&mut self, more: u64) -> io::Result<()> {
+        match &self.open {
+            Some(open) if !self.room.holds(self.size, more) => {
+                self.room.extend(&open.file, self.size, more)
+            }
+            _ => Ok(()),
+        }
+    }
+
     #[inline]
     fn frame(&mut self, units: &mut Vec<u8>, now: i64) {
         if let Some(stamped) = self.stamped_second.as_mut().filter(|it| **it < now / 1000) {

@@ -16,13 +16,16 @@ use super::native::native;
 use super::sandbox::{self, Environments};
 use super::session::{self, Client, Stop};
 use super::stack::{REGISTRY, Stack, Value};
-use super::{api, library};
+use super::{api, library, nesting};
 use crate::dispatch::ConnectionCore;
 use crate::errors::{CommandError, Failure, Outcome};
 use crate::gil::GilBound;
 use crate::keyspace::Keyspace;
 use crate::reply::Reply;
 use crate::strings::{Bytes, Strings};
+
+/// In bytes, of the thread's stack.
+const STACK_TO_FURNISH: usize = 4 << 10;
 
 /// It lives for as long as Python holds it or any of its functions.
 struct Machine {
@@ -95,6 +98,9 @@ impl LuaVm {
         version: (u8, u8, u8),
     ) -> Outcome<Self> {
         room::borrow(FURNISHED)?;
+        if !nesting::may_take(STACK_TO_FURNISH) {
+            return Err(Error::new("ERR this thread's stack is too small to run a script").into());
+        }
         let state = State::new(memory_limit);
         let lua = state.stack();
         lua.context.random.seed(keyspace.borrow(py).context.rng.u32(..));

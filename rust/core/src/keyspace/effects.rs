@@ -86,6 +86,11 @@ impl Effects {
         write_request(&mut self.stream, command);
     }
 
+    /// Of all that has not been handed over, the open unit included.
+    pub fn size(&self) -> usize {
+        self.stream.len()
+    }
+
     /// Whether the open unit has an effect other than expiry and eviction.
     #[inline]
     pub fn has_written(&self) -> bool {

@@ -63,6 +63,13 @@ impl Checker {
         Ok(true)
     }
 
+    /// For a record that is wrong. If a line covers it, the damage may lie anywhere in its stretch.
+    #[cold]
+    pub(super) fn blame(&self, log: &[u8], cause: &'static str, record: usize) -> Damage {
+        let offset = self.check_uncovered(log).map_or_else(|damage| damage.offset, |()| record);
+        Damage { cause: cause.into(), offset }
+    }
+
     /// A damaged length can make the next line part of a value, or of what looks like a torn tail.
     /// So look for that line in whatever has been read since the latest one.
     pub(super) fn check_uncovered(&self, log: &[u8]) -> Result<(), Damage> {

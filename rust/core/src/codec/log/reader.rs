@@ -53,7 +53,7 @@ impl<'a> LogReader<'a> {
         self.unit.clear();
         loop {
             let offset = cursor.at;
-            let damage = |cause: &'static str| Damage { cause: cause.into(), offset };
+            let damage = |cause| self.checker.blame(self.bytes, cause, offset);
             let record = match cursor.record() {
                 Ok(record) => record,
                 Err(Stop::Malformed(cause)) => return Err(damage(cause)),
@@ -63,6 +63,7 @@ impl<'a> LogReader<'a> {
                 Err(_) => return self.checker.check_uncovered(self.bytes).and(Ok(false)),
             };
             let is_checksum = self.checker.check_line(self.bytes, offset)?;
+            let damage = |cause| self.checker.blame(self.bytes, cause, offset);
             match (record.is(b"MULTI"), record.is(b"EXEC")) {
                 (true, _) if in_transaction => return Err(damage("a transaction lacks its EXEC")),
                 (_, true) if !in_transaction => return Err(damage("an EXEC has no MULTI")),
