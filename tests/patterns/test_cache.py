@@ -184,6 +184,43 @@ def test_caches_of_one_name_do_not_read_each_others_format(r, name):
     assert Cache(r, name, serializer=pickle).get(1, lambda: b"pickle") == b"pickle"
 
 
+def test_serializers_of_one_class_count_by_their_settings(r, name):
+    class Fields:
+        def __init__(self, *names):
+            self.names = names
+
+        def dumps(self, row):
+            return " ".join(map(row.get, self.names))
+
+        def loads(self, data):
+            return dict(zip(self.names, data.decode().split(), strict=True))
+
+    row = {"id": "1", "name": "Ann"}
+    Cache(r, name, serializer=Fields("id", "name")).set(1, row)
+    assert Cache(r, name, serializer=Fields("id", "name")).get(1, never) == row
+    assert Cache(r, name, serializer=Fields("name", "id")).get(1, lambda: row) == row
+
+
+def test_read_under_way_keeps_what_is_set_after_a_clear(r, name, monkeypatch):
+    reader, writer = Cache(r, name), Cache(r, name)
+    run_all = reader._link.run_all
+
+    async def overtaken(calls):
+        monkeypatch.undo()
+        replies = await run_all(calls)
+        writer.clear(), writer.set(1, "set")
+        return replies
+
+    monkeypatch.setattr(reader._link, "run_all", overtaken)
+    assert reader.get(1, never) == "set"
+
+
+def test_large_batch_is_stored_though_that_takes_longer_than_a_lease(clocked, clock):
+    cache = Cache(clocked, "a", lease=1.0)
+    cache.get_many(range(500), lambda absent: clock.advance(1.2) or dict.fromkeys(absent, "row"))
+    assert len(cache.get_many(range(500))) == 500
+
+
 def test_miss_gives_what_a_hit_would(r, name):
     assert Cache(r, name).get(1, lambda: {1: (2, 3)}) == {"1": [2, 3]}
 

@@ -6,6 +6,7 @@ import inspect
 import itertools
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -21,7 +22,7 @@ from uuid import UUID
 import pytest
 
 import russet
-from russet.patterns import Cache
+from russet.patterns import Cache, _first_seen
 
 
 @pytest.fixture
@@ -104,6 +105,14 @@ def closure_over(thing, read):
     return convert
 
 
+class Client:
+    def __init__(self, address):
+        self.address, self.descriptor = address, id(self)
+
+    def close(self):
+        pass
+
+
 PLAIN = {2: double, 7: sevenfold}
 MULTIPLIERS = {
     "closure": closure,
@@ -111,6 +120,13 @@ MULTIPLIERS = {
     "closure over an object": lambda n: closure_over(
         SimpleNamespace(settings=SimpleNamespace(rate=n)), lambda app: app.settings.rate
     ),
+    "closure over a pattern": lambda n: closure_over(
+        re.compile("a" * n), lambda it: len(it.pattern)
+    ),
+    "closure over a zone": lambda n: closure_over(
+        timezone(timedelta(hours=n)), lambda zone: zone.utcoffset(None).seconds // 3600
+    ),
+    "closure over a client": lambda n: closure_over(Client(str(n)), lambda it: int(it.address)),
     "closure over a function": lambda n: closure_over(1, PLAIN[n]),
     "lambda": lambda n: (lambda amount: 2 * amount) if n == 2 else (lambda amount: 7 * amount),
     "default": lambda n: lambda amount, rate=n: amount * rate,
@@ -400,3 +416,55 @@ def test_method_of_an_object_that_has_no_text_asks_for_a_key(cache):
 
     with pytest.raises(TypeError, match="pass key="):
         Remote(2).price(50)
+
+
+def subclass_with_a_method(base, rate):
+    class Local(base):
+        def rate(self):
+            return rate()
+
+    return Local
+
+
+@pytest.mark.parametrize(
+    "subclass",
+    [
+        lambda base, n: type("T", (base,), {"rate": staticmethod(PLAIN[n]), "one": 1}),
+        lambda base, n: type("T", (base,), {"rate": lambda self: self.rates[0], "rates": [n]}),
+        lambda base, n: type("T", (base,), {"rate": lambda self, rate=n: rate}),
+        lambda base, n: type("T", (type("B", (base,), {"rate": lambda self: n}),), {}),
+        lambda base, n: subclass_with_a_method(base, lambda: n),
+    ],
+)
+def test_classes_of_one_name_keep_their_own_results(cache, subclass):
+    class Base:
+        @cache.cached()
+        def price(self):
+            return self.rate(self.one) if hasattr(self, "one") else self.rate()
+
+    assert [subclass(Base, n)().price() for n in (2, 7, 2)] == [2, 7, 2]
+
+
+def test_named_tuples_count_by_their_fields(cache):
+    key = cache.cached()(double).redis_key
+    first, second, again = (namedtuple("Row", field)(7) for field in ("user", "order", "user"))
+    assert key(first) == key(again) != key(second)
+
+
+def test_variable_counts_as_it_is_at_the_first_call(cache):
+    def make(value):
+        rate = None
+        price = cache.cached()(lambda: rate)
+        rate = value
+        return price
+
+    assert [make(2)(), make(7)()] == [2, 7]
+
+
+def test_twin_is_refused_however_many_closures_came_before(cache, monkeypatch):
+    monkeypatch.setattr(_first_seen, "_MOST_TEXTS", 3)
+    for number in range(3):
+        cache.cached()(closure_over(number, int))
+    cache.cached()(over_a_connection(2))
+    with pytest.raises(TypeError, match="cannot tell"):
+        cache.cached()(over_a_connection(7))

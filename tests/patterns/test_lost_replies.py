@@ -24,6 +24,7 @@ from russet.patterns import (
     _claim,
     _delay_queue,
     _generation,
+    _limiters,
 )
 from russet.patterns import asyncio as async_patterns
 from russet.patterns._link import Script
@@ -117,6 +118,13 @@ def test_majority_lock_counts_a_server_only_if_its_claim_stood(lossy, direct, na
     for action in lock.extend, lock.release:
         with pytest.raises(LockLostError):
             action()
+
+
+def test_reset_acts_once(lossy, direct, proxy, name):
+    limiter, other = (FixedWindow(client, name, 1, 10**6) for client in (lossy, direct))
+    proxy.meanwhile[_limiters._RESET.sha] = other.hit
+    limiter.reset()
+    assert not other.hit()
 
 
 @pytest.mark.parametrize("limiter_type", [FixedWindow, SlidingWindow, TokenBucket])

@@ -20,7 +20,7 @@ from russet.patterns._arguments import (
 from russet.patterns._bloom import Bloom
 from russet.patterns._cache_entry import Entry, Hit, Lifetime, Load, Terms, Wait, claimed, peeked
 from russet.patterns._cached import Cached, make_cached
-from russet.patterns._call_keys import key_by_arguments
+from russet.patterns._call_keys import format_name, key_by_arguments
 from russet.patterns._generation import Generation
 from russet.patterns._link import SERVER_ERRORS, BlockingLink, Client, Link, finish, log
 
@@ -28,6 +28,8 @@ ClientT = TypeVar("ClientT")
 KeyT = TypeVar("KeyT", bound=Id)
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_KEYS_A_MS = 2
 
 # Gives the values of keys, in their order.
 _Fetch: TypeAlias = Callable[[list[Id]], Coroutine[Any, Any, list[Any]]]
@@ -71,7 +73,7 @@ class CacheLogic(Generic[ClientT]):
         longest_ms = max(self._ttl_ms + self._stale_ms, self._missing_ms)
         self._generation = Generation(name, longest_ms)
         self._terms = Terms(
-            getattr(serializer, "__name__", type(serializer).__name__),
+            format_name(serializer),
             *self._lifetime(self._ttl_ms),
             self._missing_ms,
         )
@@ -83,8 +85,9 @@ class CacheLogic(Generic[ClientT]):
         """The Redis key of an entry. Deleting it, by any means, invalidates the entry."""
         return key_for("cache", self._name, key)
 
-    def _entry(self, key: Id) -> Entry:
-        return Entry(self.redis_key(key), self._terms, self._lease_ms)
+    def _entry(self, key: Id, batch_size: int = 1) -> Entry:
+        """No lease is renewed while a batch is claimed or stored, so a large one gets longer."""
+        return Entry(self.redis_key(key), self._terms, self._lease_ms + batch_size // _KEYS_A_MS)
 
     async def _get(self, key: Id, loader: Callable[[], Any]) -> Any:
         async def fetch(_: list[Id]) -> list[Any]:
@@ -109,7 +112,8 @@ class CacheLogic(Generic[ClientT]):
 
     async def _read(self, keys: Iterable[Id], fetch: _Fetch | None) -> dict[Id, Any]:
         """No caller waits while it has a load to make, so two that want the same keys both end."""
-        entries = {key: self._entry(key) for key in keys}
+        keys = list(keys)
+        entries = {key: self._entry(key, len(keys)) for key in keys}
         deadline = Deadline(self._timeout)
         found: dict[Id, bytes] = {}
         waits: dict[Id, Wait] = {}
@@ -150,8 +154,8 @@ class CacheLogic(Generic[ClientT]):
     async def _find(
         self, entries: dict[Id, Entry], *, may_load: bool
     ) -> dict[Id, Hit | Load | Wait]:
-        generation, *replies = await self._link.run_all(
-            [self._generation.current(), *(entry.peek() for entry in entries.values())]
+        *replies, generation = await self._link.run_all(
+            [*(entry.peek() for entry in entries.values()), self._generation.current()]
         )
         states: dict[Id, Hit | Load | Wait] = {}
         absent = []
@@ -165,14 +169,17 @@ class CacheLogic(Generic[ClientT]):
         if self._bloom:
             states |= dict.fromkeys(await self._bloom.ruled_out(absent), Hit(b""))
         wanted = {key: entries[key] for key in entries if key not in states}
+        born_in = {key: reply[0] for key, reply in zip(entries, replies, strict=True)}
+        claims = [entry.claim(generation, born_in[key]) for key, entry in wanted.items()]
         try:
-            replies = await self._link.run_all([each.claim(generation) for each in wanted.values()])
+            replies = await self._link.run_all(claims)
         except SERVER_ERRORS:
             raise
         except BaseException:  # Cancelled or interrupted, perhaps after it became the loader.
             await self._give_up(wanted.values())
             raise
-        return states | dict(zip(wanted, map(claimed, replies), strict=True))
+        outcomes = zip(wanted, map(claimed, replies), strict=True)
+        return states | {key: outcome for key, outcome in outcomes if outcome}
 
     async def _load_or_keep(
         self, entries: dict[Id, Entry], loads: dict[Id, Load], fetch: _Fetch
@@ -194,7 +201,7 @@ class CacheLogic(Generic[ClientT]):
                 return any(await self._link.run_all([each.renew() for each in entries.values()]))
             return True
 
-        stop_watchdog = self._link.repeat(renew, self._lease_ms / 3000)
+        stop_watchdog = self._link.repeat(renew, next(iter(entries.values())).lease_ms / 3000)
         try:
             loaded = dict(zip(entries, map(self._encode, await fetch(list(entries))), strict=True))
         except BaseException:

@@ -37,7 +37,7 @@ local served = usable and (taken or now < math.max(due, tonumber(retry) or 0))
 _PEEK = Script(
     _AS_READER
     + """
-if not usable then return {} end
+if not usable then return {born_in or ''} end
 return {born_in or '', value, served and 1 or 0}
 """
 )
@@ -45,8 +45,9 @@ return {born_in or '', value, served and 1 or 0}
 _CLAIM = Script(
     _AS_READER
     + """
-local lease, generation = tonumber(ARGV[6]), ARGV[7]
+local lease, generation, was_born_in = tonumber(ARGV[6]), ARGV[7], ARGV[8]
 if born_in ~= generation and (born_in or string.sub(generation, 1, 1) ~= '+') then
+    if born_in and born_in ~= was_born_in then return {'changed'} end  -- It may be newer.
     redis.call('DEL', entry)
     usable, expires = false, 0
 elseif served then
@@ -164,13 +165,16 @@ class Wait:
 
 
 def peeked(reply: list[Any], generation: bytes) -> Hit | None:
-    if reply and counts_in(generation, reply[0]):
+    if len(reply) > 1 and counts_in(generation, reply[0]):
         return Hit(reply[1], is_due=not reply[2])
     return None
 
 
-def claimed(reply: list[Any]) -> Hit | Load | Wait:
+def claimed(reply: list[Any]) -> Hit | Load | Wait | None:
+    """None if the caller must look again."""
     state, *details = reply
+    if state == b"changed":
+        return None
     if state == b"hit":
         return Hit(*details)
     return Load(*details) if state == b"load" else Wait(*details)
@@ -180,19 +184,19 @@ class Entry:
     """One caller's dealings with one entry. Those that give a `Call` can be sent in a batch."""
 
     def __init__(self, key: str, terms: Terms, lease_ms: int) -> None:
-        self._terms, self._lease_ms, self._id = terms, lease_ms, secrets.token_hex(12)
+        self._terms, self.lease_ms, self._id = terms, lease_ms, secrets.token_hex(12)
         self._keys = (key, f"{key}:loads")
 
     def peek(self) -> Call:
         """Changes nothing. `peeked` reads the reply."""
         return _PEEK, self._keys, self._id, *self._terms
 
-    def claim(self, generation: bytes) -> Call:
-        """`claimed` reads the reply."""
-        return _CLAIM, self._keys, self._id, *self._terms, self._lease_ms, generation
+    def claim(self, generation: bytes, born_in: bytes) -> Call:
+        """`born_in` is the generation that `peek` found. `claimed` reads the reply."""
+        return _CLAIM, self._keys, self._id, *self._terms, self.lease_ms, generation, born_in
 
     def renew(self) -> Call:
-        return _RENEW, self._keys, self._id, self._lease_ms
+        return _RENEW, self._keys, self._id, self.lease_ms
 
     def store(self, data: bytes, lifetime: Lifetime) -> Call:
         return _STORE, self._keys, self._id, data, self._terms.format, *lifetime

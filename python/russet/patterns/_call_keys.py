@@ -7,14 +7,16 @@ process. It is kept as a witness, and a second function with the same digest but
 refused.
 """
 
+import contextlib
+import copyreg
 import functools
 import hashlib
 import inspect
 import types
-import weakref
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from russet.patterns._first_seen import FirstSeen, Same
 from russet.patterns._key_text import (
     NO_TEXT,
     Written,
@@ -28,10 +30,8 @@ from russet.patterns._key_text import (
 from russet.patterns._link import Server
 
 _DEPTH = 2  # Reaches `shop.settings.rate`, but not all of a program that `shop` refers to.
-_MOST_RECORDS = 10_000  # A program may decorate a new closure for each request.
 
-# The witnesses of the first function under each cache name and prefix.
-_first_seen: dict[Server, dict[Hashable, object]] = {}
+_first_seen: dict[Server, FirstSeen] = {}
 
 
 def key_by_arguments(function: Any, server: Server, cache_name: str) -> Callable[..., str]:
@@ -40,16 +40,24 @@ def key_by_arguments(function: Any, server: Server, cache_name: str) -> Callable
     parameters = list(signature.parameters.values())
     # Other defaults are in each key, as arguments.
     textless = {each.name: each.default for each in parameters if not text_if_any(each.default)}
-    survey = _Survey()
-    survey.add_callable(function, with_defaults=False)
-    survey.add_all(textless.items())
-    name, *carried = survey.texts
-    prefix = f"{name}<{_digest(carried)}>" if carried else name
-    if _witnesses_of_first(server, (cache_name, prefix), survey.witnesses) != survey.witnesses:
-        raise TypeError(
-            f"cache {cache_name!r} cannot tell this {name} from an earlier one: pass key= with a"
-            " function whose keys differ from the other's, or use a Cache of another name"
-        )
+
+    def take_survey() -> _Survey:
+        survey = _Survey()
+        survey.add_callable(function, with_defaults=False)
+        survey.add_all(textless.items())
+        return survey
+
+    survey = take_survey()
+    name, variables = survey.texts[0], survey.variables
+    first_prefix = _prefix(survey, server, cache_name)
+
+    @functools.cache
+    def prefix() -> str:
+        """A variable may be given its value between the decoration and the first call."""
+        if all(_content(cell) is value for cell, value in variables):
+            return first_prefix
+        return _prefix(take_survey(), server, cache_name)
+
     takes_self = is_method(function) and next(iter(signature.parameters), None) == "self"
 
     def as_argument(parameter: inspect.Parameter, value: Any) -> Any:
@@ -64,12 +72,23 @@ def key_by_arguments(function: Any, server: Server, cache_name: str) -> Callable
     def key_of(*args: Any, **kwargs: Any) -> str:
         call = signature.bind(*args, **kwargs)
         call.apply_defaults()
+        start = prefix()
         try:
-            return prefix + key_text(list(map(as_argument, parameters, call.arguments.values())))
+            return start + key_text(list(map(as_argument, parameters, call.arguments.values())))
         except NO_TEXT as error:
             raise TypeError(f"cannot make a cache key for {name} ({error}): pass key=") from None
 
     return key_of
+
+
+def format_name(serializer: Any) -> str:
+    """A module's name, or else a digest of its two functions and what they carry."""
+    if inspect.ismodule(serializer):
+        return serializer.__name__
+    survey = _Survey()
+    survey.add_callable(serializer.dumps)
+    survey.add_callable(serializer.loads)
+    return _digest(survey.texts)
 
 
 def is_method(function: object) -> bool:
@@ -87,26 +106,18 @@ def _signature(function: Any) -> inspect.Signature:
         return inspect.signature(lambda *args, **kwargs: None)
 
 
-def _witnesses_of_first(server: Server, place: Hashable, witnesses: object) -> object:
+def _prefix(survey: "_Survey", server: Server, cache_name: str) -> str:
     if server not in _first_seen:
         server.when_gone(lambda: _first_seen.pop(server, None))
-    records = _first_seen.setdefault(server, {})
-    if len(records) < _MOST_RECORDS:
-        records.setdefault(place, witnesses)
-    return records.get(place, witnesses)
-
-
-class _Same:
-    """Equal for one object only, which it keeps alive only if it must."""
-
-    def __init__(self, thing: object) -> None:
-        try:
-            self._get: Callable[[], object] = weakref.ref(thing)
-        except TypeError:
-            self._get = lambda: thing
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and self._get() is other._get() is not None
+    name, *carried = survey.texts
+    prefix = f"{name}<{_digest(carried)}>" if carried else name
+    first_seen = _first_seen.setdefault(server, FirstSeen())
+    if not first_seen.agrees((cache_name, name), prefix, survey.witnesses):
+        raise TypeError(
+            f"cache {cache_name!r} cannot tell this {name} from an earlier one: pass key= with a"
+            " function whose keys differ from the other's, or use a Cache of another name"
+        )
+    return prefix
 
 
 class _Survey:
@@ -115,6 +126,7 @@ class _Survey:
     def __init__(self, visited: Iterable[object] = (), depth: int = _DEPTH) -> None:
         self.texts: list[str] = []
         self.witnesses: list[object] = []
+        self.variables: list[tuple[types.CellType, object]] = []
         self._visited, self._depth = list(visited), depth
 
     def add_callable(self, function: Any, *, with_defaults: bool = True) -> None:
@@ -133,7 +145,7 @@ class _Survey:
         elif _is_named_code(function):
             self.texts.append(full_name(function))
             if "<locals>" in function.__qualname__:
-                self.witnesses.append(_Same(function))
+                self.witnesses.append(Same(function))
             if not isinstance(getattr(function, "__self__", None), types.ModuleType | None):
                 self._add("self", function.__self__)
         else:
@@ -152,7 +164,7 @@ class _Survey:
         else:
             text = text_if_any(value)
             if not (text and is_constant(value)):
-                self.witnesses.append(_Same(value))
+                self.witnesses.append(Same(value))
             if text is None:
                 self._add_parts(name, value)
             elif text not in ("[]", "{}"):  # These are there to be filled, and say nothing.
@@ -168,12 +180,13 @@ class _Survey:
         self.add_callable(code)
 
     def _add_parts(self, name: object, value: Any) -> None:
-        """The attributes of a connection differ in each process, and would keep those apart."""
-        if name != "self" and hasattr(type(value), "close"):
-            return
         parts = _Survey(self._visited, self._depth - 1)
-        if self._depth:
-            parts.add_all(sorted(attributes(value).items()))
+        if name != "self" and hasattr(type(value), "close"):
+            parts.add_all(_address_of(value))
+            if not parts.texts:
+                return
+        elif self._depth:
+            parts.add_all(sorted(attributes(value).items()) or _recipe_of(value))
             if isinstance(value, dict):
                 parts.add_all((text_if_any(key), item) for key, item in list(value.items()))
             elif isinstance(value, list | tuple):
@@ -186,7 +199,7 @@ class _Survey:
         if code.co_name == "<lambda>":
             self.texts.append(_code_digest(code))
         if is_method(function) and "<locals>" in function.__qualname__:
-            self.witnesses.append(_Same(function))  # Many classes may have its class's name.
+            self.witnesses.append(Same(function))  # Many classes may have its class's name.
         if with_defaults:
             self.add_all(enumerate(function.__defaults__ or ()))
             self.add_all((function.__kwdefaults__ or {}).items())
@@ -195,8 +208,9 @@ class _Survey:
                 value = cell.cell_contents
             except ValueError:  # It is not assigned yet, as the name of a recursive function is.
                 if name not in (code.co_name, "__class__"):
-                    self.witnesses.append(_Same(cell))
+                    self.witnesses.append(Same(cell))
             else:
+                self.variables.append((cell, value))
                 self._add(name, value)
 
     def _add_decorator(self, wrapper: Any) -> None:
@@ -208,6 +222,26 @@ class _Survey:
             layer.texts.append(full_name(type(wrapper)))
             layer.add_all(each for each in attributes(wrapper).items() if each[0][:2] != "__")
         self.witnesses += [layer.texts, layer.witnesses]
+
+
+def _content(cell: types.CellType) -> object:
+    with contextlib.suppress(ValueError):
+        return cell.cell_contents
+    return cell
+
+
+def _address_of(connection: object) -> list[tuple[str, str]]:
+    """Its other attributes differ in each process, and would keep those apart."""
+    public = (each for each in attributes(connection).items() if not each[0].startswith("_"))
+    return sorted((name, value) for name, value in public if isinstance(value, str))
+
+
+def _recipe_of(value: object) -> list[tuple[object, object]]:
+    """What pickle would make it from: a built-in object, such as a pattern, has no attributes."""
+    reduce = copyreg.dispatch_table.get(type(value), lambda value: value.__reduce_ex__(4))
+    with contextlib.suppress(Exception):
+        return [] if isinstance(value, dict | list | tuple) else list(enumerate(reduce(value)[1:3]))
+    return []
 
 
 def _is_named_code(value: object) -> bool:

@@ -3,26 +3,36 @@
 What JSON holds exactly is written as JSON. Anything else is written `type(...)`, which no JSON is.
 """
 
+import contextlib
 import dataclasses
 import datetime
 import enum
+import hashlib
+import inspect
 import json
+import operator
 import re
+import secrets
+import sys
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Number
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
+from russet.patterns._first_seen import FirstSeen, Same
+
 NO_TEXT = (TypeError, RecursionError)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON writes a pair of these as it does one emoji.
-_local_classes = WeakKeyDictionary[type, str]()
+_class_texts = WeakKeyDictionary[type, str]()
+_classes = FirstSeen()
+_being_described = ContextVar[tuple[type, ...]]("being_described", default=())
 
 
 @dataclass(frozen=True)
@@ -48,11 +58,11 @@ def key_text(value: Any) -> str:
     if isinstance(value, type):
         return f"type({_class_text(value)})"
     if isinstance(value, enum.Enum):
-        return f"{full_name(kind)}({_member(value)})"
+        return f"{_class_text(kind)}({_member(value)})"
     for base, write in _WRITERS.items():
         if isinstance(value, base):
             added = {} if kind is base or base in _HAVE_CACHES else attributes(value)
-            return f"{full_name(kind)}({write(value)}){key_text(added) if added else ''}"
+            return f"{_class_text(kind)}({write(value)}){key_text(added) if added else ''}"
     if dataclasses.is_dataclass(value):
         return f"{_class_text(kind)}({_entries(attributes(value))})"
     raise TypeError(f"it cannot hold a {kind.__qualname__}")
@@ -95,18 +105,56 @@ def attributes(instance: object) -> dict[str, Any]:
 
 
 def _class_text(kind: type) -> str:
-    """A function may make many classes of one name. They count by their constants as first seen."""
-    if "<locals>" not in kind.__qualname__:
-        return full_name(kind)
-    if kind not in _local_classes:
-        constants = {
-            name: value
-            for base in reversed(kind.__mro__)
-            for name, value in vars(base).items()
-            if isinstance(value, str | bytes | Number) and not name.startswith("__")
-        }
-        _local_classes[kind] = full_name(kind) + key_text(constants)
-    return _local_classes[kind]
+    """Many classes may have one name. All but a module's own count by what they first held."""
+    if kind not in _class_texts:
+        name, outer = full_name(kind), _being_described.get()
+        if kind in outer or (outer and _is_in_its_module(kind)):
+            return name
+        token = _being_described.set((*outer, kind))
+        try:
+            text = name + _what_sets_apart(kind, name)
+        finally:
+            _being_described.reset(token)
+        if outer:
+            return text
+        _class_texts.setdefault(kind, text)
+    return _class_texts[kind]
+
+
+def _what_sets_apart(kind: type, name: str) -> str:
+    texts, witnesses = [], []
+    for label, value in _holdings(kind):
+        if text := text_if_any(value):
+            texts.append(f"{label}={text}")
+        else:
+            witnesses.append(Same(value))
+    digest = hashlib.blake2b(key_text(texts).encode(), digest_size=16).hexdigest()
+    if _is_in_its_module(kind) and _classes.agrees(name, "", digest):
+        return ""
+    return f"<{digest if _classes.agrees(name, digest, witnesses) else secrets.token_hex(16)}>"
+
+
+def _holdings(kind: type) -> Iterator[tuple[str, object]]:
+    """Its bases, its attributes, and its methods with what they carry."""
+    yield "bases", kind.__bases__
+    for name, value in list(vars(kind).items()):
+        method = value.__func__ if isinstance(value, classmethod | staticmethod) else value
+        method = value.fget if isinstance(value, property) else method
+        if inspect.isfunction(method):
+            if not name.startswith("__"):  # A dataclass compiles such methods for each class.
+                yield name, method.__code__
+            yield from ((name, default) for default in method.__defaults__ or ())
+            for cell in method.__closure__ or ():
+                with contextlib.suppress(ValueError):
+                    yield name, cell.cell_contents
+        elif not (name.startswith(("__", "_abc_")) or hasattr(type(value), "__get__")):
+            yield name, value
+
+
+def _is_in_its_module(kind: type) -> bool:
+    with contextlib.suppress(KeyError, AttributeError):
+        return operator.attrgetter(kind.__qualname__)(sys.modules[kind.__module__]) is kind
+    return False
 
 
 def _listed(values: Iterable[Any]) -> str:

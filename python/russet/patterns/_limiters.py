@@ -84,6 +84,12 @@ redis.call('HSET', key, 'parts', parts, 'time', time, 'period', period)
 return allow(math.floor(parts / period), time + math.ceil((full - parts) / limit))
 """
 
+_RESET = OnceScript("""
+if recall() then return end
+redis.call('DEL', KEYS[1], KEYS[2])
+remember('', ARGV[1])
+""")
+
 
 @dataclass(frozen=True, slots=True)
 class Decision:
@@ -120,7 +126,7 @@ class LimiterLogic(Generic[ClientT]):
         return Decision(bool(allowed), remaining, retry_ms / 1000)
 
     async def _reset(self, subject: Id) -> None:
-        await self._link.command("DEL", *self._keys(subject))
+        await self._link.run_once(_RESET, self._keys(subject), self._period_ms)
 
     def _keys(self, subject: Id) -> tuple[str, str]:
         key = key_for(self._kind, self._name, subject)

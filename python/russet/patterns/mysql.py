@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import secrets
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -97,7 +98,21 @@ class BinlogInvalidator:
             cache.clear()
         self._ledger.skip_to(position)
 
+    def _check_caches(self) -> None:
+        """Two addresses may be one server's, so a key is sent through the one to the other."""
+        deleter = self._invalidator._link
+        for name, cache in self._functions.caches.items():
+            if cache._link.server() != deleter.server():
+                probe = key_for("probe", name, secrets.token_hex(8))
+                cache._link.client.set(probe, "", ex=60)
+                if not deleter.client.set(probe, "", ex=60, xx=True):
+                    raise BinlogError(
+                        f"cache {name!r} is on another server or database than the invalidator, "
+                        "which could not delete its keys: give both the same client"
+                    )
+
     def _read(self, stop: threading.Event | None) -> None:
+        self._check_caches()
         self._sweeper.forget()
         self._deliver()
         self._settle(None)  # Second deletes must not wait for a database that is down.

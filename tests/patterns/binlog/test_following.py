@@ -133,6 +133,18 @@ def test_every_script_may_be_sent_twice(start_server, sql, name):
     assert proxy.lost >= {each.sha for each in vars(ledger).values() if isinstance(each, Script)}
 
 
+@on_mariadb
+def test_paired_cache_must_be_where_the_invalidator_deletes(start_server, sql, name):
+    port = start_server().port
+    shop = Shop(sql, name, redis.Redis("127.0.0.1", port))
+    with pytest.raises(BinlogError, match="another server or database"):
+        shop.follow((Cache(redis.Redis("127.0.0.1", port, db=1), name), user_id))
+    follower = shop.follow((Cache(redis.Redis("localhost", port), name), user_id))
+    shop("DELETE FROM users WHERE id = 1")
+    follower.run_pending()
+    assert shop.forgotten() == {1}
+
+
 def test_log_goes_on_after_the_database_crashes(mariadb, name):
     shop = Shop(mariadb, name, russet.Redis())
     follower = shop.follow()

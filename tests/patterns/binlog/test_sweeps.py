@@ -39,6 +39,7 @@ CASCADE = f"{TEAMS}; {LINK} ON DELETE CASCADE ON UPDATE CASCADE"
         f"{OTHER}; DROP TABLE IF EXISTS other, users",
         "DROP DATABASE $db",
         "ALTER TABLE users DROP bio",
+        "ALTER TABLE users ADD index$x INT",
         "ALTER TABLE users ADD INDEX (email), MODIFY team TINYINT",
         "ALTER TABLE users RENAME TO gone",
         "CREATE TABLE fresh LIKE users; RENAME TABLE users TO gone, fresh TO users",
