@@ -4,6 +4,7 @@ import select
 
 import psutil
 import pytest
+import redis
 
 import russet
 from tests.persistence.opened import files_in, finish_jobs
@@ -170,6 +171,21 @@ def test_a_guest_pops_a_job_that_the_disk_has_no_room_to_repeat(directory, start
         guest.rpush("jobs", job := VALUE * 100)
         psutil.Process(owner.pid).rlimit(psutil.RLIMIT_FSIZE, (len(job) + ROOM, -1))
         assert guest.lpop("jobs") == job
+
+
+def test_a_transaction_that_was_refused_in_part_stays_refused_after_a_takeover(
+    directory, start_owner
+):
+    owner = start_owner(directory)
+    psutil.Process(owner.pid).rlimit(psutil.RLIMIT_FSIZE, (ROOM, -1))
+    with russet.Redis(directory, single_connection_client=True) as guest:
+        guest.execute_command("MULTI")
+        with pytest.raises(redis.ResponseError, match="MISCONF"):
+            guest.rpush("jobs", VALUE * 100)
+        owner.crash()
+        with pytest.raises(redis.exceptions.ExecAbortError):
+            guest.execute_command("EXEC")
+        assert guest.dbsize() == 0
 
 
 def test_a_guest_takes_over_and_reads_on_a_full_disk(directory, start_owner, start_program):

@@ -17,6 +17,8 @@ SUBSCRIBES = {
 _LASTING_CLIENT_COMMANDS = frozenset(
     {b"setname", b"setinfo", b"tracking", b"no-touch", b"no-evict"}
 )
+_SURELY_REFUSED: Argv = [b"GET"]
+"""It dooms a transaction again, in place of a command that another owner might accept."""
 
 
 class Setup:
@@ -30,7 +32,7 @@ class Setup:
             self._end_transaction(reply)
         elif reply.startswith(b"-"):
             if self._queued is not None and name not in (b"multi", b"watch"):
-                self._queued.append(argv)  # Refused again, it dooms the transaction again.
+                self._queued.append(_SURELY_REFUSED)
         elif name == b"reset":
             self._clear()
         elif self._queued is not None:
