@@ -5,7 +5,7 @@ from typing import Any
 
 import redis
 
-from russet._core import ShieldedLock, Shortcut
+from russet._core import ShieldedLock, Shortcut, uninterrupted
 from russet.client.lending import Relay, lend
 from russet.client.options import connection_options
 from russet.client.parser import SyncParser
@@ -107,4 +107,4 @@ class EmbeddedPool(redis.ConnectionPool):
                 # Its caller was interrupted, and redis-py would give the next one that reply.
                 connection.disconnect()  # type: ignore[no-untyped-call]
             lend(self.shortcut, connection, connection.parser)
-        super().release(connection)
+        uninterrupted(super().release, connection)  # It takes other locks than the pool's.
