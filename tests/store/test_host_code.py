@@ -215,6 +215,26 @@ def test_a_clock_may_call_its_store(tmp_path):
         assert logged(tmp_path, "readings", "n") == [b"1", b"1"]
 
 
+def test_what_a_clock_writes_is_not_both_in_a_rewrite_and_after_it(tmp_path):
+    writers = []
+
+    def clock():
+        for writer in writers:
+            writer.incr("readings")
+        return time.time()
+
+    with russet.Store(tmp_path, clock=clock, hz=500) as store:
+        client = russet.Redis(store=store)
+        writers.append(russet.Redis(store=store))
+        client.pipeline().bgrewriteaof().execute()  # A transaction leaves it to the next tick.
+        eventually(lambda: client.info()["aof_rewrites"])
+        eventually(lambda: not client.info()["aof_rewrite_in_progress"])
+        writers.clear()
+        readings = client.get("readings")
+    with russet.Redis(tmp_path) as reopened:
+        assert reopened.get("readings") == readings
+
+
 def test_a_clock_that_opens_its_store_while_that_is_opening_is_refused(tmp_path):
     outcomes = []
 

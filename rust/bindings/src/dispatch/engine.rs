@@ -129,7 +129,7 @@ impl EngineCore {
 
     /// The wall clock in Unix microseconds. Unlike `keyspace.now`, the system's moves during a command.
     fn microseconds(&self, py: Python) -> PyResult<i64> {
-        self.microseconds_at(py, clock::nanoseconds(py))
+        self.microseconds_at(py, clock::nanoseconds(py), false)
     }
 
     /// Prepare the keyspace for work that no command asked for. `settle` must follow.
@@ -203,22 +203,22 @@ impl EngineCore {
 
 impl EngineCore {
     #[inline]
-    fn microseconds_at(&self, py: Python, instant: u64) -> PyResult<i64> {
+    fn microseconds_at(&self, py: Python, instant: u64, begins_work: bool) -> PyResult<i64> {
         if let Some(clock) = &self.clock
             && !clock
                 .bind(py)
                 .cast_exact::<PythonTime>()
                 .is_ok_and(|time| time.get().is_untouched(py))
         {
-            return self.ask_host(clock.bind(py));
+            return self.ask_host(clock.bind(py), begins_work);
         }
         Ok(clock::unix_microseconds(py, instant))
     }
 
     /// The host's clock is the host's code, which may fail or call the store. So it is called only
-    /// between units, and never from inside itself.
+    /// as a unit or other work begins, and never from inside itself.
     #[inline(never)]
-    fn ask_host(&self, clock: &Bound<PyAny>) -> PyResult<i64> {
+    fn ask_host(&self, clock: &Bound<PyAny>, begins_work: bool) -> PyResult<i64> {
         let (py, lock) = (clock.py(), self.lock.get());
         let state = self.state.get(py);
         let read = || clock.call0()?.extract().map(|seconds: f64| (seconds * 1e6).round() as i64);
@@ -226,7 +226,7 @@ impl EngineCore {
             return read();
         }
         let is_between_units =
-            state.is_idle() && !state.serving_blocked.get() && !lock.is_reentered(py);
+            begins_work && !state.serving_blocked.get() && !lock.is_reentered(py);
         if (is_between_units || state.host_time.get() == 0) && !state.is_asking_host.replace(true) {
             let time = lock.call_host(py, read);
             state.is_asking_host.set(false);
@@ -246,7 +246,7 @@ impl EngineCore {
     ) -> PyResult<()> {
         let state = self.state.get(py);
         if state.is_idle() {
-            let now = match self.microseconds_at(py, instant) {
+            let now = match self.microseconds_at(py, instant, true) {
                 // What has run elsewhere must run here too, and needs no more than a rough time.
                 Err(_) if origin.repeats() => state.host_time.get(),
                 time => time?,
