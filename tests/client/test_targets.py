@@ -33,6 +33,7 @@ def test_a_cluster_is_recognised(start_server):
         assert isinstance(client, redis.RedisCluster)
 
 
+@pytest.mark.skipif(redis.VERSION < (5, 1), reason="redis-py's own cluster client needs INFO")
 @pytest.mark.parametrize("kind", ["redis", "valkey", "russet"])
 def test_a_cluster_is_recognised_for_a_user_without_info(start_server, kind):
     rules = ("shop", "on", ">pw", "~*", "+@all", "-@dangerous")
