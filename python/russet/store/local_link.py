@@ -47,7 +47,7 @@ class LocalLink:
     def wait(self, seconds: float | None) -> None:
         if self._awaits_disk():
             self._wait_for_disk(self.connection.effect_offset, seconds)
-        else:
+        elif not self.connection.output_size:  # A sync since `receive` has stirred nobody yet.
             self._stirred.wait(seconds)
 
     async def ready(self) -> None:
@@ -56,7 +56,7 @@ class LocalLink:
             return
         self._waiter = asyncio.get_running_loop().create_future()
         try:
-            if not self._stirred.has_rung:
+            if not (self._stirred.has_rung or self.connection.output_size):
                 await self._waiter
         finally:
             self._waiter = None
