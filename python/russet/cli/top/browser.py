@@ -16,6 +16,7 @@ from textual.widgets import DataTable, Input, Static
 from russet.cli.display import as_line
 from russet.cli.top import keys
 from russet.cli.top.nodes import Fleet
+from russet.cli.top.tables import add_rows
 from russet.engine.info import human_size
 from russet.engine.replies import raw
 
@@ -81,7 +82,7 @@ class Browser(Vertical):
         try:
             while (found := await asyncio.to_thread(next, steps, None)) is not None:
                 self._keys += found
-                self.table.add_rows(map(_row, found))
+                add_rows(self.table, map(_row, found))
                 self.table.border_title = f"{len(self._keys):,} found so far"
                 while len(self._keys) >= self.table.cursor_row + _ROWS_AHEAD:
                     self._wants_more.clear()

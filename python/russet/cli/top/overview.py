@@ -12,6 +12,7 @@ from textual.widgets import DataTable, Label, Sparkline
 
 from russet.cli.display import as_line
 from russet.cli.top.nodes import Fleet, Node, numbered
+from russet.cli.top.tables import add_rows
 from russet.engine.info import human_size
 from russet.engine.replies import raw
 
@@ -144,9 +145,8 @@ def _fill(table: DataTable[Text], rows: list[list[str]]) -> None:
     """Cells are `Text`, so that nothing in them is taken for markup."""
     position, blanks = table.scroll_y, [""] * len(table.columns)
     table.clear()
-    table.add_rows(
-        [Text(as_line(raw(cell))) for cell in (row + blanks)[: len(blanks)]] for row in rows
-    )
+    padded = ((row + blanks)[: len(blanks)] for row in rows)
+    add_rows(table, ([Text(as_line(raw(cell))) for cell in row] for row in padded))
     table.scroll_y = table.scroll_target_y = position
 
 
