@@ -169,7 +169,11 @@ impl Poller {
         for _ in 0..2 * self.__len__(py) + 1 {
             let Some(connection) = next(&agenda.to_run) else { break };
             let ran = self.read_and_run(connection.bind(py));
-            agenda.to_write.borrow_mut().push_back(connection);
+            // A client that is killed is closed before its killer is answered.
+            match connection.get().state.get(py).closing.get() {
+                true => agenda.to_write.borrow_mut().push_front(connection),
+                false => agenda.to_write.borrow_mut().push_back(connection),
+            }
             ran?;
         }
         self.flush_effects(py)?;
