@@ -9,11 +9,6 @@ MEMBERS = 1_000_000
 # For each row: what it needs, the command, and how many requests make a full round.
 CASES = {
     "LRANGE of 600": ("list", "LRANGE list 0 599", 4000),
-    "LRANGE of 10,000 similar jobs in a script": (
-        "jobs",
-        "EVAL return#redis.call('LRANGE',KEYS[1],0,-1) 1 jobs",
-        96,
-    ),
     "ZRANGE of 100 by rank in a million": ("board", "ZRANGE board 500000 500099", 16_000),
     "ZRANGE of 100 by score in a million": (
         "board",
@@ -47,11 +42,6 @@ def fixture(name):
     match name:
         case "list":
             yield from in_groups("RPUSH", "list", ((f"{n:016}",) for n in range(1000)))
-        case "jobs":
-            job = '{{"task": "send", "id": {:08}, "body": "{}"}}'
-            yield from in_groups(
-                "RPUSH", "jobs", ((job.format(n, "x" * 200),) for n in range(10_000))
-            )
         case "board":
             members = ((draw.randrange(MEMBERS), f"member:{n:012}") for n in range(MEMBERS))
             yield from in_groups("ZADD", "board", members)
