@@ -10,7 +10,6 @@ refused.
 import contextlib
 import copyreg
 import functools
-import hashlib
 import inspect
 import types
 from collections.abc import Callable, Iterable
@@ -21,6 +20,7 @@ from russet.patterns._key_text import (
     NO_TEXT,
     Written,
     attributes,
+    digest_of,
     full_name,
     instance_text,
     is_constant,
@@ -88,7 +88,7 @@ def format_name(serializer: Any) -> str:
     survey = _Survey()
     survey.add_callable(serializer.dumps)
     survey.add_callable(serializer.loads)
-    return _digest(survey.texts)
+    return digest_of(survey.texts)
 
 
 def is_method(function: object) -> bool:
@@ -110,7 +110,7 @@ def _prefix(survey: "_Survey", server: Server, cache_name: str) -> str:
     if server not in _first_seen:
         server.when_gone(lambda: _first_seen.pop(server, None))
     name, *carried = survey.texts
-    prefix = f"{name}<{_digest(carried)}>" if carried else name
+    prefix = f"{name}<{digest_of(carried)}>" if carried else name
     first_seen = _first_seen.setdefault(server, FirstSeen())
     if not first_seen.agrees((cache_name, name), prefix, survey.witnesses):
         raise TypeError(
@@ -191,7 +191,7 @@ class _Survey:
                 parts.add_all((text_if_any(key), item) for key, item in list(value.items()))
             elif isinstance(value, list | tuple):
                 parts.add_all(enumerate(value))
-        self.texts.append(f"{name}={full_name(type(value))}({_digest(parts.texts)})")
+        self.texts.append(f"{name}={full_name(type(value))}({digest_of(parts.texts)})")
 
     def _add_body(self, function: types.FunctionType, *, with_defaults: bool) -> None:
         code = function.__code__
@@ -263,8 +263,4 @@ def _code_digest(code: types.CodeType) -> str:
         _code_digest(each) if inspect.iscode(each) else text_if_any(each) or repr(each)
         for each in code.co_consts
     ]
-    return _digest([code.co_code, code.co_names, code.co_varnames, constants])
-
-
-def _digest(parts: list[Any]) -> str:
-    return hashlib.blake2b(key_text(parts).encode(), digest_size=16).hexdigest()
+    return digest_of([code.co_code, code.co_names, code.co_varnames, constants])

@@ -75,6 +75,10 @@ def text_if_any(value: Any) -> str | None:
         return None
 
 
+def digest_of(parts: list[Any]) -> str:
+    return hashlib.blake2b(key_text(parts).encode(), digest_size=16).hexdigest()
+
+
 def instance_text(instance: Any) -> str:
     """As `key_text`, but an object of an ordinary class is told by its attributes."""
     kind: Any = type(instance)
@@ -128,7 +132,7 @@ def _what_sets_apart(kind: type, name: str) -> str:
             texts.append(f"{label}={text}")
         else:
             witnesses.append(Same(value))
-    digest = hashlib.blake2b(key_text(texts).encode(), digest_size=16).hexdigest()
+    digest = digest_of(texts)
     if _is_in_its_module(kind) and _classes.agrees(name, "", digest):
         return ""
     return f"<{digest if _classes.agrees(name, digest, witnesses) else secrets.token_hex(16)}>"
