@@ -65,4 +65,5 @@ def replay_log(
     start: int,
     on_annotation: Callable[[bytes], object],
     on_misfit: Callable[[str], object],
+    stop: int | None = None,
 ) -> int: ...

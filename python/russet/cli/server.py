@@ -19,6 +19,7 @@ from russet.engine.engine import Engine
 from russet.engine.info import REDIS_VERSION
 from russet.engine.network_settings import PORT, TLS_PORT, UNIX_SOCKET
 from russet.engine.settings import ConfigError, Setting, Settings, Support, declared_settings
+from russet.engine.standard_streams import occupy_standard_streams
 from russet.engine.startup import Phase, run_phase
 from russet.server.log import LineFormat, printable, start_logging
 from russet.server.oom_score import OomScore
@@ -64,6 +65,7 @@ def main() -> None:
 
 
 def _run(settings: Settings) -> None:
+    occupy_standard_streams()
     line_format = LineFormat()
     start_logging(settings, line_format)
     supervisor = Supervisor(settings)
@@ -93,7 +95,7 @@ async def _serve(engine: Engine, supervisor: Supervisor, detach: Callable[[], No
 
     with contextlib.ExitStack() as process_files, contextlib.closing(engine):
         run_phase(engine, Phase.CONFIGURE)
-        server.owns_process = True
+        server.is_embedded, server.owns_process = False, True
         server.start()
         if not server.is_listening:
             raise ConfigError("there is nowhere to listen: set port, tls-port or unixsocket")

@@ -50,7 +50,7 @@ def opened_target(options: argparse.Namespace) -> Iterator[Target]:
         return
     if not any((directory / name).exists() for name in (".russet", "appendonlydir", "dump.rdb")):
         raise FileNotFoundError(f"there is no store in {directory}")
-    with russet.Store(directory) as store:
+    with russet.Store._opened(directory, {}, is_visit=True) as store:
         yield target | {"unix_socket_path": store.socket_path}
 
 

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections import deque
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import redis.asyncio
@@ -11,8 +12,10 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import ResponseError
 
 from russet._core import Shortcut, monotonic
-from russet.client.lending import lend
+from russet.client.lending import lend, owes_replies
 from russet.client.parser import AsyncParser
+from russet.client.relay import AsyncRelay, Call
+from russet.client.store_path import StorePath
 from russet.client.unpopping import Argv, requests_if_popping, take_back
 from russet.store.link import Link
 from russet.store.store import Store
@@ -36,14 +39,14 @@ class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
 
     host, port = "embedded", 0
 
-    def __init__(self, *, store: Store, **options: Any) -> None:
-        self.store = store
+    def __init__(self, *, path: StorePath, **options: Any) -> None:
+        self.store = store = path.store
         self.link: Link | None = None
         self.parser = parser = AsyncParser(0)
         self._turns = Turns()
         self._unanswered = deque[Argv]()
         """Kept only while there may be a blocking pop among them."""
-        self._options = dict(options)
+        self._options = options | {"path": path}
         options.update(path=repr(store), parser_class=lambda **_: parser)
         super().__init__(**options)
 
@@ -84,10 +87,29 @@ class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
     async def disconnect(self, *args: Any, **options: Any) -> None:
         requests, self._unanswered = self._unanswered, deque()
         if requests and self.link and not isinstance(sys.exception(), GeneratorExit):
-            self.link, spare = None, type(self)(store=self.store, **self._options)
+            self.link, spare = None, type(self)(**self._options)
             await take_back(requests, self.parser.hand_over(), spare)
         else:
             self._close()
+
+    async def finish(self, call: Call) -> list[object]:
+        """Give the replies, with errors among them. A retry sends the requests again."""
+        begun = [call]
+
+        async def attempt() -> list[object]:
+            if begun:
+                begun.pop().hand_to(self.parser.link)
+            else:
+                await self.send_packed_command(call.requests)
+            return [await self._read_reply() for _ in range(call.number)]
+
+        return await self.retry.call_with_retry(attempt, lambda _: self.disconnect())
+
+    async def _read_reply(self) -> object:
+        try:
+            return await self.read_response()
+        except ResponseError as error:
+            return error
 
     def _note_answer(self) -> None:
         if self._unanswered:
@@ -107,17 +129,38 @@ class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
 
 
 class AsyncEmbeddedPool(redis.asyncio.ConnectionPool):
-    def __init__(self, **options: Any) -> None:
-        self.shortcut = Shortcut()
+    def __init__(self, *, store: Store | None = None, **options: Any) -> None:
+        self._relay, self.shortcut = AsyncRelay(self), Shortcut()
+        if store:
+            options["path"] = StorePath(store)
         options.setdefault("connection_class", AsyncEmbeddedConnection)
+        self._options = options
         super().__init__(**options)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self._options), ()
+
     async def get_connection(self, *args: Any, **options: Any) -> Any:
+        await self._recall()
         connection = await super().get_connection(*args, **options)  # type: ignore[no-untyped-call]
         self.shortcut.withdraw()
         return connection
 
     async def release(self, connection: Any) -> None:
+        if not (isinstance(connection, AsyncEmbeddedConnection) and self._relay.keep(connection)):
+            await self._take_back(connection)
+
+    async def disconnect(self, *args: Any, **options: Any) -> None:
+        await self._recall()
+        await super().disconnect(*args, **options)
+
+    async def _recall(self) -> None:
+        for connection in self._relay.surrender():
+            await self._take_back(connection)
+
+    async def _take_back(self, connection: Any) -> None:
         if isinstance(connection, AsyncEmbeddedConnection):
+            if connection.link and owes_replies(connection.link):
+                await connection.disconnect()
             lend(self.shortcut, connection, connection.parser)
         await super().release(connection)

@@ -6,15 +6,17 @@ from typing import Any
 
 import redis.asyncio
 
-from russet._core import Shortcut, monotonic
+from russet._core import Shortcut, may_skip_redis_py, monotonic
 from russet.client.async_connection import AsyncEmbeddedPool, Turns
+from russet.client.hooks import Hookable
+from russet.client.of_a_store import OfAStore
 from russet.client.options import sort_options
 from russet.client.pipelines import AsyncPipeline
 from russet.store.store import Store
 from russet.store.targets import Target
 
 
-class Redis(redis.asyncio.Redis):
+class Redis(Hookable, OfAStore, redis.asyncio.Redis):  # type: ignore[misc]
     """A redis.asyncio client whose server is in this process. Arguments are `russet.Redis`'s."""
 
     def __init__(
@@ -41,8 +43,12 @@ class Redis(redis.asyncio.Redis):
         if self._own_store:
             await asyncio.to_thread(self._own_store._rest)
 
-    def pipeline(self, transaction: bool = True, shard_hint: str | None = None) -> AsyncPipeline:
+    def pipeline(
+        self, transaction: bool = True, shard_hint: str | None = None
+    ) -> redis.asyncio.client.Pipeline:
         """Gather commands to run together: with `transaction`, between MULTI and EXEC."""
+        if not may_skip_redis_py(self):
+            return super().pipeline(transaction, shard_hint)
         pool, callbacks = self.connection_pool, self.response_callbacks
         pipeline = AsyncPipeline(pool, callbacks, transaction, shard_hint)
         pipeline._shortcut, pipeline._is_pipeline = self._shortcut, True
@@ -53,7 +59,7 @@ class Redis(redis.asyncio.Redis):
         # Before the command and not after it, where a cancellation would lose its result.
         if monotonic() > self._turns.ends:
             await self._turns.give_way()
-        result = self._shortcut.execute(self.response_callbacks, args, options)
+        result = self._shortcut.execute(self, self.response_callbacks, args, options)
         if result is NotImplemented:
             return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
         return await result if inspect.iscoroutine(result) else result

@@ -1,17 +1,20 @@
 """redis-py's connection and pool, over a link to a store."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import redis
 
 from russet._core import ShieldedLock, Shortcut, uninterrupted
-from russet.client.lending import Relay, lend
+from russet.client.lending import lend, owes_replies
 from russet.client.options import connection_options
 from russet.client.parser import SyncParser
+from russet.client.relay import Call, SyncRelay
+from russet.client.store_path import StorePath
 from russet.store.link import Link
-from russet.store.resuming_link import ResumingLink
 from russet.store.store import Store
+from russet.store.waiting import is_among_greenlets, pause
 
 
 class EmbeddedConnection(redis.UnixDomainSocketConnection):
@@ -19,8 +22,8 @@ class EmbeddedConnection(redis.UnixDomainSocketConnection):
 
     host, port = "embedded", 0
 
-    def __init__(self, *, store: Store, **options: Any) -> None:
-        self.store = store
+    def __init__(self, *, path: StorePath, **options: Any) -> None:
+        self.store = store = path.store
         self.link: Link | None = None
         self.parser = SyncParser(0)
         options = connection_options(options)  # The pool of redis-py 7 adds some for a network.
@@ -39,14 +42,24 @@ class EmbeddedConnection(redis.UnixDomainSocketConnection):
         whole = command if isinstance(command, bytes) else b"".join(command)
         super().send_packed_command([whole], check_health)  # type: ignore[no-untyped-call]
 
-    def exchange(self, request: bytes) -> object:
-        """Send one request and give its reply."""
+    def finish(self, call: Call) -> list[object]:
+        """Give the replies, with errors among them. A retry sends the requests again."""
+        begun = [call]
 
-        def attempt() -> object:
-            self.send_packed_command([request])
-            return self.read_response()
+        def attempt() -> list[object]:
+            if begun:
+                begun.pop().hand_to(self.parser.link)
+            else:
+                self.send_packed_command([call.requests])
+            return [self._read_reply() for _ in range(call.number)]
 
         return self.retry.call_with_retry(attempt, lambda _: self.disconnect())  # type: ignore[no-untyped-call]
+
+    def _read_reply(self) -> object:
+        try:
+            return self.read_response()
+        except redis.ResponseError as error:
+            return error
 
     def _connect(self) -> "_AsSocket":
         try:
@@ -72,11 +85,16 @@ class _AsSocket:
 
 
 class EmbeddedPool(redis.ConnectionPool):
-    def __init__(self, **options: Any) -> None:
-        self._relay = Relay()
-        self.shortcut = Shortcut(self._relay)
+    def __init__(self, *, store: Store | None = None, **options: Any) -> None:
+        self._relay, self.shortcut = SyncRelay(self), Shortcut()
+        if store:
+            options["path"] = StorePath(store)
         options.setdefault("connection_class", EmbeddedConnection)
+        self._options = options
         super().__init__(**options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self._options), ()
 
     def reset(self) -> None:
         super().reset()
@@ -90,6 +108,8 @@ class EmbeddedPool(redis.ConnectionPool):
         return connection
 
     def release(self, connection: Any) -> None:
+        if is_among_greenlets():
+            self.shortcut.take_turns(partial(pause, 0))
         if not (isinstance(connection, EmbeddedConnection) and self._relay.keep(connection)):
             self._take_back(connection)
 
@@ -103,8 +123,7 @@ class EmbeddedPool(redis.ConnectionPool):
 
     def _take_back(self, connection: Any) -> None:
         if isinstance(connection, EmbeddedConnection):
-            if isinstance(connection.link, ResumingLink) and connection.link.owes_replies:
-                # Its caller was interrupted, and redis-py would give the next one that reply.
+            if connection.link and owes_replies(connection.link):
                 connection.disconnect()  # type: ignore[no-untyped-call]
             lend(self.shortcut, connection, connection.parser)
         uninterrupted(super().release, connection)  # It takes other locks than the pool's.

@@ -41,7 +41,8 @@ def sort_options(
         for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.9):
             raise TypeError(f"unknown keyword {name!r}; did you mean {meant!r}?")
     if store is None:
-        store = Store(path, **settings)
+        patience = options.get("socket_connect_timeout") or options.get("socket_timeout")
+        store = Store._opened(path, settings, patience=patience)
     elif path is not None or settings:
         extra = ", ".join(["a path"] * (path is not None) + list(settings))
         raise TypeError(f"{extra} cannot be given with store=; pass that to russet.Store")

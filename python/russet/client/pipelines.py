@@ -1,11 +1,9 @@
-"""redis-py's pipelines, which in a store's owner run in one native call.
+"""redis-py's pipelines, which run in one native call.
 
 Whatever that call declines, such as a blocking command or a watched key, goes redis-py's way.
 """
 
 import inspect
-from collections.abc import Callable
-from types import FunctionType
 from typing import Any
 
 import redis.asyncio.client
@@ -14,35 +12,24 @@ from redis import exceptions
 
 from russet._core import HotMethods, Shortcut, monotonic
 from russet.client.async_connection import Turns
-
-_Base = redis.client.Pipeline
-_AsyncBase = redis.asyncio.client.Pipeline
+from russet.client.hooks import Hookable
 
 
-def _unless_wrapped(method: Callable[..., object]) -> object:
-    """Tracers and mocks replace redis-py's `execute`, and must then see every pipeline."""
-    is_plain = type(method) is FunctionType and method.__code__.co_qualname == "Pipeline.execute"
-    return method if is_plain else None
-
-
-_EXECUTE, _ASYNC_EXECUTE = _unless_wrapped(_Base.execute), _unless_wrapped(_AsyncBase.execute)
-
-
-class Pipeline(HotMethods, _Base):
+class Pipeline(HotMethods, Hookable, redis.client.Pipeline):
     _shortcut: Shortcut
     transaction: Any
     __del__ = HotMethods._finalize_pipeline
 
     def execute(self, raise_on_error: bool = True) -> list[Any]:
         commands = self.command_stack
-        if commands and not (self.connection or self.scripts) and _Base.execute is _EXECUTE:
+        if commands and not (self.connection or self.scripts):
             is_transaction = bool(self.transaction or self.explicit_transaction)
             if (replies := _run(self, commands, is_transaction)) is not NotImplemented:
                 return _results(self, commands, replies, is_transaction, raise_on_error)
         return super().execute(raise_on_error)
 
 
-class AsyncPipeline(HotMethods, _AsyncBase):  # type: ignore[misc]
+class AsyncPipeline(HotMethods, Hookable, redis.asyncio.client.Pipeline):  # type: ignore[misc]
     _shortcut: Shortcut
     _turns: Turns
 
@@ -50,8 +37,7 @@ class AsyncPipeline(HotMethods, _AsyncBase):  # type: ignore[misc]
         if monotonic() > self._turns.ends:
             await self._turns.give_way()
         commands = self.command_stack
-        is_plain = _AsyncBase.execute is _ASYNC_EXECUTE
-        if commands and not (self.connection or self.scripts) and is_plain:
+        if commands and not (self.connection or self.scripts):
             is_transaction = bool(self.is_transaction or self.explicit_transaction)
             if (replies := _run(self, commands, is_transaction)) is not NotImplemented:
                 if inspect.iscoroutine(replies):
@@ -65,7 +51,7 @@ def _run(pipeline: Pipeline | AsyncPipeline, commands: list[Any], is_transaction
     """Unless the commands are declined, the pipeline is left empty, however this ends."""
     replies = None
     try:
-        replies = pipeline._shortcut.run_batch(commands, is_transaction)
+        replies = pipeline._shortcut.run_batch(pipeline, commands, is_transaction)
     except ConnectionResetError as error:
         raise exceptions.ConnectionError(str(error)) from error
     finally:

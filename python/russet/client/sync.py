@@ -4,18 +4,19 @@ from typing import Any
 
 import redis
 
-from russet._core import HotMethods, Shortcut
+from russet._core import HotMethods, Shortcut, may_skip_redis_py
 from russet.client.connection import EmbeddedPool
+from russet.client.hooks import Hookable
+from russet.client.of_a_store import OfAStore
 from russet.client.options import sort_options
 from russet.client.pipelines import Pipeline
 from russet.store.store import Store
 from russet.store.targets import Target
 
 _NO_SHORTCUT = Shortcut()
-_HOT_METHODS = ("get", "set", "hset", "zadd", "lpush")
 
 
-class Redis(HotMethods, redis.Redis):
+class Redis(HotMethods, Hookable, OfAStore, redis.Redis):
     """A redis-py client whose server is in this process.
 
     With no `path` the data is in memory and private. With one it is durable, and shared by every
@@ -40,21 +41,6 @@ class Redis(HotMethods, redis.Redis):
         if isinstance(pool, EmbeddedPool) and self.connection is None:
             self._shortcut = pool.shortcut
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        """A subclass that wraps `execute_command` sees every command."""
-        super().__init_subclass__(**options)
-        if cls.execute_command is not Redis.execute_command:
-            for name in _HOT_METHODS:
-                if getattr(cls, name) is getattr(Redis, name):
-                    setattr(cls, name, getattr(redis.Redis, name))
-
-    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """For `copy.copy`, which would miss the attributes that `HotMethods` holds."""
-        return vars(self), {
-            "_shortcut": self._shortcut,
-            "response_callbacks": self.response_callbacks,
-        }
-
     def __del__(self) -> None:
         # A pipeline or a subscriber may outlive its client. The store goes with the last of them.
         self._own_store = None
@@ -67,12 +53,14 @@ class Redis(HotMethods, redis.Redis):
         if self._own_store:
             self._own_store._rest()
 
-    def pipeline(self, transaction: bool = True, shard_hint: Any = None) -> Pipeline:
+    def pipeline(self, transaction: bool = True, shard_hint: Any = None) -> redis.client.Pipeline:
         """Gather commands to run together: with `transaction`, between MULTI and EXEC."""
+        if not may_skip_redis_py(self):
+            return super().pipeline(transaction, shard_hint)
         pipeline = Pipeline(self.connection_pool, self.response_callbacks, transaction, shard_hint)
         pipeline._shortcut, pipeline._is_pipeline = self._shortcut, True
         return pipeline
 
     def execute_command(self, *args: Any, **options: Any) -> Any:
-        result = self._shortcut.execute(self.response_callbacks, args, options)
+        result = self._shortcut.execute(self, self.response_callbacks, args, options)
         return super().execute_command(*args, **options) if result is NotImplemented else result  # type: ignore[no-untyped-call]

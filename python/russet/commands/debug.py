@@ -9,7 +9,6 @@ Their arguments are `bytes`, and the function's parameters say how many there ma
 
 import inspect
 import logging
-import time
 from collections.abc import Callable
 
 from russet._core import parse_float, parse_int
@@ -27,6 +26,7 @@ from russet.engine.replies import (
     text,
     unknown_subcommand,
 )
+from russet.engine.unpatched import time
 
 log = logging.getLogger("russet")
 

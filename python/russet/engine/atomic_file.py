@@ -9,7 +9,7 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
-from russet.engine.directory import Directory, Entry
+from russet.engine.directory import Directory, Entry, User
 
 
 def sync_file(descriptor: int, *, with_metadata: bool = False) -> None:
@@ -64,10 +64,16 @@ def replace_file(path: Path | Entry, content: bytes) -> None:
 
 
 def make_private_directory(path: Path) -> None:
-    """Unless it exists, make it for this user alone, and any parents as `mkdir -p` does."""
+    """Unless it exists, make it for this user alone, and any parents as `mkdir -p` does.
+
+    Root makes them for the user in whose directory they lie.
+    """
     missing = [each for each in (path, *path.parents) if not each.exists()]
+    user = User.behind(missing[-1].parent) if missing else None
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     for made in missing:
+        if user:
+            user.take(made)
         # A parent may be open to writing and not to reading, which a sync needs.
         with suppress(PermissionError), closing(Directory(made.parent)) as parent:
             sync_directory(parent / ".")

@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
+from russet._core import monotonic
 from russet.engine.info import Fields, reports
 from russet.engine.part import Part
 from russet.engine.replies import NO_REPLY, NULL_ARRAY, Reply, Value, raw
@@ -29,6 +30,7 @@ class Wait:
     def __init__(self, connection: "Connection", seconds: float) -> None:
         self.connection = connection
         self.argv = connection.argv
+        self.began = monotonic()
         self._is_silent = connection.replies_to_skip > 0
         self._timer: Timer | None = None
         if seconds:

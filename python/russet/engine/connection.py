@@ -36,6 +36,8 @@ class Connection(ConnectionCore):
         self.no_evict = False
         self.user: User | None = None
         """`None` if nothing that it does is checked."""
+        self.credentials: tuple[bytes, bytes] | None = None
+        """With no socket: the name and the password by which it last signed in."""
         self.peer: Literal["replica", "master"] | None = None
         """What is at the other end of a replication link."""
         self.created = monotonic()

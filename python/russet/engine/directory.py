@@ -8,21 +8,48 @@ import errno
 import fcntl
 import os
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, NamedTuple
+
+from russet.engine.standard_streams import occupy_standard_streams
 
 _HOLD = os.O_DIRECTORY | getattr(os, "O_PATH", os.O_RDONLY)
 _NOT_THERE = (FileNotFoundError, NotADirectoryError)
 
 
+class User(NamedTuple):
+    uid: int
+    gid: int
+
+    @classmethod
+    def behind(cls, *places: "Path | Entry") -> "User | None":
+        """For root: the owner of the first of some places that exists and is not root's."""
+        for place in places if os.geteuid() == 0 else ():
+            with suppress(*_NOT_THERE):
+                if (found := place.stat()).st_uid:
+                    return cls(found.st_uid, found.st_gid)
+        return None
+
+    def take(self, path: Path | str, directory: int | None = None) -> None:
+        """Become the owner of what root has just made."""
+        with suppress(PermissionError):  # The file system keeps no owners, or squashes root.
+            os.chown(path, *self, dir_fd=directory, follow_symlinks=False)
+
+
 class Directory:
     descriptor = -1
+    user: User | None = None
+    """For root: whose the new files must be. It holds for that user's directories within, too."""
 
     def __init__(self, place: "Path | Entry") -> None:
         if isinstance(place, Entry):
             self.path, self.descriptor = place.path, place.open_descriptor(_HOLD)
+            user = place.directory.user
+            # A link must not lead root to give the user a file in somebody else's directory.
+            if user and (self.stat().st_uid == user.uid or self.is_at(place.directory / ".")):
+                self.user = user
         else:
             self.path, self.descriptor = place.absolute(), os.open(place, _HOLD)
 
@@ -118,6 +145,12 @@ class Entry:
             os.close(descriptor)
 
     def open_descriptor(self, flags: int, mode: int = 0o666) -> int:
+        if flags & os.O_CREAT:
+            occupy_standard_streams()
+            if self.directory.user:
+                with suppress(*[] if flags & os.O_EXCL else [FileExistsError]):
+                    return self._create_for_user(flags, mode)
+                flags &= ~os.O_CREAT
         return os.open(self.relative, flags, mode, dir_fd=self._start)
 
     def open(self, mode: Literal["rb", "wb", "r+b", "a+b"]) -> BinaryIO:
@@ -128,8 +161,10 @@ class Entry:
             return file.read()
 
     def mkdir(self, mode: int = 0o777, *, exist_ok: bool = False) -> None:
-        with suppress(*[FileExistsError] * exist_ok):
-            os.mkdir(self.relative, mode, dir_fd=self._start)
+        with suppress(*[FileExistsError] * exist_ok), closing(Directory(self.parent)) as parent:
+            os.mkdir(self.name, mode, dir_fd=parent.descriptor)
+            if parent.user:
+                parent.user.take(self.name, parent.descriptor)
 
     def replace(self, target: "Entry") -> None:
         os.replace(self.relative, target.relative, src_dir_fd=self._start, dst_dir_fd=target._start)
@@ -137,6 +172,14 @@ class Entry:
     def unlink(self, *, missing_ok: bool = False) -> None:
         with suppress(*[FileNotFoundError] * missing_ok):
             os.unlink(self.relative, dir_fd=self._start)
+
+    def _create_for_user(self, flags: int, mode: int) -> int:
+        with closing(Directory(self.parent)) as parent:
+            descriptor = os.open(self.name, flags | os.O_EXCL, mode, dir_fd=parent.descriptor)
+        if parent.user:
+            with suppress(PermissionError):
+                os.fchown(descriptor, *parent.user)
+        return descriptor
 
     @property
     def _start(self) -> int:

@@ -1,9 +1,7 @@
 """One store's commands, connections and background work."""
 
-import itertools
 import logging
 import secrets
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -25,6 +23,7 @@ from russet.engine.replies import NO_REPLY, CommandError, Value
 from russet.engine.settings import Settings
 from russet.engine.timers import Timers
 from russet.engine.transaction import NO_MULTI_GATE, Transactions, refuse
+from russet.engine.unpatched import thread
 
 log = logging.getLogger("russet")
 
@@ -71,6 +70,7 @@ class Engine(EngineCore):
         self.started = monotonic()
         self.run_id = secrets.token_hex(20)
         self.connections: dict[int, Connection] = {}
+        self.last_connection_id = 0
         self.timers = Timers()
         self.counters = Counter[str]()
         """Statistics that CONFIG RESETSTAT clears, under their names in INFO."""
@@ -103,7 +103,6 @@ class Engine(EngineCore):
         self._log: LogAppender | None = None
         self._effect_sinks: tuple[Callable[[bytes], object], ...] = ()
         self._parts: dict[type[Part], Any] = {}
-        self._connection_ids = itertools.count(1)
         self._sweep_is_scheduled = False
         self._has_seen_http = False
         settings.apply_all(self)
@@ -124,7 +123,7 @@ class Engine(EngineCore):
     def connect(self, address: str = "", local_address: str = "") -> Connection:
         with self.lock:
             connection = Connection(self)
-            connection.id = next(self._connection_ids)
+            connection.id = self.last_connection_id = self.last_connection_id + 1
             connection.address, connection.local_address = address, local_address
             self.connections[connection.id] = connection
             self.counters["total_connections_received"] += 1
@@ -182,7 +181,7 @@ class Engine(EngineCore):
 
     @contextmanager
     def _turn(self, inner: AbstractContextManager[T]) -> Iterator[T]:
-        while self.busy and self.script_thread != threading.get_ident():
+        while self.busy and self.script_thread != thread.get_ident():
             self.lock.stand_aside(_BUSY_WAIT_SECONDS)
         self.begin()
         try:

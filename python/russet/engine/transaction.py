@@ -58,9 +58,10 @@ class Transactions(Part):
         return untouched
 
     def is_touched(self, connection: "Connection") -> bool:
-        """Whether a key that it watches has changed."""
+        """Whether a key that it watches has changed, or counts as changed."""
         watched = self.watched.get(connection, {}).items()
-        return any(_version(db, key) != seen for (db, key), seen in watched)
+        changes = (_version(db, key) != seen for (db, key), seen in watched)
+        return connection in self._spoiled or any(changes)
 
     def reset_connection(self, connection: "Connection") -> None:
         self.end(connection)

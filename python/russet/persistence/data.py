@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from russet._core import LoadedSnapshot, monotonic
 from russet.engine.directory import Directory, Entry
@@ -28,6 +29,13 @@ _SECONDS_BETWEEN_CHECKS = 0.25
 
 def ignore_annotation(line: bytes) -> None:
     pass
+
+
+class Inherited(NamedTuple):
+    """What an engine knows of its data that the files do not say."""
+
+    snapshots: list[str]
+    unsaved_changes: int
 
 
 class Persistence(Part):
@@ -57,6 +65,7 @@ class Persistence(Part):
         directory: Directory | None = None,
         embedded: bool = False,
         takes_newer: bool = False,
+        inherited: Inherited | None = None,
         on_annotation: Callable[[bytes], object] = ignore_annotation,
         head_annotations: Callable[[], bytes] = bytes,
     ) -> None:
@@ -66,6 +75,7 @@ class Persistence(Part):
         lines of the log without the `#` and the line end; `head_annotations` gives whole lines.
         A `directory` is what `dir` names, for a caller that holds it already. One that
         `takes_newer` loads the newer of the snapshot and the log, where others would be refused.
+        With `inherited`, the engine holds the data already.
         """
         self.saver.keeps_lock = self.log.is_embedded = embedded
         self.log.head_annotations = head_annotations
@@ -79,11 +89,14 @@ class Persistence(Part):
                     self.log.claim()
                 self.saver.configure()
                 readers = (on_annotation, *self.on_annotation)
-                self._load(lambda line: [read(line) for read in readers], takes_newer)
+                if inherited:
+                    self._go_on(inherited)
+                else:
+                    self._load(lambda line: [read(line) for read in readers], takes_newer)
             except BaseException:
                 self.close()
                 raise
-            self.saver.forget_changes()
+            self.saver.forget_changes(but=inherited.unsaved_changes if inherited else 0)
             self.reset_stats()
             engine.reset_stats()
             engine.keyspace.reset_stats()
@@ -221,6 +234,15 @@ class Persistence(Part):
         if directory.exists() and not (is_on or uses_log):
             log.warning("The log in %s is not loaded: appendonly is no", directory.path.parent)
         self.saver.remove_leftovers()
+
+    def _go_on(self, inherited: Inherited) -> None:
+        self.log.snapshots = inherited.snapshots
+        with explained("open", self.log.directory.path):
+            if self.engine.settings[APPENDONLY]:
+                self.log.directory.adopt()
+                self.log.resume()
+            else:
+                self.log.left_at = self.log.directory.mark()
 
     def _find_log(self) -> list[Entry]:
         if self.engine.settings[APPENDONLY]:

@@ -1,12 +1,11 @@
 """Writing a snapshot in the background, and the record of how that went."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from russet._core import Snapshot, monotonic
 from russet.engine.engine import Engine
-from russet.engine.threads import join
+from russet.engine.threads import Thread
 
 
 class Job:
@@ -26,16 +25,13 @@ class Job:
         self._engine = engine
         self._work = work
         self._on_end: Callable[[Job], object] | None = on_end
-        self._thread: threading.Thread | None = None
+        self._thread: Thread | None = None
 
     def start(self) -> None:
-        thread = threading.Thread(target=self._work_and_report, name="russet-save", daemon=True)
         try:
-            thread.start()
+            self._thread = Thread("russet-save", self._work_and_report)
         except RuntimeError:  # The system has no thread to spare, and the data still needs saving.
             self.run()
-        else:
-            self._thread = thread
 
     def run(self) -> None:
         """Do the work on this thread instead."""
@@ -44,7 +40,7 @@ class Job:
 
     def wait(self) -> None:
         if self._thread:
-            join(self._thread)
+            self._thread.join()
         on_end, self._on_end = self._on_end, None
         if on_end:
             on_end(self)

@@ -52,6 +52,10 @@ class AppendOnlyLog:
         self.is_scheduled = False
         self.size_after_rewrite = 0
         self.is_embedded = False
+        self.is_followed = False
+        """Another process is reading the files, so their size alone starts no rewrite."""
+        self.restarts = 0
+        """How often the data has been replaced without any effects."""
         self.obstacle: str | None = None
         """Why the log's files are gone and cannot be put back."""
         self.left_at: Mark | None = None
@@ -93,10 +97,9 @@ class AppendOnlyLog:
             return None
         if self.directory.data.is_removed:
             return Fault(f"{self.directory.data.path} was removed", is_foreign=True)
-        is_exact = writer.is_listed and not (writer.backlog or writer.needs_rewrite)
         try:
             self.claim()
-            return self.directory.fault(writer.size if is_exact else None)
+            return self.directory.fault(writer.size if writer.is_whole else None)
         except DataInUseError as error:
             return Fault(str(error), is_foreign=True)
         except OSError:  # Such as a lack of descriptors, which says nothing of the files.
@@ -161,6 +164,7 @@ class AppendOnlyLog:
 
     def restart(self) -> None:
         """Begin the log anew, because the data has been replaced without any effects."""
+        self.restarts += 1
         self.cancel()
         if self.writer:
             self._engine.flush_effects()
@@ -308,6 +312,7 @@ class AppendOnlyLog:
         growth = settings[AUTO_AOF_REWRITE_PERCENTAGE]
         return (
             growth > 0
+            and not self.is_followed
             and self.size > settings[AUTO_AOF_REWRITE_MIN_SIZE]
             and self.size * 100 >= self.size_after_rewrite * (100 + growth)
             and self.track.may_try(_LONGEST_PAUSE)
@@ -350,7 +355,7 @@ class AppendOnlyLog:
         self._engine.flush_effects()
         # A power cut must not keep the start of the next file and lose the end of this one.
         writer.sync(writer.written)
-        is_whole = writer.is_listed and not (writer.backlog or writer.needs_rewrite)
+        is_whole = writer.is_whole
         head, manifest = self.head_annotations(), directory.manifest
         try:
             descriptor = directory.open_next(head) if is_whole else directory.open_draft(head)

@@ -10,13 +10,13 @@ A rewrite commits on its own thread, and holds `_changing` meanwhile. All else n
 import os
 import re
 import stat
-import threading
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from russet.engine.atomic_file import discard, sync_directory, sync_file
 from russet.engine.directory import Directory, Entry
+from russet.engine.unpatched import thread
 from russet.persistence.errors import DataError, explained
 from russet.persistence.files import whole_file, write_all
 from russet.persistence.inventory import Fault, Inventory
@@ -35,7 +35,7 @@ class LogDirectory:
         """Where Redis 6 kept the whole log."""
         self._stem = stem
         self._ours = Inventory()
-        self._changing = threading.RLock()
+        self._changing = thread.RLock()
 
     @property
     def manifest(self) -> Manifest:

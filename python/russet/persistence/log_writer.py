@@ -10,14 +10,14 @@ the engine held. The thread that syncs never takes the engine, so it can be join
 import errno
 import logging
 import math
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from russet._core import LogAppender, monotonic
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
-from russet.engine.threads import join
+from russet.engine.threads import Thread
+from russet.engine.unpatched import thread
 from russet.persistence.refusal import WriteRefusal
 from russet.persistence.settings import AOF_CHECKSUM, AOF_TIMESTAMP_ENABLED, APPENDFSYNC
 
@@ -57,8 +57,7 @@ class LogWriter(LogAppender):
         """Replies up to here need not wait for a sync."""
         self._policy, self._always, self._is_closed = "no", False, False
         self._gate = WriteRefusal(engine)
-        self._thread = threading.Thread(target=self._keep_synced, name="russet-sync", daemon=True)
-        self._thread.start()
+        self._thread = Thread("russet-sync", self._keep_synced)
         self.use_file(None, self._promised)
         self.configure()
         engine.set_log(self)
@@ -67,6 +66,15 @@ class LogWriter(LogAppender):
     def refusal(self) -> str | None:
         """The error that writes are given."""
         return self.failure or self._shortage
+
+    @property
+    def syncs_each_write(self) -> bool:
+        return self._always
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the files that the manifest lists have all that was handed to it."""
+        return self.is_listed and not (self.backlog or self.needs_rewrite)
 
     @property
     def needs_rewrite(self) -> bool:
@@ -111,7 +119,7 @@ class LogWriter(LogAppender):
 
         The writer's own thread would sync too, but passing the GIL there and back takes longer.
         """
-        self._about_to_sync = threading.get_ident()
+        self._about_to_sync = thread.get_ident()
         try:
             work()
         finally:
@@ -167,7 +175,7 @@ class LogWriter(LogAppender):
         self.retry()
         self._is_closed = True
         self.stop_syncing()
-        join(self._thread)
+        self._thread.join()
         self.sync(self.written)
         self.settle()
         self.use_file(None, self._keyspace.effect_offset)
@@ -186,7 +194,7 @@ class LogWriter(LogAppender):
         if not self._is_embedded:
             self.sync(self.written)
             self.settle()
-        elif self._about_to_sync != threading.get_ident():
+        elif self._about_to_sync != thread.get_ident():
             self.sync_soon()
 
     def note_backlog(self, error: OSError | None) -> None:
@@ -219,7 +227,7 @@ class LogWriter(LogAppender):
 
     def _recover(self) -> None:
         self.sync_for_reply(self.written)
-        if self.is_listed and not (self.backlog or self.needs_rewrite):
+        if self.is_whole:
             self.failure = None
         self.hurry()
         self.settle()

@@ -1,6 +1,5 @@
 """MIGRATE. Other clients wait for it, so that a key is never seen on both sides or on neither."""
 
-import socket
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +12,7 @@ from russet.engine.info import Fields, reports
 from russet.engine.keys import key, keys
 from russet.engine.part import Part
 from russet.engine.replies import OK, SYNTAX, CommandError, Reply, text
+from russet.engine.unpatched import socket
 from russet.persistence.settings import RDBCOMPRESSION
 
 _KEY_FLAGS = ("RW", "access", "delete")

@@ -74,8 +74,8 @@ class Saver:
     def unsaved_changes(self) -> int:
         return self._engine.keyspace.dirty - self._saved_dirty
 
-    def forget_changes(self) -> None:
-        self._saved_dirty = self._engine.keyspace.dirty
+    def forget_changes(self, but: int = 0) -> None:
+        self._saved_dirty = self._engine.keyspace.dirty - but
 
     def configure(self) -> None:
         """Follow the settings. A directory that cannot be written is left for a save to report."""

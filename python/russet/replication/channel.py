@@ -1,7 +1,6 @@
 """A blocking connection to a master."""
 
 import math
-import socket
 from contextlib import suppress
 from typing import Self
 
@@ -9,6 +8,7 @@ from russet._core import encode_request, monotonic
 from russet.engine.network_settings import BIND_SOURCE_ADDRESS
 from russet.engine.replies import raw, text
 from russet.engine.settings import Settings
+from russet.engine.unpatched import socket
 from russet.replication.settings import MASTERAUTH, MASTERUSER, TIMEOUT, TLS_REPLICATION, Address
 from russet.replication.tls import client_context
 

@@ -10,7 +10,7 @@ from russet.engine.replies import raw
 from russet.replication.channel import Channel
 from russet.replication.scratch import has_directory, scratch_file
 from russet.replication.settings import DISKLESS_LOAD
-from russet.replication.threads import in_background, result_with_pulse
+from russet.replication.threads import Background
 
 
 class Download:
@@ -33,8 +33,8 @@ class Download:
                 self.received += len(piece)
             file.flush()
             content = file.getvalue() if isinstance(file, io.BytesIO) else file
-            loading = in_background(lambda: LoadedSnapshot(self._engine.keyspace, content))
-            return result_with_pulse(loading, self._channel.show_life)
+            loading = Background(lambda: LoadedSnapshot(self._engine.keyspace, content))
+            return loading.result(self._channel.show_life)
 
     def _pieces(self) -> Iterator[bytes]:
         head = self._channel.read_line()

@@ -5,7 +5,6 @@ stopped. So stopping takes effect at once, and need not wait for the thread.
 """
 
 import logging
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
@@ -17,6 +16,7 @@ from russet.engine.network_settings import show_address
 from russet.engine.pause import Pauses
 from russet.engine.replies import text
 from russet.engine.settings import ConfigError
+from russet.engine.threads import Event
 from russet.persistence.data import Persistence
 from russet.persistence.settings import SAVE
 from russet.persistence.snapshots import adopt_snapshot
@@ -69,7 +69,7 @@ class MasterLink:
         self._feed = engine.part(Feed)
         self._pauses = engine.part(Pauses)
         self._on_change = on_change
-        self._stopped = threading.Event()
+        self._stopped = Event()
         self._pause = self._mismatch_pause = _FIRST_PAUSE
 
     @property
@@ -89,7 +89,7 @@ class MasterLink:
         return 0 if self.is_up else monotonic() - self.changed_at
 
     def start(self) -> None:
-        if not self._stopped.is_set():
+        if not self._stopped.is_set:
             self._engine.part(Threads).start("russet-replica", self._run)
 
     def stop(self) -> None:
@@ -112,7 +112,7 @@ class MasterLink:
 
     @contextmanager
     def _unless_stopped(self) -> Iterator[None]:
-        if self._stopped.is_set():
+        if self._stopped.is_set:
             raise _StoppedError
         yield
 

@@ -1,13 +1,12 @@
 """The threads that move snapshots and follow a master. None of them needs an event loop."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from russet._core import monotonic
 from russet.engine.engine import Engine
 from russet.engine.part import Part
+from russet.engine.threads import Thread
 
 T = TypeVar("T")
 
@@ -18,39 +17,41 @@ _LONGEST_FAREWELL = 2.0
 class Threads(Part):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self._started: list[threading.Thread] = []
+        self._started: list[Thread] = []
 
     def start(self, name: str, work: Callable[[], object]) -> None:
-        thread = threading.Thread(target=work, name=name, daemon=True)
-        thread.start()
-        self._started = [each for each in (*self._started, thread) if each.is_alive()]
+        running = [each for each in self._started if not each.ended.is_set]
+        self._started = [*running, Thread(name, work)]
 
     def join(self) -> None:
         """Each needs the engine to learn that it must end. One in a system call is left to it."""
         deadline = monotonic() + _LONGEST_FAREWELL
-        while any(thread.is_alive() for thread in self._started) and monotonic() < deadline:
+        while not all(each.ended.is_set for each in self._started) and monotonic() < deadline:
             self.engine.lock.stand_aside(0.001)
 
     def close(self) -> None:
         self.join()
 
 
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """An executor's thread would hold up the exit of the program."""
-    outcome = Future[T]()
+class Background(Generic[T]):
+    """Long work on a thread of its own. An executor's thread would hold up the program's exit."""
 
-    def run() -> None:
+    _result: T
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._error: Exception | None = None
+        self.ended = Thread("russet-snapshot", lambda: self._run(work)).ended
+
+    def result(self, pulse: Callable[[], object] = lambda: None) -> T:
+        """Wait for it, and meanwhile show a peer that the link is alive."""
+        while not self.ended.wait(_PULSE_SECONDS):
+            pulse()
+        if self._error:
+            raise self._error
+        return self._result
+
+    def _run(self, work: Callable[[], T]) -> None:
         try:
-            outcome.set_result(work())
+            self._result = work()
         except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="russet-snapshot", daemon=True).start()
-    return outcome
-
-
-def result_with_pulse(outcome: Future[T], pulse: Callable[[], object]) -> T:
-    """Wait for long work, and meanwhile show a peer that the link is alive."""
-    while not wait([outcome], _PULSE_SECONDS).done:
-        pulse()
-    return outcome.result()
+            self._error = error

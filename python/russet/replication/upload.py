@@ -7,23 +7,21 @@ as fast as that takes it.
 
 import logging
 import secrets
-import socket
-import time
 from collections.abc import Callable
-from concurrent.futures import wait
 from contextlib import ExitStack
 from typing import BinaryIO
 
 from russet._core import Keyspace, Snapshot, monotonic
 from russet.engine.replies import raw
 from russet.engine.scripting.libraries import library_sources
+from russet.engine.unpatched import socket, time
 from russet.persistence.snapshots import take_snapshot
 from russet.replication.history import History
 from russet.replication.position import Position
 from russet.replication.replica import Replica
 from russet.replication.scratch import has_directory, scratch_file
 from russet.replication.settings import DISKLESS_SYNC, TIMEOUT
-from russet.replication.threads import in_background, result_with_pulse
+from russet.replication.threads import Background
 
 log = logging.getLogger("russet")
 
@@ -80,7 +78,7 @@ class Upload:
                     sink.shutdown(socket.SHUT_WR)  # A forked child may hold it open.
 
         with source:
-            encoding = in_background(encode)
+            encoding = Background(encode)
             try:
                 while piece := source.recv(_PIECE_SIZE, socket.MSG_WAITALL):
                     self._send(piece)
@@ -94,10 +92,10 @@ class Upload:
 
     def _send_from_file(self) -> None:
         with scratch_file(self._engine) as file, ExitStack() as afterwards:
-            encoding = in_background(lambda: self._encode(file))
-            afterwards.callback(wait, [encoding])
+            encoding = Background(lambda: self._encode(file))
+            afterwards.callback(encoding.ended.wait)
             afterwards.callback(self._snapshot.cancel)
-            result_with_pulse(encoding, lambda: self._send(b"\n"))
+            encoding.result(lambda: self._send(b"\n"))
             self._replica.state = "send_bulk"
             self._send(b"$%d\r\n" % file.seek(0, 2))
             file.seek(0)

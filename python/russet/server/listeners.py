@@ -5,7 +5,6 @@ import errno
 import logging
 import os
 import shutil
-import socket
 import stat
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import TypeAlias
 
 from russet.engine.network_settings import show_address
 from russet.engine.settings import ConfigError
+from russet.engine.unpatched import socket
 
 log = logging.getLogger("russet")
 
@@ -35,13 +35,26 @@ class Listener:
     def __post_init__(self) -> None:
         self.socket.setblocking(False)
 
+    @property
+    def path(self) -> Path | None:
+        """That of its file, unless that has gone, or another server has put its own there."""
+        with contextlib.suppress(OSError):
+            if self.file and os.path.samestat(self.file[0].stat(), self.file[1]):
+                return self.file[0]
+        return None
+
+    def serves(self, host: str, port: int) -> bool:
+        if self.file or self.uses_tls or self.adopt or self.socket.getsockname()[1] != port:
+            return False
+        with contextlib.suppress(OSError, ValueError):
+            found = socket.getaddrinfo(_WILDCARDS.get(host, host), port, self.socket.family)
+            return self.socket.getsockname()[0] in (found[0][4][0], *_WILDCARDS.values())
+        return False
+
     def close(self) -> None:
-        if self.file:
-            path, identity = self.file
-            # Another server may have put its own socket there since.
+        if path := self.path:
             with contextlib.suppress(OSError):
-                if os.path.samestat(path.stat(), identity):
-                    path.unlink()
+                path.unlink()
         self.socket.close()
 
 

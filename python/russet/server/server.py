@@ -7,12 +7,11 @@ run one on a thread. Signals, the log and the pid file belong to `russet-server`
 import asyncio
 import contextlib
 import logging
-import selectors
-import socket
 import ssl
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import russet.replication
 import russet.server.cluster_bus  # noqa: F401  (declares its commands)
@@ -30,11 +29,16 @@ from russet.engine.network_settings import show_address
 from russet.engine.part import Part
 from russet.engine.replies import OK, CommandError, Reply
 from russet.engine.settings import ConfigError, Setting
+from russet.engine.standard_streams import occupy_standard_streams
+from russet.engine.unpatched import selectors, socket
 from russet.persistence.data import Persistence
 from russet.server import tls
 from russet.server.listeners import Listener, open_tcp, open_unix, tune_tcp
 
 log = logging.getLogger("russet")
+
+Listeners: TypeAlias = dict[Setting[int] | None, list[Listener]]
+"""By the setting that gave their port, if one did."""
 
 _PORTS = network.PORT, network.TLS_PORT, network.METRICS_PORT
 _ACCEPTS_A_TURN = 256
@@ -58,11 +62,14 @@ class Server(Part):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._running = contextlib.ExitStack()
-        self._listeners: dict[Setting[int] | None, list[Listener]] = {}
-        """By the setting that gave their port, if one did."""
+        self.listeners: Listeners = {}
+        self.inherited: Listeners = {}
+        """Set before `start`: those of another process, which stand in for new ones."""
         self.runs_ticks = True
+        self.is_embedded = True
+        """Whether it serves a store. It is cleared before `start`."""
         self.owns_process = False
-        """Set before `start` if no thread of a host program needs the engine between requests."""
+        """Set if no thread of a host program needs the engine between requests."""
         self._tls: ssl.SSLContext | None = None
         self._handles: dict[str, asyncio.TimerHandle] = {}
 
@@ -82,29 +89,55 @@ class Server(Part):
             self._running.close()
 
     def listen_tcp(self, port: int, host: str = "127.0.0.1") -> int:
-        """Listen on one more port, any free one for 0, and give its number."""
+        """Listen on a port too, any free one for 0, and give its number."""
+        if any(each.serves(host, port) for each in self._each_listener()):
+            return port
         [listener] = open_tcp([host], port, self.engine.settings[network.TCP_BACKLOG], False)
         self._add(None, [listener])
         return int(listener.socket.getsockname()[1])
 
     def listen_unix(self, path: Path | str, mode: int = 0o600, group: str = "") -> None:
-        backlog = self.engine.settings[network.TCP_BACKLOG]
-        self._add(None, [open_unix(Path(path), backlog, mode, group)])
+        if not self.listens_at(Path(path)):
+            backlog = self.engine.settings[network.TCP_BACKLOG]
+            self._add(None, [open_unix(Path(path), backlog, mode, group)])
+
+    def listens_at(self, path: Path) -> bool:
+        return any(each.path == path for each in self._each_listener())
+
+    def adopt(self, connection: Connection, client: socket.socket) -> None:
+        """Serve a client that another process accepted."""
+        with self.engine.lock:
+            self._poller.adopt(connection, client, None)
+
+    def answer_clients(self) -> None:
+        """Run what has arrived, and send what can be sent, without waiting for the loop."""
+        self._poller.turn()
+
+    def step_down(self) -> None:
+        """Close its copy of every socket, and leave their files to the process that has others."""
+        with self.engine.lock:
+            for listener in self._each_listener():
+                listener.file = None
+            self.stop_listening()
+            self._poller.close()
 
     def stop_listening(self) -> None:
         """Accept no more clients. Those that are connected stay."""
         with self.engine.lock:
-            for origin in list(self._listeners):
+            for origin in list(self.listeners):
                 self._remove(origin)
 
     def descriptors(self) -> list[int]:
         """Those of its listeners and clients, which a forked child must not keep open."""
-        listening = [each.socket.fileno() for group in self._listeners.values() for each in group]
+        listening = [each.socket.fileno() for each in self._each_listener()]
         return listening + (self._poller.descriptors() if hasattr(self, "_poller") else [])
 
     @property
     def is_listening(self) -> bool:
-        return any(not each.adopt for group in self._listeners.values() for each in group)
+        return any(not each.adopt for each in self._each_listener())
+
+    def _each_listener(self) -> list[Listener]:
+        return [each for group in list(self.listeners.values()) for each in group]
 
     def _attach(self) -> None:
         engine, undo = self.engine, self._running.callback
@@ -112,7 +145,7 @@ class Server(Part):
         self._poller = Poller(engine)
         undo(delattr, self, "_poller")  # Its descriptors close when it is dropped.
         undo(self._poller.close)
-        turn = self._poller.turn_and_stay if self.owns_process else self._turn_and_sync
+        turn = self._turn_and_sync if self.is_embedded else self._poller.turn_and_stay
         self._loop.add_reader(self._poller.fileno(), turn)
         undo(self._loop.remove_reader, self._poller.fileno())
         self._resume_accepting()
@@ -139,13 +172,16 @@ class Server(Part):
         """An embedded log is synced outside the engine, and held replies leave in a next turn."""
         persistence = self.engine.existing(Persistence)
         writer = persistence.log.writer if persistence else None
-        if not writer or writer.run_and_sync(self._poller.turn):
+        if self.owns_process and not (writer and writer.syncs_each_write):
+            self._poller.turn_and_stay()
+        elif not writer or writer.run_and_sync(self._poller.turn):
             self._poller.turn()
 
     # Listening.
 
     def _listen_as_configured(self) -> None:
         settings = self.engine.settings
+        self._add(None, self.inherited.pop(None, []))
         self._reopen(*_PORTS)
         if path := located(settings, network.UNIX_SOCKET):
             mode, group = settings[network.UNIX_SOCKET_MODE], settings[network.UNIX_SOCKET_GROUP]
@@ -159,7 +195,8 @@ class Server(Part):
             if uses_tls := origin is network.TLS_PORT:
                 self._tls = tls.server_context(settings)
             hosts, backlog = settings[network.BIND], settings[network.TCP_BACKLOG]
-            listeners = open_tcp(hosts, settings[origin], backlog, uses_tls)
+            inherited = self.inherited.pop(origin, None)
+            listeners = inherited or open_tcp(hosts, settings[origin], backlog, uses_tls)
             if origin is network.METRICS_PORT:
                 self._serve_metrics(listeners)
             self._add(origin, listeners)
@@ -192,11 +229,11 @@ class Server(Part):
     def _add(self, origin: Setting[int] | None, listeners: list[Listener]) -> None:
         with self.engine.lock:
             for listener in listeners:
-                self._listeners.setdefault(origin, []).append(listener)
+                self.listeners.setdefault(origin, []).append(listener)
                 self._selector.register(listener.socket, selectors.EVENT_READ, listener)
 
     def _remove(self, origin: Setting[int] | None) -> None:
-        for listener in self._listeners.pop(origin, ()):
+        for listener in self.listeners.pop(origin, ()):
             self._selector.unregister(listener.socket)
             listener.close()
 
@@ -216,6 +253,8 @@ class Server(Part):
 
     def _accept(self) -> None:
         with self.engine.lock:
+            if not self.owns_process:
+                occupy_standard_streams()
             for ready, _ in self._selector.select(0):
                 with contextlib.suppress(BlockingIOError, ConnectionError):
                     for _ in range(_ACCEPTS_A_TURN):

@@ -1,84 +1,92 @@
-"""A store on disk, which any number of processes share.
+"""A store on disk, which any number of processes share, as one of them sees it.
 
-Whoever holds `owner.lock` runs the engine and serves the others, its guests. Every process also
-holds `users.lock`, shared, so an opener can tell a takeover from a cold start. The kernel lets go
-of both when a process dies.
+One process, the owner, runs the engine and serves the others, its guests. Once a guest stays, the
+owner moves the data to a keeper and becomes a guest itself. If an owner dies, a guest starts
+another keeper or takes over.
 
 A process stays with the directory that it opened, wherever that is moved, until it opens the path
 again.
 """
 
 import contextlib
-import fcntl
 import logging
-import threading
-import time
 from pathlib import Path
-from typing import BinaryIO
 
 from russet._core import ShieldedLock, monotonic
-from russet.engine.atomic_file import make_private_directory
-from russet.engine.directory import Directory
-from russet.engine.settings import ConfigError, Settings
-from russet.engine.threads import join
-from russet.persistence.data import Persistence, ignore_annotation
-from russet.persistence.errors import DataError, DataInUseError, explained
-from russet.store import socket_paths
-from russet.store.handover import Handover, Terms, current_settings
+from russet.engine.settings import ConfigError
+from russet.engine.threads import Event, Thread
+from russet.persistence.errors import DataError
+from russet.store.handover import Tenure, Terms
 from russet.store.home import Home, close_all
 from russet.store.host import Clock, Host
-from russet.store.keywords import Texts, conflicts
+from russet.store.keeper.launch import can_launch, launch_for_empty_seat
+from russet.store.keeper.lookout import Lookout
+from russet.store.keeper.move import move_to_keeper
+from russet.store.keywords import Texts, compare
 from russet.store.link import Link
-from russet.store.local_link import LocalLink
-from russet.store.receipts import Receipts
 from russet.store.resuming_link import ResumingLink
+from russet.store.shared_directory import OWN_FILES, SharedDirectory
 from russet.store.socket_link import SocketLink
+from russet.store.takeover import RETRY_SECONDS, start_owner
+from russet.store.waiting import pause
 
 log = logging.getLogger("russet")
 
-_DEFAULTS = {"port": "0", "appendonly": "yes"}
-_OWN_FILES = ".russet"
-_RETRY_SECONDS = 0.002
 _WATCH_SECONDS = 0.05
 _SILENT_WAIT_SECONDS = 10
-_SECONDS_TO_DIE = 1
-"""A killed owner's locks go one by one, so its data may stay locked a moment after its seat."""
+_MOVES_AT_CLOSE = 3
 
 
 class DirectoryHome(Home):
-    _held: Directory
-    _own_files: Directory
-    _handover: Handover
-    """These three are open along with `_presence`."""
+    _shared: SharedDirectory
+    """Open while `_is_open`."""
 
     def __init__(self, directory: Path) -> None:
         super().__init__()
         self.directory = directory
         self.users = 0
         """How many stores of this process have it open."""
+        self._is_open = False
         self._texts: Texts = {}
         self._clock: Clock | None = None
-        self._presence: BinaryIO | None = None
-        self._seat: BinaryIO | None = None
-        self._watcher: threading.Thread | None = None
-        self._closed = threading.Event()
+        self._keeper: bool | None = None
+        """The keyword, as the newest store that gave one did."""
+        self._is_visit = False
+        self._had_keeper = self._has_launched = False
+        """`_has_launched` holds until an owner is reached, so a keeper that fails has one try."""
+        self._watcher: Thread | None = None
+        self._closed = Event()
         self._resubscribing = ShieldedLock()
         self._is_resubscribing = False
 
-    def join(self, texts: Texts, clock: Clock | None) -> None:
+    @property
+    def address(self) -> Path:
+        shared = self._shared
+        if self._is_open and not shared.data.is_at(self.directory):
+            with contextlib.suppress(OSError):
+                return shared.sockets.to_owner()
+        return shared.sockets.for_url(self.directory)
+
+    @property
+    def key(self) -> str:
+        return self._terms().key
+
+    def join(self, texts: Texts, clock: Clock | None, keeper: bool | None, is_visit: bool) -> None:
         """Open it for one more store, or raise and leave it as it was."""
         with self.lock:
             self._refuse_while_opening()
             try:
-                if self._is_orphaned():
+                if self._is_open and self._shared.is_orphaned:
                     close_all(self._links)
                     self._release()
-                if not self._presence:
-                    self._open(texts, clock)
+                if not self._is_open:
+                    self._open(texts, clock, keeper, is_visit)
             except BaseException:
                 if not self.users:
                     self._release()
                 raise
+            self._keeper = self._keeper if keeper is None else keeper
+            self._is_visit &= is_visit
             self.users += 1
             self._watch()
 
@@ -89,69 +97,121 @@ class DirectoryHome(Home):
             if not self.users:
                 self._release()
 
-    def socket_path(self) -> Path:
+    def listen(self) -> None:
         self._watch()
-        if self._presence and not self._held.is_at(self.directory):
-            with contextlib.suppress(OSError):
-                return socket_paths.to_owner(self._held)
-        return socket_paths.for_directory(self.directory)
 
     def continue_in_child(self) -> None:
         super().continue_in_child()
-        self._watcher, self._closed = None, threading.Event()
+        self._watcher, self._closed, self._has_launched = None, Event(), False
         self._resubscribing, self._is_resubscribing = ShieldedLock(), False
-        self._leave_seat()
 
-    def _open(self, texts: Texts, clock: Clock | None) -> None:
-        self._texts, self._clock, self._closed = texts, clock, threading.Event()
-        self._enter()
-        self._try_to_own()
+    def meet_owner(self, texts: Texts, clock: Clock | None, seconds: float | None) -> Texts:
+        """Wait for an owner, and give the settings that it must change, or raise if it cannot."""
+        if not self.host:
+            seconds = self._shared.patience() if seconds is None else seconds
+            self._find_owner(monotonic() + seconds).close()
+        terms = self._terms()
+        changes, conflicts = compare(texts, terms.opened, terms.current)
+        if clock and not (self.host and clock == self._clock):
+            conflicts.append("clock is the first opener's")
+        if conflicts:
+            found = "; ".join(conflicts)
+            raise ConfigError(f"{self.directory} is open with other settings: {found}")
+        return changes
 
-    def _enter(self) -> None:
-        """Become a user of the directory that is at the path now."""
-        with explained("keep a store in", self.directory):
-            if not self.directory.exists():
-                make_private_directory(self.directory)
-            held = Directory(self.directory)
-            (held / _OWN_FILES).mkdir(0o700, exist_ok=True)
-            own_files = Directory(held / _OWN_FILES)
-            # On NFS, a shared lock needs a descriptor that can read, and an exclusive one, write.
-            presence = (own_files / "users.lock").open("a+b")
-            if self._presence:
-                self._presence.close()
-            self._held, self._own_files, self._presence = held, own_files, presence
-            self._handover = Handover(own_files / "handover")
-            if _try_to_lock(presence):
-                self._handover.discard()
-            fcntl.flock(presence, fcntl.LOCK_SH)
+    def _terms(self) -> Terms:
+        if host := self.host:
+            with host.engine.lock:
+                return host.engine.part(Tenure).terms()
+        return self._shared.handover.read() or Terms(self._texts)
+
+    # Opening and closing.
+
+    def _open(self, texts: Texts, clock: Clock | None, keeper: bool | None, is_visit: bool) -> None:
+        self._texts, self._clock, self._keeper, self._is_visit = texts, clock, keeper, is_visit
+        self._closed, self._had_keeper, self._has_launched = Event(), False, False
+        self._shared, self._is_open = SharedDirectory(self.directory), True
+        self._fill_seat()
 
     def _release(self) -> None:
         self._closed.set()
         try:
             if self._watcher:
-                join(self._watcher)
+                self._watcher.join()
+            for _ in range(_MOVES_AT_CLOSE):
+                if (host := self.host) and self._may_move and self._has_guests():
+                    self._move(host)
             if self.host:
-                self.host.close(save=not self._held.is_removed)
+                self.host.close(save=not self._shared.data.is_removed)
         finally:
-            if self._presence:
-                for opened in (self._presence, self._own_files, self._held):
-                    opened.close()
-            self.host = self._watcher = self._presence = None
+            was_open = self._is_open
+            self.host, self._watcher, self._is_open = None, None, False
+            if was_open:
+                with contextlib.closing(self._shared):
+                    self._see_keeper_out()
 
-    def _is_orphaned(self) -> bool:
-        """Whether the files that it has open were moved or removed from the path."""
-        return bool(self._presence) and not self._own_files.is_at(self.directory / _OWN_FILES)
+    def _has_guests(self) -> bool:
+        """Apart from this process, which is leaving."""
+        self._shared.leave()
+        return self._shared.has_guests()
 
-    def agree_with_owner(self, texts: Texts, clock: Clock | None) -> None:
-        """Wait for an owner, and raise unless its settings allow these."""
-        self._find_owner().close()
-        terms = self._handover.read() or Terms({})
-        current = current_settings(self.host.engine) if self.host else terms.current
-        found = conflicts(texts, terms.opened, current)
-        if clock and not (self.host and clock == self._clock):
-            found.append("clock is the first opener's")
-        if found:
-            raise ConfigError(f"{self.directory} is open with other settings: {'; '.join(found)}")
+    def _see_keeper_out(self) -> None:
+        """The last user waits for its end, and may then remove the directory."""
+        shared = self._shared
+        if not self._has_guests() and shared.has_keeper():
+            deadline = monotonic() + shared.patience()
+            while shared.has_keeper() and not shared.has_guests() and monotonic() < deadline:
+                pause(RETRY_SECONDS)
+
+    # As a guest.
+
+    @property
+    def _stays(self) -> bool:
+        return not (self._is_visit or self._keeper is False)
+
+    def _reach_owner(self, deadline: float) -> Link:
+        self._watch()
+        with contextlib.ExitStack() as unless_done:
+            try:
+                link = self._find_owner(deadline)
+                unless_done.callback(link.close)
+                self._resubscribe()  # Only now, since no signal interrupts it.
+            except (DataError, ConfigError) as error:
+                cause = f"cannot take over {self.directory}: {error}"
+                raise ConnectionRefusedError(cause) from error
+            unless_done.pop_all()
+        return link
+
+    def _find_owner(self, deadline: float) -> Link:
+        closed, speak_at = self._closed, monotonic() + _SILENT_WAIT_SECONDS
+        while not closed.is_set:
+            if link := self._connect():
+                return link
+            self._fill_seat()
+            if self.host:
+                continue
+            if monotonic() > deadline:
+                raise TimeoutError(
+                    f"no process serves {self.directory}: the one that has its data is loading or "
+                    "saving it, or has been stopped"
+                )
+            if monotonic() > speak_at:
+                speak_at += 6 * _SILENT_WAIT_SECONDS
+                log.warning("Waiting for the owner of %s to load or save it", self.directory)
+            pause(RETRY_SECONDS)
+        raise ConnectionRefusedError("the store is closed")
+
+    def _connect(self) -> Link | None:
+        if (host := self.host) and (local := host.open_link()):
+            return local
+        shared = self._shared
+        if self._stays and not shared.own_files.is_removed and not shared.stay():
+            return None
+        with contextlib.suppress(FileNotFoundError, ConnectionRefusedError, BlockingIOError):
+            link = SocketLink.to(shared.sockets.to_owner())
+            self._has_launched = False
+            return link
+        return None
 
     def _resubscribe(self) -> None:
         """It comes before any other request to a new owner, which might publish."""
@@ -166,125 +226,100 @@ class DirectoryHome(Home):
             finally:
                 self._is_resubscribing = False
 
-    def _reach_owner(self) -> Link:
-        self._watch()
-        with contextlib.ExitStack() as unless_done:
-            try:
-                link = self._find_owner()
-                unless_done.callback(link.close)
-                self._resubscribe()  # Only now, since no signal interrupts it.
-            except (DataError, ConfigError) as error:
-                cause = f"cannot take over {self.directory}: {error}"
-                raise ConnectionRefusedError(cause) from error
-            unless_done.pop_all()
-        return link
-
-    def _find_owner(self) -> Link:
-        closed, speak_at = self._closed, monotonic() + _SILENT_WAIT_SECONDS
-        while not closed.is_set():
-            if self.host:
-                return LocalLink(self.host)
-            with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
-                return SocketLink(str(socket_paths.to_owner(self._held)))
-            if not self._try_to_own():
-                closed.wait(_RETRY_SECONDS)
-            if not self.host and monotonic() > speak_at:
-                speak_at += 6 * _SILENT_WAIT_SECONDS
-                log.warning(
-                    "Waiting for the owner of %s: it is loading or saving, or %s was removed",
-                    self.directory,
-                    self.socket_path(),
-                )
-        raise ConnectionRefusedError("the store is closed")
-
     def _watch(self) -> None:
         """Stand by to take over even while idle, for the sake of those who only know the socket."""
-        if not (self.host or self._watcher):
+        if not (self.host or self._is_watching):
             self.lock.run_within(0, self._start_watcher)
 
+    @property
+    def _is_watching(self) -> bool:
+        return self._watcher is not None and not self._watcher.ended.is_set
+
     def _start_watcher(self) -> None:
-        if self.users and not (self.host or self._watcher):
-            self._watcher = threading.Thread(
-                target=self._stand_by, name="russet-guest", daemon=True
-            )
-            self._watcher.start()
+        if self.users and not self._is_watching:
+            self._watcher = Thread("russet-guest", self._stand_by)
 
     def _stand_by(self) -> None:
+        """An owner starts this to move the data, and goes on with it as a guest."""
         try:
-            is_owner = False
-            while not (is_owner or self._closed.wait(_WATCH_SECONDS)):
-                is_owner = self._try_to_own()
+            if host := self.host:
+                self._move(host)
+            while not (self.host or self._closed.wait(_WATCH_SECONDS)):
+                if self._stays and not self._shared.own_files.is_removed:
+                    self._shared.stay()
+                if self._has_launched and (link := self._connect()):
+                    link.close()
+                self._fill_seat()
                 self._resubscribe()
         except (DataError, ConfigError, OSError) as error:
             log.error("Cannot take over %s: %s", self.directory, error)
 
-    def _try_to_own(self) -> bool:
-        return self.lock.run_within(0, self._take_seat) and self.host is not None
+    def _fill_seat(self) -> None:
+        """If the store has no owner, start a keeper or become the owner."""
+        self.lock.run_within(0, self._fill_seat_alone)
 
     def _refuse_while_opening(self) -> None:
         """For the thread that holds the lock. The clock is all the host's code that runs then."""
-        if self._seat and not self.host:
+        if self._is_open and self._shared.has_seat and not self.host:
             raise ConnectionRefusedError("the store's clock called it while it was opening")
 
-    def _take_seat(self) -> None:
+    def _fill_seat_alone(self) -> None:
         self._refuse_while_opening()
+        if self.host or self._closed.is_set:
+            return
+        if self._shared.own_files.is_removed and (self.directory / OWN_FILES).exists():
+            # Another process has opened the path afresh.
+            former, self._shared = self._shared, SharedDirectory(self.directory)
+            former.close()
+        shared = self._shared
         try:
-            if not (self.host or self._closed.is_set()):
-                if self._own_files.is_removed and (self.directory / _OWN_FILES).exists():
-                    self._enter()  # Another process has opened the path afresh.
-                with explained("keep a store in", self.directory):
-                    self._seat = (self._own_files / "owner.lock").open("a+b")
-                if _try_to_lock(self._seat):
-                    self.host = self._start_host()
+            is_free, has_keeper = shared.take_seat(), shared.has_keeper()
+            self._had_keeper |= has_keeper
+            if is_free and not (has_keeper or self._starts_keeper()):
+                self._own(start_owner(shared, self._texts, self._clock))
         finally:
             if not self.host:
-                self._leave_seat()
+                shared.leave_seat()
 
-    def _leave_seat(self) -> None:
-        seat, self._seat = self._seat, None
-        if seat:
-            seat.close()
-
-    def _start_host(self) -> Host:
-        left = self._handover.read()
-        terms = left or Terms(_DEFAULTS | self._texts)
-        settings = Settings.parse(terms.opened | terms.current | {"dir": str(self._held.locate())})
-        host = Host(settings, self._clock)
+    def _starts_keeper(self) -> bool:
+        """Say whether the seat is left to one, now or at the next try."""
+        is_wanted = self._keeper or (self._had_keeper and self._shared.handover.is_left)
+        if self._has_launched or not (is_wanted and self._stays and self._may_move):
+            return False
         try:
-            self._load(host, is_takeover=left is not None)
-            self._handover.take_over(host.engine, terms)
-            host.engine.tick()  # So that no caller counts fields that expired on disk.
-            for path in socket_paths.make_way(self._held):
-                host.start().server().listen_unix(path)
-        except BaseException:
-            host.close(save=False)
-            raise
-        host.on_close = self._leave_seat
-        return host
+            if self._shared.stay():
+                self._has_launched = launch_for_empty_seat(self._shared, self._texts)
+        except OSError as error:
+            log.warning("Cannot start a keeper for %s: %s", self.directory, error)
+            return False
+        return True
 
-    def _load(self, host: Host, is_takeover: bool) -> None:
-        receipts, deadline = host.engine.part(Receipts), monotonic() + _SECONDS_TO_DIE
-        while True:
-            try:
-                host.engine.part(Persistence).open(
-                    directory=self._held,
-                    embedded=True,
-                    takes_newer=is_takeover,
-                    on_annotation=receipts.recovered.read_annotation
-                    if is_takeover
-                    else ignore_annotation,
-                    head_annotations=receipts.lines,
-                )
-                return
-            except DataInUseError:
-                if not is_takeover or monotonic() > deadline:
-                    raise
-                time.sleep(_RETRY_SECONDS)
+    # As the owner.
 
+    @property
+    def _may_move(self) -> bool:
+        return self._keeper is not False and self._clock is None and can_launch()
 
-def _try_to_lock(file: BinaryIO) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    def _own(self, host: Host) -> None:
+        self.host, self._had_keeper, self._has_launched = host, False, False
+        self._shared.leave()
+        with host.engine.lock:
+            host.engine.part(Lookout).begin(self._is_shared, self._begin_move)
+
+    def _is_shared(self) -> bool:
+        return self._may_move and bool(self._keeper or self._shared.has_guests())
+
+    def _begin_move(self) -> None:
+        self.lock.run_within(0, self._start_watcher)
+
+    def _move(self, host: Host) -> None:
+        if self._keeper and not self._closed.is_set:
+            self._shared.stay()
+        if not move_to_keeper(host, self._shared, self.new_guest_link, self._become_guest):
+            self._shared.leave()
+            host.engine.part(Lookout).note_failure()
+        elif not self._stays:
+            self._shared.leave()
+
+    def _become_guest(self) -> None:
+        self.host, self._had_keeper = None, True

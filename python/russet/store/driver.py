@@ -2,15 +2,16 @@
 
 import asyncio
 import logging
-import threading
-from concurrent.futures import Future
+from collections.abc import Callable
+from contextlib import suppress
 
 import uvloop
 
 from russet._core import monotonic
 from russet.engine.engine import Engine
+from russet.engine.standard_streams import occupy_standard_streams
 from russet.engine.startup import Phase, run_phase
-from russet.engine.threads import join, wait_for
+from russet.engine.threads import Event, Thread
 from russet.server.server import Server
 from russet.store.bell import Bell
 
@@ -24,44 +25,41 @@ class Driver:
         self._engine = engine
         self._roused = Bell()
         self._wants_server = False
-        self._serving: Future[Server] = Future()
-        self._stopped: Future[None] = Future()
+        self._serving, self._is_stopped = Event(), False
+        self._outcome: Server | Exception = ConnectionRefusedError("the store is closed")
+        self._rouse: Callable[[], object] = self._roused.ring
         engine.timers.on_sooner = self._roused.ring
-        # A daemon, so that an unclosed store never holds up the exit.
-        self.thread = threading.Thread(target=self._run, name="russet-store", daemon=True)
-        self.thread.start()
-
-    def want_server(self) -> None:
-        self._wants_server = True
-        self._roused.ring()
+        self.thread = Thread("russet-store", self._run)
 
     def server(self) -> Server:
         """Start serving, if it has not. The caller must not hold the engine lock."""
-        self.want_server()
-        return (
-            self._serving.result()
-            if self._serving.done()
-            else wait_for(self.thread, self._serving.result)
-        )
+        if not self._serving.is_set:
+            self._wants_server = True
+            self._roused.ring()
+            self.thread.wait_for(self._serving.wait)
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
 
     def stop(self) -> None:
-        self._stopped.set_result(None)
-        self._roused.ring()
-        join(self.thread)
+        self._is_stopped = True
+        with suppress(RuntimeError):  # The loop has closed.
+            self._rouse()
+        self.thread.join()
 
     def _run(self) -> None:
         try:
             self._drive()
         finally:
-            if not self._serving.done():
-                self._serving.set_exception(ConnectionRefusedError("the store is closed"))
+            self._serving.set()
 
     def _drive(self) -> None:
         self._keep_time()
-        if not self._stopped.done():
+        if not self._is_stopped:
             self._run_loop()
 
     def _run_loop(self) -> None:
+        occupy_standard_streams()
         # freezegun gives the real time to code within five frames of `threading`. From here down,
         # the commands that arrive on sockets are beyond that.
         uvloop.run(self._serve())
@@ -69,7 +67,7 @@ class Driver:
     def _keep_time(self) -> None:
         engine = self._engine
         next_tick = monotonic() + engine.tick_seconds
-        while not (self._stopped.done() or self._wants_server):
+        while not (self._is_stopped or self._wants_server):
             with engine.lock:
                 to_timer = engine.timers.seconds_to_next()
             to_tick = next_tick - monotonic()
@@ -94,9 +92,13 @@ class Driver:
             with self._engine.lock:
                 run_phase(self._engine, Phase.SERVE)
         except Exception as error:
-            self._serving.set_exception(error)
+            self._outcome = error
         else:
-            self._serving.set_result(server)
-            await asyncio.wrap_future(self._stopped)
+            self._outcome, stopped = server, asyncio.Event()
+            loop = asyncio.get_running_loop()
+            self._rouse = lambda: loop.call_soon_threadsafe(stopped.set)
+            self._serving.set()
+            if not self._is_stopped:
+                await stopped.wait()
         finally:
             server.close()

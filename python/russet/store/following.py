@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import time
 from collections.abc import Callable
 
 from russet._core import encode_request, monotonic
@@ -12,6 +11,7 @@ from russet.engine.settings import Settings
 from russet.replication.channel import Channel, RefusedError
 from russet.replication.settings import TIMEOUT, Address
 from russet.store.link import Link
+from russet.store.waiting import pause
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.0005, 0.02
 _LEAST_PATIENCE = 0.5
@@ -29,7 +29,7 @@ class Progress:
 
     def wait(self, timeout: float | None) -> None:
         deadline = monotonic() + (math.inf if timeout is None else timeout)
-        target, pause = None, _FIRST_PAUSE
+        target, nap = None, _FIRST_PAUSE
         while True:
             try:
                 master, offset = self._own_state()
@@ -43,8 +43,8 @@ class Progress:
                 target, obstacle = None, str(error)
             if monotonic() >= deadline:
                 raise TimeoutError(f"the store is not in sync after {timeout} s: {obstacle}")
-            time.sleep(pause)
-            pause = min(pause * 2, _LONGEST_PAUSE)
+            pause(nap)
+            nap = min(nap * 2, _LONGEST_PAUSE)
 
     def _target(self, master: Address, patience: float) -> int:
         try:

@@ -1,13 +1,13 @@
 """Carrying open stores across a fork. The child becomes a guest of its parent."""
 
 import os
-import threading
 
 from russet._core import ShieldedLock, forget_other_threads
+from russet.engine.unpatched import thread
 from russet.store.home import ADMISSION, HOMES
-from russet.store.socket_link import drop_inherited_sockets
+from russet.store.inheritance import NO_FORK, close_inherited
 
-_forking = threading.local()
+_forking = thread._local()
 
 
 def _before() -> None:
@@ -17,8 +17,9 @@ def _before() -> None:
     for home in sorted(HOMES, key=id):
         home.prepare_for_fork()
         _hold(home.lock)
-        if home.host:
-            _hold(home.host.engine.lock)
+        if host := home.host:
+            _hold(host.engine.lock)
+    _hold(NO_FORK)
 
 
 def _hold(lock: ShieldedLock) -> None:
@@ -35,7 +36,7 @@ def _in_parent() -> None:
 def _in_child() -> None:
     forget_other_threads()
     ADMISSION.release()
-    drop_inherited_sockets()
+    close_inherited()
     for home in HOMES:
         home.continue_in_child()
     for lock in _forking.locks:

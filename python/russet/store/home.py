@@ -1,20 +1,22 @@
 """Where a store's data is, as one process sees it. Every `Store` of that data shares one home."""
 
 import contextlib
-import threading
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
 from russet._core import ShieldedLock
 from russet.engine.settings import Settings
-from russet.store import socket_paths
+from russet.engine.unpatched import thread
 from russet.store.host import Clock, Host
 from russet.store.keywords import Texts
 from russet.store.link import Link
-from russet.store.local_link import LocalLink
+from russet.store.openers import Openers
 from russet.store.resuming_link import ResumingLink
 from russet.store.socket_link import SocketLink
+from russet.store.socket_paths import MemorySocket
+from russet.store.waiting import pause
 from russet.store.weak_group import WeakGroup
 
 _NEED_A_LOOP = frozenset({"port", "tls-port", "unixsocket", "metrics-port"})
@@ -22,7 +24,7 @@ _INHERITED: list[Host] = []
 """A forked child keeps its parent's engines: taking them apart could touch what they share."""
 
 HOMES: WeakGroup["Home"] = WeakGroup()
-ADMISSION = threading.RLock()
+ADMISSION = thread.RLock()
 """Held to add to `HOMES` and throughout a fork, so that a child knows of every home."""
 
 
@@ -36,12 +38,22 @@ class Home(ABC):
         with ADMISSION:
             HOMES.add(self)
 
+    @property
     @abstractmethod
-    def socket_path(self) -> Path:
-        """That of a socket which the owner listens on."""
+    def address(self) -> Path:
+        """That of the owner's socket, which may not be listened on yet."""
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """What shows the owner that a request comes from a process that has opened the store."""
 
     @abstractmethod
-    def _reach_owner(self) -> Link:
+    def listen(self) -> None:
+        """See to it that clients can reach `address`."""
+
+    @abstractmethod
+    def _reach_owner(self, deadline: float) -> Link:
         """Connect to whoever owns the data now. It may take long."""
 
     @abstractmethod
@@ -50,8 +62,14 @@ class Home(ABC):
     def open_link(self) -> Link:
         if self._outages:
             raise ConnectionRefusedError("the store is offline")
-        link = LocalLink(self.host) if self.host else ResumingLink(self._reach_owner)
-        self._links.add(link)
+        host = self.host
+        link = host.open_link() if host else None
+        if link:
+            self._links.add(link)
+        return link or self.new_guest_link()
+
+    def new_guest_link(self) -> ResumingLink:
+        self._links.add(link := ResumingLink(self._reach_owner))
         return link
 
     @contextlib.contextmanager
@@ -83,9 +101,10 @@ class MemoryHome(Home):
     """A forked child reaches it through the parent's socket."""
 
     def __init__(self, texts: Texts, clock: Clock | None) -> None:
-        self._socket_path: Path | None = None
+        self._socket, self._key = MemorySocket(), secrets.token_hex(16)
         super().__init__()
         self.host = Host(Settings.parse({"port": "0", "save": "", **texts}), clock)
+        self.host.engine.part(Openers).key = self._key
         try:
             # Otherwise the first client starts the thread, which is slow on a busy machine.
             if not _NEED_A_LOOP.isdisjoint(texts):
@@ -96,12 +115,18 @@ class MemoryHome(Home):
             self.close()
             raise
 
-    def socket_path(self) -> Path:
+    @property
+    def address(self) -> Path:
+        return self._socket.path
+
+    @property
+    def key(self) -> str:
+        return self._key
+
+    def listen(self) -> None:
         with self.lock:
-            self._socket_path = self._socket_path or socket_paths.for_memory()
             if self.host:
-                self.host.listen(self._socket_path)
-            return self._socket_path
+                self.host.listen(self._socket)
 
     def close(self) -> None:
         HOMES.discard(self)
@@ -112,11 +137,14 @@ class MemoryHome(Home):
         # If this fails, the child is told so when it first uses the store.
         with contextlib.suppress(OSError, ValueError):
             if self.host and self.host.is_mine_to_stop:
-                self.socket_path()
+                self.listen()
 
-    def _reach_owner(self) -> Link:
+    def _reach_owner(self, deadline: float) -> Link:
         try:
-            return SocketLink(str(self.socket_path()))
+            return SocketLink.to(self.address)
+        except BlockingIOError:
+            pause(0.002)
+            raise TimeoutError("the parent process has too many clients to accept") from None
         except OSError as error:
             raise ConnectionRefusedError(
                 "this store lives in the memory of a parent process, which has closed it or ended; "

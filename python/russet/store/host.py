@@ -1,7 +1,6 @@
 """An engine in this process, with what it needs to run there."""
 
 import os
-import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,11 +12,15 @@ from russet.engine.part import Shutdown
 from russet.engine.replies import CommandError
 from russet.engine.settings import Settings
 from russet.engine.startup import Phase, run_phase
+from russet.engine.threads import Thread
 from russet.persistence.data import Persistence
 from russet.persistence.log_writer import LogWriter
 from russet.replication.role import Replication
 from russet.server.server import Server
 from russet.store.driver import Driver
+from russet.store.listening import Listening, Sockets
+from russet.store.local_link import LocalLink
+from russet.store.weak_group import WeakGroup
 
 Clock = Callable[[], float]
 
@@ -25,13 +28,18 @@ _LONGEST_WAIT_IN_A_FINALIZER = 0.05
 
 
 class Host:
-    def __init__(self, settings: Settings, clock: Clock | None) -> None:
-        self.engine = Engine(settings, clock=clock or PythonTime())
-        self.engine.lock.expect_host()
+    def __init__(self, settings: Settings, clock: Clock | None, *, is_keeper: bool = False) -> None:
+        self.engine = Engine(settings, clock=None if is_keeper else clock or PythonTime())
+        if is_keeper:
+            self.engine.part(Server).owns_process = True
+        else:
+            self.engine.lock.expect_host()
         run_phase(self.engine, Phase.CONFIGURE)
         self.engine.on_shutdown.append(self._close_on_command)
         self._driver: Driver | None = None
-        self._socket_path: Path | None = None
+        self.links = WeakGroup[LocalLink]()
+        self.has_moved = False
+        """The data is another process's now, and so are its clients."""
         self._refusal = ""
         self._is_inherited = False
         self._lifecycle = ShieldedLock()
@@ -41,7 +49,7 @@ class Host:
     def is_mine_to_stop(self) -> bool:
         """Whether this thread can close it without waiting for itself."""
         driver = self._driver
-        is_driver = driver is not None and driver.thread is threading.current_thread()
+        is_driver = driver is not None and driver.thread.is_current
         return not (is_driver or self.engine.lock.is_mine)
 
     def start(self) -> Driver:
@@ -54,7 +62,7 @@ class Host:
     def stop(self) -> None:
         """End the thread and close the sockets. The data stays, and `start` may follow."""
         with self._lifecycle:
-            driver, self._driver, self._socket_path = self._driver, None, None
+            driver, self._driver = self._driver, None
             if driver:
                 driver.stop()
             if replication := self.engine.existing(Replication):
@@ -79,19 +87,28 @@ class Host:
             except CommandError as error:
                 raise OSError(f"the store's data could not be saved: {error}") from None
             finally:
-                self.engine.close()
-                self.on_close()
+                if not self.has_moved:
+                    self.engine.close()
+                    self.on_close()
 
-    def listen(self, socket_path: Path) -> None:
+    def listen(self, sockets: Sockets) -> None:
+        """Listen on the store's sockets, from now until `stop`."""
         with self._lifecycle:
-            if self._socket_path is None:
-                self.start().server().listen_unix(socket_path)
-                self._socket_path = socket_path
+            server = self.start().server()
+            with self.engine.lock:
+                self.engine.part(Listening).begin(server, sockets)
 
-    def connect(self) -> Connection:
-        if self._refusal or self._driver is None:
+    def open_link(self) -> LocalLink | None:
+        """There is none once the data has moved."""
+        if not self.has_moved and (self._refusal or self._driver is None):
             self.start()
-        return self.engine.lock.run_for_host(self.engine.connect, "embedded:0", "embedded:0")
+        return self.engine.lock.run_for_host(self._add_link)
+
+    def _add_link(self) -> LocalLink | None:
+        if self.has_moved:
+            return None
+        self.links.add(link := LocalLink(self))
+        return link
 
     def dismiss(self, connection: Connection) -> None:
         """Close a connection. A finalizer may call this, in the middle of a command too."""
@@ -116,6 +133,10 @@ class Host:
         if (writer := self.log_writer) and writer.failure:
             return ConnectionResetError(f"a write may not be on disk: {writer.failure}")
         return ConnectionResetError("the store closed the connection")
+
+    @property
+    def is_offline(self) -> bool:
+        return Connection.abort in self.engine.on_connect
 
     def set_offline(self, offline: bool) -> None:
         with self.engine.lock:
@@ -150,4 +171,4 @@ class Host:
     def _close_on_command(self) -> None:
         for connection in list(self.engine.connections.values()):
             connection.close()
-        threading.Thread(target=partial(self.close, save=False), name="russet-close").start()
+        Thread("russet-close", partial(self.close, save=False), daemon=False)

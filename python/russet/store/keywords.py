@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from russet.cluster import settings as cluster
 from russet.engine.settings import ConfigError, Setting, setting_named
@@ -27,15 +28,23 @@ def read_keywords(keywords: Mapping[str, object]) -> Texts:
     return texts
 
 
-def conflicts(wanted: Texts, opened: Texts, current: Texts) -> list[str]:
-    """Explain each wanted setting that the store neither has now nor was opened with."""
-    found = []
+def can_change(setting: Setting[Any]) -> bool:
+    return not (setting.immutable or setting.protected)
+
+
+def compare(wanted: Texts, opened: Texts, current: Texts) -> tuple[Texts, list[str]]:
+    """Give the wanted settings that an open store must change, and explain those that it cannot."""
+    changes, conflicts = {}, []
     for name, text in wanted.items():
         setting = setting_named(name)
         first = opened.get(name, setting.type.render(setting.default))
-        if text not in (first, actual := current.get(name, first)):
-            found.append(name if setting.secret else f"{name} is {actual!r}, not {text!r}")
-    return found
+        if text == (actual := current.get(name, first)):
+            continue
+        if can_change(setting):
+            changes[name] = text
+        elif text != first:
+            conflicts.append(name if setting.secret else f"{name} is {actual!r}, not {text!r}")
+    return changes, conflicts
 
 
 def _as_text(value: object) -> str:

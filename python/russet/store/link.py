@@ -1,6 +1,12 @@
 """What a client holds in place of a socket."""
 
-from typing import Protocol
+import asyncio
+from typing import Any, Protocol
+
+from russet._core import Decoder, ReplyBuffer, encode_request, monotonic
+from russet.store.setup import Argv
+
+DECODER = Decoder(None, ConnectionRefusedError)
 
 
 class Link(Protocol):
@@ -23,3 +29,24 @@ class Link(Protocol):
 
     def close(self) -> None:
         """End it. This is safe in a finalizer, and in a forked child."""
+
+
+def ask(link: Link, request: Argv, deadline: float) -> Any:
+    """Make a request on a link that carries nothing else. An error reply is a refusal."""
+    incoming = ReplyBuffer()
+    link.send(encode_request(request))
+    incoming.feed(link.receive())
+    while not (reply := incoming.take()):
+        if (left := deadline - monotonic()) < 0:
+            raise TimeoutError("the process that has the store's data does not answer")
+        link.wait(min(left, 3600))
+        incoming.feed(link.receive())
+    answer = DECODER.decode(reply, True)
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def resolve(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)

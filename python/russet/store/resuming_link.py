@@ -6,33 +6,33 @@ of them ran (see `receipts`), sets the connection up again, and sends the others
 
 import asyncio
 import contextlib
+import math
 import os
 import secrets
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
-from russet._core import (
-    Decoder,
-    ReplyBuffer,
-    ShieldedLock,
-    encode_request,
-    monotonic,
-    split_requests,
-)
-from russet.store.link import Link
+from russet._core import ReplyBuffer, ShieldedLock, encode_request, monotonic, split_requests
+from russet.engine.unpatched import thread
+from russet.store.link import DECODER, Link, ask
 from russet.store.setup import SUBSCRIBES, Argv, Setup
 from russet.store.socket_link import SocketLink
 from russet.store.timeouts import what_remains
+from russet.store.waiting import pause
+
+Reach: TypeAlias = Callable[[float], Link]
+"""Connects to whoever owns the data now, or raises `TimeoutError` at a deadline."""
 
 _FORGET_CACHE = b">2\r\n$10\r\ninvalidate\r\n_\r\n"
 _MOST_GREETINGS = 8
 """An owner that hangs up this often in a row has not died: it is turning clients away."""
 _MESSAGES = (b"message", b"pmessage", b"smessage", b"invalidate")
-_DECODER = Decoder(None, ConnectionRefusedError)
+_LEAST_PATIENCE = 0.05
+"""A caller that only polls must still get as far as a greeting."""
+_WATCHER_PATIENCE = 1.0
 
 
 @dataclass(slots=True)
@@ -43,26 +43,34 @@ class _Request:
     """The client did not send it, and must not see its reply."""
     was_sent: bool = False
     on_reply: Callable[[object], None] | None = None
+    confirmed: int = 0
+    """How many of the channels that it names have been answered for."""
 
     def replace_word(self, position: int, word: bytes) -> None:
         self.argv = [*self.argv[:position], word, *self.argv[position + 1 :]]
         self.encoded = encode_request(self.argv)
 
+    def drop_confirmed(self) -> None:
+        if self.confirmed:
+            self.argv, self.confirmed = [self.argv[0], *self.argv[1 + self.confirmed :]], 0
+            self.encoded = encode_request(self.argv)
+
 
 class ResumingLink:
-    def __init__(self, open_link: Callable[[], Link]) -> None:
+    def __init__(self, open_link: Reach) -> None:
         self._open_link = open_link
         self._link: Link | None = None
         self._ended = False
         self._pid = os.getpid()
         self._state = ShieldedLock()
         """Never held for long, unlike `_resuming`."""
-        self._resuming = threading.Lock()
+        self._resuming = thread.allocate_lock()
         self._setup = Setup()
         self._incoming = ReplyBuffer()
         self._unanswered: deque[_Request] = deque()
         self._replies: list[bytes] = []
         self._owner = self._session = b""
+        self._was_local = False
         self._answered = 0
         """How many requests of the session have been, which is the number of the next."""
         self._spent: set[bytes] = set()
@@ -77,13 +85,31 @@ class ResumingLink:
 
     @property
     def owes_replies(self) -> bool:
-        return bool(self._unanswered)
-
-    def is_quiet(self) -> bool:
-        """Whether it leads to another process, and nothing is on its way in either direction."""
         link = self._link
-        is_busy = self._unanswered or self._replies or self._ended
-        return isinstance(link, SocketLink) and not (is_busy or link.has_news())
+        return bool(self._unanswered) or (isinstance(link, SocketLink) and link.wire.is_in_call)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing is on its way, and a call would get its own reply and no more."""
+        return self._setup.is_plain and not (self.owes_replies or self._replies or self._ended)
+
+    def go_on_from(
+        self, link: SocketLink, owner: bytes, session: bytes, setup: Setup, replies: bytes
+    ) -> None:
+        """For a new one: stand for a connection that an owner has set up and greeted already."""
+        self._link, self._owner, self._session, self._setup = link, owner, session, setup
+        self._replies = [replies] if replies else []
+
+    def take_on(self, requests: bytes, sent: int, received: bytes = b"") -> None:
+        """Answer for requests of which the first `sent` bytes have left by another way."""
+        with self._state:
+            self._waiting_since = monotonic()
+            found = split_requests(requests)
+            self._unanswered += (_Request(*request, was_sent=True) for request in found)
+            if isinstance(link := self._link, SocketLink):
+                link.wire.end_call()
+                link.send(requests[sent:])
+            self._absorb(received)
 
     def send(self, requests: bytes) -> None:
         self._check_open()
@@ -106,13 +132,14 @@ class ResumingLink:
 
     def wait(self, seconds: float | None) -> None:
         if (link := self._link) is None:
-            self._resume()
+            self._resume(math.inf if seconds is None else seconds)
         elif not self._replies:
             link.wait(seconds)
 
     async def ready(self) -> None:
         if (link := self._link) is None:
-            await asyncio.to_thread(self._resume)
+            # Its caller comes back, and may be cancelled, which a thread cannot be.
+            await asyncio.to_thread(self._resume, _WATCHER_PATIENCE)
         elif not self._replies:
             await link.ready()
 
@@ -128,10 +155,13 @@ class ResumingLink:
                 if not is_subscribed and (self._unanswered or not self._session):
                     return
                 while isinstance(self._link, SocketLink) and self._link.has_hung_up():
+                    if self._link.wire.is_in_call:  # Asked second: no call starts after a hang-up.
+                        return
                     self._take_in()
             if self._link is None and self._resuming.acquire(blocking=False):
                 try:
-                    self._find_link() if is_subscribed else self._end_session()
+                    deadline = monotonic() + _WATCHER_PATIENCE
+                    (self._find_link if is_subscribed else self._end_session)(deadline)
                 finally:
                     self._resuming.release()
 
@@ -168,6 +198,7 @@ class ResumingLink:
     def _lose_link(self) -> None:
         link, self._link, self._incoming = self._link, None, ReplyBuffer()
         if link:
+            self._answered += link.wire.answered if isinstance(link, SocketLink) else 0
             link.close()
 
     def _absorb(self, replies: bytes) -> None:
@@ -180,7 +211,7 @@ class ResumingLink:
             if not request.is_setup:
                 self._replies.append(reply)
             elif request.on_reply:
-                request.on_reply(_DECODER.decode(reply, True))
+                request.on_reply(DECODER.decode(reply, True))
             if self._completes(request, reply):
                 self._unanswered.popleft()
                 self._answered += 1
@@ -191,7 +222,7 @@ class ResumingLink:
         may_be = reply.startswith(b">") or (
             reply.startswith(b"*") and not self._setup.is_resp3 and self._setup.is_subscribed
         )
-        return may_be and _DECODER.decode(reply, True)[0] in _MESSAGES
+        return may_be and DECODER.decode(reply, True)[0] in _MESSAGES
 
     def _completes(self, request: _Request, reply: bytes) -> bool:
         name = request.argv[0].lower()
@@ -199,25 +230,30 @@ class ResumingLink:
             if not request.is_setup:
                 self._setup.note(request.argv, reply)
             return True
-        self._setup.note_confirmation(name, _DECODER.decode(reply, True)[1])
+        self._setup.note_confirmation(name, DECODER.decode(reply, True)[1])
         if len(request.argv) == 1:
             return not self._setup.subscriptions[SUBSCRIBES[name]]
-        request.argv = [name, *request.argv[2:]]
-        request.encoded = encode_request(request.argv)
-        return len(request.argv) == 1
+        request.confirmed += 1
+        return request.confirmed == len(request.argv) - 1
 
-    def _resume(self) -> None:
-        with self._resuming:
-            self._find_link()
+    def _resume(self, seconds: float) -> None:
+        if not self._resuming.acquire(blocking=False):
+            pause(min(seconds, 0.002))  # Another thread is at it.
+            return
+        try:
+            with contextlib.suppress(TimeoutError):
+                self._find_link(monotonic() + max(seconds, _LEAST_PATIENCE))
+        finally:
+            self._resuming.release()
 
-    def _find_link(self) -> None:
+    def _find_link(self, deadline: float) -> None:
         attempts = iter(range(_MOST_GREETINGS))
         while self._link is None:
             self._ended |= next(attempts, None) is None
             self._check_open()
-            link = self._open_link()
+            link = self._open_link(deadline)
             try:
-                greeting = self._greet(link)
+                greeting = self._greet(link, deadline)
                 if greeting:
                     with self._state:
                         self._go_on(link, *greeting)
@@ -225,23 +261,25 @@ class ResumingLink:
                 if self._link is not link or self._ended:
                     link.close()
 
-    def _end_session(self) -> None:
+    def _end_session(self, deadline: float) -> None:
         if self._link is None and not any(request.was_sent for request in self._unanswered):
-            with contextlib.closing(self._open_link()) as link:
-                _ask(link, [b"CLIENT", b"END-SESSION", self._session])
+            with contextlib.closing(self._open_link(deadline)) as link:
+                ask(link, [b"CLIENT", b"END-SESSION", self._session], deadline)
             self._session = b""
 
-    def _greet(self, link: Link) -> tuple[bytes, bytes, dict[int, bytes]] | None:
+    def _greet(self, link: Link, deadline: float) -> tuple[bytes, bytes, dict[int, bytes]] | None:
         """Give the new session, its owner and the recovered replies, unless this owner died too."""
-        session = b"%d.%s" % (self._pid, secrets.token_hex(12).encode())
+        session = new_session()
         with contextlib.suppress(ConnectionResetError, BrokenPipeError):
-            owner, replies = _ask(link, [b"CLIENT", b"RESUME", session, self._session])
+            owner, replies = ask(link, [b"CLIENT", b"RESUME", session, self._session], deadline)
             return session, owner, dict(replies)
         return None
 
     def _go_on(self, link: Link, session: bytes, owner: bytes, replies: dict[int, bytes]) -> None:
         is_in_flight = any(request.was_sent for request in self._unanswered)
-        if owner == self._owner and (is_in_flight or self._setup.is_subscribed):
+        if (owner == self._owner or self._was_local) and (
+            is_in_flight or self._setup.is_subscribed
+        ):
             # Nobody died: the owner meant to close this connection, and has dropped its receipt.
             self._ended = True
             self._check_open()
@@ -258,12 +296,15 @@ class ResumingLink:
             on_reply = partial(self._note_end, spent)
             requests.insert(0, _Request(ending, encode_request(ending), True, on_reply=on_reply))
         again = [request for request in self._unanswered if not request.is_setup]
+        for request in again:
+            request.drop_confirmed()
         if again and (rest := what_remains(again[0].argv, monotonic() - self._waiting_since)):
             again[0].replace_word(*rest)
             self._waiting_since = monotonic()
         requests += again
         self._unanswered = deque(requests)
         self._link, self._owner, self._session, self._answered = link, owner, session, 0
+        self._was_local = not isinstance(link, SocketLink)
         self._transmit(requests)
 
     def _implied_reply(self) -> bytes:
@@ -278,18 +319,8 @@ class ResumingLink:
         self._spent.discard(session)
 
 
-def _ask(link: Link, request: Argv) -> Any:
-    """For a link that carries nothing else yet."""
-    incoming = ReplyBuffer()
-    link.send(encode_request(request))
-    incoming.feed(link.receive())
-    while not (reply := incoming.take()):
-        link.wait(None)
-        incoming.feed(link.receive())
-    answer = _DECODER.decode(reply, True)
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
+def new_session() -> bytes:
+    return b"%d.%s" % (os.getpid(), secrets.token_hex(12).encode())
 
 
 def _anchors(read: _Request) -> Iterator[_Request]:
@@ -309,5 +340,5 @@ def _anchor(read: _Request, position: int, entries: object) -> None:
         read.replace_word(position, entries[0][0] if entries else b"0")
 
 
-def _refuse() -> Link:
+def _refuse(deadline: float) -> Link:
     raise ConnectionResetError("the store closed the connection")

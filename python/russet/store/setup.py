@@ -1,6 +1,7 @@
 """What a connection has set up on its server, as its requests and replies show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 Argv = Sequence[bytes]
 
@@ -17,13 +18,24 @@ SUBSCRIBES = {
 _LASTING_CLIENT_COMMANDS = frozenset(
     {b"setname", b"setinfo", b"tracking", b"no-touch", b"no-evict"}
 )
-_SURELY_REFUSED: Argv = [b"GET"]
+SURELY_REFUSED: Argv = [b"GET"]
 """It dooms a transaction again, in place of a command that another owner might accept."""
 
 
 class Setup:
     def __init__(self) -> None:
         self._clear()
+
+    @classmethod
+    def after(cls, requests: Iterable[Argv]) -> Self:
+        """That of a new connection, once these have succeeded."""
+        setup = cls()
+        for name, *arguments in requests:
+            if name.lower() in SUBSCRIBES:
+                setup.subscriptions[name.lower()] = set(arguments)
+            else:
+                setup.note([name, *arguments], b"%" if arguments == [b"3"] else b"+")
+        return setup
 
     def note(self, argv: Argv, reply: bytes) -> None:
         """Take in a request and its reply."""
@@ -32,7 +44,7 @@ class Setup:
             self._end_transaction(reply)
         elif reply.startswith(b"-"):
             if self._queued is not None and name not in (b"multi", b"watch"):
-                self._queued.append(_SURELY_REFUSED)
+                self._queued.append(SURELY_REFUSED)
         elif name == b"reset":
             self._clear()
         elif self._queued is not None:
@@ -59,6 +71,12 @@ class Setup:
     def is_tracking(self) -> bool:
         return self._lasting.get((b"client", b"tracking"), [b""] * 3)[2].lower() == b"on"
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether each request gets its reply at once, and nothing else arrives."""
+        is_listening = self.is_subscribed or self.is_tracking or (b"monitor",) in self._lasting
+        return not (is_listening or self.is_in_transaction or self.is_watching)
+
     def requests(self) -> list[Argv]:
         """Those that set a new connection up in the same way, but for WATCH."""
         requests = sorted(
@@ -79,6 +97,8 @@ class Setup:
             self._queued = []
         elif name in (b"watch", b"unwatch"):
             self.is_watching = name == b"watch"
+        elif name == b"client" and argv[1].lower() == b"spoil-watch":
+            self.is_watching = True
         elif name in (b"auth", b"select", b"monitor"):
             self._lasting[name,] = argv
         elif name == b"hello":

@@ -3,102 +3,93 @@
 import asyncio
 import contextlib
 import os
-import select
-import socket
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
 
-from russet.store.local_link import resolve
-from russet.store.weak_group import WeakGroup
+from russet._core import Wire
+from russet.engine.standard_streams import occupy_standard_streams
+from russet.engine.unpatched import select, socket
+from russet.store.inheritance import NO_FORK, close_in_children
+from russet.store.link import resolve
+from russet.store.waiting import poll_descriptor, wait_for_descriptor
 
-_READ_SIZE = 1 << 16
-_OPEN: WeakGroup["SocketLink"] = WeakGroup()
+_SEND_SIZE = 128 << 10
 
 
 class SocketLink:
-    def __init__(self, path: str) -> None:
-        self._socket = socket.socket(socket.AF_UNIX)
-        _OPEN.add(self)
-        try:
-            self._socket.connect(path)
-        except OSError:
-            self._socket.close()
-            raise
-        self._socket.setblocking(False)
+    def __init__(self, connected: socket.socket) -> None:
+        """The caller has held `NO_FORK` since it made the socket."""
+        connected.setblocking(False)
+        self.wire = Wire(connected)
         self._unsent = bytearray()
+        close_in_children(self)
+
+    @classmethod
+    def to(cls, path: Path) -> Self:
+        """It raises `BlockingIOError` while the owner has too many clients to accept."""
+        with NO_FORK:
+            occupy_standard_streams()
+            with socket.socket(socket.AF_UNIX) as fresh:
+                fresh.setblocking(False)
+                fresh.connect(str(path))
+                return cls(fresh)
 
     def send(self, requests: bytes) -> None:
         self._unsent += requests
         self._flush()
 
     def receive(self) -> bytes:
-        if self._socket.fileno() < 0:
-            raise ConnectionAbortedError("the connection is closed")
         if self._unsent:
             self._flush()
-        try:
-            replies = self._socket.recv(_READ_SIZE)
-        except BlockingIOError:
-            return b""
-        if not replies:
-            raise ConnectionResetError("the store closed the connection")
-        return replies
+        return self.wire.receive()
 
     def wait(self, seconds: float | None) -> None:
-        self._poll(select.POLLIN | (select.POLLOUT if self._unsent else 0), seconds)
-
-    def has_news(self) -> bool:
-        return bool(self._poll(select.POLLIN, 0))
+        with self._unless_closed():
+            if (descriptor := self.wire.fileno()) >= 0:
+                wait_for_descriptor(descriptor, seconds, writes=bool(self._unsent))
 
     def has_hung_up(self) -> bool:
         """Whether the other end has gone, even if some of what it sent is still unread."""
-        return bool(self._poll(select.POLLIN, 0) & select.POLLHUP)
+        descriptor = self.wire.fileno()
+        return descriptor < 0 or bool(poll_descriptor(descriptor, 0) & select.POLLHUP)
 
     async def ready(self) -> None:
-        try:
+        with self._unless_closed():
             # The loop watches a duplicate, which nobody else can close under it.
-            descriptor = os.dup(self._socket.fileno())
-        except OSError:
-            if self._socket.fileno() < 0:
-                return
-            raise
-        loop = asyncio.get_running_loop()
-        stirred = loop.create_future()
-        loop.add_reader(descriptor, resolve, stirred)
-        if self._unsent:
-            loop.add_writer(descriptor, resolve, stirred)
-        try:
-            await stirred
-        finally:
-            loop.remove_reader(descriptor)
-            loop.remove_writer(descriptor)
-            os.close(descriptor)
+            descriptor = os.dup(self.wire.fileno())
+            loop = asyncio.get_running_loop()
+            stirred = loop.create_future()
+            loop.add_reader(descriptor, resolve, stirred)
+            if self._unsent:
+                loop.add_writer(descriptor, resolve, stirred)
+            try:
+                await stirred
+            finally:
+                loop.remove_reader(descriptor)
+                loop.remove_writer(descriptor)
+                os.close(descriptor)
 
     def stop_sending(self) -> None:
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_WR)
+        self.wire.stop_sending()
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
-        self._socket.close()
+        self.wire.close()
 
-    def _poll(self, events: int, seconds: float | None) -> int:
-        if (descriptor := self._socket.fileno()) < 0:
-            return select.POLLHUP
-        poll = select.poll()
-        poll.register(descriptor, events)
-        found = poll.poll(None if seconds is None else seconds * 1000)
-        return found[0][1] if found else 0
+    def disown(self) -> None:
+        self.wire.let_go()
+
+    @contextlib.contextmanager
+    def _unless_closed(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError:
+            if self.wire.fileno() >= 0:
+                raise
 
     def _flush(self) -> None:
         try:
-            del self._unsent[: self._socket.send(self._unsent)]
-        except BlockingIOError:
-            pass
+            while self._unsent and (sent := self.wire.send(bytes(self._unsent[:_SEND_SIZE]))):
+                del self._unsent[:sent]
         except ConnectionError:  # Replies may still wait to be read, and their receipts are gone.
             self._unsent.clear()
-
-
-def drop_inherited_sockets() -> None:
-    """For a forked child, whose copies would hide the parent's death from the owner."""
-    for link in _OPEN:
-        link._socket.close()

@@ -9,44 +9,75 @@ import hashlib
 import os
 import secrets
 import stat
+from contextlib import suppress
 from pathlib import Path
 
-from russet.engine.directory import Directory
+from russet.engine.directory import Directory, User
+from russet.server.server import Server
 
 _NAME = "russet.sock"
 _LONGEST = 100
 """A socket's address holds about this many bytes."""
 
 
-def for_directory(directory: Path) -> Path:
-    if _fits(directory / _NAME):
-        return directory / _NAME
-    return _private_directory() / f"{hashlib.sha256(bytes(directory)).hexdigest()[:32]}.sock"
+class DirectorySockets:
+    def __init__(self, directory: Directory) -> None:
+        self._directory, self._user = directory, directory.user
+        self._bound: list[Path] = []
+
+    def for_url(self, path: Path) -> Path:
+        """That of the directory at a path."""
+        if _fits(path / _NAME):
+            return path / _NAME
+        return _private_path(self._user) / f"{hashlib.sha256(bytes(path)).hexdigest()[:32]}.sock"
+
+    def to_owner(self) -> Path:
+        """Where the owner listens, or `FileNotFoundError`."""
+        directory = self._directory
+        if (directory / _NAME).exists():
+            path = directory.locate() / _NAME
+            return path if _fits(path) else Path(f"/proc/self/fd/{directory.descriptor}", _NAME)
+        self._by_identity().stat()
+        _make_private(self._user)
+        return self._by_identity()
+
+    def are_lost(self) -> bool:
+        if self._directory.is_removed or (self._directory / _NAME).exists():
+            return False
+        return len(self._bound) < 2 or not all(path.exists() for path in self._bound)
+
+    def bind(self, server: Server) -> None:
+        self._bound = self._paths()
+        if len(self._bound) > 1:
+            _make_private(self._user)
+            (self._directory / _NAME).unlink(missing_ok=True)
+        for path in self._bound:
+            if not server.listens_at(path):
+                # It is an earlier owner's, perhaps of another directory that had this path.
+                path.unlink(missing_ok=True)
+                server.listen_unix(path)
+                if self._user:
+                    self._user.take(path)
+
+    def _paths(self) -> list[Path]:
+        place = self._directory.locate()
+        return [self.for_url(place), *([] if _fits(place / _NAME) else [self._by_identity()])]
+
+    def _by_identity(self) -> Path:
+        found = self._directory.stat()
+        return _private_path(self._user) / f"{found.st_dev:x}-{found.st_ino:x}.sock"
 
 
-def make_way(directory: Directory) -> list[Path]:
-    """For a new owner: remove the sockets of earlier ones, and give the paths to listen on."""
-    (directory / _NAME).unlink(missing_ok=True)
-    place = directory.locate()
-    if _fits(place / _NAME):
-        return [place / _NAME]
-    # The owner of a directory that had this path before may be listening still.
-    for_directory(place).unlink(missing_ok=True)
-    return [for_directory(place), _private_directory() / _name_by_identity(directory)]
+class MemorySocket:
+    def __init__(self) -> None:
+        self.path = _private_path(None) / f"{secrets.token_hex(12)}.sock"
 
+    def are_lost(self) -> bool:
+        return not self.path.exists()
 
-def to_owner(directory: Directory) -> Path:
-    """Where its owner listens, or `FileNotFoundError`."""
-    if (directory / _NAME).exists():
-        path = directory.locate() / _NAME
-        return path if _fits(path) else Path(f"/proc/self/fd/{directory.descriptor}", _NAME)
-    name = _name_by_identity(directory)
-    (_private_path() / name).stat()
-    return _private_directory() / name
-
-
-def for_memory() -> Path:
-    return _private_directory() / f"{secrets.token_hex(12)}.sock"
+    def bind(self, server: Server) -> None:
+        _make_private(None)
+        server.listen_unix(self.path)
 
 
 def _fits(path: Path) -> bool:
@@ -54,20 +85,21 @@ def _fits(path: Path) -> bool:
     return str(path).isprintable() and len(bytes(path)) <= _LONGEST
 
 
-def _name_by_identity(directory: Directory) -> str:
-    found = directory.stat()
-    return f"{found.st_dev:x}-{found.st_ino:x}.sock"
-
-
-def _private_path() -> Path:
+def _private_path(user: User | None) -> Path:
     # Not TMPDIR, which may be long itself, and may differ between the processes of one store.
-    return Path(f"/tmp/russet-{os.geteuid()}")
+    return Path(f"/tmp/russet-{_uid(user)}")
 
 
-def _private_directory() -> Path:
-    directory = _private_path()
-    directory.mkdir(mode=0o700, exist_ok=True)
+def _make_private(user: User | None) -> None:
+    directory = _private_path(user)
+    with suppress(FileExistsError):
+        directory.mkdir(mode=0o700)
+        if user:
+            user.take(directory)
     found = directory.lstat()
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
-        raise PermissionError(f"{directory} must be a directory that only this user can enter")
-    return directory
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != _uid(user) or found.st_mode & 0o077:
+        raise PermissionError(f"{directory} must be a directory that only its user can enter")
+
+
+def _uid(user: User | None) -> int:
+    return user.uid if user else os.geteuid()

@@ -1,22 +1,29 @@
 """`russet.Store`."""
 
-import threading
+import contextlib
 import weakref
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
+from russet._core import monotonic
 from russet.engine.network_settings import show_address
+from russet.engine.replies import raw
 from russet.engine.settings import ConfigError, Settings
+from russet.engine.threads import Thread, is_own_thread
+from russet.engine.unpatched import thread
 from russet.store.directory import DirectoryHome
 from russet.store.exits import refuse_after_exit, spare_daemons_at_exit
 from russet.store.following import Progress
 from russet.store.forks import follow_forks
 from russet.store.home import ADMISSION, Home, MemoryHome, close_all
 from russet.store.host import Clock
+from russet.store.inheritance import NO_FORK
 from russet.store.keywords import read_keywords
-from russet.store.link import Link
+from russet.store.link import Link, ask
 from russet.store.log_records import hold_back_log_records
 from russet.store.targets import Target, directory_of
 from russet.store.weak_group import WeakGroup
@@ -26,6 +33,9 @@ hold_back_log_records()
 spare_daemons_at_exit()
 
 _BY_DIRECTORY: "weakref.WeakValueDictionary[Path, DirectoryHome]" = weakref.WeakValueDictionary()
+_ADVERTISED: set["Store"] = set()
+"""A client that has only the URL keeps no store alive, so this does."""
+_SECONDS_TO_ANSWER = 30.0
 
 
 class Store:
@@ -33,6 +43,8 @@ class Store:
 
     Every store of one directory, in any process, holds the same data. Keywords are redis.conf's
     settings, with `_` for `-`. `clock` gives Unix seconds, and is `time.time` by default.
+    With `keeper=None` the data moves to a process of its own once it is shared; with `True` it is
+    there from the start, and with `False` it stays in one of the program's processes.
     """
 
     def __init__(
@@ -40,16 +52,45 @@ class Store:
         path: Target = None,
         *,
         clock: Clock | None = None,
+        keeper: bool | None = None,
         **settings: object,
     ) -> None:
+        self._open(path, {"clock": clock, "keeper": keeper, **settings})
+
+    @classmethod
+    def _opened(cls, path: Target, keywords: Mapping[str, Any], **manner: Any) -> Self:
+        store = cls.__new__(cls)
+        store._open(path, keywords, **manner)
+        return store
+
+    def _open(
+        self,
+        path: Target,
+        keywords: Mapping[str, Any],
+        *,
+        is_visit: bool = False,
+        is_newest: bool = True,
+        patience: float | None = None,
+    ) -> None:
+        """A tool's visit neither moves the data to a keeper nor keeps one running.
+
+        Unless it `is_newest`, its settings count only if no process has the store open. `patience`
+        is a client's time-out, in seconds.
+        """
         refuse_after_exit()
+        settings = dict(keywords)
+        clock, keeper = settings.pop("clock", None), settings.pop("keeper", None)
         if clock is not None and not (callable(clock) and isinstance(clock(), int | float)):
             raise TypeError("clock must be a function that gives Unix seconds, as time.time does")
-        self._texts, self._clock = read_keywords(settings), clock
-        self._directory = directory_of(path)
-        writes_files = self._texts.get("appendonly") == "yes" or self._texts.get("save")
-        if writes_files and not self._directory:
+        if not isinstance(keeper, bool | None):
+            raise TypeError("keeper must be True, False or None")
+        texts, directory = read_keywords(settings), directory_of(path)
+        self._directory, self._texts, self._clock, self._keeper = directory, texts, clock, keeper
+        self._is_visit, self._patience = is_visit, patience
+        if not directory and (texts.get("appendonly") == "yes" or texts.get("save")):
             raise ConfigError("a store in memory writes no file; give it a directory")
+        if keeper and (clock or not directory):
+            raise ConfigError("keeper=True needs a directory, and a keeper cannot call a clock")
         self._links = WeakGroup[Link]()
         self._is_resting = False
         self._closer: int | None = None
@@ -59,7 +100,7 @@ class Store:
         )
         with self._home.lock:
             self._enter()
-        self._reach_agreement()
+        self._meet_owner(is_newest)
 
     def __repr__(self) -> str:
         return f"russet.Store({str(self._directory or ':memory:')!r})"
@@ -74,10 +115,24 @@ class Store:
         """Libraries copy a client's settings, and the copy must reach the same data."""
         return self
 
+    def __copy__(self) -> Self:
+        return self
+
+    def __getstate__(self) -> tuple[Path, dict[str, Any]]:
+        if not self._directory:
+            raise TypeError("a store in memory cannot be pickled; give it a directory, or pass url")
+        return self._directory, {"keeper": self._keeper, **self._texts}
+
+    def __setstate__(self, state: tuple[Path, dict[str, Any]]) -> None:
+        self._open(*state, is_newest=False)
+
     @property
     def socket_path(self) -> str:
         """A Unix socket that only this user can open. A directory's is the same at every start."""
-        return str(self._open_home().socket_path())
+        home = self._open_home()
+        home.listen()
+        _ADVERTISED.add(self)
+        return str(home.address)
 
     @property
     def url(self) -> str:
@@ -86,13 +141,11 @@ class Store:
 
     def serve(self, port: int = 0, host: str = "127.0.0.1") -> str:
         """Listen on a TCP port too, any free one for 0, and give its URL."""
-        owner = self._open_home().host
-        if owner is None:
-            raise OSError(f"another process owns {self!r}, and only it can serve; use `url`")
-        try:
-            port = owner.start().server().listen_tcp(int(port), host)
-        except ConfigError as error:
-            raise OSError(str(error)) from None
+        if owner := self._open_home().host:
+            with contextlib.suppress(ConnectionRefusedError):  # The data may just have moved.
+                owner.start().server()
+        port = self._ask_owner(OSError, b"SERVE", host, str(int(port)))
+        _ADVERTISED.add(self)
         return f"redis://{show_address((host, port))}"
 
     def wait_for_sync(self, timeout: float | None = None) -> None:
@@ -116,34 +169,52 @@ class Store:
             self._is_resting = False
             self._leave()
 
+    @property
+    def _is_open(self) -> bool:
+        return self._finalizer.alive
+
     def _leave(self) -> None:
+        _ADVERTISED.discard(self)
         if self._finalizer.detach():
             _close(self._home, self._links)
 
     def _enter(self) -> None:
         if isinstance(self._home, DirectoryHome):
-            self._home.join(self._texts, self._clock)
+            self._home.join(self._texts, self._clock, self._keeper, self._is_visit)
         self._finalizer = weakref.finalize(self, _finalize, self._home, self._links)
         self._is_resting = False
 
-    def _reach_agreement(self) -> None:
+    def _meet_owner(self, is_newest: bool) -> None:
         """It may wait long for another process, so no lock is held, and Ctrl-C works."""
         if isinstance(self._home, DirectoryHome):
             try:
-                self._home.agree_with_owner(self._texts, self._clock)
+                changes = self._home.meet_owner(self._texts, self._clock, self._patience)
+                if changes and is_newest:
+                    words = (word for change in changes.items() for word in change)
+                    self._ask_owner(ConfigError, b"CONFIGURE", *words)
             except BaseException:
                 self._rest()
                 raise
 
+    def _ask_owner(self, refusal: type[Exception], subject: bytes, *words: str) -> Any:
+        deadline = monotonic() + (self._patience or _SECONDS_TO_ANSWER)
+        with contextlib.closing(self._open_link()) as link:
+            try:
+                return ask(
+                    link, [b"CLIENT", subject, *map(raw, (self._home.key, *words))], deadline
+                )
+            except ConnectionRefusedError as error:
+                raise refusal(str(error).removeprefix("ERR ")) from None
+
     def _open_home(self) -> Home:
         if self._is_resting:
             refuse_after_exit()
-            if self._closer == threading.get_ident():
+            if self._closer == thread.get_ident():
                 raise ConnectionRefusedError(f"{self!r} is closing")
             with self._home.lock:
                 if self._is_resting:
                     self._enter()
-            self._reach_agreement()
+            self._meet_owner(is_newest=False)
         if not self._finalizer.alive:
             raise ConnectionRefusedError(f"{self!r} is closed")
         return self._home
@@ -161,7 +232,7 @@ class Store:
     def _rest(self) -> None:
         """Hold no thread, lock or descriptor until a client connects again."""
         if self._directory:
-            self._closer = threading.get_ident()
+            self._closer = thread.get_ident()
             try:
                 with self._home.lock:
                     self._is_resting = True
@@ -169,6 +240,7 @@ class Store:
             finally:
                 self._closer = None
         elif self._home.host:
+            _ADVERTISED.discard(self)
             close_all(self._links)
             self._home.host.stop()
 
@@ -185,8 +257,8 @@ def _close(home: Home, links: WeakGroup[Link]) -> None:
 
 def _finalize(home: Home, links: WeakGroup[Link]) -> None:
     """The collector may call this anywhere, on the store's own threads and in a command too."""
-    is_own_thread = threading.current_thread().name.startswith("russet-")
-    if is_own_thread or (home.host and not home.host.is_mine_to_stop):
-        threading.Thread(target=_close, args=(home, links), name="russet-close").start()
+    host = home.host
+    if is_own_thread() or NO_FORK.is_mine or (host and not host.is_mine_to_stop):
+        Thread("russet-close", partial(_close, home, links), daemon=False)
     else:
         _close(home, links)

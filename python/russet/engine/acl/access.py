@@ -59,6 +59,8 @@ class Access(Part):
             self.engine.part(DenialLog).record(connection, incident)
             raise CommandError("WRONGPASS invalid username-password pair or user is disabled.")
         self.sign_in(connection, user)
+        if connection.descriptor < 0:
+            connection.credentials = name, password
 
     def sign_in_by_certificate(self, connection: Connection, name: bytes) -> None:
         """With no such user, or one that is off, the connection stays as it was."""

@@ -1,6 +1,5 @@
 """Answering other clients while a script is overdue."""
 
-import threading
 from typing import TYPE_CHECKING
 
 from russet.engine.flags import Flag
@@ -10,6 +9,7 @@ from russet.engine.scripting.machine import log
 from russet.engine.scripting.script import Script
 from russet.engine.setting_types import Integer
 from russet.engine.settings import Setting
+from russet.engine.unpatched import thread
 
 if TYPE_CHECKING:
     from russet.engine.connection import Connection
@@ -51,7 +51,7 @@ class Overdue:
         self._held = [link for link in links if link is not caller and not link.suspended]
         for link in self._held:
             link.suspended = True
-        engine.script_thread = threading.get_ident()
+        engine.script_thread = thread.get_ident()
         engine.gates.set(self._gate, True)
         engine.eviction_holds.set("script", True)
         engine.on_shutdown.append(self.abandon)

@@ -187,3 +187,14 @@ fn lower_case(bytes: u64) -> u64 {
     let is_upper = (ascii + each(0x80 - b'A')) & !(ascii + each(0x7f - b'Z')) & !bytes & each(0x80);
     bytes | is_upper >> 2
 }
+
+impl CommandCore {
+    /// Whether it has one reply, and leaves the connection and the server as they were.
+    #[inline]
+    pub fn is_self_contained(&self) -> bool {
+        // What scripts may not run changes one or the other.
+        let stateful =
+            if self.flags & flag::COMPOUND == 0 { flag::NOSCRIPT | flag::ADMIN } else { 0 };
+        self.flags & (stateful | flag::NEVER_QUEUED) == 0
+    }
+}

@@ -287,6 +287,21 @@ impl ConnectionCore {
         })
     }
 
+    /// Copies of the requests that it has not run, and of the replies that it has not sent. There
+    /// are none for a connection with TLS, whose state cannot be copied.
+    fn in_transit(&self, py: Python) -> Option<(Vec<u8>, Vec<u8>)> {
+        let state = self.state.get(py);
+        let (input, socket) = (state.input.borrow(), state.socket.borrow());
+        let unsent = socket.as_ref().map_or(Some(&[][..]), Socket::plain_unsent)?;
+        Some((input.bytes[input.start..].to_vec(), [unsent, &state.output.borrow()].concat()))
+    }
+
+    /// Take the requests that it has not run.
+    fn take_input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        let input = self.state.get(py).input.take();
+        new_bytes(py, &input.bytes[input.start..])
+    }
+
     /// For a connection with no socket: take what it has to send.
     fn take_output<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         new_bytes(py, &self.state.get(py).output.take())

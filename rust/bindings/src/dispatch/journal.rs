@@ -33,6 +33,9 @@ pub struct Journal {
     is_holding_write: bool,
 }
 
+/// The fields of a journal that outlast a request.
+type SoFar = (Vec<u8>, u64, Replies, bool, bool);
+
 impl Journal {
     /// Say whether the next request may run now, and if so count it.
     #[inline]
@@ -102,6 +105,23 @@ impl ConnectionCore {
             .get(py)
             .journal
             .replace(Some(Box::new(Journal { session, ..Journal::default() })));
+    }
+
+    /// For `continue_journal` in the process that its socket is passed to.
+    fn journal_so_far(&self, py: Python) -> Option<SoFar> {
+        let journal = self.state.get(py).journal.borrow();
+        let Journal { session, requests, kept, is_in_log, has_bare_reply, .. } =
+            journal.as_deref()?;
+        // A request that waits is begun again there.
+        let requests = requests.saturating_sub(u64::from(self.state.get(py).suspended.get()));
+        Some((session.clone(), requests, kept.clone(), *is_in_log, *has_bare_reply))
+    }
+
+    fn continue_journal(&self, py: Python, so_far: SoFar) {
+        let (session, requests, kept, is_in_log, has_bare_reply) = so_far;
+        let journal =
+            Journal { session, requests, kept, is_in_log, has_bare_reply, ..Journal::default() };
+        self.state.get(py).journal.replace(Some(Box::new(journal)));
     }
 
     /// The lines of the receipts that its guest may still need.

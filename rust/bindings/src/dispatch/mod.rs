@@ -20,7 +20,7 @@ use pyo3::prelude::*;
 use russet_core::Error;
 use russet_core::codec::resp::RequestParser;
 
-pub use self::command::flag;
+pub use self::command::{CommandTable, flag};
 pub use self::connection::{ConnectionCore, ConnectionState};
 pub use self::engine::EngineCore;
 pub use self::run::{Admission, Runner};

@@ -159,12 +159,8 @@ impl<'a, 'py> Runner<'a, 'py> {
     #[inline]
     pub fn is_immediate(&self, words: &[&[u8]]) -> bool {
         self.engine.get().table.get().find(words).is_some_and(|command| {
-            let flags = command.get().flags;
-            // What scripts may not run changes the connection or the server.
-            let stateful =
-                if flags & flag::COMPOUND == 0 { flag::NOSCRIPT | flag::ADMIN } else { 0 };
-            let others = flag::BLOCKING | flag::NEVER_QUEUED | self.shared.gated_flags.get();
-            flags & (stateful | others) == 0
+            let (command, held) = (command.get(), flag::BLOCKING | self.shared.gated_flags.get());
+            command.is_self_contained() && command.flags & held == 0
         })
     }
 

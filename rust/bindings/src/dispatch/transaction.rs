@@ -162,6 +162,12 @@ impl ConnectionCore {
         self.state.get(py).transaction.borrow().is_some()
     }
 
+    /// Whether EXEC would refuse its transaction.
+    #[getter]
+    fn is_doomed(&self, py: Python) -> bool {
+        self.state.get(py).transaction.borrow().as_ref().is_some_and(|it| it.is_doomed)
+    }
+
     /// How many commands its transaction has queued, and about how many bytes they take.
     #[getter]
     fn queue_size(&self, py: Python) -> (usize, usize) {

@@ -1,4 +1,4 @@
-//! A pipeline or a transaction of an embedded client, in one crossing and with no bytes packed.
+//! A pipeline or a transaction of an embedded client, in one crossing.
 
 use pyo3::exceptions::PyConnectionResetError;
 use pyo3::prelude::*;
@@ -7,6 +7,8 @@ use russet_core::codec::resp::ReplyReader;
 use russet_core::room;
 use smallvec::SmallVec;
 
+use super::hooks::may_skip_redis_py;
+use super::replies::Decoder;
 use super::shortcut::Shortcut;
 use super::words::{Digits, Words, changes_parsing, plain_name};
 use crate::clock;
@@ -20,12 +22,13 @@ impl Shortcut {
     /// if EXEC ran nothing, a tuple of what it and each command before it was answered.
     fn run_batch<'py>(
         &self,
+        pipeline: &Bound<'py, PyAny>,
         commands: &Bound<'py, PyList>,
         is_transaction: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = commands.py();
         let declined = || py.NotImplemented().into_bound(py);
-        if room::fits(commands.len() * room::ITEM).is_err() {
+        if !may_skip_redis_py(pipeline)? || room::fits(commands.len() * room::ITEM).is_err() {
             return Ok(declined());
         }
         let mut tuples = SmallVec::<[_; 8]>::with_capacity(commands.len());
@@ -45,27 +48,38 @@ impl Shortcut {
         };
         let words = words.finish(&digits);
         let requests = || places.iter().map(|place| &words[place.clone()]);
-        let result = self.on_loan(
-            py,
-            |runner, replies| match requests().all(|words| runner.is_immediate(words)) {
+        let read = |decoder: &Decoder, replies: &[u8]| {
+            let mut frames = ReplyReader::new(replies);
+            let mut next = || decoder.next_value(py, &mut frames, false);
+            if is_transaction && replies.starts_with(b"*") {
+                return next();
+            }
+            let count = places.len() + usize::from(is_transaction);
+            let values = (0..count).map(|_| next()).collect::<PyResult<Vec<_>>>()?;
+            Ok(match is_transaction {
+                true => PyTuple::new(py, values)?.into_any(),
+                false => PyList::new(py, values)?.into_any(),
+            })
+        };
+        self.give_way_if_due(py)?;
+        let result = if self.has_loan(py) {
+            let run = |runner: &Runner, replies: &mut _| match requests()
+                .all(|words| runner.is_immediate(words))
+            {
                 true if is_transaction => run_transaction(runner, requests(), replies),
                 true => run_pipeline(runner, requests(), replies),
                 false => Ok(false),
-            },
-            |decoder, replies| {
-                let mut frames = ReplyReader::new(replies);
-                let mut next = || decoder.next_value(py, &mut frames, false);
-                if is_transaction && replies.starts_with(b"*") {
-                    return next();
-                }
-                let count = places.len() + usize::from(is_transaction);
-                let values = (0..count).map(|_| next()).collect::<PyResult<Vec<_>>>()?;
-                Ok(match is_transaction {
-                    true => PyTuple::new(py, values)?.into_any(),
-                    false => PyList::new(py, values)?.into_any(),
-                })
-            },
-        );
+            };
+            self.on_loan(py, run, read)
+        } else {
+            let read = |decoder: &Decoder, replies: &[u8], last: usize| match is_transaction {
+                true if has_run(&replies[last..]) => read(decoder, &replies[last..]),
+                true => read(decoder, after_first_line(replies)),
+                false => read(decoder, replies),
+            };
+            let finish = || Ok(("finish_batch", (is_transaction,).into_pyobject(py)?));
+            self.on_line(py, requests(), is_transaction, read, finish)
+        };
         Ok(result?.unwrap_or_else(declined))
     }
 }
@@ -107,10 +121,20 @@ fn run_transaction<'a>(
     }
     let start = replies.len();
     run(&[b"EXEC"], replies)?;
-    if matches!(replies[start..], [b'*', b'0'..=b'9', ..]) {
+    if has_run(&replies[start..]) {
         replies.drain(..start);
     }
     check_open(runner).and(Ok(true))
+}
+
+/// Whether EXEC's reply holds those of the commands.
+fn has_run(reply: &[u8]) -> bool {
+    matches!(reply, [b'*', b'0'..=b'9', ..])
+}
+
+/// What follows the reply to MULTI.
+fn after_first_line(replies: &[u8]) -> &[u8] {
+    &replies[memchr::memchr(b'\n', replies).map_or(0, |end| end + 1)..]
 }
 
 #[inline]

@@ -1,14 +1,16 @@
 //! The client methods that programs call most, without a Python frame.
 //!
 //! redis-py spends longer on the options that these were not given than the store spends on the
-//! command. Whatever is not the plain form, or is declined by the shortcut, goes on to redis-py.
+//! command. Whatever is not the plain form, has a hook in its way, or is declined by the shortcut,
+//! goes on to redis-py.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PySuper, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 use smallvec::SmallVec;
 
-use super::shortcut::Shortcut;
+use super::hooks::may_skip_execute;
+use super::shortcut::{Shape, Shortcut};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -129,22 +131,22 @@ fn run<'a, 'py: 'a>(
     arguments: impl IntoIterator<Item = &'a Object<'py>>,
 ) -> PyResult<Option<Object<'py>>> {
     let py = client.py();
+    let is_pipeline = client.borrow().is_pipeline;
+    if !may_skip_execute(client, is_pipeline)? {
+        return Ok(None);
+    }
+    if is_pipeline {
+        return stack(client, name, arguments);
+    }
     let (shortcut, callback) = {
         let own = client.borrow();
-        if own.is_pipeline {
-            drop(own);
-            return stack(client, name, arguments);
-        }
         let callbacks = own.response_callbacks.as_ref().map(|it| it.bind(py).cast::<PyDict>());
         let (Some(shortcut), Some(Ok(callbacks))) = (&own.shortcut, callbacks) else {
             return Ok(None);
         };
         (shortcut.bind(py).clone(), callbacks.get_item(name)?)
     };
-    shortcut.get().run(py, name.to_str()?, arguments, |value| match callback {
-        Some(callback) => callback.call1((value,)),
-        None => Ok(value),
-    })
+    shortcut.get().run(py, name.to_str()?, arguments, &Shape { callback, options: None })
 }
 
 /// Add a command to a pipeline, unless that is watching keys and might have to run it at once.

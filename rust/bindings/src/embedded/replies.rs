@@ -129,15 +129,35 @@ fn items_after(frame: &Frame) -> usize {
     }
 }
 
-/// Cuts a stream of bytes into whole replies, reading each byte once however they arrive.
+/// Finds where replies end, reading each byte once however they arrive.
+#[derive(Default)]
+pub(super) struct Framing {
+    /// Where the frames of the next reply have been read up to, and how many it still lacks.
+    scanned: usize,
+    missing: usize,
+}
+
+impl Framing {
+    /// Where the next reply ends, if all of it has arrived.
+    pub(super) fn next_end(&mut self, bytes: &[u8]) -> Option<usize> {
+        let mut frames = ReplyReader::new(&bytes[self.scanned..]);
+        self.missing = self.missing.max(1);
+        while self.missing > 0 {
+            self.missing += items_after(&frames.next()?);
+            self.missing -= 1;
+            self.scanned = bytes.len() - frames.remaining().len();
+        }
+        Some(self.scanned)
+    }
+}
+
+/// Cuts a stream of bytes into whole replies.
 #[pyclass(module = "russet._core")]
 #[derive(Default)]
 pub struct ReplyBuffer {
     bytes: Vec<u8>,
     start: usize,
-    /// Where the frames of the next reply have been read up to, and how many it still lacks.
-    scanned: usize,
-    missing: usize,
+    framing: Framing,
 }
 
 #[pymethods]
@@ -149,7 +169,7 @@ impl ReplyBuffer {
 
     fn feed(&mut self, bytes: &[u8]) -> PyResult<()> {
         self.bytes.drain(..self.start);
-        self.scanned -= std::mem::take(&mut self.start);
+        self.framing.scanned -= std::mem::take(&mut self.start);
         room::append(&mut self.bytes, bytes).map_err(|_| PyMemoryError::new_err(()))
     }
 
@@ -159,16 +179,9 @@ impl ReplyBuffer {
 
     /// The next reply, if all of it has arrived.
     fn take<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
-        let mut frames = ReplyReader::new(&self.bytes[self.scanned..]);
-        self.missing = self.missing.max(1);
-        while self.missing > 0 {
-            let Some(frame) = frames.next() else { return Ok(None) };
-            self.missing += items_after(&frame);
-            self.missing -= 1;
-            self.scanned = self.bytes.len() - frames.remaining().len();
-        }
-        let reply = new_bytes(py, &self.bytes[self.start..self.scanned]);
-        self.start = self.scanned;
+        let Some(end) = self.framing.next_end(&self.bytes) else { return Ok(None) };
+        let reply = new_bytes(py, &self.bytes[self.start..end]);
+        self.start = end;
         if self.start == self.bytes.len() {
             *self = Self::default();
         }

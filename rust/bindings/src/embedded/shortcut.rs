@@ -4,16 +4,16 @@ use std::cell::{Cell, RefCell};
 
 use pyo3::exceptions::PyConnectionRefusedError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
-use russet_core::codec::resp::write_request;
-use russet_core::room;
 
+use super::hooks::may_skip_redis_py;
+use super::line;
 use super::replies::Decoder;
 use super::words::{Digits, Words, changes_parsing, plain_name};
-use crate::dispatch::{Admission, ConnectionCore, EngineCore, Runner, weight_of};
+use crate::clock;
+use crate::dispatch::{Admission, ConnectionCore, EngineCore, Runner};
 use crate::gil::GilBound;
-use crate::strings::new_bytes;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -24,8 +24,9 @@ type Object<'py> = Bound<'py, PyAny>;
 #[pyclass(frozen, module = "russet._core")]
 pub struct Shortcut {
     state: GilBound<State>,
-    /// With no loan, it is given the encoded request, for a store that another process owns.
-    relay: Option<Py<PyAny>>,
+    /// With no loan: the idle connections to the process that owns the store.
+    #[pyo3(get)]
+    lines: Py<PyList>,
 }
 
 #[derive(Default)]
@@ -33,6 +34,27 @@ struct State {
     loan: RefCell<Option<Py<Loan>>>,
     /// Kept between calls for its allocation.
     replies: Cell<Vec<u8>>,
+    /// Among greenlets: what lets the others run, and when that is next due.
+    give_way: RefCell<Option<Py<PyAny>>>,
+    turn_ends: Cell<u64>,
+}
+
+/// How redis-py makes a result of a reply.
+pub struct Shape<'a, 'py> {
+    pub callback: Option<Object<'py>>,
+    pub options: Option<&'a Bound<'py, PyDict>>,
+}
+
+impl<'py> Shape<'_, 'py> {
+    #[inline]
+    fn read(&self, py: Python<'py>, decoder: &Decoder, reply: &[u8]) -> PyResult<Object<'py>> {
+        match (decoder.decode(py, reply, false)?, &self.callback) {
+            (error, _) if reply.starts_with(b"-") => Err(PyErr::from_value(error)),
+            (value, None) => Ok(value),
+            (value, Some(callback)) if self.options.is_none() => callback.call1((value,)),
+            (value, Some(callback)) => callback.call((value,), self.options),
+        }
+    }
 }
 
 #[pyclass(frozen, module = "russet._core")]
@@ -45,17 +67,22 @@ struct Loan {
 }
 
 const LARGEST_KEPT_REPLIES: usize = 16 << 10;
+const NANOSECONDS_A_TURN: u64 = 1_000_000;
 
 #[pymethods]
 impl Shortcut {
     #[new]
-    #[pyo3(signature = (relay = None))]
-    fn new(relay: Option<Py<PyAny>>) -> Self {
-        Self { state: GilBound::default(), relay }
+    fn new(py: Python) -> Self {
+        Self { state: GilBound::default(), lines: PyList::empty(py).unbind() }
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        visit.call(&self.relay)
+        visit.call(&self.lines)
+    }
+
+    /// A call seldom has to wait, so a loop of them would never let other greenlets run.
+    fn take_turns(&self, py: Python, give_way: Py<PyAny>) {
+        self.state.get(py).give_way.replace(Some(give_way));
     }
 
     fn lend(
@@ -78,6 +105,7 @@ impl Shortcut {
     #[inline]
     fn execute<'py>(
         &self,
+        client: &Object<'py>,
         callbacks: &Bound<'py, PyDict>,
         request: &Bound<'py, PyTuple>,
         options: &Bound<'py, PyDict>,
@@ -90,37 +118,46 @@ impl Shortcut {
         let (Some(title), false) = (plain_name(name), changes_parsing(options)?) else {
             return Ok(declined());
         };
-        let result = self.run(py, title, arguments, |value| {
-            let Some(callback) = callbacks.get_item(name)? else { return Ok(value) };
-            if options.is_empty() {
-                return callback.call1((value,));
+        if !may_skip_redis_py(client)? {
+            return Ok(declined());
+        }
+        let callback = callbacks.get_item(name)?;
+        let mut for_callback = None;
+        if callback.is_some() && !options.is_empty() {
+            let rest = for_callback.insert(options.copy()?);
+            if rest.contains(intern!(py, "keys"))? {
+                rest.del_item(intern!(py, "keys"))?;
             }
-            if options.contains(intern!(py, "keys"))? {
-                options.del_item(intern!(py, "keys"))?;
-            }
-            callback.call((value,), Some(options))
-        });
-        Ok(result?.unwrap_or_else(declined))
+        }
+        let shape = Shape { callback, options: for_callback.as_ref() };
+        Ok(self.run(py, title, arguments, &shape)?.unwrap_or_else(declined))
     }
 }
 
 impl Shortcut {
-    /// Give what `shape` makes of a request's reply, or raise an error reply; `None` if declined.
+    /// Give a request's result, or raise its error reply; `None` if declined.
     #[inline]
     pub fn run<'a, 'py: 'a>(
         &self,
         py: Python<'py>,
         title: &'a str,
         arguments: impl IntoIterator<Item = &'a Object<'py>>,
-        shape: impl FnOnce(Object<'py>) -> PyResult<Object<'py>>,
+        shape: &Shape<'_, 'py>,
     ) -> PyResult<Option<Object<'py>>> {
         let (mut digits, mut words) = (Digits::new(), Words::default());
         // Shortened, so that the words can borrow the digits.
         let arguments = arguments.into_iter().map(|argument| -> &Object { argument });
         let Some(_) = words.add(title, arguments, &mut digits) else { return Ok(None) };
         let words = words.finish(&digits);
-        if self.state.get(py).loan.borrow().is_none() {
-            return self.pass_on(py, words)?.map(shape).transpose();
+        self.give_way_if_due(py)?;
+        if !self.has_loan(py) {
+            return self.on_line(
+                py,
+                std::iter::once(words),
+                false,
+                |decoder, reply, _| shape.read(py, decoder, reply),
+                || Ok(("finish_call", (&shape.callback, shape.options).into_pyobject(py)?)),
+            );
         }
         self.on_loan(
             py,
@@ -128,11 +165,26 @@ impl Shortcut {
                 true => runner.run(words, Admission::Ask, reply).and(Ok(true)),
                 false => Ok(false),
             },
-            |decoder, reply| match decoder.decode(py, reply, false)? {
-                error if reply.starts_with(b"-") => Err(PyErr::from_value(error)),
-                value => shape(value),
-            },
+            |decoder, reply| shape.read(py, decoder, reply),
         )
+    }
+
+    #[inline]
+    pub(super) fn has_loan(&self, py: Python) -> bool {
+        self.state.get(py).loan.borrow().is_some()
+    }
+
+    #[inline]
+    pub(super) fn give_way_if_due(&self, py: Python) -> PyResult<()> {
+        let state = self.state.get(py);
+        let Some(give_way) = state.give_way.borrow().as_ref().map(|it| it.clone_ref(py)) else {
+            return Ok(());
+        };
+        if clock::nanoseconds(py) > state.turn_ends.get() {
+            give_way.call0(py)?;
+            state.turn_ends.set(clock::nanoseconds(py) + NANOSECONDS_A_TURN);
+        }
+        Ok(())
     }
 
     /// Unless it declines, `run` runs units on the lent connection, with the engine held. They are
@@ -172,10 +224,7 @@ impl Shortcut {
             _ => {}
         }
         let result = read(loan.get().decoder.get(), &replies);
-        if replies.capacity() <= LARGEST_KEPT_REPLIES {
-            replies.clear();
-            state.replies.set(replies);
-        }
+        state.keep(replies);
         match (held, result) {
             (None, result) => result,
             (Some(offset), Ok(value)) => {
@@ -188,15 +237,30 @@ impl Shortcut {
         .map(Some)
     }
 
+    /// See [`line::call`].
     #[inline(never)]
-    fn pass_on<'py>(&self, py: Python<'py>, words: &[&[u8]]) -> PyResult<Option<Object<'py>>> {
-        let Some(relay) = &self.relay else { return Ok(None) };
-        let mut request = Vec::new();
-        if room::reserve(&mut request, weight_of(words)).is_err() {
-            return Ok(None);
+    pub(super) fn on_line<'a, 'py>(
+        &self,
+        py: Python<'py>,
+        requests: impl Iterator<Item = &'a [&'a [u8]]> + Clone,
+        is_transaction: bool,
+        read: impl FnOnce(&Decoder, &[u8], usize) -> PyResult<Object<'py>>,
+        finish: impl FnOnce() -> PyResult<line::Finish<'py>>,
+    ) -> PyResult<Option<Object<'py>>> {
+        let (state, lines) = (self.state.get(py), self.lines.bind(py));
+        let mut replies = state.replies.take();
+        let result = line::call(lines, requests, is_transaction, &mut replies, read, finish);
+        state.keep(replies);
+        result
+    }
+}
+
+impl State {
+    #[inline]
+    fn keep(&self, mut replies: Vec<u8>) {
+        if replies.capacity() <= LARGEST_KEPT_REPLIES {
+            replies.clear();
+            self.replies.set(replies);
         }
-        write_request(&mut request, words);
-        let value = relay.bind(py).call1((new_bytes(py, &request)?,))?;
-        Ok((!value.is(py.NotImplemented())).then_some(value))
     }
 }

@@ -1,6 +1,7 @@
 //! Keeping the host program's code out of a store's work.
 
 mod collector;
+mod detached;
 mod interpreter;
 mod latch;
 mod lock;
@@ -23,6 +24,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     interpreter::ThreadFields::find(module.py())?;
     module.add_class::<ShieldedLock>()?;
     module.add_function(wrap_pyfunction!(forget_other_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(detached::start_detached, module)?)?;
+    module.add_function(wrap_pyfunction!(shield::is_raised, module)?)?;
     module.add_function(wrap_pyfunction!(shield::defer, module)?)?;
     module.add_function(wrap_pyfunction!(shield::uninterrupted, module)?)?;
     module.add_function(wrap_pyfunction!(threads::await_thread, module)?)

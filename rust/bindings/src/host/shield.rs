@@ -38,6 +38,7 @@ struct Shield {
 // A thread that ends has lowered its shield, or else its interpreter is gone.
 thread_local!(static SHIELD: ManuallyDrop<Shield> = ManuallyDrop::default());
 
+#[pyfunction(name = "is_shielded")]
 pub fn is_raised() -> bool {
     SHIELD.with(|shield| shield.layers.get() > 0)
 }

@@ -11,7 +11,6 @@ use russet_core::types::hash::{Field, Hash};
 use russet_core::types::{Element, Object};
 
 use super::Db;
-use super::keys::write_scan_page;
 use crate::errors::Outcome;
 use crate::reply::Reply;
 use crate::strings::{Strings, reply_bytes};
@@ -251,10 +250,11 @@ impl Db {
         pattern: &[u8],
         values: bool,
     ) -> Outcome<Reply> {
+        let scan = self.scan_from(py, cursor);
         self.reply(py, |db, out| {
             let now = db.field_time();
-            let page = db.read::<Hash>(key)?.map(|hash| hash.scan(cursor, count));
-            write_scan_page(out, |out| {
+            let page = db.read::<Hash>(key)?.map(|hash| hash.scan(scan.position, count));
+            scan.write_page(out, |out| {
                 let Some((fields, next)) = page else { return (0, 0) };
                 let found = fields.filter(|field| {
                     field.is_live(now) && glob::matches(pattern, &field.name.bytes())

@@ -10,22 +10,6 @@ use crate::errors::Outcome;
 use crate::reply::Reply;
 use crate::strings::Strings;
 
-/// Write the reply of the SCAN family. `page` writes the items, and gives their number and the
-/// next cursor.
-pub fn write_scan_page(out: &mut ReplyWriter, page: impl FnOnce(&mut ReplyWriter) -> (usize, u64)) {
-    let (mut items, mut cursor) = (Vec::with_capacity(512), 0);
-    let mut writer = ReplyWriter::fallible(&mut items, out.protocol());
-    writer.counted(ReplyWriter::array, |items| {
-        let (count, next) = page(items);
-        cursor = next;
-        count
-    });
-    let checked = writer.check();
-    out.array(2);
-    out.bulk(itoa::Buffer::new().format(cursor).as_bytes());
-    out.append(&items, checked);
-}
-
 /// Give a key a deadline, or remove it if that is due, and record whichever happened.
 pub fn change_deadline(db: &mut core::Db, position: usize, key: &[u8], deadline: i64) {
     if db.is_due(deadline) {
@@ -157,10 +141,11 @@ impl Db {
         pattern: &[u8],
         type_name: Option<&[u8]>,
     ) -> Outcome<Reply> {
+        let scan = self.scan_from(py, cursor);
         self.reply(py, |db, out| {
-            write_scan_page(out, |out| {
+            scan.write_page(out, |out| {
                 let mut found = 0;
-                let next = db.scan(cursor, count, |key, kind| {
+                let next = db.scan(scan.position, count, |key, kind| {
                     if type_name
                         .is_none_or(|name| name.eq_ignore_ascii_case(kind.name().as_bytes()))
                         && glob::matches(pattern, key)

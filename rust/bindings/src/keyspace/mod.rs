@@ -15,6 +15,7 @@ mod layout;
 mod list;
 pub mod native;
 mod readers;
+mod scans;
 mod set;
 mod slots;
 mod sort;
@@ -43,6 +44,7 @@ struct State {
     keyspace: RefCell<core::Keyspace>,
     /// That of the running command, in which methods encode their replies.
     protocol: Cell<Protocol>,
+    cursor_mark: Cell<u64>,
 }
 
 /// One database.
@@ -70,7 +72,13 @@ impl Keyspace {
     #[new]
     fn new(databases: usize, seed: u64) -> Self {
         let keyspace = RefCell::new(core::Keyspace::new(databases, seed));
-        Self { state: GilBound::new(State { keyspace, protocol: Cell::default() }) }
+        Self {
+            state: GilBound::new(State {
+                keyspace,
+                protocol: Cell::default(),
+                cursor_mark: Cell::default(),
+            }),
+        }
     }
 
     /// A handle on each database.

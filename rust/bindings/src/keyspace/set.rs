@@ -10,7 +10,6 @@ use russet_core::types::{Element, Object};
 use russet_core::{Result, room};
 
 use super::Db;
-use super::keys::write_scan_page;
 use crate::errors::Outcome;
 use crate::reply::Reply;
 use crate::strings::{Strings, reply_bytes};
@@ -249,9 +248,10 @@ impl Db {
         count: usize,
         pattern: &[u8],
     ) -> Outcome<Reply> {
+        let scan = self.scan_from(py, cursor);
         self.reply(py, |db, out| {
-            let page = db.read::<Set>(key)?.map(|set| set.scan(cursor, count));
-            write_scan_page(out, |out| {
+            let page = db.read::<Set>(key)?.map(|set| set.scan(scan.position, count));
+            scan.write_page(out, |out| {
                 let Some((members, next)) = page else { return (0, 0) };
                 let found = members.filter(|member| glob::matches(pattern, &member.bytes()));
                 (found.map(|member| out.element(member)).count(), next)

@@ -22,15 +22,19 @@ const SHORTCOMINGS: [&str; 6] = [
 /// Run the whole units of a file from `start` on, and give the offset at which the last one ends.
 ///
 /// `on_misfit` hears of each command that fails here as it would in Redis, which passes over it.
+/// A file that is still being written is read up to `stop`.
 #[pyfunction]
+#[pyo3(signature = (connection, file, start, on_annotation, on_misfit, stop = None))]
 pub fn replay_log(
     connection: &Bound<ConnectionCore>,
     file: &Bound<PyAny>,
     start: usize,
     on_annotation: &Bound<PyAny>,
     on_misfit: &Bound<PyAny>,
+    stop: Option<usize>,
 ) -> PyResult<usize> {
-    let (bytes, runner) = (map(file)?, Runner::new(connection));
+    let (mapped, runner) = (map(file)?, Runner::new(connection));
+    let bytes = stop.and_then(|stop| mapped.get(..stop)).unwrap_or(&mapped);
     // DEBUG LOADAOF replays inside a command, whose way with expiry and effects would otherwise hold.
     let exchange = |(mode, records): (ExpiryMode, bool)| {
         let context = &mut runner.keyspace.borrow(connection.py()).context;
@@ -41,7 +45,7 @@ pub fn replay_log(
     };
     runner.engine.get().lock.get().hold(connection.py(), || {
         let before = exchange((ExpiryMode::Ignore, false));
-        let end = run_units(&runner, LogReader::new(&bytes, start), on_annotation, on_misfit);
+        let end = run_units(&runner, LogReader::new(bytes, start), on_annotation, on_misfit);
         exchange(before);
         end
     })

@@ -12,7 +12,7 @@ mod tls;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -22,8 +22,8 @@ use mio::{Events, Interest, Poll, Token, Waker};
 use pyo3::intern;
 use pyo3::prelude::*;
 
-pub use self::socket::Socket;
 use self::socket::{Agenda, Connection, with_socket};
+pub use self::socket::{SEND_FLAGS, Socket, detach};
 use self::stay::{ALARM, Stay};
 use self::tls::{decrypt, encrypt_next, tls_of};
 use crate::clock;
@@ -88,11 +88,8 @@ impl Poller {
         socket: &Bound<PyAny>,
         tls: Option<Py<PyAny>>,
     ) -> PyResult<()> {
-        let (py, raw) =
-            (connection.py(), socket.call_method0("detach")?.extract::<u32>()? as RawFd);
-        // SAFETY: `socket.detach()` gives up an open descriptor; that of a closed socket, -1, has
-        // just been refused.
-        let fd = unsafe { OwnedFd::from_raw_fd(raw) };
+        let (py, fd) = (connection.py(), detach(socket)?);
+        let raw = fd.as_raw_fd();
         let (state, token) = (self.state.get(py), Token(raw as usize));
         state.stay.break_off();
         let interest = Interest::READABLE | Interest::WRITABLE;

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::os::fd::{OwnedFd, RawFd};
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::rc::Rc;
 
 use ahash::AHashMap;
@@ -20,9 +20,9 @@ const BYTES_A_TURN: usize = 4 << 20;
 
 /// A host program may have restored SIGPIPE, which Python ignores.
 #[cfg(target_os = "linux")]
-const SEND_FLAGS: SendFlags = SendFlags::NOSIGNAL;
+pub const SEND_FLAGS: SendFlags = SendFlags::NOSIGNAL;
 #[cfg(not(target_os = "linux"))]
-const SEND_FLAGS: SendFlags = SendFlags::empty();
+pub const SEND_FLAGS: SendFlags = SendFlags::empty();
 
 pub(super) type Connection = Py<ConnectionCore>;
 
@@ -99,6 +99,11 @@ impl Socket {
         self.plaintext.len() + self.wire.len()
     }
 
+    /// The replies that have yet to leave, unless they are to be encrypted.
+    pub fn plain_unsent(&self) -> Option<&[u8]> {
+        self.tls.is_none().then(|| self.wire.front(usize::MAX))
+    }
+
     pub fn discard_unsent(&mut self) {
         (self.plaintext, self.wire) = Default::default();
     }
@@ -141,6 +146,14 @@ impl Socket {
         self.wire.advance(count);
         Some(count)
     }
+}
+
+/// Take a Python socket's descriptor from it.
+pub fn detach(socket: &Bound<PyAny>) -> PyResult<OwnedFd> {
+    let raw = socket.call_method0("detach")?.extract::<u32>()? as RawFd;
+    // SAFETY: `socket.detach()` gives up an open descriptor; that of a closed socket, -1, has just
+    // been refused.
+    Ok(unsafe { OwnedFd::from_raw_fd(raw) })
 }
 
 pub(super) fn with_socket<T>(

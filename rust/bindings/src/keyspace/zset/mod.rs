@@ -19,7 +19,6 @@ use smallvec::SmallVec;
 
 pub use self::pops::zpop;
 use super::Db;
-use super::keys::write_scan_page;
 use crate::errors::Outcome;
 use crate::reply::Reply;
 use crate::strings::Strings;
@@ -227,14 +226,15 @@ impl Db {
         count: usize,
         pattern: &[u8],
     ) -> Outcome<Reply> {
+        let scan = self.scan_from(py, cursor);
         self.reply(py, |db, out| {
             let zset = db.read::<SortedSet>(key)?;
-            write_scan_page(out, |out| {
+            scan.write_page(out, |out| {
                 let Some(zset) = zset else { return (0, 0) };
                 // Redis prints more digits here than anywhere else, but only for a skiplist.
                 let is_packed = zset.as_listpack().is_some();
                 let format = if is_packed { format_float } else { scanned_score };
-                let (members, next) = zset.scan(cursor, count);
+                let (members, next) = zset.scan(scan.position, count);
                 let mut items = 0;
                 for (member, score) in members {
                     if glob::matches(pattern, &member.bytes()) {

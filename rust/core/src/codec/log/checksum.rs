@@ -40,13 +40,18 @@ fn parse(bytes: &[u8]) -> Option<(usize, &[u8], usize)> {
 }
 
 /// Follows the lines of one file.
-#[derive(Default)]
 pub(super) struct Checker {
+    /// Where the reading began.
+    start: usize,
     /// Where the latest line ends.
     checked: Option<usize>,
 }
 
 impl Checker {
+    pub(super) fn starting_at(start: usize) -> Self {
+        Self { start, checked: None }
+    }
+
     /// If the annotation at `at` is a checksum, check it and say so.
     pub(super) fn check_line(&mut self, log: &[u8], at: usize) -> Result<bool, Damage> {
         if !log[at..].starts_with(MARK) {
@@ -55,7 +60,7 @@ impl Checker {
         let (len, digits, size) = parse(&log[at..]).ok_or_else(|| wrong(self.checked, at))?;
         let start = at.checked_sub(len).filter(|&start| digits_of(&log[start..at]) == digits);
         let start = start.ok_or_else(|| wrong(self.checked, at))?;
-        if len > 0 && start != self.checked.unwrap_or(0) {
+        if len > 0 && start != self.checked.unwrap_or(self.start) {
             return Err(wrong(self.checked, start));
         }
         self.check_uncovered(&log[..start])?;

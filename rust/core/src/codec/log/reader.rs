@@ -34,7 +34,7 @@ impl<'a> LogReader<'a> {
     pub fn new(bytes: &'a [u8], start: usize) -> Self {
         let zeros = bytes[start..].iter().rev().take_while(|&&byte| byte == 0).count();
         let bytes = &bytes[..bytes.len() - zeros];
-        Self { bytes, end: start, unit: Vec::new(), checker: Checker::default() }
+        Self { bytes, end: start, unit: Vec::new(), checker: Checker::starting_at(start) }
     }
 
     pub fn end(&self) -> usize {
@@ -285,6 +285,16 @@ mod tests {
             let kept = &log[..end_of(&log[..cut]).unwrap()];
             let longer = [kept, &holding_a_log, &log].concat();
             assert_eq!(end_of(&longer).ok(), Some(longer.len()));
+        }
+    }
+
+    #[test]
+    fn a_sealed_log_may_be_read_on_from_the_end_of_any_stretch() {
+        let log = sealed_log();
+        for line in memmem::find_iter(&log, b"#CRC") {
+            let mut reader = LogReader::new(&log, line + memchr(b'\n', &log[line..]).unwrap() + 1);
+            while reader.advance().unwrap() {}
+            assert_eq!(reader.end(), log.len());
         }
     }
 

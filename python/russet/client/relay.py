@@ -1,0 +1,119 @@
+"""Letting a guest's calls skip a pool, on idle connections to the process that has the data.
+
+Rust sends such a call and waits a moment for its reply. One that takes longer is finished here.
+"""
+
+import contextlib
+import inspect
+import weakref
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from russet._core import Line
+from russet.client.lending import is_lendable, layers
+from russet.engine.catalog import standard_catalog
+from russet.store.link import Link
+from russet.store.resuming_link import ResumingLink
+from russet.store.socket_link import SocketLink
+from russet.store.waiting import is_among_greenlets
+
+if TYPE_CHECKING:
+    from russet.client.async_connection import AsyncEmbeddedConnection
+    from russet.client.connection import EmbeddedConnection
+
+_Shape: TypeAlias = tuple[Callable[..., Any] | None, dict[str, Any] | None]
+"""redis-py's callback for a command, and the options for that."""
+
+_PATIENCE_OF_A_THREAD = 0.05
+_PATIENCE_OF_A_TASK = 0.0003
+"""The other tasks or greenlets wait too, so it is little more than a round trip."""
+
+
+class Call(NamedTuple):
+    """One that Rust has begun."""
+
+    requests: bytes
+    number: int
+    """That of the requests."""
+    sent: int
+    received: bytes
+
+    def hand_to(self, link: Link) -> None:
+        resuming = [layer for layer in layers(link) if isinstance(layer, ResumingLink)]
+        resuming[-1].take_on(self.requests, self.sent, self.received)
+
+
+class _Relay:
+    def __init__(self, pool: Any) -> None:
+        self._pool = weakref.proxy(pool)
+
+    def keep(self, connection: "EmbeddedConnection | AsyncEmbeddedConnection") -> bool:
+        """Take a connection in its pool's place, if it suits, and say whether it did."""
+        if not (connection.link and is_lendable(connection, connection.parser)):
+            return False
+        *outer, last = layers(connection.link)
+        is_plain = all(layer.is_plain for layer in outer if isinstance(layer, ResumingLink))
+        if not (isinstance(last, SocketLink) and is_plain):
+            return False
+        lines = self._pool.shortcut.lines
+        if not any(line.connection is connection for line in lines[:]):
+            shares_thread = isinstance(self, AsyncRelay) or is_among_greenlets()
+            patience = _PATIENCE_OF_A_TASK if shares_thread else _PATIENCE_OF_A_THREAD
+            patience = min(patience, (connection.socket_timeout or patience) / 2)
+            decoder, table = connection.parser.decoder, standard_catalog().table
+            lines.append(Line(connection, self, last.wire, decoder, table, patience, shares_thread))
+        return True
+
+    def surrender(self) -> Iterator[Any]:
+        lines = self._pool.shortcut.lines
+        with contextlib.suppress(IndexError):
+            for _ in range(len(lines)):
+                yield lines.pop(0).connection
+
+
+class SyncRelay(_Relay):
+    def finish_call(self, connection: "EmbeddedConnection", call: Any, shape: _Shape) -> Any:
+        return _result(self._finish(connection, call), *shape)
+
+    def finish_batch(self, connection: "EmbeddedConnection", call: Any, kind: tuple[bool]) -> Any:
+        return _outcome(self._finish(connection, call), *kind)
+
+    def _finish(self, connection: "EmbeddedConnection", call: Any) -> list[Any]:
+        try:
+            return connection.finish(Call(*call))
+        finally:
+            self._pool.release(connection)
+
+
+class AsyncRelay(_Relay):
+    async def finish_call(
+        self, connection: "AsyncEmbeddedConnection", call: Any, shape: _Shape
+    ) -> Any:
+        result = _result(await self._finish(connection, call), *shape)
+        return await result if inspect.iscoroutine(result) else result
+
+    async def finish_batch(
+        self, connection: "AsyncEmbeddedConnection", call: Any, kind: tuple[bool]
+    ) -> Any:
+        return _outcome(await self._finish(connection, call), *kind)
+
+    async def _finish(self, connection: "AsyncEmbeddedConnection", call: Any) -> list[Any]:
+        try:
+            return await connection.finish(Call(*call))
+        finally:
+            await self._pool.release(connection)
+
+
+def _result(
+    replies: list[Any], callback: Callable[..., Any] | None, options: dict[str, Any] | None
+) -> Any:
+    if isinstance(reply := replies[0], Exception):
+        raise reply
+    return callback(reply, **options or {}) if callback else reply
+
+
+def _outcome(replies: list[Any], is_transaction: bool) -> Any:
+    """As `Shortcut.run_batch` gives it."""
+    if not is_transaction:
+        return replies
+    return replies[-1] if isinstance(replies[-1], list) else tuple(replies[1:])

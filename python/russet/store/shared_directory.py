@@ -1,0 +1,157 @@
+"""A store's directory, and the locks by which its processes know of each other.
+
+| In `.russet`  | Who holds it                                                               |
+|---------------|----------------------------------------------------------------------------|
+| `users.lock`  | Every process, shared, so an opener can tell a takeover from a cold start  |
+| `owner.lock`  | The process that runs the engine. This is the *seat*                       |
+| `guests.lock` | Each guest that *stays*, shared. A visit does not, nor an idle forked child |
+| `keeper.lock` | The keeper, from before it starts. No other process takes a free seat then |
+
+The kernel lets go of all of them when a process dies.
+"""
+
+import fcntl
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from russet.engine.atomic_file import make_private_directory
+from russet.engine.directory import Directory, User
+from russet.engine.standard_streams import occupy_standard_streams
+from russet.persistence.errors import explained
+from russet.store.handover import Handover
+from russet.store.inheritance import NO_FORK, close_in_children
+from russet.store.socket_paths import DirectorySockets
+
+OWN_FILES = ".russet"
+_LEAST_PATIENCE, _BYTES_A_SECOND = 30, 5_000_000
+
+
+class SharedDirectory:
+    def __init__(self, path: Path) -> None:
+        """Become a user of the directory that is at the path now."""
+        self.path = path
+        self._seat: BinaryIO | None = None
+        self._stay: BinaryIO | None = None
+        occupy_standard_streams()
+        with explained("keep a store in", path):
+            if not path.exists():
+                make_private_directory(path)
+            self.data = Directory(path)
+            self.data.user = User.behind(self.data / OWN_FILES, self.data / ".")
+            (self.data / OWN_FILES).mkdir(0o700, exist_ok=True)
+            self.own_files = Directory(self.data / OWN_FILES)
+            self.handover = Handover(self.own_files / "handover")
+            self.sockets = DirectorySockets(self.data)
+            self._presence = self._open("users.lock")
+            self.forget_terms_if_alone()
+        close_in_children(self)
+
+    @property
+    def is_orphaned(self) -> bool:
+        """Whether the files that it has open were moved or removed from the path."""
+        return not self.own_files.is_at(self.path / OWN_FILES)
+
+    @property
+    def has_seat(self) -> bool:
+        return self._seat is not None
+
+    def forget_terms_if_alone(self) -> None:
+        if _try_to_lock(self._presence, fcntl.LOCK_EX):
+            self.handover.discard()
+        fcntl.flock(self._presence, fcntl.LOCK_SH)
+
+    def take_seat(self) -> bool:
+        with NO_FORK:
+            self._seat = self._claim("owner.lock", fcntl.LOCK_EX)
+        return self.has_seat
+
+    def leave_seat(self) -> None:
+        seat, self._seat = self._seat, None
+        _release(seat)
+
+    def stay(self) -> bool:
+        """It fails while a keeper is ending, and for the moment that another process looks."""
+        with NO_FORK:
+            self._stay = self._stay or self._claim("guests.lock", fcntl.LOCK_SH)
+        return self._stay is not None
+
+    def leave(self) -> None:
+        stay, self._stay = self._stay, None
+        _release(stay)
+
+    def has_guests(self) -> bool:
+        """Of several that leave at once and then ask, one is told that there is none."""
+
+        def test(probe: BinaryIO) -> bool:
+            # A conversion that fails gives up the shared lock in the same step.
+            return _try_to_lock(probe, fcntl.LOCK_SH) and not _try_to_lock(probe, fcntl.LOCK_EX)
+
+        return self._look("guests.lock", test)
+
+    def outlast_guests(self) -> None:
+        """For the keeper: wait until the last one has gone, and let no other stay."""
+        self._stay = self._open("guests.lock")
+        fcntl.flock(self._stay, fcntl.LOCK_EX)
+
+    def has_keeper(self) -> bool:
+        return self._look("keeper.lock", lambda probe: not _try_to_lock(probe, fcntl.LOCK_SH))
+
+    def claim_for_keeper(self) -> BinaryIO | None:
+        """The caller holds `NO_FORK` until it has passed the file on, and closed it."""
+        return self._claim("keeper.lock", fcntl.LOCK_EX)
+
+    def patience(self) -> float:
+        """The seconds after which a process that loads or saves the data counts as stuck."""
+        size, top = 0, self.data / "."
+        with suppress(OSError):
+            for entry in (top / name for name in top.names()):
+                for file in [entry / name for name in entry.names()] or [entry]:
+                    size += file.stat().st_size
+        return _LEAST_PATIENCE + size / _BYTES_A_SECOND
+
+    def close(self) -> None:
+        self.leave()
+        self.leave_seat()
+        for opened in (self._presence, self.own_files, self.data):
+            opened.close()
+
+    def disown(self) -> None:
+        """A forked child is a user too, but neither the owner nor yet a guest that stays."""
+        for inherited in filter(None, (self._seat, self._stay)):
+            inherited.close()
+        self._seat = self._stay = None
+
+    def _open(self, name: str) -> BinaryIO:
+        # On NFS, a shared lock needs a descriptor that can read, and an exclusive one, write.
+        return (self.own_files / name).open("a+b")
+
+    def _look(self, name: str, test: Callable[[BinaryIO], bool]) -> bool:
+        """It makes no file, which would get in the way of `rm -r`."""
+        with NO_FORK, suppress(OSError), (self.own_files / name).open("r+b") as probe:
+            return test(probe)
+        return False
+
+    def _claim(self, name: str, kind: int) -> BinaryIO | None:
+        with explained("keep a store in", self.path):
+            file = self._open(name)
+            if _try_to_lock(file, kind):
+                return file
+            file.close()
+            return None
+
+
+def _try_to_lock(file: BinaryIO, kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _release(file: BinaryIO | None) -> None:
+    if file:
+        # Closing is not enough while a child that is being forked has a copy of the descriptor.
+        fcntl.flock(file, fcntl.LOCK_UN)
+        file.close()
