@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from russet.client.sync import Redis
     from russet.client.targets import connect
     from russet.store.store import Store
+    from russet.testing.patches import patch
 
 __all__ = [
     "BloomFilter",
@@ -19,11 +20,17 @@ __all__ = [
     "__version__",
     "connect",
     "key_slot",
+    "patch",
 ]
 
 # Each name is imported on first use: pytest loads this package in every run, for its plugin, and
 # the server has no need of redis-py.
-_HOMES = {"Redis": "client.sync", "connect": "client.targets", "Store": "store.store"}
+_HOMES = {
+    "Redis": "client.sync",
+    "connect": "client.targets",
+    "Store": "store.store",
+    "patch": "testing.patches",
+}
 _SUBMODULES = ("asyncio", "patterns")
 
 # Stores close at exit through `weakref.finalize`, whose exit hook dates from its first use. Using

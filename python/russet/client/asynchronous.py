@@ -4,31 +4,32 @@ import asyncio
 import inspect
 from typing import Any
 
-import redis.asyncio
-
 from russet._core import Shortcut, monotonic
 from russet.client.async_connection import AsyncEmbeddedPool, Turns
 from russet.client.options import sort_options
+from russet.client.originals import AsyncClient
 from russet.client.pipelines import AsyncPipeline
+from russet.client.standing_in import FromUrl
 from russet.store.store import Store
 from russet.store.targets import Target
 
 
-class Redis(redis.asyncio.Redis):
+class Redis(FromUrl, AsyncClient):  # type: ignore[misc]
     """A redis.asyncio client whose server is in this process. Arguments are `russet.Redis`'s."""
 
     def __init__(
         self, path: Target = None, *surplus: object, store: Store | None = None, **options: Any
     ) -> None:
         self._own_store = None
-        for_pool, options = sort_options(redis.asyncio.Redis, path, surplus, store, options)
+        has_own_pool = options.get("connection_pool") is None
+        for_pool, options = sort_options(AsyncClient, path, surplus, store, options)
         if for_pool:
             if store is None:
                 self._own_store = for_pool["store"]
             super().__init__(connection_pool=AsyncEmbeddedPool(**for_pool), **options)
-            self.auto_close_connection_pool = True
         else:
             super().__init__(**options)
+        self.auto_close_connection_pool = has_own_pool
         pool = self.connection_pool
         self._shortcut = Shortcut()
         if isinstance(pool, AsyncEmbeddedPool) and not self.single_connection_client:

@@ -1,53 +1,28 @@
-"""Sending the connections of every redis-py pool to one store, for tests."""
+"""Sending the connections of redis-py and valkey-py to stores, for tests."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from typing import Any
-from unittest import mock
+from collections.abc import Iterator
 
-import redis
-import redis.asyncio
-
-from russet.client.async_connection import AsyncEmbeddedConnection
-from russet.client.connection import EmbeddedConnection
-from russet.client.options import connection_options
+from russet.client.interception.libraries import intercept_libraries
+from russet.client.routes import IN_FORCE, Routes
 from russet.store.store import Store
-
-_CONNECTION_CLASSES = {
-    redis.ConnectionPool: EmbeddedConnection,
-    redis.BlockingConnectionPool: EmbeddedConnection,
-    redis.asyncio.ConnectionPool: AsyncEmbeddedConnection,
-    redis.asyncio.BlockingConnectionPool: AsyncEmbeddedConnection,
-}
-_CREDENTIALS = ("username", "password", "credential_provider")
 
 
 @contextlib.contextmanager
-def redirected(store: Store) -> Iterator[None]:
-    """A pool is turned when it is first used, so one that was made at import time is caught too."""
-    with contextlib.ExitStack() as undo:
-
-        def turn(pool: Any, connection_class: type) -> None:
-            options = connection_options(pool.connection_kwargs) | {"store": store}
-            options = {name: value for name, value in options.items() if name not in _CREDENTIALS}
-            undo.callback(pool.reset)
-            for name, value in (
-                ("connection_class", connection_class),
-                ("connection_kwargs", options),
-            ):
-                undo.callback(setattr, pool, name, getattr(pool, name))
-                setattr(pool, name, value)
-            pool.reset()
-
-        def turning(get_connection: Callable[..., Any], kind: type) -> Callable[..., Any]:
-            def get_redirected(pool: Any, *args: Any, **options: Any) -> Any:
-                if "store" not in pool.connection_kwargs:
-                    turn(pool, kind)
-                return get_connection(pool, *args, **options)
-
-            return get_redirected
-
-        for pool_class, kind in _CONNECTION_CLASSES.items():
-            method = turning(vars(pool_class)["get_connection"], kind)
-            undo.enter_context(mock.patch.object(pool_class, "get_connection", method))
+def redirected(to: Store | Routes) -> Iterator[None]:
+    """Each connection moves when it is next used, at the start of the block and after its end."""
+    routes = to if isinstance(to, Routes) else Routes(to)
+    begin_redirection(routes)
+    try:
         yield
+    finally:
+        end_redirection(routes)
+
+
+def begin_redirection(routes: Routes) -> None:
+    intercept_libraries()
+    IN_FORCE.append(routes)
+
+
+def end_redirection(routes: Routes) -> None:
+    IN_FORCE.remove(routes)  # Threads and fixtures need not end their patches in order.

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import redis
-
 from russet._core import HotMethods, Shortcut
 from russet.client.connection import EmbeddedPool
 from russet.client.options import sort_options
+from russet.client.originals import SyncClient
 from russet.client.pipelines import Pipeline
+from russet.client.standing_in import FromUrl
 from russet.store.store import Store
 from russet.store.targets import Target
 
@@ -15,7 +15,7 @@ _NO_SHORTCUT = Shortcut()
 _HOT_METHODS = ("get", "set", "hset", "zadd", "lpush")
 
 
-class Redis(HotMethods, redis.Redis):
+class Redis(HotMethods, FromUrl, SyncClient):
     """A redis-py client whose server is in this process.
 
     With no `path` the data is in memory and private. With one it is durable, and shared by every
@@ -27,14 +27,15 @@ class Redis(HotMethods, redis.Redis):
         self, path: Target = None, *surplus: object, store: Store | None = None, **options: Any
     ) -> None:
         self._own_store = None
-        for_pool, options = sort_options(redis.Redis, path, surplus, store, options)
+        has_own_pool = options.get("connection_pool") is None
+        for_pool, options = sort_options(SyncClient, path, surplus, store, options)
         if for_pool:
             if store is None:
                 self._own_store = for_pool["store"]
             super().__init__(connection_pool=EmbeddedPool(**for_pool), **options)
-            self.auto_close_connection_pool = True
         else:
             super().__init__(**options)
+        self.auto_close_connection_pool = has_own_pool
         pool = self.connection_pool
         self._shortcut = _NO_SHORTCUT
         if isinstance(pool, EmbeddedPool) and self.connection is None:
@@ -46,7 +47,7 @@ class Redis(HotMethods, redis.Redis):
         if cls.execute_command is not Redis.execute_command:
             for name in _HOT_METHODS:
                 if getattr(cls, name) is getattr(Redis, name):
-                    setattr(cls, name, getattr(redis.Redis, name))
+                    setattr(cls, name, getattr(SyncClient, name))
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """For `copy.copy`, which would miss the attributes that `HotMethods` holds."""

@@ -5,11 +5,12 @@ from typing import Any
 
 import redis
 
+from russet.client.originals import SyncClient
 from russet.client.sync import Redis
 from russet.store.targets import is_url
 
 
-def connect(target: str | os.PathLike[str], **options: Any) -> redis.Redis | redis.RedisCluster:
+def connect(target: str | os.PathLike[str], **options: Any) -> SyncClient | redis.RedisCluster:
     """Give a client for `":memory:"`, a directory, or the URL of a server or of a cluster's node.
 
     So one setting of a program chooses between an embedded store and a server.
@@ -17,7 +18,7 @@ def connect(target: str | os.PathLike[str], **options: Any) -> redis.Redis | red
     if not is_url(target):
         return Redis(target, **options)
     url = str(target).strip()
-    client = redis.Redis.from_url(url, **options)
+    client = SyncClient.from_url(url, **options)
     if url.startswith("unix:") or not _is_cluster_node(client):
         return client
     client.close()

@@ -66,6 +66,7 @@ class Engine(EngineCore):
         seed: int | None = None,
     ) -> None:
         self.settings = settings
+        self.clock = clock
         self.catalog = catalog or standard_catalog()
         self.databases = self.keyspace.databases()
         self.started = monotonic()

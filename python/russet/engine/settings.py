@@ -174,6 +174,9 @@ class Settings:
         """Whether it was given a value, even the default one."""
         return setting in self._values
 
+    def given(self) -> dict[Setting[Any], object]:
+        return dict(self._values)
+
     def completed(self, setting: Setting[T], value: T) -> T:
         return setting.merge(self[setting], value) if setting.merge else value
 

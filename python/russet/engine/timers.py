@@ -43,6 +43,12 @@ class Timers:
             self._heap = sorted(each for each in self._heap if each.callback)
             self._cancelled = 0
 
+    def skip(self, seconds: float) -> None:
+        """Make every timer due so much sooner, as if that time had passed."""
+        for timer in self._heap:
+            timer.due -= seconds
+        self.on_sooner()
+
     def seconds_to_next(self) -> float | None:
         if self._posted:
             return 0

@@ -97,6 +97,12 @@ class Server(Part):
             for origin in list(self._listeners):
                 self._remove(origin)
 
+    def catch_up(self) -> None:
+        """Run the requests that have arrived and send what is owed, on the caller's thread."""
+        with self.engine.lock:
+            if hasattr(self, "_poller"):
+                self._poller.turn()
+
     def descriptors(self) -> list[int]:
         """Those of its listeners and clients, which a forked child must not keep open."""
         listening = [each.socket.fileno() for group in self._listeners.values() for each in group]

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from russet.engine.network_settings import show_address
 from russet.engine.settings import ConfigError, Settings
+from russet.store.addresses import announce, tcp_address, unix_address
 from russet.store.directory import DirectoryHome
 from russet.store.exits import refuse_after_exit, spare_daemons_at_exit
 from russet.store.following import Progress
@@ -60,6 +61,10 @@ class Store:
         with self._home.lock:
             self._enter()
         self._reach_agreement()
+        for port in filter(None, (int(self._texts.get(name, 0)) for name in ("port", "tls-port"))):
+            announce(self, tcp_address("localhost", port))
+        if path := self._texts.get("unixsocket"):
+            announce(self, unix_address(path))
 
     def __repr__(self) -> str:
         return f"russet.Store({str(self._directory or ':memory:')!r})"
@@ -77,7 +82,9 @@ class Store:
     @property
     def socket_path(self) -> str:
         """A Unix socket that only this user can open. A directory's is the same at every start."""
-        return str(self._open_home().socket_path())
+        path = str(self._open_home().socket_path())
+        announce(self, unix_address(path))
+        return path
 
     @property
     def url(self) -> str:
@@ -93,6 +100,7 @@ class Store:
             port = owner.start().server().listen_tcp(int(port), host)
         except ConfigError as error:
             raise OSError(str(error)) from None
+        announce(self, tcp_address(host, port))
         return f"redis://{show_address((host, port))}"
 
     def wait_for_sync(self, timeout: float | None = None) -> None:
@@ -115,6 +123,14 @@ class Store:
         with self._home.lock:
             self._is_resting = False
             self._leave()
+
+    @property
+    def _is_closed(self) -> bool:
+        return not (self._is_resting or self._finalizer.alive)
+
+    @property
+    def _is_offline(self) -> bool:
+        return self._home._outages > 0
 
     def _leave(self) -> None:
         if self._finalizer.detach():

@@ -1,0 +1,1 @@
+"""What tests use: `russet.patch`, and the parts of the pytest plugin."""
