@@ -75,7 +75,7 @@ def test_an_interrupted_call_leaves_its_reply_to_nobody(open_guest, is_piped):
 def test_a_forgotten_client_lets_go_of_its_store(open_guest):
     client = open_guest()
     assert client.incr("n") + client.incr("n") == 3
-    store = weakref.ref(client.connection_pool.connection_kwargs["store"])
+    store = weakref.ref(client.store)
     del client
     gc.collect()
     assert store() is None

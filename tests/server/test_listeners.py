@@ -1,5 +1,4 @@
 import errno
-import socket
 import stat
 
 import psutil
@@ -7,6 +6,7 @@ import pytest
 import redis
 
 from russet.engine.settings import ConfigError
+from russet.engine.unpatched import socket
 from tests.support.servers import free_port
 from tests.support.wire import OK, SocketClient, rest_of
 
@@ -38,14 +38,14 @@ def test_a_unix_socket_gets_its_mode(serve, tmp_path):
     assert stat.S_IMODE((tmp_path / "s").stat().st_mode) == 0o640
 
 
-def test_only_a_stale_socket_is_replaced(server, tmp_path):
+def test_only_a_stale_socket_is_replaced(server, serve, tmp_path):
     with socket.socket(socket.AF_UNIX) as stale:
         stale.bind(str(tmp_path / "s"))
     server.server.listen_unix(tmp_path / "s")
     (tmp_path / "file").write_text("precious")
     for name in ("s", "file"):
         with pytest.raises(ConfigError, match="Address already in use"):
-            server.server.listen_unix(tmp_path / name)
+            serve().server.listen_unix(tmp_path / name)
     assert pings(unix_socket_path=str(tmp_path / "s"))
     assert (tmp_path / "file").read_text() == "precious"
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,20 +12,40 @@ import redis
 
 import russet
 from russet._core import monotonic
+from russet.store.shared_directory import SharedDirectory
+from tests.support.keepers import keepers_of, kill
 from tests.support.waiting import eventually
 
 
+class Keeper:
+    """Stands for the owner's program."""
+
+    def __init__(self, directory):
+        [self._process] = keepers_of(directory)
+        self.pid = self._process.pid
+
+    def crash(self):
+        kill(self._process)
+
+    finish = crash
+
+
+@pytest.fixture(params=["this process", "another guest", "a new keeper"])
+def successor(request):
+    return request.param
+
+
 @pytest.fixture
-def owner(tmp_path, start_owner):
-    return start_owner(tmp_path)
+def owner(tmp_path, start_owner, successor):
+    program = start_owner(tmp_path, keeper=successor == "a new keeper")
+    return Keeper(tmp_path) if successor == "a new keeper" else program
 
 
-@pytest.fixture(params=["takes over", "follows"])
-def guest(request, tmp_path, owner, start_owner, monkeypatch):
-    """A client whose process becomes the next owner, or one that leaves that to a third."""
-    if request.param == "follows":
+@pytest.fixture
+def guest(tmp_path, owner, start_owner, monkeypatch, successor):
+    if successor == "another guest":
         start_owner(tmp_path)
-        monkeypatch.setattr("russet.store.directory._try_to_lock", lambda file: False)
+        monkeypatch.setattr(SharedDirectory, "take_seat", lambda self: False)
     with russet.Redis(tmp_path, protocol=3) as client:
         assert client.info()["process_id"] == owner.pid
         yield client
@@ -39,15 +60,53 @@ def test_a_path_opened_twice_in_a_process_is_one_store(tmp_path):
         assert first.incr("n") == 2
 
 
-def test_conflicting_settings_are_named(tmp_path, start_owner, clock):
-    start_owner(tmp_path, maxmemory="1gb", requirepass="secret")
-    russet.Store(tmp_path, maxmemory="1024MB", appendfsync="everysec").close()
-    with pytest.raises(ValueError, match=r"maxmemory is '1073741824'.*appendfsync is 'everysec'"):
-        russet.Store(tmp_path, maxmemory="2gb", appendfsync="always")
-    with pytest.raises(ValueError, match=r"requirepass$"):
-        russet.Store(tmp_path, requirepass="guess")
+@pytest.mark.parametrize("keeper", [True, False])
+def test_settings_follow_the_newest_opener_who_names_them(tmp_path, start_owner, keeper):
+    owner = start_owner(tmp_path, keeper=keeper, maxmemory="1gb", requirepass="old", hz=20)
+    store = russet.Store(tmp_path, maxmemory="2gb", appendfsync="always", requirepass="new")
+    expected = {"maxmemory": str(2 << 30), "appendfsync": "always", "hz": "20"}
+    with store, russet.Redis(store=store, password="new") as client:
+        assert client.config_get(*expected) == expected
+        (Keeper(tmp_path) if keeper else owner).crash()
+        assert client.config_get(*expected) == expected
+
+
+def test_a_client_that_connects_again_leaves_newer_settings_alone(tmp_path):
+    with russet.Redis(tmp_path, maxmemory="1gb") as older, russet.Store(tmp_path, maxmemory="2gb"):
+        older.close()
+        assert older.config_get("maxmemory") == {"maxmemory": str(2 << 30)}
+
+
+def test_settings_that_cannot_change_are_refused_and_change_nothing(tmp_path, start_owner, clock):
+    start_owner(tmp_path, databases=4)
+    with pytest.raises(ValueError, match=r"databases is '4'.*dbfilename is 'dump.rdb'"):
+        russet.Store(tmp_path, databases=8, dbfilename="other.rdb", maxmemory="1gb")
     with pytest.raises(ValueError, match="clock"):
         russet.Store(tmp_path, clock=clock)
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(ValueError, match="port"):
+        russet.Store(tmp_path, maxmemory="1gb", port=taken.getsockname()[1])
+    with russet.Redis(tmp_path, databases=4) as client:
+        assert client.config_get("maxmemory") == {"maxmemory": "0"}
+
+
+def test_a_client_of_the_socket_alone_is_no_opener(tmp_path):
+    with russet.Store(tmp_path) as store, redis.Redis.from_url(store.url) as client:
+        for words in (["CONFIGURE", "", "requirepass", "mine"], ["SERVE", "0", "127.0.0.1", 0]):
+            with pytest.raises(redis.ResponseError, match="have opened an embedded store"):
+                client.execute_command("CLIENT", *words)
+
+
+def test_a_guest_serves_a_port_that_outlasts_the_owner(owner, guest):
+    url = guest.store.serve()
+    assert guest.store.serve() == guest.store.serve(int(url.rpartition(":")[2])) == url
+    owner.crash()
+    guest.set("k", "v")
+
+    def read():
+        with contextlib.suppress(redis.ConnectionError), redis.Redis.from_url(url) as client:
+            return client.get("k")
+
+    assert eventually(read) == b"v"
 
 
 def test_settings_are_forgotten_once_every_process_has_gone(tmp_path, start_owner):
@@ -66,7 +125,8 @@ def test_callers_go_on_when_the_owner_ends(owner, guest, ending):
     assert guest.client_getname() in ("mine", b"mine")
 
 
-def test_an_idle_guest_takes_over_for_those_who_only_know_the_url(tmp_path, owner):
+def test_an_idle_guest_takes_over_for_those_who_only_know_the_url(tmp_path, start_owner):
+    owner = start_owner(tmp_path, keeper=False)
     with russet.Store(tmp_path) as store, redis.Redis.from_url(store.url) as client:
         owner.crash()
 
@@ -153,7 +213,7 @@ COUNTER = """
     from russet import Redis
     print("loaded")
     sys.stdin.readline()
-    r = Redis(sys.argv[1], auto_aof_rewrite_min_size="20kb")
+    r = Redis(sys.argv[1], keeper=False, auto_aof_rewrite_min_size="20kb")
     name, count = str(os.getpid()), 0
     print("counting")
     while not select.select([sys.stdin], [], [], 0)[0]:

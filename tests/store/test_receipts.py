@@ -15,7 +15,7 @@ LONG = b"x" * 3_000_000
 
 @pytest.fixture
 def owner(tmp_path, start_owner):
-    return start_owner(tmp_path)
+    return start_owner(tmp_path, keeper=False)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import gc
 import stat
 import threading
+import weakref
 from datetime import timedelta
 from pathlib import Path
 
@@ -113,9 +114,10 @@ def test_it_leaves_no_thread_or_descriptor(path, ending):
     def use():
         store = russet.Store(path)
         russet.Redis(store=store).eval("return redis.call('set', 'k', 1)", 0)
-        with outsider(store.serve()) as client:
-            client.flushall(asynchronous=True)
+        russet.Redis(store=store).flushall(asynchronous=True)
         if ending == "close":
+            with outsider(store.serve()) as client:
+                client.ping()
             store.close()
         return store if ending == "close" else None
 
@@ -159,6 +161,17 @@ def test_time_machine_moves_expiry():
         assert client.get("k") is None
 
 
-def test_a_port_in_use_is_an_os_error(russet_store, russet_url):
-    with pytest.raises(OSError, match="already in use"):
-        russet_store.serve(int(russet_url.rpartition(":")[2]))
+def test_a_store_whose_url_is_out_lives_until_it_is_closed(path):
+    store = russet.Store(path)
+    url, store = store.url, weakref.ref(store)
+    gc.collect()
+    with outsider(url) as client:
+        assert client.ping()
+    store().close()
+    gc.collect()
+    assert store() is None
+
+
+def test_a_port_in_use_is_an_os_error(russet_url):
+    with russet.Store() as other, pytest.raises(OSError, match="already in use"):
+        other.serve(int(russet_url.rpartition(":")[2]))

@@ -1,5 +1,6 @@
 """How a pool's settings name its store."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 from russet.store.store import Store
@@ -21,7 +22,7 @@ class StorePath(str):
 
     def __repr__(self) -> str:
         """For source code. A store in memory listens only once it has been asked to."""
-        if self.store._is_open:
+        with suppress(ConnectionRefusedError):  # It has been closed.
             self.store._home.listen()
         return super().__repr__()
 

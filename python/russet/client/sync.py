@@ -9,14 +9,16 @@ from russet.client.connection import EmbeddedPool
 from russet.client.hooks import Hookable
 from russet.client.of_a_store import OfAStore
 from russet.client.options import sort_options
+from russet.client.originals import SyncClient
 from russet.client.pipelines import Pipeline
+from russet.client.standing_in import FromUrl
 from russet.store.store import Store
 from russet.store.targets import Target
 
 _NO_SHORTCUT = Shortcut()
 
 
-class Redis(HotMethods, Hookable, OfAStore, redis.Redis):
+class Redis(HotMethods, Hookable, OfAStore, FromUrl, SyncClient):
     """A redis-py client whose server is in this process.
 
     With no `path` the data is in memory and private. With one it is durable, and shared by every
@@ -28,14 +30,15 @@ class Redis(HotMethods, Hookable, OfAStore, redis.Redis):
         self, path: Target = None, *surplus: object, store: Store | None = None, **options: Any
     ) -> None:
         self._own_store = None
-        for_pool, options = sort_options(redis.Redis, path, surplus, store, options)
+        has_own_pool = options.get("connection_pool") is None
+        for_pool, options = sort_options(SyncClient, path, surplus, store, options)
         if for_pool:
             if store is None:
                 self._own_store = for_pool["store"]
             super().__init__(connection_pool=EmbeddedPool(**for_pool), **options)
-            self.auto_close_connection_pool = True
         else:
             super().__init__(**options)
+        self.auto_close_connection_pool = has_own_pool
         pool = self.connection_pool
         self._shortcut = _NO_SHORTCUT
         if isinstance(pool, EmbeddedPool) and self.connection is None:

@@ -127,6 +127,12 @@ class Server(Part):
             for origin in list(self.listeners):
                 self._remove(origin)
 
+    def catch_up(self) -> None:
+        """Run the requests that have arrived and send what is owed, on the caller's thread."""
+        with self.engine.lock:
+            if hasattr(self, "_poller"):
+                self._poller.turn()
+
     def descriptors(self) -> list[int]:
         """Those of its listeners and clients, which a forked child must not keep open."""
         listening = [each.socket.fileno() for each in self._each_listener()]

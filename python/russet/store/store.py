@@ -15,6 +15,7 @@ from russet.engine.replies import raw
 from russet.engine.settings import ConfigError, Settings
 from russet.engine.threads import Thread, is_own_thread
 from russet.engine.unpatched import thread
+from russet.store.addresses import Address, announce, tcp_address, unix_address
 from russet.store.directory import DirectoryHome
 from russet.store.exits import refuse_after_exit, spare_daemons_at_exit
 from russet.store.following import Progress
@@ -101,6 +102,10 @@ class Store:
         with self._home.lock:
             self._enter()
         self._meet_owner(is_newest)
+        for port in filter(None, (int(texts.get(name, 0)) for name in ("port", "tls-port"))):
+            announce(self, tcp_address("localhost", port))
+        if unix_socket := texts.get("unixsocket"):
+            announce(self, unix_address(unix_socket))
 
     def __repr__(self) -> str:
         return f"russet.Store({str(self._directory or ':memory:')!r})"
@@ -131,8 +136,8 @@ class Store:
         """A Unix socket that only this user can open. A directory's is the same at every start."""
         home = self._open_home()
         home.listen()
-        _ADVERTISED.add(self)
-        return str(home.address)
+        self._advertise(unix_address(path := str(home.address)))
+        return path
 
     @property
     def url(self) -> str:
@@ -145,7 +150,7 @@ class Store:
             with contextlib.suppress(ConnectionRefusedError):  # The data may just have moved.
                 owner.start().server()
         port = self._ask_owner(OSError, b"SERVE", host, str(int(port)))
-        _ADVERTISED.add(self)
+        self._advertise(tcp_address(host, port))
         return f"redis://{show_address((host, port))}"
 
     def wait_for_sync(self, timeout: float | None = None) -> None:
@@ -170,8 +175,16 @@ class Store:
             self._leave()
 
     @property
-    def _is_open(self) -> bool:
-        return self._finalizer.alive
+    def _is_closed(self) -> bool:
+        return not (self._is_resting or self._finalizer.alive)
+
+    @property
+    def _is_offline(self) -> bool:
+        return self._home._outages > 0
+
+    def _advertise(self, address: Address) -> None:
+        _ADVERTISED.add(self)
+        announce(self, address)
 
     def _leave(self) -> None:
         _ADVERTISED.discard(self)

@@ -129,8 +129,9 @@ def test_it_has_nothing_of_its_starter(data, start_program, tmp_path):
             print(r.info()["process_id"])
         sys.stdin.read()
     """
-    starter = start_program(source.replace("import signal", "sys.path.remove(''); import signal"),
-                            data, cwd=tmp_path)
+    starter = start_program(
+        source.replace("import signal", "sys.path.remove(''); import signal"), data, cwd=tmp_path
+    )
     keeper = psutil.Process(int(starter.line()))
     assert keeper.ppid() != starter.pid
     assert os.getsid(keeper.pid) not in (os.getsid(starter.pid), keeper.pid)

@@ -233,7 +233,9 @@ def test_scans_that_span_it_miss_nothing(admin, move):
     ]
     seen = [{next(scan) for _ in range(1000)} for scan in scans]
     keeper = move(admin)
-    seen = [found | {next(scan) for _ in range(1000)} for found, scan in zip(seen, scans, strict=True)]
+    seen = [
+        found | {next(scan) for _ in range(1000)} for found, scan in zip(seen, scans, strict=True)
+    ]
     kill(keeper)
     assert [found | set(scan) for found, scan in zip(seen, scans, strict=True)] == [set(names)] * 4
     assert admin.scan(0, count=1)[0] < 2**53
