@@ -1,8 +1,6 @@
 """A durable embedded SET beside redis-py to Redis with the same `appendfsync`."""
 
 import contextlib
-import multiprocessing
-import os
 import tempfile
 import time
 
@@ -10,7 +8,7 @@ import redis
 
 import russet
 from benches.harness import Row, Server, at_least
-from benches.harness.servers import SERVER_CORE
+from benches.harness.programs import opener
 
 
 def sets_a_second(client, seconds):
@@ -22,39 +20,16 @@ def sets_a_second(client, seconds):
     return calls / elapsed
 
 
-def own(path, appendfsync, core, pipe):
-    os.sched_setaffinity(0, {core})
-    with russet.Store(path, appendfsync=appendfsync):
-        pipe.send("open")
-        pipe.recv()
-
-
-@contextlib.contextmanager
-def owner_elsewhere(path, appendfsync):
-    spawning = multiprocessing.get_context("spawn")
-    ours, theirs = spawning.Pipe()
-    owner = spawning.Process(target=own, args=(path, appendfsync, SERVER_CORE, theirs))
-    owner.start()
-    theirs.close()
-    try:
-        ours.recv()
-        yield
-        ours.send("close")
-        owner.join(60)
-    finally:
-        owner.kill()
-
-
 def measure(run):
     """Each row has a directory to itself, so that no other store is syncing or rewriting."""
     for appendfsync, owners_floor in [("everysec", 25), ("always", 10)]:
-        for place, least in [("In the owner", owners_floor), ("From another process", 1)]:
+        for place, least in [("In a lone process", owners_floor), ("Through a keeper", 1)]:
             with contextlib.ExitStack() as stack:
                 path = stack.enter_context(tempfile.TemporaryDirectory())
                 server = Server("redis", appendonly="yes", appendfsync=appendfsync)
                 stack.enter_context(server)
-                if place == "From another process":
-                    stack.enter_context(owner_elsewhere(path, appendfsync))
+                if place == "Through a keeper":
+                    stack.enter_context(opener(path, keeper=True, appendfsync=appendfsync))
                 clients = {
                     "russet": stack.enter_context(russet.Redis(path, appendfsync=appendfsync)),
                     "redis-py": stack.enter_context(redis.Redis("127.0.0.1", server.port)),

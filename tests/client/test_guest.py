@@ -1,6 +1,8 @@
 """Calls from a process that does not own the store, which skip the pool where they can."""
 
+import asyncio
 import gc
+import inspect
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -9,6 +11,7 @@ import pytest
 import redis
 
 import russet
+import russet.asyncio
 from russet.client.connection import EmbeddedConnection
 from tests.support.waiting import eventually
 
@@ -68,7 +71,7 @@ def test_an_interrupted_call_leaves_its_reply_to_nobody(open_guest, is_piped):
             mock.patch.object(EmbeddedConnection, "read_response", side_effect=KeyboardInterrupt),
             pytest.raises(KeyboardInterrupt),
         ):
-            client.pipeline().blpop("q", 20).execute() if is_piped else client.blpop("q", 20)
+            client.pipeline(False).blpop("q", 20).execute() if is_piped else client.blpop("q", 20)
         assert client.echo("mine") == b"mine"
 
 
@@ -79,3 +82,62 @@ def test_a_forgotten_client_lets_go_of_its_store(open_guest):
     del client
     gc.collect()
     assert store() is None
+
+
+def test_a_signal_in_the_native_wait_leaves_its_reply_to_nobody(tmp_path, start_owner, start_program):
+    start_owner(tmp_path, keeper=False)
+    source = """
+        import signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        r = russet.Redis(sys.argv[1], max_connections=1)
+        for n in range(20):
+            r.ping()
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.02)
+                r.blpop("q", 30)
+            except KeyboardInterrupt:
+                print(r.echo(n) == b"%d" % n)
+    """
+    assert start_program(source, tmp_path).finish() == ["True"] * 20
+
+
+@pytest.mark.parametrize("is_awaited", [False, True])
+def test_a_slow_call_gives_what_a_quick_one_does(open_guest, monkeypatch, is_awaited):
+    async def outcomes(r):
+        async def outcome(call):
+            try:
+                return await result if inspect.isawaitable(result := call()) else result
+            except redis.ResponseError as error:
+                return repr(error)
+
+        calls = [
+            r.flushall,
+            lambda: r.set("k", "x" * 1_000_000),
+            lambda: r.zadd("z", {"m": 1.5}),
+            lambda: r.zrange("z", 0, -1, withscores=True),
+            lambda: r.incr("z"),
+            lambda: r.pipeline().incr("n").zscore("z", "m").execute(),
+            lambda: r.pipeline().incr("z").execute(),
+            lambda: r.pipeline().incr("n").execute_command("GET").execute(),
+            lambda: r.pipeline(False).incr("n").strlen("k").execute(),
+        ]
+        return [await outcome(call) for call in calls]
+
+    with open_guest() as client:
+        kind = russet.asyncio.Redis if is_awaited else russet.Redis
+        expected = asyncio.run(outcomes(redis.Redis.from_url(client.store.url)))
+        for patience in (5, 0):
+            monkeypatch.setattr("russet.client.relay._PATIENCE_OF_A_TASK", patience)
+            monkeypatch.setattr("russet.client.relay._PATIENCE_OF_A_THREAD", patience)
+            assert asyncio.run(outcomes(kind(store=client.store))) == expected
+
+
+def test_each_of_many_channels_is_confirmed_once_across_a_takeover(tmp_path, start_owner):
+    owner, channels = start_owner(tmp_path, keeper=False), [b"%d" % n for n in range(20_000)]
+    with russet.Redis(tmp_path) as client, client.pubsub() as listener:
+        listener.subscribe(*channels)
+        confirmed = [listener.get_message(timeout=30)["channel"] for _ in range(100)]
+        owner.crash()
+        confirmed += [listener.get_message(timeout=30)["channel"] for _ in channels[100:]]
+        assert (confirmed, client.publish("7", "hello")) == (channels, 1)
+        assert listener.get_message(timeout=30)["data"] == b"hello"

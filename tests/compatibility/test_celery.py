@@ -8,6 +8,7 @@ import pytest
 from celery import Celery, chord
 
 import russet
+from tests.support.keepers import serving_keeper
 from tests.support.waiting import eventually
 
 APPLICATIONS = "tests.compatibility.applications"
@@ -31,6 +32,17 @@ def test_a_worker_that_owns_the_store_runs_them_too(tmp_path, monkeypatch, start
     eventually(socket_path.exists, PATIENCE)
     with application(f"redis+socket://{socket_path}") as app:
         check_tasks(app)
+
+
+def test_the_tasks_of_a_prefork_worker_share_its_store(tmp_path, monkeypatch, start_module):
+    monkeypatch.setenv("STORE_DIRECTORY", str(tmp_path))
+    options = *WORKER, "--max-tasks-per-child", 10
+    with russet.Redis(tmp_path) as client, application(client.store.url.replace("unix", "redis+socket", 1)) as app:
+        start_module("celery", "--app", f"{APPLICATIONS}.celery_embedded", *options)
+        results = [app.send_task(f"{APPLICATIONS}.celery_embedded.count") for _ in range(40)]
+        assert sorted(result.get(PATIENCE) for result in results) == list(range(1, 41))
+        assert serving_keeper(tmp_path, client)
+        del results
 
 
 @contextlib.contextmanager

@@ -1,7 +1,5 @@
 """An unmodified RQ worker, which forks for each job."""
 
-import os
-
 import pytest
 import redis
 from rq import Queue, Retry
@@ -44,14 +42,26 @@ def test_a_worker_at_a_url_runs_its_jobs(url, start_module):
         check_outcomes(client, ids, worker)
 
 
-@pytest.mark.parametrize("owner", ["worker", "application"])
-def test_a_worker_that_is_passed_an_embedded_client_runs_its_jobs(tmp_path, start_module, owner):
+@pytest.mark.parametrize("first_opener", ["worker", "application"])
+def test_a_worker_that_is_passed_an_embedded_client_runs_its_jobs(tmp_path, start_module, first_opener):
     directory = tmp_path / "data"
     with russet.Redis(directory) as client:
         ids = enqueue(client)
-        if owner == "worker":
+        if first_opener == "worker":
             client.close()
         worker = start_module(rq_jobs.__name__, directory)
         eventually(directory.with_suffix(".opened").exists, 120)
-        assert client.info()["process_id"] == (worker.pid if owner == "worker" else os.getpid())
         check_outcomes(client, ids, worker)
+
+
+@pytest.mark.parametrize("is_durable", [True, False])
+def test_a_worker_that_spawns_runs_a_job_on_an_embedded_client(tmp_path, start_program, is_durable):
+    source = """
+        import rq.worker
+        rq.Worker.unsubscribe = lambda self: None  # On any server, this can take a minute.
+        client = russet.Redis(sys.argv[1], db=3)
+        job = (queue := rq.Queue(connection=client)).enqueue("math.factorial", 5)
+        rq.worker.SpawnWorker([queue], connection=client).work(burst=True, logging_level="ERROR")
+        print(job.return_value(refresh=True))
+    """
+    assert start_program(source, tmp_path if is_durable else ":memory:").line() == "120"

@@ -11,8 +11,8 @@ import pytest
 import redis
 
 import russet
-from russet._core import monotonic
 from russet.store.shared_directory import SharedDirectory
+from russet.store.timeouts import what_remains
 from tests.support.keepers import keepers_of, kill
 from tests.support.waiting import eventually
 
@@ -271,6 +271,9 @@ def test_a_blocked_read_keeps_its_deadline(owner, guest, monkeypatch):
     with ThreadPoolExecutor(1) as threads:
         popped = threads.submit(guest.blpop, "q", 40)
         eventually(lambda: guest.info()["blocked_clients"])
-        monkeypatch.setattr("russet.store.resuming_link.monotonic", lambda: monotonic() + 40)
+        monkeypatch.setattr(
+            "russet.store.resuming_link.what_remains",
+            lambda argv, waited: what_remains(argv, waited + 40),
+        )
         owner.crash()
         assert popped.result(30) is None

@@ -42,7 +42,6 @@ class Line:
     def __new__(
         cls,
         connection: object,
-        relay: object,
         wire: Wire,
         decoder: Decoder,
         table: CommandTable,

@@ -128,9 +128,9 @@ class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
             link.close()
 
 
-class AsyncEmbeddedPool(redis.asyncio.ConnectionPool):
+class AsyncEmbeddedPool(redis.asyncio.ConnectionPool, AsyncRelay):
     def __init__(self, *, store: Store | None = None, **options: Any) -> None:
-        self._relay, self.shortcut = AsyncRelay(self), Shortcut()
+        self.shortcut = Shortcut()
         if store:
             options["path"] = StorePath(store)
         options.setdefault("connection_class", AsyncEmbeddedConnection)
@@ -147,7 +147,7 @@ class AsyncEmbeddedPool(redis.asyncio.ConnectionPool):
         return connection
 
     async def release(self, connection: Any) -> None:
-        if not (isinstance(connection, AsyncEmbeddedConnection) and self._relay.keep(connection)):
+        if not (isinstance(connection, AsyncEmbeddedConnection) and self._keep_as_line(connection)):
             await self._take_back(connection)
 
     async def disconnect(self, *args: Any, **options: Any) -> None:
@@ -155,7 +155,7 @@ class AsyncEmbeddedPool(redis.asyncio.ConnectionPool):
         await super().disconnect(*args, **options)
 
     async def _recall(self) -> None:
-        for connection in self._relay.surrender():
+        for connection in self._give_up_lines():
             await self._take_back(connection)
 
     async def _take_back(self, connection: Any) -> None:

@@ -84,9 +84,9 @@ class _AsSocket:
         pass
 
 
-class EmbeddedPool(redis.ConnectionPool):
+class EmbeddedPool(redis.ConnectionPool, SyncRelay):
     def __init__(self, *, store: Store | None = None, **options: Any) -> None:
-        self._relay, self.shortcut = SyncRelay(self), Shortcut()
+        self.shortcut = Shortcut()
         if store:
             options["path"] = StorePath(store)
         options.setdefault("connection_class", EmbeddedConnection)
@@ -110,7 +110,7 @@ class EmbeddedPool(redis.ConnectionPool):
     def release(self, connection: Any) -> None:
         if is_among_greenlets():
             self.shortcut.take_turns(partial(pause, 0))
-        if not (isinstance(connection, EmbeddedConnection) and self._relay.keep(connection)):
+        if not (isinstance(connection, EmbeddedConnection) and self._keep_as_line(connection)):
             self._take_back(connection)
 
     def disconnect(self, *args: Any, **options: Any) -> None:
@@ -118,7 +118,7 @@ class EmbeddedPool(redis.ConnectionPool):
         super().disconnect(*args, **options)
 
     def _recall(self) -> None:
-        for connection in self._relay.surrender():
+        for connection in self._give_up_lines():
             self._take_back(connection)
 
     def _take_back(self, connection: Any) -> None:

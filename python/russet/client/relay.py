@@ -5,11 +5,11 @@ Rust sends such a call and waits a moment for its reply. One that takes longer i
 
 import contextlib
 import inspect
-import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from russet._core import Line
+from russet._core import Line, Shortcut
 from russet.client.lending import is_lendable, layers
 from russet.engine.catalog import standard_catalog
 from russet.store.link import Link
@@ -44,34 +44,38 @@ class Call(NamedTuple):
 
 
 class _Relay:
-    def __init__(self, pool: Any) -> None:
-        self._pool = weakref.proxy(pool)
+    """A base of a pool."""
 
-    def keep(self, connection: "EmbeddedConnection | AsyncEmbeddedConnection") -> bool:
-        """Take a connection in its pool's place, if it suits, and say whether it did."""
+    shortcut: Shortcut
+
+    def _keep_as_line(self, connection: "EmbeddedConnection | AsyncEmbeddedConnection") -> bool:
+        """Hold an idle connection apart from the others, if it suits, and say whether it did."""
         if not (connection.link and is_lendable(connection, connection.parser)):
             return False
         *outer, last = layers(connection.link)
         is_plain = all(layer.is_plain for layer in outer if isinstance(layer, ResumingLink))
         if not (isinstance(last, SocketLink) and is_plain):
             return False
-        lines = self._pool.shortcut.lines
+        lines = self.shortcut.lines
         if not any(line.connection is connection for line in lines[:]):
             shares_thread = isinstance(self, AsyncRelay) or is_among_greenlets()
             patience = _PATIENCE_OF_A_TASK if shares_thread else _PATIENCE_OF_A_THREAD
             patience = min(patience, (connection.socket_timeout or patience) / 2)
             decoder, table = connection.parser.decoder, standard_catalog().table
-            lines.append(Line(connection, self, last.wire, decoder, table, patience, shares_thread))
+            lines.append(Line(connection, last.wire, decoder, table, patience, shares_thread))
         return True
 
-    def surrender(self) -> Iterator[Any]:
-        lines = self._pool.shortcut.lines
+    def _give_up_lines(self) -> Iterator[Any]:
+        lines = self.shortcut.lines
         with contextlib.suppress(IndexError):
             for _ in range(len(lines)):
                 yield lines.pop(0).connection
 
 
-class SyncRelay(_Relay):
+class SyncRelay(_Relay, ABC):
+    @abstractmethod
+    def release(self, connection: Any) -> None: ...
+
     def finish_call(self, connection: "EmbeddedConnection", call: Any, shape: _Shape) -> Any:
         return _result(self._finish(connection, call), *shape)
 
@@ -82,10 +86,13 @@ class SyncRelay(_Relay):
         try:
             return connection.finish(Call(*call))
         finally:
-            self._pool.release(connection)
+            self.release(connection)
 
 
-class AsyncRelay(_Relay):
+class AsyncRelay(_Relay, ABC):
+    @abstractmethod
+    async def release(self, connection: Any) -> None: ...
+
     async def finish_call(
         self, connection: "AsyncEmbeddedConnection", call: Any, shape: _Shape
     ) -> Any:
@@ -101,7 +108,7 @@ class AsyncRelay(_Relay):
         try:
             return await connection.finish(Call(*call))
         finally:
-            await self._pool.release(connection)
+            await self.release(connection)
 
 
 def _result(

@@ -8,6 +8,7 @@ use russet_core::room;
 use smallvec::SmallVec;
 
 use super::hooks::may_skip_redis_py;
+use super::line::Finish;
 use super::replies::Decoder;
 use super::shortcut::Shortcut;
 use super::words::{Digits, Words, changes_parsing, plain_name};
@@ -77,7 +78,10 @@ impl Shortcut {
                 true => read(decoder, after_first_line(replies)),
                 false => read(decoder, replies),
             };
-            let finish = || Ok(("finish_batch", (is_transaction,).into_pyobject(py)?));
+            let finish = || {
+                let shape = (is_transaction,).into_pyobject(py)?;
+                Ok(Finish { client: pipeline, method: "finish_batch", shape })
+            };
             self.on_line(py, requests(), is_transaction, read, finish)
         };
         Ok(result?.unwrap_or_else(declined))

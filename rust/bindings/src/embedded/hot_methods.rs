@@ -146,7 +146,7 @@ fn run<'a, 'py: 'a>(
         };
         (shortcut.bind(py).clone(), callbacks.get_item(name)?)
     };
-    shortcut.get().run(py, name.to_str()?, arguments, &Shape { callback, options: None })
+    shortcut.get().run(py, name.to_str()?, arguments, &Shape { client, callback, options: None })
 }
 
 /// Add a command to a pipeline, unless that is watching keys and might have to run it at once.

@@ -23,8 +23,6 @@ type Object<'py> = Bound<'py, PyAny>;
 pub struct Line {
     #[pyo3(get)]
     connection: Py<PyAny>,
-    /// Finishes the calls that outlast the wait.
-    relay: Py<PyAny>,
     wire: Py<Wire>,
     decoder: Py<Decoder>,
     table: Py<CommandTable>,
@@ -38,7 +36,6 @@ impl Line {
     #[new]
     fn new(
         connection: Py<PyAny>,
-        relay: Py<PyAny>,
         wire: Py<Wire>,
         decoder: Py<Decoder>,
         table: Py<CommandTable>,
@@ -46,12 +43,11 @@ impl Line {
         shares_thread: bool,
     ) -> Self {
         let patience = Duration::try_from_secs_f64(patience).unwrap_or_default();
-        Self { connection, relay, wire, decoder, table, patience, shares_thread }
+        Self { connection, wire, decoder, table, patience, shares_thread }
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        visit.call(&self.connection)?;
-        visit.call(&self.relay)
+        visit.call(&self.connection)
     }
 }
 
@@ -67,18 +63,22 @@ impl Line {
     }
 }
 
-/// What finishes a call in Python: a method of the relay, and what that needs to shape the result.
-pub(super) type Finish<'py> = (&'static str, Bound<'py, PyTuple>);
+/// How Python finishes a call: a method of the client's pool, and what that needs for the result.
+pub(super) struct Finish<'a, 'py> {
+    pub client: &'a Object<'py>,
+    pub method: &'static str,
+    pub shape: Bound<'py, PyTuple>,
+}
 
 /// Run requests on one of a pool's lines, and give what `read` makes of the replies and of where
 /// the last one starts; `None` if declined.
-pub(super) fn call<'a, 'py>(
+pub(super) fn call<'a, 'py: 'a>(
     lines: &Bound<'py, PyList>,
     requests: impl Iterator<Item = &'a [&'a [u8]]> + Clone,
     is_transaction: bool,
     replies: &mut Vec<u8>,
     read: impl FnOnce(&Decoder, &[u8], usize) -> PyResult<Object<'py>>,
-    finish: impl FnOnce() -> PyResult<Finish<'py>>,
+    finish: impl FnOnce() -> PyResult<Finish<'a, 'py>>,
 ) -> PyResult<Option<Object<'py>>> {
     let py = lines.py();
     let Some(last) = lines.len().checked_sub(1) else { return Ok(None) };
@@ -97,9 +97,10 @@ pub(super) fn call<'a, 'py>(
             read(line.decoder.get(), replies, last_reply).map(Some)
         }
         Progress::Unfinished(sent) => {
-            let finished = finish().and_then(|(method, rest)| {
+            let finished = finish().and_then(|Finish { client, method, shape }| {
                 let call = (new_bytes(py, &bytes)?, count, sent, new_bytes(py, replies)?);
-                line.relay.bind(py).call_method1(method, (&line.connection, call, rest))
+                let pool = client.getattr("connection_pool")?;
+                pool.call_method1(method, (&line.connection, call, shape))
             });
             if finished.is_err() && wire.is_in_call(py) {
                 // An interruption came first, and the reply must not go to the next caller.

@@ -39,8 +39,9 @@ struct State {
     turn_ends: Cell<u64>,
 }
 
-/// How redis-py makes a result of a reply.
+/// How a client makes a result of a reply.
 pub struct Shape<'a, 'py> {
+    pub client: &'a Object<'py>,
     pub callback: Option<Object<'py>>,
     pub options: Option<&'a Bound<'py, PyDict>>,
 }
@@ -129,7 +130,7 @@ impl Shortcut {
                 rest.del_item(intern!(py, "keys"))?;
             }
         }
-        let shape = Shape { callback, options: for_callback.as_ref() };
+        let shape = Shape { client, callback, options: for_callback.as_ref() };
         Ok(self.run(py, title, arguments, &shape)?.unwrap_or_else(declined))
     }
 }
@@ -156,7 +157,11 @@ impl Shortcut {
                 std::iter::once(words),
                 false,
                 |decoder, reply, _| shape.read(py, decoder, reply),
-                || Ok(("finish_call", (&shape.callback, shape.options).into_pyobject(py)?)),
+                || {
+                    let Shape { client, callback, options } = shape;
+                    let shape = (callback, options).into_pyobject(py)?;
+                    Ok(line::Finish { client, method: "finish_call", shape })
+                },
             );
         }
         self.on_loan(
@@ -239,13 +244,13 @@ impl Shortcut {
 
     /// See [`line::call`].
     #[inline(never)]
-    pub(super) fn on_line<'a, 'py>(
+    pub(super) fn on_line<'a, 'py: 'a>(
         &self,
         py: Python<'py>,
         requests: impl Iterator<Item = &'a [&'a [u8]]> + Clone,
         is_transaction: bool,
         read: impl FnOnce(&Decoder, &[u8], usize) -> PyResult<Object<'py>>,
-        finish: impl FnOnce() -> PyResult<line::Finish<'py>>,
+        finish: impl FnOnce() -> PyResult<line::Finish<'a, 'py>>,
     ) -> PyResult<Option<Object<'py>>> {
         let (state, lines) = (self.state.get(py), self.lines.bind(py));
         let mut replies = state.replies.take();
