@@ -239,6 +239,24 @@ def test_a_stores_own_addresses_still_reach_it(module, done, russet_store, russe
         assert russet.Redis(store=store).dbsize() == russet.Redis().dbsize() == 0
 
 
+def test_a_directorys_url_reaches_it_while_any_store_has_it_open(tmp_path):
+    with russet.Store(tmp_path) as first, russet.patch():
+        own = first.url
+        with russet.Store(tmp_path) as second:
+            assert second.url == own
+        redis.from_url(own).set("k", 1)
+        assert russet.Redis(store=first).get("k") == b"1"
+
+
+def test_valkeys_client_side_cache_follows_writes(at):
+    valkey = pytest.importorskip("valkey")
+    with russet.patch() as store:
+        cached = valkey.Valkey(**at, protocol=3, cache_enabled=True)
+        for value in (b"%d" % number for number in range(30)):
+            russet.Redis(store=store).set("whose", value)
+            assert cached.get("whose") == cached.get("whose") == value
+
+
 def test_credentials_count_once_the_store_knows_them(module, library, at, done):
     with russet.patch() as store:
         russet.Redis(store=store).execute_command("ACL SETUSER shop on >pw +@all")

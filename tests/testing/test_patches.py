@@ -28,6 +28,15 @@ def test_each_address_can_have_its_own_data():
         assert [visit("localhost"), russet.Redis(store=store).incr("visits")] == [1, 2]
 
 
+def test_nothing_listens_at_the_address_of_a_closed_store():
+    with russet.Store() as closed:
+        pass
+    with russet.patch(addresses={"down.invalid": closed}):
+        with pytest.raises(redis.ConnectionError, match="closed"):
+            visit("down.invalid")
+        assert visit() == 1
+
+
 def test_it_closes_only_a_store_that_it_made(russet_store):
     with russet.patch() as made, russet.patch(russet_store) as given:
         visit()

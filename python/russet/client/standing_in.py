@@ -30,12 +30,15 @@ class FromUrl:
     def from_url(cls, url: str, **options: Any) -> Self:
         """For a store's own URL, or for any under a patch or in the place of `redis.Redis`."""
         is_sync = issubclass(cls, SyncClient)
-        if not (_takes_addresses(is_sync) or store_at(read_address(url))):
+        is_own = store_at(read_address(url)) is not None
+        if not (is_own or _takes_addresses(is_sync)):
             raise TypeError(_NO_SERVER)
         for_client = {name: options.pop(name) for name in FOR_THE_CLIENT if name in options}
-        routes = Routes(options.pop("store")) if "store" in options else _shared_routes()
+        store = options.pop("store", None)
         pool = (redis if is_sync else redis.asyncio).ConnectionPool.from_url(url, **options)
-        client: Any = cls(connection_pool=_confine(pool, routes), **for_client)  # type: ignore[call-arg]
+        if not is_own:
+            _confine(pool, Routes(store) if store else _shared_routes())
+        client: Any = cls(connection_pool=pool, **for_client)  # type: ignore[call-arg]
         client.auto_close_connection_pool = for_client.get("auto_close_connection_pool", True)
         return client  # type: ignore[no-any-return]
 

@@ -11,7 +11,7 @@ Address: TypeAlias = tuple[str, int] | str
 """A host and a port, or the path of a Unix socket."""
 
 _LOOPBACK = frozenset({"", "localhost", "127.0.0.1", "::1", "0.0.0.0", "::"})
-_STORES: "weakref.WeakValueDictionary[Address, Store]" = weakref.WeakValueDictionary()
+_ANNOUNCED = weakref.WeakKeyDictionary["Store", set[Address]]()
 
 
 def tcp_address(host: object, port: int | str) -> Address:
@@ -25,10 +25,15 @@ def unix_address(path: str | bytes | os.PathLike[str]) -> Address:
 
 
 def announce(store: "Store", address: Address) -> None:
-    _STORES[address] = store
+    _ANNOUNCED.setdefault(store, set()).add(address)
 
 
 def store_at(address: Address) -> "Store | None":
     """The store that has given out this address. A closed one has no claim to its port."""
-    store = _STORES.get(address)
-    return store if store and (isinstance(address, str) or not store._is_closed) else None
+    closed = None
+    for reference in _ANNOUNCED.keyrefs():
+        if (store := reference()) and address in _ANNOUNCED[store]:
+            if not store._is_closed:
+                return store
+            closed = store
+    return closed if isinstance(address, str) else None

@@ -9,6 +9,7 @@ Target: TypeAlias = str | bytes | os.PathLike[str] | None
 
 NO_ADDRESS = (
     "an embedded store has no {}: give it a directory, or nothing for a store in memory. "
+    "In a test, russet.patch() sends every address to a store. "
     'To reach a server, use russet.connect("redis://host:port")'
 )
 _ADDRESS = re.compile(r"localhost|\d+(\.\d+){3}|::1|([\w.-]+|\[[\w:]+\]):\d{2,5}(/\d+)?")

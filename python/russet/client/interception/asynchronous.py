@@ -16,9 +16,9 @@ from russet.client.interception.wrapping import Method, wrap
 
 
 def wrap_connections(module: ModuleType) -> None:
-    for name in ("Connection", "UnixDomainSocketConnection"):
-        wrap(getattr(module, name), "_connect", _open)
     base = module.AbstractConnection
+    for kind in base.__subclasses__():
+        wrap_transport(kind, _open, _open_subclass)
     wrap(base, "on_connect on_connect_check_health", _shake_hands)
     wrap(base, "__del__", _finalize)
     if type(asked := vars(base)["is_connected"]) is property:
@@ -35,7 +35,7 @@ class _IsConnected(property):
             if not (is_misplaced(connection) or _is_inherited(connection)):
                 return True
             _drop(connection)
-        wrap_transport(type(connection), _open_subclass)
+        wrap_transport(type(connection), _open, _open_subclass)
         return False
 
 

@@ -43,11 +43,13 @@ def is_misplaced(connection: Any) -> bool:
     return destination(connection) is not reached(connection) or bool(_outage(connection))
 
 
-def wrap_transport(kind: type, opener: Method) -> None:
-    """Cover a subclass too, since its own `_connect` may open a socket, as for a proxy."""
+def wrap_transport(kind: type, for_library: Method, for_subclass: Method) -> None:
+    """Wrap each `_connect` that a class has or inherits, but no mock that a test put on."""
     for base in _transports(kind) if _is_networked(kind) else ():
         if not base.__module__.startswith(_LIBRARIES):
-            wrap(base, "_connect", opener)
+            wrap(base, "_connect", for_subclass)
+        elif str(getattr(vars(base)["_connect"], "__module__", "")).startswith(_LIBRARIES):
+            wrap(base, "_connect", for_library)
 
 
 def calls_its_base(method: Method) -> bool:

@@ -43,7 +43,8 @@ class _Finder:
         if name not in _WRAPPERS:
             return None
         for finder in sys.meta_path[sys.meta_path.index(_Finder) + 1 :]:
-            if (spec := finder.find_spec(name, path, target)) and spec.loader:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec and spec.loader:
                 spec.loader = _WrappingLoader(spec.loader)
                 return spec
         return None

@@ -19,9 +19,9 @@ from russet.client.interception.wrapping import Method, wrap
 
 
 def wrap_connections(module: ModuleType) -> None:
-    for name in ("Connection", "SSLConnection", "UnixDomainSocketConnection"):
-        wrap(getattr(module, name), "_connect", _open)
     base = module.AbstractConnection
+    for kind in base.__subclasses__():
+        wrap_transport(kind, _open, _open_subclass)
     wrap(base, "connect connect_check_health", _connect)
     wrap(base, "send_packed_command can_read", _use)
     wrap(base, "on_connect on_connect_check_health", _shake_hands)
@@ -46,6 +46,7 @@ def _open(method: Method, connection: Any, /, *args: Any, **options: Any) -> Any
 
 
 def _open_subclass(method: Method, connection: Any, /, *args: Any, **options: Any) -> Any:
+    """A subclass's own `_connect` may open a socket by itself, as for a proxy."""
     if choose_store(connection) and calls_its_base(method):
         opened = method(connection, *args, **options)
         if opened.family == socket.AF_UNIX and opened.getpeername() == _path_for(connection):
@@ -71,13 +72,13 @@ def _socket_like_tcp(base: Any) -> Any:
 
 def _connect(method: Method, connection: Any, /, *args: Any, **options: Any) -> Any:
     if connection._sock is None:
-        wrap_transport(type(connection), _open_subclass)
+        wrap_transport(type(connection), _open, _open_subclass)
     return _use(method, connection, *args, **options)
 
 
 def _use(method: Method, connection: Any, /, *args: Any, **options: Any) -> Any:
     if _must_close(connection):
-        wrap_transport(type(connection), _open_subclass)
+        wrap_transport(type(connection), _open, _open_subclass)
         connection.disconnect()
     return method(connection, *args, **options)
 
