@@ -137,7 +137,9 @@ def stalls(run):
                 if client.info("memory")["used_memory"] > megabytes << 20:
                     break
         for exits_at_once, when in ((False, "after"), (True, "before")):
-            rounds = run.alternate_many({"russet": exits_at_once}, partial(comings_and_goings, path))
+            rounds = run.alternate_many(
+                {"russet": exits_at_once}, partial(comings_and_goings, path)
+            )
             case = f"{megabytes} MB, whose first opener exits {when} a keeper has it"
             yield Row(f"The worst call: {case}", "ms", rounds["worst"], at_most(100), True)
             yield Row(f"Messages lost: {case}", "messages", rounds["lost"], at_most(0), True)

@@ -84,7 +84,9 @@ def test_a_forgotten_client_lets_go_of_its_store(open_guest):
     assert store() is None
 
 
-def test_a_signal_in_the_native_wait_leaves_its_reply_to_nobody(tmp_path, start_owner, start_program):
+def test_a_signal_in_the_native_wait_leaves_its_reply_to_nobody(
+    tmp_path, start_owner, start_program
+):
     start_owner(tmp_path, keeper=False)
     source = """
         import signal

@@ -73,7 +73,9 @@ def test_a_mock_of_one_of_redis_py_s_commands_applies(store):
         assert client.get("k") == "mocked"
 
 
-@pytest.mark.parametrize("method", ["execute_command", "pipeline_execute_command", "parse_response"])
+@pytest.mark.parametrize(
+    "method", ["execute_command", "pipeline_execute_command", "parse_response"]
+)
 @pytest.mark.parametrize("is_on_instance", [True, False])
 def test_a_pipeline_s_hooks_see_its_commands(store, method, is_on_instance):
     client = russet.Redis(store=store)

@@ -42,7 +42,10 @@ def test_an_asyncio_client_comes_back_too(tmp_path):
 
 
 def test_an_old_pickle_does_not_undo_newer_settings(tmp_path):
-    with russet.Store(tmp_path, maxmemory="1gb") as old, russet.Redis(tmp_path, hz=5, maxmemory="2gb") as r:
+    with (
+        russet.Store(tmp_path, maxmemory="1gb") as old,
+        russet.Redis(tmp_path, hz=5, maxmemory="2gb") as r,
+    ):
         pickle.loads(pickle.dumps(old)).close()
         assert r.config_get("maxmemory") == {"maxmemory": str(2 << 30)}
 

@@ -1,11 +1,14 @@
+import asyncio
 import itertools
 import os
 from pathlib import Path
 
 import pytest
 import redis
+import redis.asyncio
 
 import russet
+import russet.asyncio
 
 
 def test_memory_and_a_path_are_embedded(tmp_path):
@@ -75,3 +78,21 @@ def test_only_a_directorys_name_makes_a_directory(tmp_path, monkeypatch):
 def test_a_name_that_is_not_text_has_a_url(tmp_path_factory):
     with russet.Store(os.fsencode(tmp_path_factory.mktemp("d")) + b"/\xff") as store:
         assert russet.connect(store.url).ping()
+
+
+def test_asyncio_has_the_same_choice(tmp_path, start_server):
+    node = start_server("redis", cluster_enabled="yes", cluster_announce_ip="127.0.0.1")
+    with node.client() as admin:
+        admin("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+
+    async def kind_for(target):
+        client = await russet.asyncio.connect(target, decode_responses=True)
+        if not isinstance(client, redis.asyncio.RedisCluster):
+            assert await client.echo("x") == "x"
+        await client.aclose()
+        return type(client)
+
+    with russet.Store() as store:
+        targets = ":memory:", tmp_path / "data", store.serve(), f"redis://127.0.0.1:{node.port}"
+        kinds = [asyncio.run(kind_for(target)) for target in targets]
+    assert kinds == [*[russet.asyncio.Redis] * 2, redis.asyncio.Redis, redis.asyncio.RedisCluster]

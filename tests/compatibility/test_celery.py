@@ -37,7 +37,10 @@ def test_a_worker_that_owns_the_store_runs_them_too(tmp_path, monkeypatch, start
 def test_the_tasks_of_a_prefork_worker_share_its_store(tmp_path, monkeypatch, start_module):
     monkeypatch.setenv("STORE_DIRECTORY", str(tmp_path))
     options = *WORKER, "--max-tasks-per-child", 10
-    with russet.Redis(tmp_path) as client, application(client.store.url.replace("unix", "redis+socket", 1)) as app:
+    with (
+        russet.Redis(tmp_path) as client,
+        application(client.store.url.replace("unix", "redis+socket", 1)) as app,
+    ):
         start_module("celery", "--app", f"{APPLICATIONS}.celery_embedded", *options)
         results = [app.send_task(f"{APPLICATIONS}.celery_embedded.count") for _ in range(40)]
         assert sorted(result.get(PATIENCE) for result in results) == list(range(1, 41))

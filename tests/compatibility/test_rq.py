@@ -43,7 +43,9 @@ def test_a_worker_at_a_url_runs_its_jobs(url, start_module):
 
 
 @pytest.mark.parametrize("first_opener", ["worker", "application"])
-def test_a_worker_that_is_passed_an_embedded_client_runs_its_jobs(tmp_path, start_module, first_opener):
+def test_a_worker_that_is_passed_an_embedded_client_runs_its_jobs(
+    tmp_path, start_module, first_opener
+):
     directory = tmp_path / "data"
     with russet.Redis(directory) as client:
         ids = enqueue(client)

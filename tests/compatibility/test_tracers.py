@@ -51,7 +51,9 @@ SENTRY = """
 @pytest.mark.parametrize("tracer", [OPENTELEMETRY, SENTRY], ids=["OpenTelemetry", "Sentry"])
 @pytest.mark.parametrize("case", ["traced first", "opened first, with a keeper"])
 def test_every_command_and_pipeline_is_traced(start_program, tmp_path, tracer, case):
-    parts, path = ([tracer, OPEN], ":memory:") if case == "traced first" else ([OPEN, tracer], tmp_path)
+    parts, path = (
+        ([tracer, OPEN], ":memory:") if case == "traced first" else ([OPEN, tracer], tmp_path)
+    )
     source = "\n".join(map(textwrap.dedent, [*parts, CALLS, "print(*trace())"]))
     expected = ["SET", "GET", "INCRBY", "SET+GET", "GET", "SET+GET"] * 2
     assert start_program(source, path).finish() == expected

@@ -44,7 +44,7 @@ class Thread:
         if _gives_greenlets():
             self.ident = thread.start_new_thread(run, ())
         else:  # So that debuggers and `threading.enumerate` know it.
-            self._listed = threading.Thread(target=run, name=name, daemon=daemon)
+            self._listed = _Listed(target=run, name=name, daemon=daemon)
             self._listed.start()
             self.ident = self._listed.ident or 0
 
@@ -70,6 +70,13 @@ class Thread:
             work()
         finally:
             self.ended.set()
+
+
+class _Listed(threading.Thread):
+    def _delete(self) -> None:
+        # Once `threading` has been patched, it looks for a thread that ends under another ID.
+        with suppress(KeyError):
+            super()._delete()  # type: ignore[misc]
 
 
 def is_own_thread() -> bool:
