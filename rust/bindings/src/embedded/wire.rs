@@ -34,6 +34,39 @@ struct State {
     socket: RefCell<Option<Arc<OwnedFd>>>,
     is_in_call: Cell<bool>,
     answered: Cell<u64>,
+    spinning: Cell<Spinning>,
+}
+
+/// Whether a call looks for its reply for a moment before it sleeps.
+///
+/// Waking a core that has gone idle takes longer than the owner needs for a command. But spinning is
+/// in vain while the owner waits for this very core, or for the disk, so each miss is followed by
+/// twice as many calls that sleep at once.
+#[derive(Clone, Copy, Default)]
+struct Spinning {
+    rest: u32,
+    calls_to_rest: u32,
+}
+
+impl Spinning {
+    const LONGEST: Duration = Duration::from_micros(80);
+    const LONGEST_REST: u32 = 1024;
+
+    fn wait(&mut self, socket: &OwnedFd) {
+        if let Some(left) = self.calls_to_rest.checked_sub(1) {
+            self.calls_to_rest = left;
+            return;
+        }
+        let deadline = Instant::now() + Self::LONGEST;
+        while is_readable(socket, Duration::ZERO) == Ok(false) {
+            if Instant::now() > deadline {
+                self.rest = (2 * self.rest).clamp(1, Self::LONGEST_REST);
+                self.calls_to_rest = self.rest;
+                return;
+            }
+        }
+        self.rest /= 2;
+    }
 }
 
 pub(super) enum Progress {
@@ -50,7 +83,12 @@ impl Wire {
     #[new]
     fn new(socket: &Bound<PyAny>) -> PyResult<Self> {
         let socket = RefCell::new(Some(Arc::new(detach(socket)?)));
-        let state = State { socket, is_in_call: false.into(), answered: 0.into() };
+        let state = State {
+            socket,
+            is_in_call: false.into(),
+            answered: 0.into(),
+            spinning: Cell::default(),
+        };
         Ok(Self { state: GilBound::new(state) })
     }
 
@@ -121,13 +159,18 @@ impl Wire {
             return Progress::NotSent;
         };
         state.is_in_call.set(true);
+        let mut spinning = state.spinning.get();
         let progress = py.detach(|| match send(&socket, requests) {
             // A Unix socket refuses at once if its other end has closed.
             Ok(0) | Err(_) => Progress::NotSent,
             Ok(sent) if sent < requests.len() => Progress::Unfinished(sent),
-            Ok(sent) => collect(&socket, count, replies, patience)
-                .map_or(Progress::Unfinished(sent), Progress::Answered),
+            Ok(sent) => {
+                spinning.wait(&socket);
+                let last_reply = collect(&socket, count, replies, patience);
+                last_reply.map_or(Progress::Unfinished(sent), Progress::Answered)
+            }
         });
+        state.spinning.set(spinning);
         if let Progress::Answered(_) = progress {
             state.answered.update(|answered| answered + count as u64);
         }
@@ -158,9 +201,8 @@ fn collect(
 ) -> Option<usize> {
     let (deadline, mut framing, mut start) = (Instant::now() + patience, Framing::default(), 0);
     loop {
-        let left = Timespec::try_from(deadline.checked_duration_since(Instant::now())?).ok()?;
         room::reserve(replies, FIRST_READ).ok()?;
-        poll(&mut [PollFd::new(socket, PollFlags::IN)], Some(&left)).ok()?;
+        is_readable(socket, deadline.checked_duration_since(Instant::now())?).ok()?;
         receive(socket, replies).ok().filter(|&count| count > 0)?;
         while let Some(end) = framing.next_end(replies) {
             missing -= 1;
@@ -170,6 +212,11 @@ fn collect(
             start = end;
         }
     }
+}
+
+fn is_readable(socket: &OwnedFd, within: Duration) -> Result<bool, Errno> {
+    let within = Timespec::try_from(within).map_err(|_| Errno::INVAL)?;
+    Ok(poll(&mut [PollFd::new(socket, PollFlags::IN)], Some(&within))? > 0)
 }
 
 fn send(socket: &OwnedFd, bytes: &[u8]) -> Result<usize, Errno> {
