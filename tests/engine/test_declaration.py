@@ -10,6 +10,7 @@ UNLISTED = (
     Flag.ANY | Flag.COMPOUND | Flag.KEYED | Flag.MAY_REPLICATE | Flag.SENTINEL | Flag.PROTECTED
 ) | (Flag.TOUCHES_ARBITRARY_KEYS | Flag.NEVER_QUEUED)
 NOT_IN_REDIS = ("delifeq", "client|resume", "client|end-session", "client|spoil-watch")
+NOT_IN_REDIS += ("client|admit", "client|upload", "client|restore")
 CATALOG = standard_catalog()
 COMMANDS = [c for top in CATALOG.commands.values() for c in (top, *CATALOG.subcommands(top))]
 

@@ -6,8 +6,10 @@ import os
 import secrets
 import stat
 import sys
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from russet.engine.directory import Directory, Entry
 
@@ -47,13 +49,20 @@ def replace_file(path: Path | Entry, content: bytes) -> None:
         with closing(Directory(path.parent)) as directory:
             replace_file(directory / path.name, content)
         return
+    with replacing(path) as file:
+        if former := path.find():
+            os.fchmod(file.fileno(), stat.S_IMODE(former.st_mode))
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Entry) -> Iterator[BinaryIO]:
+    """A private file, which takes the place of `path` if the block ends well."""
     temporary = path.with_name(f"{path.name}.{secrets.token_hex(4)}")
     descriptor = temporary.open_descriptor(os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            if former := path.find():
-                os.fchmod(descriptor, stat.S_IMODE(former.st_mode))
-            file.write(content)
+            yield file
             file.flush()
             sync_file(descriptor, with_metadata=True)
         temporary.replace(path)

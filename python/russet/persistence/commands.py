@@ -49,6 +49,8 @@ def bgsave(call: Connection, when: Literal["schedule"] | None = None) -> Reply:
     persistence, is_nested = _opened(call), call.engine.is_nested
     if persistence.saver.job:
         raise CommandError(_SAVING)
+    if objection := persistence.saver.find_stranger():
+        raise CommandError(f"ERR {objection}")
     if is_nested or (when and persistence.log.job):
         persistence.saver.is_scheduled = True
         return Reply.status("Background saving scheduled")
@@ -108,6 +110,7 @@ def debug_reload(call: Connection, *options: bytes) -> Reply:
     loaded.adopt()
     persistence.loaded = loaded
     if b"nosave" in given:
+        saver.adopt_file()
         persistence.log.restart()
     call.record_as()
     return OK

@@ -15,9 +15,9 @@ from russet.engine.engine import Engine
 from russet.engine.flags import Flag
 from russet.engine.policy import Observer
 from russet.engine.scripting.libraries import library_sources
-from russet.engine.settings import Settings, setting_named
 from russet.persistence.errors import explained
 from russet.persistence.replay import load_base, run_commands
+from russet.persistence.side_engine import settings_like
 from russet.persistence.snapshots import adopt_snapshot, read_snapshot
 
 _LENGTHS: dict[str, Callable[[Db, bytes], int]] = {
@@ -42,10 +42,8 @@ class Comparison:
         that moment was given up."""
         self.began_empty = False
         self._now, self._clock = like.microseconds() // 1000, 0.0
-        shared = map(setting_named, ("databases", "rdbchecksum", "hll-sparse-max-bytes"))
-        values = {setting: like.settings[setting] for setting in shared}
-        self._saved = Engine(Settings(values), clock=lambda: self._clock)
-        self._logged = Engine(Settings(values), clock=lambda: self._clock)
+        self._saved = Engine(settings_like(like), clock=lambda: self._clock)
+        self._logged = Engine(settings_like(like), clock=lambda: self._clock)
         self._reader, self._decoder = Connection(self._logged), Decoder(None, ValueError)
         self._used: set[int] = set()
         self._different: set[bytes] = set()

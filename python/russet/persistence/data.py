@@ -183,7 +183,7 @@ class Persistence(Part):
 
     def _save_at_shutdown(self) -> None:
         if not self.log.obstacle:  # The snapshot may have come with the other log.
-            self.saver.save()
+            self.saver.save_for_shutdown()
 
     def _save_aside(self) -> None:
         try:
@@ -198,8 +198,9 @@ class Persistence(Part):
         directory, is_on = self.log.directory, self.engine.settings[APPENDONLY]
         with explained("open", directory.path):
             chain = self._find_log()
+            self.saver.adopt_file()
             newer = self._objection(chain, takes_newer) if chain else None
-            name = self.saver.find_name()
+            name = self.saver.placed.name if self.saver.placed else None
             self.log.snapshots = [name] if name else []
             uses_log = newer is Newer.LOG if newer else bool(is_on and chain)
             if uses_log:
@@ -214,6 +215,7 @@ class Persistence(Part):
                 self.log.resume()
                 if name and not lineage.is_named(self.engine, name, directory.chain()):
                     self.log.name_snapshot(name)  # So that the next start need not compare them.
+                self.saver.vouch()
             else:
                 self.log.left_at = directory.mark()
                 self.log.configure()
@@ -239,6 +241,9 @@ class Persistence(Part):
             newer = versions.objection(wanted)
         except OSError as error:
             log.warning("The snapshot and the log cannot be compared: %s", error)
+            return None
+        if versions.is_stranger and wanted is Newer.LOG and (takes_newer or not newer):
+            self.saver.placed = None  # It stays where it is, and no save replaces it.
             return None
         if newer and (newer is Newer.BOTH or not takes_newer):
             place = chain[0] if chain == [directory.single_file] else directory.place

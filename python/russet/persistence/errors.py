@@ -16,6 +16,11 @@ class DataInUseError(DataError):
     """Another process, or another engine, writes the same files."""
 
 
+def is_unsupported(error: Exception) -> bool:
+    """Whether a file failed to load for what this engine lacks, and not for damage."""
+    return any(words in str(error) for words in ("russet does not", "`databases` setting"))
+
+
 @contextmanager
 def explained(action: str, path: Path | Entry) -> Iterator[None]:
     """Turn a failure into a `DataError` that reads "cannot `action` `path`: cause"."""

@@ -2,7 +2,8 @@
 
 Each snapshot has a name. A log names the snapshots whose writes it has: on a line of its own or,
 after a rewrite, in its base. A snapshot that is saved while the log is off has the mark of the log
-as it was left. Redis and Valkey pass over all of these.
+as it was left. Once a snapshot is in place, the log also says that this is the one that lies beside
+it, so that another which is put there by hand shows. Redis and Valkey pass over all of these.
 """
 
 import hashlib
@@ -19,6 +20,8 @@ from russet.engine.engine import Engine
 
 NAME_FIELD, MARK_FIELD = "russet-name", "russet-left-log"
 
+_KEEPS_NAMES = "russet-names-snapshots"
+_FIRST_CHECKSUM = b"#CRC 0 00000000\r\n"
 _HEAD = 4096
 _AUX, _LEAST_TAG = 0xFA, 0xF0
 _END = b"\xff" + bytes(8)
@@ -32,14 +35,42 @@ class Mark(NamedTuple):
 
     @classmethod
     def of(cls, chain: Sequence[Entry]) -> Self:
-        with chain[0].open("rb") as first:
-            start = _fingerprint(
-                chain[0].name, first.read(_HEAD if ".base." in chain[0].name else 0)
-            )
-        return cls(start, _fingerprint(*map(_ends, chain)))
+        return cls(_start(chain[0]), _fingerprint(*map(_ends, chain)))
 
     def __str__(self) -> str:
         return f"{self.start} {self.end}"
+
+
+class Placed(NamedTuple):
+    """A snapshot's file, as its writer left it or found it."""
+
+    name: str
+    stamp: str
+    """It changes when the file is written or replaced, even by a copy of itself."""
+
+
+class Witness(NamedTuple):
+    """A log's word on which snapshot lies beside it."""
+
+    subject: str
+    """It stands for the log's base and the snapshot's file name, wherever they are copied."""
+    log_stamp: str
+    """It changes when the log is copied, and the snapshot's stamp then says nothing."""
+    snapshot: Placed
+
+    @classmethod
+    def of(cls, first: Entry, path: Entry, snapshot: Placed) -> Self:
+        """For the log that starts with the file `first`."""
+        found = first.stat()
+        subject = _fingerprint(_start(first), path.name)
+        return cls(subject, _fingerprint(found.st_ino, found.st_ctime_ns), snapshot)
+
+    def as_line(self) -> bytes:
+        return as_lines([" ".join((self.subject, self.log_stamp, *self.snapshot))])
+
+
+def stamp_of(found: os.stat_result) -> str:
+    return _fingerprint(found.st_ino, found.st_mtime_ns, found.st_size)
 
 
 def new_name() -> str:
@@ -57,21 +88,53 @@ def as_lines(names: Sequence[str]) -> bytes:
 
 
 def as_aux(names: Sequence[str]) -> dict[str, str]:
-    return {f"russet-snapshot-{number}": name for number, name in enumerate(names)}
+    numbered = {f"russet-snapshot-{number}": name for number, name in enumerate(names)}
+    return {_KEEPS_NAMES: "yes", **numbered}
 
 
 def is_named(engine: Engine, name: str, chain: Sequence[Entry]) -> bool:
-    if name in read_aux(engine, chain[0]).values():
-        return True
-    for path in reversed(chain):
+    return name in read_aux(engine, chain[0]).values() or bool(_last(as_lines([name]), chain))
+
+
+def keeps_names(engine: Engine, chain: Sequence[Entry]) -> bool:
+    """Whether its writer would have named any snapshot that it found or saved."""
+    with chain[0].open("rb") as first, chain[-1].open("rb") as last:
+        has_checksums = _FIRST_CHECKSUM in first.read(_HEAD) + last.read(_HEAD)
+    return has_checksums or _KEEPS_NAMES in read_aux(engine, chain[0])
+
+
+def latest_witness(like: Witness, chain: Sequence[Entry]) -> Witness | None:
+    """The log's last word on the same subject, unless a save of this snapshot began after it."""
+    found = _last(as_lines([f"{like.subject} "])[:-2], chain)
+    if not found or len(words := found.line.decode("latin-1").split()) != 5:
+        return None
+    witness = Witness(words[1], words[2], Placed(words[3], words[4]))
+    if witness.snapshot.name != like.snapshot.name:
+        begun = _last(as_lines([like.snapshot.name]), chain)
+        if begun and begun > found:
+            return None
+    return witness
+
+
+class _Line(NamedTuple):
+    file_number: int
+    offset: int
+    line: bytes
+
+
+def _last(start: bytes, chain: Sequence[Entry]) -> _Line | None:
+    """The log's last line that starts so."""
+    for number, path in reversed(list(enumerate(chain))):
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             length = min(size, _HEAD) if ".base." in path.name else size
             if length:
                 with mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ) as content:
-                    if content.rfind(as_lines([name])) >= 0:
-                        return True
-    return False
+                    offset = content.rfind(start)
+                    line, is_whole, _ = content[offset : offset + _HEAD].partition(b"\n")
+                if offset >= 0:
+                    return _Line(number, offset, line if is_whole else b"")
+    return None
 
 
 def read_aux(engine: Engine, path: Entry) -> dict[str, str]:
@@ -84,6 +147,11 @@ def read_aux(engine: Engine, path: Entry) -> dict[str, str]:
             aux = LoadedSnapshot(engine.keyspace, head[:end] + _END).aux
             return {name.decode("latin-1"): value.decode("latin-1") for name, value in aux.items()}
     return {}
+
+
+def _start(first: Entry) -> str:
+    with first.open("rb") as file:
+        return _fingerprint(first.name, file.read(_HEAD if ".base." in first.name else 0))
 
 
 def _ends(path: Entry) -> tuple[int, bytes, bytes]:

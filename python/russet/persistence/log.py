@@ -169,6 +169,17 @@ class AppendOnlyLog:
             with suppress(DataError):  # Writes are refused until a later try succeeds.
                 self.rewrite()
 
+    def install_draft(self) -> None:
+        """Make a draft base of other data the whole log, or raise `OSError` and change nothing."""
+        if not (writer := self.writer) or self.obstacle:
+            raise DataError(self.obstacle or "the log is off")
+        self._engine.flush_effects()
+        head = self.head_annotations() + lineage.as_lines(self.snapshots)
+        writer.switch(self.directory.start_afresh(head), is_listed=True)
+        writer.note_listed()
+        self._head_size = len(head)
+        self._measure()
+
     def rewrite(self, *, at_once: bool = False) -> None:
         """Begin a rewrite or, within a transaction, schedule one."""
         self.is_scheduled = self._engine.is_nested

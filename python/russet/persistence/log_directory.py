@@ -72,12 +72,17 @@ class LogDirectory:
     def exists(self) -> bool:
         return self.manifest_path.exists() or self.single_file.exists()
 
-    def adopt(self) -> None:
+    def adopt(self, *, even_if_damaged: bool = False) -> None:
         """Count what is there as ours, to go on with or to replace."""
         self.let_go()
         if self.place.exists():
             self.path = Directory(self.place) / "."
-        self._ours.note_manifest(*self._read_manifest())
+        try:
+            self._ours.note_manifest(*self._read_manifest())
+        except DataError:
+            if not even_if_damaged:
+                raise
+            self._ours.note_manifest(Manifest(), self.manifest_path.read_bytes())
         self._ours.note(self._files((*self.manifest, *self._present())))
 
     def let_go(self) -> None:
@@ -206,6 +211,21 @@ class LogDirectory:
             replaced = (replace(each, role=Role.REPLACED) for each in others)
             self._publish((kept[0], *replaced, *kept[1:]), *moves)
             self._remove_replaced()
+
+    def start_afresh(self, head: bytes) -> int:
+        """Make the draft base the whole log, and give a descriptor that appends to it.
+
+        If this raises, the log is as it was. If not, the directory may still need a sync.
+        """
+        descriptor, before = self.open_draft(head), self.manifest
+        try:
+            self.install_base("rdb", keeps_last=False, adds_draft=True)
+        except OSError:
+            if self.manifest == before:
+                os.close(descriptor)
+                discard(self.draft_incremental)
+                raise
+        return descriptor
 
     @property
     def _draft_manifest(self) -> Entry:

@@ -35,7 +35,7 @@ def replay(
         if not is_whole:
             _check_repair(engine, path, end, chain[position + 1 :])
             with explained("repair", path):
-                _cut(path, end)
+                _cut_torn_end(path, end)
 
 
 def load_base(engine: Engine, path: Entry) -> int:
@@ -101,7 +101,8 @@ def _check_repair(engine: Engine, path: Entry, end: int, later: Sequence[Entry])
         raise DataError(f"{problem}; `aof-load-truncated yes` loads what comes before")
 
 
-def _cut(path: Entry, end: int) -> None:
+def cut(path: Entry, end: int) -> Entry:
+    """Move all from an offset on to a new file, and give that."""
     names = (path.with_name(f"{path.name}.removed-{number}") for number in itertools.count(1))
     side = next(name for name in names if not name.exists())
     with path.open("r+b") as file:
@@ -111,6 +112,11 @@ def _cut(path: Entry, end: int) -> None:
         sync_directory(path.parent)
         file.truncate(end)
         sync_file(file.fileno())
+    return side
+
+
+def _cut_torn_end(path: Entry, end: int) -> None:
+    side = cut(path, end)
     log.warning(
         "%s ended in an incomplete command or transaction, and was truncated at offset %d. "
         "The %d bytes that were removed are kept in %s",

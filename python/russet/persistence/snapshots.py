@@ -9,6 +9,7 @@ from russet.engine.info import REDIS_VERSION
 from russet.engine.replies import raw
 from russet.engine.scripting.libraries import library_sources, replace_libraries
 from russet.persistence.errors import explained
+from russet.persistence.files import whole_file
 from russet.persistence.settings import RDB_KEY_SAVE_DELAY, RDBCHECKSUM, RDBCOMPRESSION
 
 
@@ -31,6 +32,18 @@ def take_snapshot(engine: Engine, aux: Mapping[str, object]) -> Snapshot:
         has_checksum=settings[RDBCHECKSUM],
         key_delay=max(settings[RDB_KEY_SAVE_DELAY], 0),
     )
+
+
+def write_draft(snapshot: Snapshot, path: Entry, *, syncs: bool = True) -> None:
+    """A file that is whole and on disk, or absent. Any thread may do this, with no hold."""
+    with whole_file(path) as file:
+        snapshot.write(file, syncs=syncs)
+
+
+def write_base(snapshot: Snapshot, path: Entry) -> None:
+    """The same for the start of a log, which Redis and Valkey both load."""
+    with whole_file(path) as file:
+        file.write(snapshot.write(file, portable=True, syncs=True))
 
 
 def read_snapshot(engine: Engine, path: Entry, *, keeps_expired: bool) -> LoadedSnapshot:

@@ -14,8 +14,8 @@ from russet.engine.directory import Entry
 from russet.engine.engine import Engine
 from russet.persistence import lineage
 from russet.persistence.comparison import Comparison
-from russet.persistence.errors import DataError
-from russet.persistence.lineage import Mark
+from russet.persistence.errors import DataError, is_unsupported
+from russet.persistence.lineage import Mark, Placed, Witness
 
 log = logging.getLogger("russet")
 
@@ -30,12 +30,16 @@ class Newer(Enum):
     SNAPSHOT = auto()
     BOTH = auto()
     """Each has writes that the other lacks."""
+    PUT_BACK = auto()
+    """The snapshot is not the one that the log left there, so its age is beside the point."""
 
 
 class Versions:
     def __init__(self, engine: Engine, snapshot: Entry | None, chain: Sequence[Entry]) -> None:
         self._engine, self._snapshot, self._chain = engine, snapshot, chain
         self._sizes = ""
+        self.is_stranger = False
+        """After `objection`: whether the snapshot was put there, with data that the log lacks."""
         self._aux = lineage.read_aux(engine, snapshot) if snapshot else {}
         self._saved_at = _ctime(self._aux)
         self._begun_at = _ctime(lineage.read_aux(engine, chain[0]))
@@ -43,6 +47,7 @@ class Versions:
     def objection(self, wanted: Newer) -> Newer | None:
         """What is newer, unless the `wanted` version lacks nothing. No file is changed."""
         stated = self._as_stated()
+        self.is_stranger = stated is Newer.PUT_BACK
         if stated is wanted:
             return None
         log.info("Comparing the snapshot with the log, to see which is newer")
@@ -57,10 +62,14 @@ class Versions:
                 if loading is wanted:
                     return None  # The start is about to stop, with that cause.
                 log.warning("The snapshot and the log cannot be compared: %s", error)
-                return stated
+                if loading is Newer.SNAPSHOT:
+                    return self._unless_damaged(stated, error)
+                return None if stated is Newer.PUT_BACK else stated
             newer = stated or self._as_compared(comparison)
+            self.is_stranger = False
             if newer is wanted or comparison.ends_the_same():
                 return None
+            self.is_stranger = newer is Newer.PUT_BACK
             self._sizes = " (keys in the snapshot: {}; in the log: {})".format(
                 *comparison.count_keys()
             )
@@ -79,18 +88,34 @@ class Versions:
         cause = f"{snapshot} was saved without the log, and is newer"
         if newer is Newer.BOTH:
             cause = f"{snapshot} and the log each have writes that the other lacks"
+        if newer is Newer.PUT_BACK:
+            cause = f"{snapshot} is not the snapshot that the log left there, and its data differs"
         return DataError(
             f"{cause}{self._sizes}: move {log_path.name} away to start from the snapshot, "
             f"or move {snapshot.name} away and {with_log} to start from the log"
         )
 
+    def _unless_damaged(self, stated: Newer | None, error: DataError) -> Newer | None:
+        """For a snapshot that does not load. One that is only damaged must not stop the log."""
+        if stated not in (None, Newer.PUT_BACK):
+            return stated
+        self.is_stranger = lineage.keeps_names(self._engine, self._chain)
+        return Newer.PUT_BACK if self.is_stranger and is_unsupported(error) else None
+
     def _as_stated(self) -> Newer | None:
         engine, snapshot, chain = self._engine, self._snapshot, self._chain
-        if not snapshot or lineage.is_named(engine, lineage.name_of(engine, snapshot), chain):
+        if not snapshot:
             return Newer.LOG
+        name = lineage.name_of(engine, snapshot)
+        if lineage.is_named(engine, name, chain):
+            return Newer.PUT_BACK if _has_come_back(snapshot, name, chain) else Newer.LOG
         start, _, end = self._aux.get(lineage.MARK_FIELD, "").partition(" ")
         if start == (mark := Mark.of(chain)).start:
             return Newer.SNAPSHOT if end == mark.end else Newer.BOTH
+        # Only Redis or Valkey can have saved here unknown to such a log, and only after its start.
+        could_be_a_peers = "russet-ver" not in self._aux and not 0 < self._saved_at < self._begun_at
+        if not could_be_a_peers and lineage.keeps_names(engine, chain):
+            return Newer.PUT_BACK
         if not (self._saved_at and self._begun_at):
             return None
         if self._saved_at < self._begun_at:
@@ -108,6 +133,8 @@ class Versions:
             is_first = comparison.began_empty and ".1.base." in self._chain[0].name
             if is_first or 0 < self._begun_at < self._saved_at:
                 return Newer.SNAPSHOT
+        if lineage.keeps_names(self._engine, self._chain) and comparison.has_passed is False:
+            return Newer.PUT_BACK
         return self._as_modified()
 
     def _as_modified(self) -> Newer | None:
@@ -121,6 +148,15 @@ class Versions:
         if not is_credible or latest == found.st_mtime_ns or latest / 1e9 < self._begun_at - _SLACK:
             return None
         return Newer.LOG if latest > found.st_mtime_ns else Newer.SNAPSHOT
+
+
+def _has_come_back(snapshot: Entry, name: str, chain: Sequence[Entry]) -> bool:
+    """For one that the log names: whether it has taken the place of a later one, or its own."""
+    now = Witness.of(chain[0], snapshot, Placed(name, lineage.stamp_of(snapshot.stat())))
+    if not (then := lineage.latest_witness(now, chain)):
+        return False
+    is_same_log = then.log_stamp == now.log_stamp
+    return then.snapshot != now.snapshot if is_same_log else then.snapshot.name != name
 
 
 def _ctime(aux: dict[str, str]) -> int:

@@ -1,12 +1,9 @@
 """Receiving a master's snapshot and reading it on the side, while the old data is still served."""
 
 import io
-import re
-from collections.abc import Iterator
 
 from russet._core import LoadedSnapshot
 from russet.engine.engine import Engine
-from russet.engine.replies import raw
 from russet.replication.channel import Channel
 from russet.replication.scratch import has_directory, scratch_file
 from russet.replication.settings import DISKLESS_LOAD
@@ -28,34 +25,11 @@ class Download:
 
     def run(self) -> LoadedSnapshot:
         with scratch_file(self._engine) if self._uses_file else io.BytesIO() as file:
-            for piece in self._pieces():
+            self.size, pieces = self._channel.read_snapshot(self._channel.read_line())
+            for piece in pieces:
                 file.write(piece)
                 self.received += len(piece)
             file.flush()
             content = file.getvalue() if isinstance(file, io.BytesIO) else file
             loading = in_background(lambda: LoadedSnapshot(self._engine.keyspace, content))
             return result_with_pulse(loading, self._channel.show_life)
-
-    def _pieces(self) -> Iterator[bytes]:
-        head = self._channel.read_line()
-        if found := re.fullmatch(r"\$EOF:(.{40})", head):
-            return self._until(raw(found[1]))
-        if re.fullmatch(r"\$[0-9]{1,18}", head):
-            self.size = int(head[1:])
-            return self._exactly(self.size)
-        raise ConnectionError(f"the master sent {head[:100]!r} in place of a snapshot")
-
-    def _exactly(self, left: int) -> Iterator[bytes]:
-        while left > 0:
-            piece = self._channel.read()
-            self._channel.put_back(piece[left:])
-            yield piece[:left]
-            left -= len(piece)
-
-    def _until(self, mark: bytes) -> Iterator[bytes]:
-        """Nothing follows the mark until the replica acknowledges, so it ends a read."""
-        held = b""
-        while held != mark:
-            data = held + self._channel.read()
-            held = data[-len(mark) :]
-            yield data[: -len(mark)]

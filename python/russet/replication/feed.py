@@ -60,6 +60,9 @@ class Feed(Part):
     def attach(self, connection: Connection, wanted: tuple[str, int] | None) -> None:
         """Make a client a replica. With PSYNC, it has named an ID and the byte that it needs."""
         self.recorder.flush()
+        if self.wants_snapshot_alone(connection):
+            self._send_snapshot_alone(connection, sends_acks=wanted is not None)
+            return
         missing = self.history.since(*wanted) if wanted else None
         self._start_stream()
         replica = self._enlist(connection, sends_acks=wanted is not None)
@@ -70,6 +73,10 @@ class Feed(Part):
                 self.engine.counters["sync_partial_err"] += 1
             self._start_full_sync(replica)
         self._report_progress()
+
+    def wants_snapshot_alone(self, connection: Connection) -> bool:
+        greeting = self.greetings.get(connection)
+        return greeting is not None and not greeting.wants_stream
 
     def acknowledge(self, connection: Connection, offset: int, durable_offset: int) -> None:
         if not (replica := self.replicas.get(connection)):
@@ -143,12 +150,23 @@ class Feed(Part):
         self.drop_replicas()
         log.warning("Dropping the replicas, since there was no memory to pass on a write")
 
+    def _send_snapshot_alone(self, connection: Connection, *, sends_acks: bool) -> None:
+        """For a backup, which needs no backlog and counts as no replica."""
+        taker = self._confine(connection, sends_acks=sends_acks)
+        if sends_acks:
+            taker.send(raw(f"+FULLRESYNC {self.history.id} {self.history.offset}\r\n"))
+        self.engine.part(Threads).start("russet-upload", Upload(taker, None, lambda: None).run)
+
     def _enlist(self, connection: Connection, *, sends_acks: bool) -> Replica:
-        greeting = self.greetings.pop(connection, None) or Greeting()
-        replica = Replica(connection, greeting, sends_acks=sends_acks)
+        replica = self._confine(connection, sends_acks=sends_acks)
         if not self.replicas:
             self._pinged_at = monotonic()
         self.replicas = {**self.replicas, connection: replica}
+        return replica
+
+    def _confine(self, connection: Connection, *, sends_acks: bool) -> Replica:
+        greeting = self.greetings.pop(connection, None) or Greeting()
+        replica = Replica(connection, greeting, sends_acks=sends_acks)
         connection.peer = "replica"
         connection.replies_to_skip = _EVERY_REPLY
         connection.gates.set(_REPLICA_GATE, True)

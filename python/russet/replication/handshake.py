@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from russet.engine.network_settings import PORT, TLS_PORT
 from russet.engine.settings import Settings
-from russet.replication.channel import Channel, RefusedError
+from russet.replication.channel import Channel
+from russet.replication.dialogue import RefusedError
 from russet.replication.position import Position
 from russet.replication.settings import ANNOUNCE_IP, ANNOUNCE_PORT, TLS_REPLICATION
 
-_VALKEY_VERSION = "9.0.0"
+VALKEY_VERSION = "9.0.0"
 """Valkey sends the deadlines of hash fields only to a replica that claims at least this."""
 
 
@@ -32,7 +33,7 @@ def greet(channel: Channel, settings: Settings) -> None:
         ("listening-port", settings[ANNOUNCE_PORT] or own_port),
         ("ip-address", settings[ANNOUNCE_IP]),
         ("capa", "eof", "capa", "psync2"),
-        ("version", _VALKEY_VERSION),
+        ("version", VALKEY_VERSION),
     ):
         if option[1]:
             with suppress(RefusedError):  # Each is optional, and PSYNC will meet any real obstacle.

@@ -49,7 +49,9 @@ def _attach(call: Connection, wanted: tuple[str, int] | None) -> Reply:
     engine = call.engine
     if engine.part(Failover).is_running:
         raise CommandError("NOMASTERLINK Can't SYNC while failing over")
-    if (link := engine.part(Replication).link) and not link.is_up:
+    # A store's own backup is of what it holds, however old that is.
+    is_own_backup = call.user is None and engine.part(Feed).wants_snapshot_alone(call)
+    if (link := engine.part(Replication).link) and not (link.is_up or is_own_backup):
         raise CommandError("NOMASTERLINK Can't SYNC while not connected with my master")
     greeting = engine.part(Feed).greetings.get(call)
     if greeting and greeting.wants_stream and not greeting.wants_keys:

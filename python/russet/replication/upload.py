@@ -36,29 +36,35 @@ _SHORTEST_NAP, _LONGEST_NAP = 0.0005, 0.02
 class Upload:
     """Made with the engine held, at the instant of the snapshot. `run` is for a thread."""
 
-    def __init__(self, replica: Replica, history: History, on_end: Callable[[], object]) -> None:
+    def __init__(
+        self, replica: Replica, history: History | None, on_end: Callable[[], object]
+    ) -> None:
         self._replica, self._connection = replica, replica.connection
         self._engine = engine = replica.connection.engine
         self._on_end = on_end
         greeting = replica.greeting
         if greeting.wants_keys:
-            self._snapshot = take_snapshot(engine, Position.of(history).as_aux())
+            self._snapshot = take_snapshot(engine, Position.of(history).as_aux() if history else {})
         else:
             libraries = library_sources(engine) if greeting.wants_functions else []
             self._snapshot = Snapshot(
                 Keyspace(1, 0), [], libraries, compresses=False, has_checksum=True, key_delay=0
             )
-        prefers_memory = engine.settings[DISKLESS_SYNC] or not has_directory(engine)
+        # A backup must not need room on the disk that it is a backup of.
+        prefers_memory = engine.settings[DISKLESS_SYNC] or not (history and has_directory(engine))
         self._is_diskless = prefers_memory and b"eof" in greeting.capabilities
         replica.state = "wait_bgsave"
         replica.defer_stream()
 
     def run(self) -> None:
+        is_backup = not self._replica.greeting.wants_stream
         try:
             (self._send_as_made if self._is_diskless else self._send_from_file)()
-            self._wait_for_room(0)
+            if not is_backup:  # Its taker may hang up at the last byte.
+                self._wait_for_room(0)
         except Exception as error:
-            log.warning("The full sync of the replica %s failed: %s", self._replica.address, error)
+            work = "backup to" if is_backup else "full sync of the replica"
+            log.warning("The %s %s failed: %s", work, self._replica.address, error)
             with self._engine.lock:
                 self._connection.abort()
         else:
@@ -134,10 +140,11 @@ class Upload:
 
     def _finish(self) -> None:
         replica = self._replica
-        log.info("Sent %d keys to the replica %s", self._snapshot.keys, replica.address)
         if not replica.greeting.wants_stream:
+            log.info("Sent a backup of %d keys to %s", self._snapshot.keys, replica.address)
             self._connection.close()
             return
+        log.info("Sent %d keys to the replica %s", self._snapshot.keys, replica.address)
         replica.state, replica.acknowledged_at = "online", monotonic()
         # Redis looks for the mark only at the end of what it has read, so nothing may follow the
         # mark until the replica has acknowledged it.

@@ -89,6 +89,10 @@ class DirectoryHome(Home):
             if not self.users:
                 self._release()
 
+    @property
+    def held_directory(self) -> Directory:
+        return self._held
+
     def socket_path(self) -> Path:
         self._watch()
         if self._presence and not self._held.is_at(self.directory):

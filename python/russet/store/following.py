@@ -9,7 +9,8 @@ from russet._core import encode_request, monotonic
 from russet.engine.acl.access import REQUIREPASS
 from russet.engine.replies import raw, text
 from russet.engine.settings import Settings
-from russet.replication.channel import Channel, RefusedError
+from russet.replication.channel import Channel
+from russet.replication.dialogue import RefusedError
 from russet.replication.settings import TIMEOUT, Address
 from russet.store.link import Link
 

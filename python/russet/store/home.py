@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from russet._core import ShieldedLock
+from russet.engine.directory import Directory
 from russet.engine.settings import Settings
 from russet.store import socket_paths
 from russet.store.host import Clock, Host
@@ -53,6 +54,16 @@ class Home(ABC):
         link = LocalLink(self.host) if self.host else ResumingLink(self._reach_owner)
         self._links.add(link)
         return link
+
+    def open_plain_link(self) -> Link:
+        """One to the owner of the moment, which ends when that owner does."""
+        if self._outages:
+            raise ConnectionRefusedError("the store is offline")
+        return LocalLink(self.host) if self.host else self._reach_owner()
+
+    @property
+    def held_directory(self) -> Directory | None:
+        return None
 
     @contextlib.contextmanager
     def offline(self) -> Iterator[None]:

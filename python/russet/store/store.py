@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from russet.engine.network_settings import show_address
 from russet.engine.settings import ConfigError, Settings
+from russet.store import backups
 from russet.store.directory import DirectoryHome
 from russet.store.exits import refuse_after_exit, spare_daemons_at_exit
 from russet.store.following import Progress
@@ -105,6 +106,14 @@ class Store:
         While the link is down, this raises `ConnectionError` with the cause.
         """
         return self._progress().lag()
+
+    def backup(self, file: backups.FileName) -> None:
+        """Write the data of one instant as an RDB file, whole or not at all, while others write."""
+        backups.back_up(self._open_home, file)
+
+    def restore(self, file: backups.FileName) -> None:
+        """Replace every key and function with those of an RDB file, all or nothing."""
+        backups.restore(self._open_home, file)
 
     def offline(self) -> AbstractContextManager[None]:
         """Within this block clients lose their connections and are refused, as in an outage."""

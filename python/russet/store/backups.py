@@ -1,0 +1,118 @@
+"""Backing a store up, and restoring it, from any process that has it open.
+
+Each try has a connection of its own to the owner of the moment. If that owner goes, the next try
+starts from the beginning.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias, TypeVar
+
+from russet.engine.progress import OnProgress, ignore_progress
+from russet.persistence.destinations import backup_file
+from russet.persistence.errors import DataError, explained
+from russet.persistence.restoring import UnsyncedRestoreError
+from russet.replication.dialogue import Dialogue
+from russet.replication.fetching import fetch_snapshot
+from russet.store.home import Home
+from russet.store.link import Link
+from russet.store.local_link import LocalLink
+from russet.store.restores import TRY_AGAIN, UNSYNCED
+from russet.store.tickets import ticket
+
+T = TypeVar("T")
+FileName: TypeAlias = str | os.PathLike[str]
+
+_MOST_OWNERS = 10
+"""A store that hangs up this often in a row is not changing hands: it is turning clients away."""
+_MOST_INTERRUPTIONS = 100
+_PIECE_SIZE = 256 << 10
+"""Less than the lowest limit that a store can put on a request."""
+_SECONDS_BETWEEN_TRIES = 0.05
+
+
+def back_up(
+    open_home: Callable[[], Home], name: FileName, on_progress: OnProgress = ignore_progress
+) -> int:
+    """Give the file's size."""
+    with backup_file(name) as file:
+
+        def attempt(owner: Dialogue) -> int:
+            file.seek(0)
+            file.truncate()
+            return fetch_snapshot(owner, file, on_progress)
+
+        return _with_owner(open_home, attempt)
+
+
+def restore(
+    open_home: Callable[[], Home], name: FileName, on_progress: OnProgress = ignore_progress
+) -> None:
+    with open_backup(name) as file:
+        _with_owner(open_home, lambda owner: _send(file, name, owner, on_progress))
+
+
+def open_backup(name: FileName) -> BinaryIO:
+    path = Path(name).expanduser()
+    with explained("restore", path):
+        if path.exists() and not path.is_file():
+            raise DataError(f"cannot restore {name}: it is not a regular file; give an RDB file")
+        return path.open("rb")
+
+
+def _send(file: BinaryIO, name: FileName, owner: Dialogue, on_progress: OnProgress) -> None:
+    def ask(*words: object) -> bool:
+        owner.send("CLIENT", *words)
+        answer = owner.read_line()
+        code, _, cause = answer[1:].partition(" ")
+        if answer.startswith("+") or code == TRY_AGAIN:
+            return code != TRY_AGAIN
+        if code == UNSYNCED:
+            raise UnsyncedRestoreError(cause)
+        raise DataError(f"cannot restore {name}: {cause}. The store is unchanged")
+
+    size = os.fstat(file.fileno()).st_size
+    for _ in range(_MOST_INTERRUPTIONS):
+        file.seek(0)
+        while piece := file.read(_PIECE_SIZE):
+            ask("UPLOAD", piece)
+            on_progress(file.tell(), size)
+        if ask("RESTORE"):
+            return
+    raise DataError(f"cannot restore {name}: other work on the store's files keeps stopping it")
+
+
+def _with_owner(open_home: Callable[[], Home], attempt: Callable[[Dialogue], T]) -> T:
+    for _ in range(_MOST_OWNERS):
+        try:
+            with _admitted(open_home()) as owner:
+                return attempt(owner)
+        except (ConnectionResetError, ConnectionAbortedError, BrokenPipeError):
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+    raise ConnectionResetError(f"the store closed the connection {_MOST_OWNERS} times in a row")
+
+
+@contextmanager
+def _admitted(home: Home) -> Iterator[Dialogue]:
+    with closing(home.open_plain_link()) as link:
+        owner = _Owner(link)
+        with ticket(None if isinstance(link, LocalLink) else home.held_directory) as token:
+            owner.ask("CLIENT", "ADMIT", token)
+        yield owner
+
+
+class _Owner(Dialogue):
+    def __init__(self, link: Link) -> None:
+        super().__init__("the store")
+        self._link = link
+
+    def _transmit(self, data: bytes) -> None:
+        self._link.send(data)
+
+    def _receive(self) -> bytes:
+        if not (data := self._link.receive()):
+            self._link.wait(None)
+        return data
