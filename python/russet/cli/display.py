@@ -10,6 +10,7 @@ _IN_A_LINE = re.compile(f"[{_UNSAFE}]")
 _IN_A_PAGE = re.compile(f"(?![\n\t])[{_UNSAFE}]")
 _IN_QUOTES = re.compile(f'[{_UNSAFE}"\\\\]')
 _SHORT_ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\a": "a", "\b": "b", '"': '"', "\\": "\\"}
+_LONGEST_NAME = 200
 
 
 def as_line(data: bytes) -> str:
@@ -24,6 +25,20 @@ def as_page(data: bytes) -> str:
 def as_word(data: bytes) -> str:
     """In quotes, as it could be typed."""
     return f'"{_IN_QUOTES.sub(_escape, text(data))}"'
+
+
+def as_name(key: bytes) -> str:
+    """In quotes, and without the rest of a long one."""
+    return as_word(key[:_LONGEST_NAME]) + "…" * (len(key) > _LONGEST_NAME)
+
+
+def as_safe(message: object) -> str:
+    """For a path or an error, which may hold any bytes."""
+    return as_line(raw(str(message)))
+
+
+def as_count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
 def as_json_string(data: bytes) -> str:

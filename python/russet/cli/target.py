@@ -14,6 +14,9 @@ from russet.cli.access import add_access_options, client_options
 Target = dict[str, Any]
 """The keywords for `redis.Redis`."""
 
+_DEFAULTS: Target = {"host": "127.0.0.1", "port": 6379, "db": 0}
+_DEFAULTS |= {"unix_socket_path": None, "socket_connect_timeout": None}
+
 
 def add_target_options(parser: argparse.ArgumentParser) -> None:
     """The parser must have been made with `add_help=False`, since -h names the host."""
@@ -22,8 +25,10 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("-h", dest="host", default="127.0.0.1", help="default: %(default)s")
     group.add_argument("-p", dest="port", type=port, default=6379, help="default: %(default)s")
     places = group.add_mutually_exclusive_group()
-    places.add_argument("-s", dest="socket", help="a Unix socket, or an embedded store's directory")
-    places.add_argument("--store", type=Path, metavar="DIR", help="an embedded store's directory")
+    places.add_argument("-s", dest="socket", help="a Unix socket, or what --store takes")
+    places.add_argument(
+        "--store", type=Path, metavar="PATH", help="an embedded store's directory, or an RDB file"
+    )
     places.add_argument("-u", dest="url", type=_url, help="redis://user:password@host:port/db")
     group.add_argument("-n", dest="db", type=int, help="the database")
     group.add_argument("-t", dest="timeout", type=seconds, help="seconds to wait for a connection")
@@ -32,26 +37,37 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
 
 @contextlib.contextmanager
 def opened_target(options: argparse.Namespace) -> Iterator[Target]:
-    """A store that no application has open is served by this process meanwhile."""
-    target: Target = {"host": options.host, "port": options.port, "db": 0}
-    target |= {
-        "unix_socket_path": options.socket,
-        "socket_connect_timeout": options.timeout or None,
-    }
-    target |= options.url or {}
-    target |= {name: value for name, value in client_options(options).items() if value}
+    """A store that no application has open, or an RDB file, is served by this process meanwhile."""
+    place: Target = {"host": options.host, "port": options.port}
+    place |= {"unix_socket_path": options.socket, "socket_connect_timeout": options.timeout or None}
+    target = server_target(place | (options.url or {}), options)
     if options.db is not None:
         target["db"] = options.db
-    directory = options.store
-    if options.socket and Path(options.socket).is_dir():
-        directory = Path(options.socket)
-    if directory is None:
+    path = options.store
+    if options.socket and (Path(options.socket).is_dir() or Path(options.socket).is_file()):
+        path = Path(options.socket)
+    if path is None:
         yield target
-        return
+    elif path.is_file():
+        from russet.cli.snapshot_view import view_snapshot  # It loads the whole engine.
+
+        with view_snapshot(path) as store:
+            yield target | {"unix_socket_path": store.socket_path, "password": None}
+    else:
+        with visit_store(path) as store:
+            yield target | {"unix_socket_path": store.socket_path}
+
+
+def visit_store(directory: Path) -> contextlib.AbstractContextManager["russet.Store"]:
+    """The one way in which a program opens a store's directory. It makes no new store."""
     if not any((directory / name).exists() for name in (".russet", "appendonlydir", "dump.rdb")):
         raise FileNotFoundError(f"there is no store in {directory}")
-    with russet.Store(directory) as store:
-        yield target | {"unix_socket_path": store.socket_path}
+    return russet.Store(directory)
+
+
+def server_target(place: Target, options: argparse.Namespace) -> Target:
+    """A place, with the defaults for what it leaves out, and the options for logging in."""
+    return _DEFAULTS | place | {name: v for name, v in client_options(options).items() if v}
 
 
 def describe(target: Target) -> str:
@@ -72,9 +88,13 @@ def seconds(word: str) -> float:
 
 def _url(url: str) -> Target:
     try:
-        parts = parse_url(url.replace("valkey", "redis", url.startswith("valkey")))  # type: ignore[no-untyped-call]
+        return url_target(url)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def url_target(url: str) -> Target:
+    parts = parse_url(url.replace("valkey", "redis", url.startswith("valkey")))  # type: ignore[no-untyped-call]
     found = {
         name: parts[name]
         for name in ("host", "port", "db", "username", "password")

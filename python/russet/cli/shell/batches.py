@@ -5,7 +5,7 @@ import itertools
 import secrets
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from russet._core import encode_request, split_words
@@ -44,16 +44,23 @@ def run_lines(session: Session, output: Output) -> None:
 
 
 def scan(session: Session, output: Output, pattern: bytes, count: int, interval: float) -> None:
-    cursor = b"0"
-    while True:
-        page = session.ask(b"SCAN", cursor, b"MATCH", pattern, b"COUNT", b"%d" % count)
+    for page in scan_pages(session, pattern, count, interval):
+        for reply in [page] if page.is_error else page.items:
+            output.show(reply)
+
+
+def scan_pages(session: Session, pattern: bytes, count: int, interval: float) -> Iterator[Reply]:
+    """Each is an array of keys, or an error, which is the last."""
+    cursor = None
+    while cursor != b"0":
+        if cursor:
+            time.sleep(interval)
+        page = session.ask(b"SCAN", cursor or b"0", b"MATCH", pattern, b"COUNT", b"%d" % count)
         if page.is_error:
-            return output.show(page)
-        for key in page.items[1].items:
-            output.show(key)
-        if (cursor := page.items[0].text) == b"0":
-            return None
-        time.sleep(interval)
+            yield page
+            return
+        cursor = page.items[0].text
+        yield page.items[1]
 
 
 def pipe(session: Session, output: Output) -> None:

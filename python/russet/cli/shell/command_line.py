@@ -7,7 +7,9 @@ import signal
 import sys
 from pathlib import Path
 
+from russet.cli.endings import ending
 from russet.cli.shell import batches
+from russet.cli.shell.big_keys import find_big_keys
 from russet.cli.shell.output import Output
 from russet.cli.shell.replies import as_json, as_raw, for_people
 from russet.cli.shell.session import Session
@@ -35,8 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     modes.add_argument("--pipe", action="store_true", help="send standard input as it is")
     modes.add_argument("--eval", type=Path, metavar="FILE", help="run Lua: FILE key... , arg...")
     modes.add_argument("--scan", action="store_true", help="list keys")
-    parser.add_argument("--pattern", type=os.fsencode, default="*", help="for --scan")
-    parser.add_argument("--count", type=int, default=1000, help="for --scan: keys a step")
+    modes.add_argument("--bigkeys", action="store_true", help="find the longest key of each type")
+    modes.add_argument("--rdb", metavar="FILE", help="save a snapshot; - is standard output")
+    parser.add_argument("--pattern", type=os.fsencode, default="*", help="for --scan and --bigkeys")
+    parser.add_argument("--count", type=int, default=1000, help="for those two: keys a step")
     for has_no_effect in "-e", "--no-auth-warning":
         parser.add_argument(has_no_effect, action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("command", nargs=argparse.REMAINDER, help="with none, a shell starts")
@@ -66,7 +70,13 @@ def _dispatch(session: Session, output: Output, options: argparse.Namespace) -> 
         request = batches.script_request(options.eval, request)
     if request and (options.pipe or options.scan):
         raise ValueError("--pipe and --scan take no command; --scan takes --pattern")
-    if options.pipe:
+    if request and (options.bigkeys or options.rdb is not None):
+        raise ValueError("--bigkeys and --rdb take no command")
+    if options.rdb is not None:
+        _save_snapshot(session, options.rdb)
+    elif options.bigkeys:
+        find_big_keys(session, output, options.pattern, options.count, options.interval)
+    elif options.pipe:
         batches.pipe(session, output)
     elif options.scan:
         batches.scan(session, output, options.pattern, options.count, options.interval)
@@ -79,3 +89,14 @@ def _dispatch(session: Session, output: Output, options: argparse.Namespace) -> 
 
         interact(session, output)
         output.has_failed = False
+
+
+def _save_snapshot(session: Session, name: str) -> None:
+    from russet.cli.download import Identity, download  # It loads the whole engine.
+
+    server = Identity.of(session)
+    if server.is_cluster_node:
+        print("This is a node of a cluster: the file holds its shard alone", file=sys.stderr)
+    with ending("cli"):
+        size = download(session, server, name)
+    print(f"Transfer finished with success after {size} bytes", file=sys.stderr)

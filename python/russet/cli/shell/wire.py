@@ -25,12 +25,16 @@ class Wire:
         self._socket.sendall(requests)
 
     def receive(self, seconds: float | None = None) -> Reply:
-        self._socket.settimeout(seconds)
         while not (reply := self._incoming.take()):
-            if not (arrived := self._socket.recv(_READ_SIZE)):
-                raise ConnectionResetError("Server closed the connection")
-            self._incoming.feed(arrived)
+            self._incoming.feed(self.receive_bytes(seconds))
         return Reply.parse(reply)
+
+    def receive_bytes(self, seconds: float | None) -> bytes:
+        """For what is no reply, such as a snapshot."""
+        self._socket.settimeout(seconds)
+        if not (arrived := self._socket.recv(_READ_SIZE)):
+            raise ConnectionResetError("Server closed the connection")
+        return arrived
 
     def receive_if_there(self) -> Reply | None:
         with contextlib.suppress(BlockingIOError, ssl.SSLWantReadError):

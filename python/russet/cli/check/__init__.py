@@ -1,0 +1,1 @@
+"""`russet check`: verifying data files, describing their keys, and repairing a log."""
