@@ -141,7 +141,7 @@ def test_a_command_that_russet_lacks_is_not_damage(program, data):
 def test_a_snapshot_that_stops_the_start_is_reported(program, data):
     shutil.copy(RELEASED / "format-2/dump.rdb", data)
     status, output, _ = program("check", data)
-    assert (status, "A start is refused" in output) == (1, True)
+    assert (status, "`appendonly yes` is refused" in output) == (1, True)
 
 
 def test_a_repair_tells_of_a_snapshot_that_has_what_was_lost(program, data):

@@ -81,7 +81,15 @@ def test_a_foreign_snapshot_is_refused(foreign, directory, history):
 def test_a_foreign_snapshot_beside_a_released_log_is_refused(open_data, directory):
     shutil.copytree(RELEASED / "format-2", directory, dirs_exist_ok=True)
     shutil.copy(RELEASED / "format-1/dump.rdb", directory)
-    assert_refused(open_data, directory)
+    assert_refused(open_data, directory, ["yes"])
+
+
+def test_a_save_during_a_rewrite_with_the_log_off_is_the_servers_own(directory):
+    with Opened(directory) as client:
+        client.pipeline([["INCR", "n"], ["BGREWRITEAOF"], ["INCR", "n"], ["SAVE"]])
+        client.finish_jobs()
+    with Opened(directory) as client:
+        assert client("GET", "n") == b"2"
 
 
 def test_one_with_the_same_data_is_no_obstacle(open_data, directory):
@@ -119,7 +127,7 @@ def test_a_server_with_a_log_goes_on_and_leaves_it_for_the_next_start(
         client("BGREWRITEAOF"), finish_jobs(client)
     assert server.stop() == 0
     assert (directory / "dump.rdb").read_bytes() == foreign.read_bytes()
-    assert_refused(Opened, directory)
+    assert_refused(Opened, directory, ["yes"])
 
 
 def test_a_server_with_no_log_saves_aside_and_starts_from_it(start_server, foreign, directory):

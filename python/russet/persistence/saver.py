@@ -120,7 +120,8 @@ class Saver:
     def own_fields(self, name: str) -> dict[str, object]:
         """What a snapshot says of itself and of the log."""
         fields: dict[str, object] = {"aof-base": 0, lineage.NAME_FIELD: name}
-        if self._log.left_at and not self._log.writer:
+        writer = self._log.writer
+        if self._log.left_at and not (writer and writer.is_listed):
             fields[lineage.MARK_FIELD] = self._log.left_at
         return fields
 

@@ -38,6 +38,7 @@ class Versions:
     def __init__(self, engine: Engine, snapshot: Entry | None, chain: Sequence[Entry]) -> None:
         self._engine, self._snapshot, self._chain = engine, snapshot, chain
         self._sizes = ""
+        self._expects_name = False
         self.is_stranger = False
         """After `objection`: whether the snapshot was put there, with data that the log lacks."""
         self._aux = lineage.read_aux(engine, snapshot) if snapshot else {}
@@ -46,6 +47,8 @@ class Versions:
 
     def objection(self, wanted: Newer) -> Newer | None:
         """What is newer, unless the `wanted` version lacks nothing. No file is changed."""
+        # With the log off, a rewrite can end after a save that it knows nothing of.
+        self._expects_name = wanted is Newer.LOG and lineage.keeps_names(self._engine, self._chain)
         stated = self._as_stated()
         self.is_stranger = stated is Newer.PUT_BACK
         if stated is wanted:
@@ -99,7 +102,7 @@ class Versions:
         """For a snapshot that does not load. One that is only damaged must not stop the log."""
         if stated not in (None, Newer.PUT_BACK):
             return stated
-        self.is_stranger = lineage.keeps_names(self._engine, self._chain)
+        self.is_stranger = self._expects_name
         return Newer.PUT_BACK if self.is_stranger and is_unsupported(error) else None
 
     def _as_stated(self) -> Newer | None:
@@ -114,7 +117,7 @@ class Versions:
             return Newer.SNAPSHOT if end == mark.end else Newer.BOTH
         # Only Redis or Valkey can have saved here unknown to such a log, and only after its start.
         could_be_a_peers = "russet-ver" not in self._aux and not 0 < self._saved_at < self._begun_at
-        if not could_be_a_peers and lineage.keeps_names(engine, chain):
+        if self._expects_name and not could_be_a_peers:
             return Newer.PUT_BACK
         if not (self._saved_at and self._begun_at):
             return None
@@ -133,7 +136,7 @@ class Versions:
             is_first = comparison.began_empty and ".1.base." in self._chain[0].name
             if is_first or 0 < self._begun_at < self._saved_at:
                 return Newer.SNAPSHOT
-        if lineage.keeps_names(self._engine, self._chain) and comparison.has_passed is False:
+        if self._expects_name and comparison.has_passed is False:
             return Newer.PUT_BACK
         return self._as_modified()
 

@@ -67,7 +67,7 @@ class Inspection:
         if not (self._found.lines or self._found.is_damaged):
             raise FileNotFoundError(f"{subject.data.path} holds no snapshot and no log")
         if newer and not self._found.is_damaged:
-            scope = "with `appendonly yes` " * (newer is Newer.SNAPSHOT)
+            scope = "with `appendonly yes` " * (newer is not Newer.BOTH)
             self._say(f"A start {scope}is refused: {refusal}")
             self._found.is_conflict = newer in (Newer.BOTH, Newer.PUT_BACK)
             self._found.is_damaged = self._found.is_conflict
