@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import os
 import shutil
 import subprocess
 
@@ -89,6 +90,14 @@ def test_the_directorys_own_snapshot_can_be_restored(program, data):
     shutil.copy(data / "displaced-1/dump.rdb", data)
     with pytest.raises(OSError, match="is not the snapshot that the log left"):
         russet.Store(data)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make files for another user")
+def test_root_leaves_the_files_to_the_directorys_user(program, file, data):
+    for path in (data, *data.rglob("*")):
+        os.chown(path, 65534, 65534)
+    assert program("restore", "-y", file, data).status == 0
+    assert {path.stat().st_uid for path in data.rglob("*")} == {65534}
 
 
 def test_an_application_sees_it_at_once(program, file, data, start_owner):

@@ -1,5 +1,6 @@
 """A dump.rdb that is put there by hand is loaded or refused, and never ignored or saved over."""
 
+import os
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ import russet
 from tests.persistence.opened import Opened, copy_of, files_in, finish_jobs
 from tests.persistence.test_released import RELEASED
 from tests.support.servers import ServerProcess
+from tests.support.waiting import eventually
 from tests.support.wire import OK
 
 LOG = {"appendonly": "yes"}
@@ -160,7 +162,7 @@ def test_a_save_under_way_does_not_replace_it(open_data, directory):
 
 
 def test_a_takeover_keeps_the_data_and_the_file(foreign, directory, start_owner):
-    owner = start_owner(directory, save="3600 1")
+    owner = start_owner(directory, save="3600 1", keeper=False)
     with russet.Redis(directory) as guest:
         guest.set("mine", 1)
         shutil.copy(foreign, directory)
@@ -169,6 +171,18 @@ def test_a_takeover_keeps_the_data_and_the_file(foreign, directory, start_owner)
     assert (directory / "dump.rdb").read_bytes() == foreign.read_bytes()
     with pytest.raises(OSError, match=WAYS_OUT):
         russet.Store(directory)
+
+
+@pytest.mark.parametrize("is_put_back", [True, False])
+def test_a_keeper_knows_which_file_is_the_stores_own(directory, start_owner, is_put_back):
+    with russet.Redis(directory) as client:
+        client.save()
+        if is_put_back:
+            (directory / "dump.rdb").write_bytes(b"theirs")
+        start_owner(directory)
+        eventually(lambda: client.info()["process_id"] != os.getpid())
+        (outcome,) = client.pipeline(transaction=False).save().execute(raise_on_error=False)
+        assert ("is not saved over" in str(outcome)) if is_put_back else outcome is True
 
 
 @pytest.mark.parametrize("appendonly", [True, False])

@@ -1,6 +1,7 @@
 """`Store.backup`."""
 
 import contextlib
+import os
 import shutil
 import stat
 import threading
@@ -29,11 +30,12 @@ def file(tmp_path):
     return tmp_path / "copies/dump.rdb"
 
 
-@pytest.fixture(params=["memory", "owner", "guest"])
+@pytest.fixture(params=["memory", "owner", "guest", "keeper"])
 def store(request, data, start_owner):
     if request.param == "guest":
-        start_owner(data)
-    with russet.Store(None if request.param == "memory" else data) as store:
+        start_owner(data, keeper=False)
+    keeper = request.param == "keeper"
+    with russet.Store(None if request.param == "memory" else data, keeper=keeper) as store:
         yield store
 
 
@@ -110,16 +112,15 @@ def test_it_needs_no_password_and_no_rights(data, file, start_owner, is_guest):
         admin.set("a", 2)
         store.restore(file)
         assert admin.get("a") == b"1"
-        assert not list(data.glob(".russet/ticket*"))
 
 
-@pytest.mark.parametrize("ticket", ["", "0" * 32, "../dump.rdb", "x" * 5000])
-def test_a_client_with_no_ticket_is_not_admitted(data, ticket):
+@pytest.mark.parametrize("key", ["", "0" * 32, "../dump.rdb", "x" * 5000])
+def test_a_client_with_no_key_is_not_admitted(data, key):
     with russet.Store(data, requirepass="secret") as store:
         for url in (store.url, store.serve()):
             with contextlib.closing(redis.Redis.from_url(url, password="secret")) as client:
-                for words in (("ADMIT", ticket), ("UPLOAD", "REDIS"), ("RESTORE",)):
-                    with pytest.raises(redis.ResponseError, match=r"tickets are|only Store"):
+                for words in (("ADMIT", key), ("UPLOAD", "REDIS"), ("RESTORE",)):
+                    with pytest.raises(redis.ResponseError, match=r"have opened|only Store"):
                         client.execute_command("CLIENT", *words)
 
 
@@ -137,7 +138,7 @@ def test_a_forked_child_backs_up_its_parents_memory(file, start_program):
 
 
 def test_it_starts_again_when_the_owner_is_killed(data, file, start_owner):
-    owner = start_owner(data, rdbcompression=False)
+    owner = start_owner(data, rdbcompression=False, keeper=False)
     with russet.Store(data) as store:
         client = russet.Redis(store=store)
         client.mset(dict.fromkeys(range(100), "x" * 100_000))
@@ -148,6 +149,20 @@ def test_it_starts_again_when_the_owner_is_killed(data, file, start_owner):
                 owner.crash()
 
         backups.back_up(store._open_home, file, kill_once)
+    assert values_in(file, "late", 99) == [b"1", b"x" * 100_000]
+
+
+def test_it_starts_again_when_the_data_moves_to_a_keeper(data, file, start_owner):
+    with russet.Store(data, rdbcompression=False) as store:
+        client = russet.Redis(store=store)
+        client.mset(dict.fromkeys(range(100), "x" * 100_000))
+
+        def share_once(done, total):
+            if client.set("late", 1, nx=True):
+                start_owner(data)
+                eventually(lambda: client.info()["process_id"] != os.getpid())
+
+        backups.back_up(store._open_home, file, share_once)
     assert values_in(file, "late", 99) == [b"1", b"x" * 100_000]
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -34,11 +35,11 @@ def file(tmp_path):
     return tmp_path / "backup.rdb"
 
 
-@pytest.fixture(params=["memory", "owner", "guest", "no log"])
+@pytest.fixture(params=["memory", "owner", "guest", "keeper", "no log"])
 def store(request, data, start_owner):
     if request.param == "guest":
-        start_owner(data)
-    settings = {"appendonly": False} if request.param == "no log" else {}
+        start_owner(data, keeper=False)
+    settings = {"no log": {"appendonly": False}, "keeper": {"keeper": True}}.get(request.param, {})
     with russet.Store(None if request.param == "memory" else data, **settings) as store:
         yield store
 
@@ -172,10 +173,31 @@ def test_restores_at_once_take_turns(store, client, file):
 
 
 def test_it_starts_again_when_the_owner_is_killed(data, file, start_owner):
-    owner = start_owner(data)
+    owner = start_owner(data, keeper=False)
     with russet.Store(data) as store:
         backups.restore(store._open_home, file, lambda done, total: owner.crash())
         assert set(russet.Redis(store=store).keys()) == NEW
+
+
+@pytest.mark.parametrize("appendonly", [True, False])
+def test_none_is_lost_as_the_data_moves_to_a_keeper(data, file, start_owner, appendonly):
+    with russet.Store(data, appendonly=appendonly) as store, ThreadPoolExecutor() as threads:
+        client, guest = russet.Redis(store=store), threads.submit(start_owner, data)
+
+        def restore_anew():
+            client.set("old", 1)
+            store.restore(file)
+            has_moved = client.info()["process_id"] != os.getpid()
+            assert set(client.keys()) == NEW
+            return has_moved
+
+        for _ in range(200):
+            if guest.done():
+                break
+            restore_anew()
+        eventually(lambda: client.info()["process_id"] != os.getpid())
+        assert set(client.keys()) == NEW
+        assert restore_anew()
 
 
 RESTORE = """

@@ -62,7 +62,7 @@ def visit_store(directory: Path) -> contextlib.AbstractContextManager["russet.St
     """The one way in which a program opens a store's directory. It makes no new store."""
     if not any((directory / name).exists() for name in (".russet", "appendonlydir", "dump.rdb")):
         raise FileNotFoundError(f"there is no store in {directory}")
-    return russet.Store(directory)
+    return russet.Store._opened(directory, {}, is_visit=True)
 
 
 def server_target(place: Target, options: argparse.Namespace) -> Target:

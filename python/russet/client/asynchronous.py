@@ -6,29 +6,34 @@ from typing import Any
 
 import redis.asyncio
 
-from russet._core import Shortcut, monotonic
+from russet._core import Shortcut, may_skip_redis_py, monotonic
 from russet.client.async_connection import AsyncEmbeddedPool, Turns
+from russet.client.hooks import Hookable
+from russet.client.of_a_store import OfAStore
 from russet.client.options import sort_options
+from russet.client.originals import AsyncClient
 from russet.client.pipelines import AsyncPipeline
+from russet.client.standing_in import FromUrl
 from russet.store.store import Store
 from russet.store.targets import Target
 
 
-class Redis(redis.asyncio.Redis):
+class Redis(Hookable, OfAStore, FromUrl, AsyncClient):  # type: ignore[misc]
     """A redis.asyncio client whose server is in this process. Arguments are `russet.Redis`'s."""
 
     def __init__(
         self, path: Target = None, *surplus: object, store: Store | None = None, **options: Any
     ) -> None:
         self._own_store = None
-        for_pool, options = sort_options(redis.asyncio.Redis, path, surplus, store, options)
+        has_own_pool = options.get("connection_pool") is None
+        for_pool, options = sort_options(AsyncClient, path, surplus, store, options)
         if for_pool:
             if store is None:
                 self._own_store = for_pool["store"]
             super().__init__(connection_pool=AsyncEmbeddedPool(**for_pool), **options)
-            self.auto_close_connection_pool = True
         else:
             super().__init__(**options)
+        self.auto_close_connection_pool = has_own_pool
         pool = self.connection_pool
         self._shortcut = Shortcut()
         if isinstance(pool, AsyncEmbeddedPool) and not self.single_connection_client:
@@ -41,8 +46,12 @@ class Redis(redis.asyncio.Redis):
         if self._own_store:
             await asyncio.to_thread(self._own_store._rest)
 
-    def pipeline(self, transaction: bool = True, shard_hint: str | None = None) -> AsyncPipeline:
+    def pipeline(
+        self, transaction: bool = True, shard_hint: str | None = None
+    ) -> redis.asyncio.client.Pipeline:
         """Gather commands to run together: with `transaction`, between MULTI and EXEC."""
+        if not may_skip_redis_py(self):
+            return super().pipeline(transaction, shard_hint)
         pool, callbacks = self.connection_pool, self.response_callbacks
         pipeline = AsyncPipeline(pool, callbacks, transaction, shard_hint)
         pipeline._shortcut, pipeline._is_pipeline = self._shortcut, True
@@ -53,7 +62,7 @@ class Redis(redis.asyncio.Redis):
         # Before the command and not after it, where a cancellation would lose its result.
         if monotonic() > self._turns.ends:
             await self._turns.give_way()
-        result = self._shortcut.execute(self.response_callbacks, args, options)
+        result = self._shortcut.execute(self, self.response_callbacks, args, options)
         if result is NotImplemented:
             return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
         return await result if inspect.iscoroutine(result) else result

@@ -4,18 +4,21 @@ from typing import Any
 
 import redis
 
-from russet._core import HotMethods, Shortcut
+from russet._core import HotMethods, Shortcut, may_skip_redis_py
 from russet.client.connection import EmbeddedPool
+from russet.client.hooks import Hookable
+from russet.client.of_a_store import OfAStore
 from russet.client.options import sort_options
+from russet.client.originals import SyncClient
 from russet.client.pipelines import Pipeline
+from russet.client.standing_in import FromUrl
 from russet.store.store import Store
 from russet.store.targets import Target
 
 _NO_SHORTCUT = Shortcut()
-_HOT_METHODS = ("get", "set", "hset", "zadd", "lpush")
 
 
-class Redis(HotMethods, redis.Redis):
+class Redis(HotMethods, Hookable, OfAStore, FromUrl, SyncClient):
     """A redis-py client whose server is in this process.
 
     With no `path` the data is in memory and private. With one it is durable, and shared by every
@@ -27,33 +30,19 @@ class Redis(HotMethods, redis.Redis):
         self, path: Target = None, *surplus: object, store: Store | None = None, **options: Any
     ) -> None:
         self._own_store = None
-        for_pool, options = sort_options(redis.Redis, path, surplus, store, options)
+        has_own_pool = options.get("connection_pool") is None
+        for_pool, options = sort_options(SyncClient, path, surplus, store, options)
         if for_pool:
             if store is None:
                 self._own_store = for_pool["store"]
             super().__init__(connection_pool=EmbeddedPool(**for_pool), **options)
-            self.auto_close_connection_pool = True
         else:
             super().__init__(**options)
+        self.auto_close_connection_pool = has_own_pool
         pool = self.connection_pool
         self._shortcut = _NO_SHORTCUT
         if isinstance(pool, EmbeddedPool) and self.connection is None:
             self._shortcut = pool.shortcut
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        """A subclass that wraps `execute_command` sees every command."""
-        super().__init_subclass__(**options)
-        if cls.execute_command is not Redis.execute_command:
-            for name in _HOT_METHODS:
-                if getattr(cls, name) is getattr(Redis, name):
-                    setattr(cls, name, getattr(redis.Redis, name))
-
-    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """For `copy.copy`, which would miss the attributes that `HotMethods` holds."""
-        return vars(self), {
-            "_shortcut": self._shortcut,
-            "response_callbacks": self.response_callbacks,
-        }
 
     def __del__(self) -> None:
         # A pipeline or a subscriber may outlive its client. The store goes with the last of them.
@@ -67,12 +56,14 @@ class Redis(HotMethods, redis.Redis):
         if self._own_store:
             self._own_store._rest()
 
-    def pipeline(self, transaction: bool = True, shard_hint: Any = None) -> Pipeline:
+    def pipeline(self, transaction: bool = True, shard_hint: Any = None) -> redis.client.Pipeline:
         """Gather commands to run together: with `transaction`, between MULTI and EXEC."""
+        if not may_skip_redis_py(self):
+            return super().pipeline(transaction, shard_hint)
         pipeline = Pipeline(self.connection_pool, self.response_callbacks, transaction, shard_hint)
         pipeline._shortcut, pipeline._is_pipeline = self._shortcut, True
         return pipeline
 
     def execute_command(self, *args: Any, **options: Any) -> Any:
-        result = self._shortcut.execute(self.response_callbacks, args, options)
+        result = self._shortcut.execute(self, self.response_callbacks, args, options)
         return super().execute_command(*args, **options) if result is NotImplemented else result  # type: ignore[no-untyped-call]

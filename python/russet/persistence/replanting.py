@@ -11,12 +11,12 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from russet.engine.atomic_file import discard, make_private_directory, sync_directory, sync_file
-from russet.engine.directory import Directory, Entry
+from russet.engine.directory import Directory, Entry, User
 from russet.engine.engine import Engine
 from russet.persistence import lineage
 from russet.persistence.displaced import free_place, keep
 from russet.persistence.errors import explained
-from russet.persistence.layout import Layout
+from russet.persistence.layout import OWN_FILES, Layout
 from russet.persistence.lineage import Placed, Witness
 from russet.persistence.log_directory import LogDirectory
 from russet.persistence.saver import draft_of
@@ -27,8 +27,10 @@ def replant(engine: Engine, path: Path, layout: Layout) -> Path | None:
     """Write an engine's data there, and give the directory that keeps the old files, if any."""
     with explained("restore into", path):
         make_private_directory(path)
-        with closing(Directory(path)) as data, layout.locked(data):
-            return _Replanting(engine, data, layout).run()
+        with closing(Directory(path)) as data:
+            data.user = User.behind(data / OWN_FILES, data / ".")
+            with layout.locked(data):
+                return _Replanting(engine, data, layout).run()
 
 
 class _Replanting:
@@ -49,7 +51,6 @@ class _Replanting:
         with ExitStack() as unless_committed:
             unless_committed.callback(discard, draft)
             write_draft(take_snapshot(self._engine, aux), draft)
-            self._give_to_owner(draft)
             if place:
                 unless_committed.callback(_remove, place)
                 self._keep_old_files(place)
@@ -75,7 +76,6 @@ class _Replanting:
         )
         for folder in folders:
             folder.mkdir(0o700)
-            self._give_to_owner(folder)
         for file in self._old:
             keep(file, place / str(file.relative))
         for folder in (*folders, place.parent):
@@ -102,21 +102,12 @@ class _Replanting:
 
     def _vouch(self) -> None:
         log = self._log
-        for made in (log.path, log.manifest_path, *log.chain()):
-            self._give_to_owner(made)
         placed = Placed(self._name, lineage.stamp_of(self._snapshot.stat()))
         # The log is whole without the line, and with any part of it.
         with suppress(OSError), log.last_file.open("a+b") as file:
             file.write(Witness.of(log.chain()[0], self._snapshot, placed).as_line())
             file.flush()
             sync_file(file.fileno())
-
-    def _give_to_owner(self, file: Entry) -> None:
-        """After a restore by root, the directory's own user must still be able to write."""
-        owner = self._data.stat()
-        if os.geteuid() == 0 and owner.st_uid != 0:
-            start = file.directory.descriptor
-            os.chown(file.relative, owner.st_uid, owner.st_gid, dir_fd=start, follow_symlinks=False)
 
 
 def _is_file(file: Entry) -> bool:

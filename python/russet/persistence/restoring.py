@@ -132,6 +132,7 @@ class Restoration:
                     self._saver.install_draft()
         adopt_snapshot(self._engine, loaded)
         self.has_replaced = True
+        self._log.restarts += 1  # A keeper that follows the old data must begin again.
         self._engine.keyspace.count_change()
         log.info("Restored %d keys", loaded.keys_loaded)
         if not self._draft:

@@ -5,7 +5,6 @@ starts from the beginning.
 """
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -21,7 +20,7 @@ from russet.store.home import Home
 from russet.store.link import Link
 from russet.store.local_link import LocalLink
 from russet.store.restores import TRY_AGAIN, UNSYNCED
-from russet.store.tickets import ticket
+from russet.store.waiting import pause
 
 T = TypeVar("T")
 FileName: TypeAlias = str | os.PathLike[str]
@@ -91,7 +90,7 @@ def _with_owner(open_home: Callable[[], Home], attempt: Callable[[Dialogue], T])
             with _admitted(open_home()) as owner:
                 return attempt(owner)
         except (ConnectionResetError, ConnectionAbortedError, BrokenPipeError):
-            time.sleep(_SECONDS_BETWEEN_TRIES)
+            pause(_SECONDS_BETWEEN_TRIES)
     raise ConnectionResetError(f"the store closed the connection {_MOST_OWNERS} times in a row")
 
 
@@ -99,8 +98,10 @@ def _with_owner(open_home: Callable[[], Home], attempt: Callable[[Dialogue], T])
 def _admitted(home: Home) -> Iterator[Dialogue]:
     with closing(home.open_plain_link()) as link:
         owner = _Owner(link)
-        with ticket(None if isinstance(link, LocalLink) else home.held_directory) as token:
-            owner.ask("CLIENT", "ADMIT", token)
+        owner.ask("CLIENT", "ADMIT", home.key)
+        # Once it is admitted, a move to a keeper ends the connection and does not take it along.
+        if isinstance(link, LocalLink) and link.successor:
+            raise ConnectionResetError("the store's data has moved")
         yield owner
 
 

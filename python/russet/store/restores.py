@@ -14,7 +14,7 @@ from russet.engine.replies import NO_REPLY, OK, CommandError, Value
 from russet.persistence.restoring import InterruptedRestoreError, Restoration, UnsyncedRestoreError
 from russet.replication.feed import Feed
 from russet.replication.scratch import has_directory, scratch_file
-from russet.store.tickets import Admitted
+from russet.store.openers import Openers
 
 TRY_AGAIN, UNSYNCED = "TRYAGAIN", "UNSYNCED"
 _CODES: dict[type, str] = {InterruptedRestoreError: TRY_AGAIN, UnsyncedRestoreError: UNSYNCED}
@@ -93,7 +93,7 @@ def _as_error(error: Exception) -> str:
 
 
 def _restores_for(call: Connection) -> Restores:
-    if call not in call.engine.part(Admitted).connections:
+    if call not in call.engine.part(Openers).admitted:
         raise CommandError("ERR only Store.restore and `russet restore` can restore a store")
     return call.engine.part(Restores)
 
