@@ -99,3 +99,14 @@ with mock.patch("redis.Redis"), mock.patch("redis.client.Redis"), mock.patch("re
 
 def test_it_works_while_redis_pys_class_is_mocked():
     subprocess.run([sys.executable, "-c", FIRST_USED_UNDER_A_MOCK], check=True)
+
+
+def test_from_url_reaches_the_socket_of_another_process_s_store(tmp_path, start_owner):
+    owner = start_owner(tmp_path, keeper=False)
+    with russet.Redis.from_url(f"unix://{tmp_path}/russet.sock") as client:
+        assert client.info()["process_id"] == owner.pid
+
+
+def test_a_client_that_stands_in_has_a_store():
+    with russet.patch() as store:
+        assert russet.Redis(host="cache.invalid").store is store

@@ -1,8 +1,11 @@
 """What the sync and the asyncio client add to redis-py's alike."""
 
+from types import SimpleNamespace
 from typing import Any, Self
 
+from russet.client.routes import address_of, destination
 from russet.client.store_path import store_of
+from russet.store.addresses import store_at
 from russet.store.store import Store
 
 
@@ -13,8 +16,11 @@ class OfAStore:
     @property
     def store(self) -> Store:
         """The store that holds this client's data."""
-        if not (store := store_of(self.connection_pool)):
-            raise AttributeError("this client's connection_pool leads to no store of its own")
+        pool = self.connection_pool
+        routes = getattr(pool.connection_class, "russet_routes", None)
+        model = SimpleNamespace(**pool.connection_kwargs, russet_routes=routes)
+        if not (store := store_of(pool) or destination(model) or store_at(address_of(model))):
+            raise AttributeError("this client's connection_pool leads to no store in this process")
         return store
 
     def __copy__(self) -> Self:

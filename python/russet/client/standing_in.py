@@ -15,6 +15,7 @@ from russet.client.originals import AsyncClient, SyncClient
 from russet.client.routes import Routes, read_address, routes_in_force
 from russet.client.store_path import store_of
 from russet.store.addresses import store_at
+from russet.store.socket_paths import is_of_a_store
 from russet.store.store import Store
 
 ADDRESS = ("host", "port", "unix_socket_path", "ssl")
@@ -31,8 +32,9 @@ class FromUrl:
     def from_url(cls, url: str, **options: Any) -> Self:
         """For a store's own URL, or for any under a patch or in the place of `redis.Redis`."""
         is_sync = issubclass(cls, SyncClient)
-        is_own = store_at(read_address(url)) is not None
-        if not (is_own or _takes_addresses(is_sync)):
+        address, takes_any = read_address(url), _takes_addresses(is_sync)
+        is_own = store_at(address) is not None or (is_of_a_store(address) and not takes_any)
+        if not (is_own or takes_any):
             raise TypeError(_NO_SERVER)
         for_client = {name: options.pop(name) for name in FOR_THE_CLIENT if name in options}
         store = options.pop("store", None)

@@ -16,6 +16,7 @@ from russet._core import ShieldedLock, monotonic
 from russet.engine.settings import ConfigError
 from russet.engine.threads import Event, Thread
 from russet.persistence.errors import DataError
+from russet.persistence.layout import OWN_FILES
 from russet.store.handover import Tenure, Terms
 from russet.store.home import Home, close_all
 from russet.store.host import Clock, Host
@@ -25,7 +26,7 @@ from russet.store.keeper.move import move_to_keeper
 from russet.store.keywords import Texts, compare
 from russet.store.link import Link
 from russet.store.resuming_link import ResumingLink
-from russet.store.shared_directory import OWN_FILES, SharedDirectory
+from russet.store.shared_directory import SharedDirectory
 from russet.store.socket_link import SocketLink
 from russet.store.takeover import RETRY_SECONDS, start_owner
 from russet.store.waiting import pause

@@ -1,6 +1,7 @@
 """Where a store's data is, as one process sees it. Every `Store` of that data shares one home."""
 
 import contextlib
+import math
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -71,6 +72,13 @@ class Home(ABC):
     def new_guest_link(self) -> ResumingLink:
         self._links.add(link := ResumingLink(self._reach_owner))
         return link
+
+    def open_plain_link(self) -> Link:
+        """One to the owner of the moment, which does not resume. It waits while the data loads."""
+        if self._outages:
+            raise ConnectionRefusedError("the store is offline")
+        host = self.host
+        return (host.open_link() if host else None) or self._reach_owner(math.inf)
 
     @contextlib.contextmanager
     def offline(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from russet.engine.acl.access import Access
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.engine import Engine
@@ -27,6 +28,10 @@ class Openers(Part):
         self.served: dict[tuple[str, int], int] = {}
         """By the host and the port that `Store.serve` was given, the port that it listens on."""
         self.on_change: Callable[[], object] = lambda: None
+        self.admitted: set[Connection] = set()
+
+    def reset_connection(self, connection: Connection) -> None:
+        self.admitted.discard(connection)
 
     def serve(self, host: str, port: int) -> int:
         server = self.engine.part(Server)
@@ -79,6 +84,14 @@ def client_serve(call: Connection, key: bytes, host: bytes, port: int) -> Value:
         raise CommandError(f"ERR {error}") from None
     openers.on_change()
     return number
+
+
+@subcommand(f"{_INTERNAL} allow_busy")
+def client_admit(call: Connection, key: bytes) -> Value:
+    """Sign in to an embedded store for a backup or a restore; for russet's own use."""
+    _admit(call, key).admitted.add(call)
+    call.engine.part(Access).sign_in(call, None)
+    return OK
 
 
 def _admit(call: Connection, key: bytes) -> Openers:

@@ -20,11 +20,11 @@ from russet.engine.atomic_file import make_private_directory
 from russet.engine.directory import Directory, User
 from russet.engine.standard_streams import occupy_standard_streams
 from russet.persistence.errors import explained
+from russet.persistence.layout import OWN_FILES, USERS_LOCK
 from russet.store.handover import Handover
 from russet.store.inheritance import NO_FORK, close_in_children
 from russet.store.socket_paths import DirectorySockets
 
-OWN_FILES = ".russet"
 _LEAST_PATIENCE, _BYTES_A_SECOND = 30, 5_000_000
 
 
@@ -44,7 +44,7 @@ class SharedDirectory:
             self.own_files = Directory(self.data / OWN_FILES)
             self.handover = Handover(self.own_files / "handover")
             self.sockets = DirectorySockets(self.data)
-            self._presence = self._open("users.lock")
+            self._presence = self._open(USERS_LOCK)
             self.forget_terms_if_alone()
         close_in_children(self)
 

@@ -80,6 +80,12 @@ class MemorySocket:
         server.listen_unix(self.path)
 
 
+def is_of_a_store(address: object) -> bool:
+    """Whether it is the path of a socket that only a store would listen on."""
+    path = Path(address) if isinstance(address, str) else None
+    return path is not None and (path.name == _NAME or path.parent == _private_path(None))
+
+
 def _fits(path: Path) -> bool:
     """Whether both a URL and a socket's address can hold it."""
     return str(path).isprintable() and len(bytes(path)) <= _LONGEST

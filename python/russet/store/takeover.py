@@ -2,6 +2,7 @@
 
 import secrets
 
+import russet.store.restores  # noqa: F401  (declares its commands)
 from russet._core import monotonic
 from russet.engine.settings import Settings
 from russet.persistence.data import Inherited, Persistence, ignore_annotation

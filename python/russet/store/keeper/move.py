@@ -155,11 +155,13 @@ class _Move:
                 for each in group
             ]
             log_now, saver = self._persistence.log, self._persistence.saver
+            has_stranger = saver.find_stranger() is not None
+            inherited = Inherited(log_now.snapshots, saver.unsaved_changes, has_stranger)
             self._channel.send(
                 {
                     "end": self._trail.end(),
                     "terms": asdict(engine.part(Tenure).terms()),
-                    "inherited": tuple(Inherited(log_now.snapshots, saver.unsaved_changes)),
+                    "inherited": tuple(inherited),
                     "identity": (engine.run_id, engine.last_connection_id),
                     "listeners": [
                         (name, each.uses_tls, str(each.path or ""), bool(each.file))

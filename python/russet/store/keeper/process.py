@@ -13,12 +13,13 @@ from pathlib import Path
 from russet._core import __version__
 from russet.engine.threads import Event, Thread
 from russet.engine.unpatched import socket
+from russet.persistence.layout import OWN_FILES
 from russet.server.log import LineFormat
 from russet.store.host import Host
 from russet.store.keeper.channel import Channel
 from russet.store.keeper.heir import Heir
 from russet.store.keeper.launch import CHANNEL, CLAIM
-from russet.store.shared_directory import OWN_FILES, SharedDirectory
+from russet.store.shared_directory import SharedDirectory
 from russet.store.takeover import start_owner, wait_for_seat
 
 log = logging.getLogger("russet")
