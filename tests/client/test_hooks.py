@@ -97,3 +97,22 @@ def test_an_asyncio_client_s_hooks_see_every_command(store, method, is_on_instan
         return names_seen_by(hook)
 
     assert asyncio.run(main()) == NAMES
+
+
+def test_each_class_is_judged_once():
+    judged = []
+
+    class Counted(russet.Redis):
+        @classmethod
+        def _judge_hooks(cls):
+            judged.append(cls)
+            return super()._judge_hooks()
+
+    with russet.Store() as store:
+        clients = [type("Client", (Counted,), {})(store=store) for _ in range(40)]
+        for client in clients * 2:
+            client.get("k")
+        judged.clear()
+        for client in clients * 3:
+            client.get("k")
+    assert not judged

@@ -3,7 +3,7 @@
 //! Python judges the class, once for each of its versions. CPython gives a class a new version
 //! whenever it or any of its bases is changed.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -20,13 +20,11 @@ struct Verdict {
     skips_redis_py: bool,
 }
 
-const SLOTS: usize = 16;
+/// A suite of tests with mocks makes new versions without end.
+const MOST_VERDICTS: usize = 256;
 
-/// A verdict, and the version that it is for.
-type Slot = Cell<Option<(u32, Verdict)>>;
-
-/// A version picks its slot.
-static VERDICTS: GilBound<[Slot; SLOTS]> = GilBound::new([const { Cell::new(None) }; SLOTS]);
+/// Each with the version that it is for, in the order of those.
+static VERDICTS: GilBound<RefCell<Vec<(u32, Verdict)>>> = GilBound::new(RefCell::new(Vec::new()));
 
 #[inline]
 pub fn may_skip_execute(client: &Bound<PyAny>, is_pipeline: bool) -> PyResult<bool> {
@@ -47,10 +45,11 @@ pub fn may_skip_redis_py(client: &Bound<PyAny>) -> PyResult<bool> {
 #[inline]
 fn verdict(client: &Bound<PyAny>) -> PyResult<Verdict> {
     let version = version_of_class(client);
-    match VERDICTS.get(client.py())[version as usize % SLOTS].get() {
-        Some((judged, verdict)) if judged == version => Ok(verdict),
-        _ => judge(client),
-    }
+    let known = {
+        let verdicts = VERDICTS.get(client.py()).borrow();
+        verdicts.binary_search_by_key(&version, |each| each.0).map(|at| verdicts[at].1)
+    };
+    known.or_else(|_| judge(client))
 }
 
 #[cold]
@@ -61,7 +60,12 @@ fn judge(client: &Bound<PyAny>) -> PyResult<Verdict> {
     let (skips_execute, skips_redis_py) = method.call0()?.extract()?;
     let verdict = Verdict { skips_execute, skips_redis_py };
     if version != 0 {
-        VERDICTS.get(client.py())[version as usize % SLOTS].set(Some((version, verdict)));
+        let mut verdicts = VERDICTS.get(client.py()).borrow_mut();
+        if verdicts.len() == MOST_VERDICTS {
+            verdicts.clear();
+        }
+        let at = verdicts.partition_point(|each| each.0 < version);
+        verdicts.insert(at, (version, verdict));
     }
     Ok(verdict)
 }
