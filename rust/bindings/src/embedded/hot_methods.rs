@@ -131,21 +131,23 @@ fn run<'a, 'py: 'a>(
     arguments: impl IntoIterator<Item = &'a Object<'py>>,
 ) -> PyResult<Option<Object<'py>>> {
     let py = client.py();
-    let is_pipeline = client.borrow().is_pipeline;
+    let (is_pipeline, shortcut, callbacks) = {
+        let own = client.borrow();
+        let callbacks = own.response_callbacks.as_ref().map(|it| it.bind(py).clone());
+        (own.is_pipeline, own.shortcut.as_ref().map(|it| it.bind(py).clone()), callbacks)
+    };
     if !may_skip_execute(client, is_pipeline)? {
         return Ok(None);
     }
     if is_pipeline {
         return stack(client, name, arguments);
     }
-    let (shortcut, callback) = {
-        let own = client.borrow();
-        let callbacks = own.response_callbacks.as_ref().map(|it| it.bind(py).cast::<PyDict>());
-        let (Some(shortcut), Some(Ok(callbacks))) = (&own.shortcut, callbacks) else {
-            return Ok(None);
-        };
-        (shortcut.bind(py).clone(), callbacks.get_item(name)?)
+    let (Some(shortcut), Some(Ok(callbacks))) =
+        (shortcut, callbacks.map(Bound::cast_into::<PyDict>))
+    else {
+        return Ok(None);
     };
+    let callback = callbacks.get_item(name)?;
     shortcut.get().run(py, name.to_str()?, arguments, &Shape { client, callback, options: None })
 }
 
