@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import russet.cli.server  # noqa: F401  (declares every command and setting)
-from russet.engine.engine import Engine
-from russet.engine.settings import Settings
+from russet.declare.settings import Settings
+from russet.kernel.engine import Engine
 from tests.support.disk import Disk, compile_library
 from tests.support.programs import Program
 from tests.support.servers import ServerProcess

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from docs.generate.markdown import code, table
-from russet.engine.declaration import COMMANDS, Command
+from russet.declare.declaration import COMMANDS, Command
 
 TITLES = {
     "string": "Strings",

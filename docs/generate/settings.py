@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from docs.generate.markdown import code, table
-from russet.engine.setting_types import Boolean, Choice, Integer, Octal, Size, SizeOrPercentage
-from russet.engine.settings import DIRECTIVES, Setting, Support, declared_settings
+from russet.declare.setting_types import Boolean, Choice, Integer, Octal, Size, SizeOrPercentage
+from russet.declare.settings import DIRECTIVES, Setting, Support, declared_settings
 from russet.persistence.settings import DIR
 
 INTRODUCTION = """\

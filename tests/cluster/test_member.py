@@ -7,11 +7,12 @@ import socket
 import pytest
 import redis
 import trustme
+from russet.declare.contributions import Phase
 
 import russet
-from russet.engine.engine import Engine
-from russet.engine.settings import ConfigError, Settings
-from russet.engine.startup import Phase, run_phase
+from russet.declare.settings import ConfigError, Settings
+from russet.kernel.engine import Engine
+from russet.kernel.startup import run_phase
 from tests.support.clusters import (
     ask,
     cluster_info,

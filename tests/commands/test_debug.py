@@ -1,7 +1,7 @@
 import pytest
 
-from russet.engine.engine import Engine
-from russet.engine.settings import Settings
+from russet.declare.settings import Settings
+from russet.kernel.engine import Engine
 from tests.support.wire import OK, EngineClient
 
 DATA = [

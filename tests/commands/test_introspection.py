@@ -1,4 +1,4 @@
-from russet.engine.syntax import Argument, parse_syntax
+from russet.declare.syntax import Argument, parse_syntax
 from tests.support.wire import Error
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from russet.engine.memory import POLICY
+from russet.features.memory.limit import POLICY
 from tests.support.waiting import eventually
 from tests.support.wire import OK, Error, info_fields
 

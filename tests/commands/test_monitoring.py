@@ -1,6 +1,6 @@
 import pytest
 
-from russet.engine.latency import LatencyMonitor
+from russet.features.latency.spikes import LatencyMonitor
 from tests.support.wire import OK, Error
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from russet.engine.pubsub import PubSub
+from russet.features.pubsub.channels import PubSub
 from tests.support.wire import OK, Tagged
 
 

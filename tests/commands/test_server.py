@@ -1,7 +1,7 @@
 import pytest
 
-from russet.engine.part import Part, Shutdown
-from russet.engine.replies import CommandError
+from russet.declare.replies import CommandError
+from russet.kernel.engine import Part, Shutdown
 from tests.support.wire import Error
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from russet.engine.declaration import declared
+from russet.declare.declaration import declared
 from tests.support.wire import Error
 
 

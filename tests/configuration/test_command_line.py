@@ -8,12 +8,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from russet.declare.contributions import Phase
 
 from russet.configuration.command_line import settings_from_arguments
-from russet.engine.catalog import configured_catalog
-from russet.engine.engine import Engine
-from russet.engine.settings import ConfigError
-from russet.engine.startup import Phase, run_phase
+from russet.declare.settings import ConfigError
+from russet.kernel.command_set import configured_catalog
+from russet.kernel.engine import Engine
+from russet.kernel.startup import run_phase
 from tests.support.servers import free_port, peer_program
 from tests.support.wire import EngineClient, Error, SocketClient
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from russet.configuration.command_line import settings_from_arguments
-from russet.engine.settings import SETTINGS, ConfigError
+from russet.declare.settings import SETTINGS, ConfigError
 
 CLEAN = """\
 # A comment, with an "odd quote

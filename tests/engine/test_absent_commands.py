@@ -1,8 +1,8 @@
 import pytest
 
-from russet.engine.absent_commands import ABSENT_CATEGORIES, is_absent
-from russet.engine.declaration import COMMANDS
-from russet.engine.flags import ACL_CATEGORIES
+from russet.declare.declaration import COMMANDS
+from russet.declare.flags import ACL_CATEGORIES
+from russet.kernel.absent_commands import ABSENT_CATEGORIES, is_absent
 from tests.support.wire import OK
 
 BANS = "+@all -hotkeys -cluster|migration -@json -ft.dropindex"

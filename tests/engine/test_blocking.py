@@ -1,7 +1,7 @@
 import pytest
 
 from russet._core import encode_request
-from russet.engine.info import section_fields
+from russet.kernel.info import section_fields
 from tests.support.effects import Effects
 from tests.support.waiting import eventually
 

@@ -2,9 +2,9 @@ import pytest
 
 from russet._core import Origin
 from russet.configuration.command_line import settings_from_arguments
-from russet.engine.catalog import configured_catalog
-from russet.engine.engine import Engine
-from russet.engine.settings import ConfigError
+from russet.declare.settings import ConfigError
+from russet.kernel.command_set import configured_catalog
+from russet.kernel.engine import Engine
 from tests.support.wire import OK, EngineClient, to_request
 
 

@@ -1,10 +1,10 @@
 """Each declaration says what Redis's COMMAND INFO says."""
 
 import pytest
+from russet.assembly.standard import standard_catalog
 
-from russet.engine.catalog import standard_catalog
-from russet.engine.flags import Flag
-from russet.engine.keys import Counted
+from russet.declare.flags import Flag
+from russet.declare.keys import Counted
 
 UNLISTED = (
     Flag.ANY | Flag.COMPOUND | Flag.KEYED | Flag.MAY_REPLICATE | Flag.SENTINEL | Flag.PROTECTED

@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from russet.engine.engine import Engine
-from russet.engine.settings import Settings
+from russet.declare.settings import Settings
+from russet.kernel.engine import Engine
 from russet.persistence.data import Persistence, ignore_annotation
 from tests.support.waiting import eventually
 from tests.support.wire import EngineClient, info_fields

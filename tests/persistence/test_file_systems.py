@@ -8,7 +8,7 @@ import struct
 import pytest
 
 import russet
-from russet.engine import atomic_file
+from russet.kernel import atomic_file
 from russet.persistence.errors import DataInUseError
 from tests.persistence.opened import finish_jobs
 from tests.support.servers import ServerProcess

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import partial
 from random import Random
 
-from russet.engine.settings import Line
+from russet.declare.settings import Line
 from russet.sentinel import config
 from russet.sentinel.addresses import Address
 from russet.sentinel.machine import TICK, Sentinel

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from russet.configuration.reading import parse_lines
-from russet.engine.settings import ConfigError
+from russet.declare.settings import ConfigError
 from russet.sentinel import config
 from russet.sentinel.machine import Sentinel
 from tests.support.sentinels import SentinelProcess

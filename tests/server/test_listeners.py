@@ -5,8 +5,8 @@ import psutil
 import pytest
 import redis
 
-from russet.engine.settings import ConfigError
-from russet.engine.unpatched import socket
+from russet.declare.settings import ConfigError
+from russet.kernel.unpatched import socket
 from tests.support.servers import free_port
 from tests.support.wire import OK, SocketClient, rest_of
 

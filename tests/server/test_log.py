@@ -3,7 +3,7 @@ import syslog
 
 import pytest
 
-from russet.engine.settings import Settings
+from russet.declare.settings import Settings
 from russet.server.log import LineFormat, start_logging
 
 

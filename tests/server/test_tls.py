@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 import trustme
 
-from russet.engine.settings import ConfigError
+from russet.declare.settings import ConfigError
 from tests.support.servers import free_port
 from tests.support.wire import OK, Error, SocketClient, rest_of
 

@@ -14,8 +14,8 @@ import pytest
 import redis
 
 import russet
-from russet.engine.flags import Flag
-from russet.engine.policy import Observer
+from russet.declare.flags import Flag
+from russet.kernel.engine import Observer
 from tests.support.waiting import eventually
 
 
@@ -112,7 +112,7 @@ def test_a_collector_that_is_off_stays_off(transfer):
 def test_a_signal_handler_waits(tmp_path, start_program, number):
     source = """
         import signal
-        from russet.engine.policy import Observer
+        from russet.kernel.hooks import Observer
         store = russet.Store(sys.argv[1])
         r, number = russet.Redis(store=store), int(sys.argv[2])
         signal.signal(number, lambda *_: print(*map(int, r.mget("a", "b"))))

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import threading
 
-from russet.engine.engine import Engine
-from russet.engine.settings import Settings
+from russet.declare.settings import Settings
+from russet.kernel.engine import Engine
 from russet.server.server import Server
 from tests.support.wire import SocketClient
 

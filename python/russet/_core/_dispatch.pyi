@@ -6,8 +6,8 @@ from russet._core._host import ShieldedLock
 from russet._core._keyspace import Keyspace
 from russet._core._log import LogAppender
 from russet._core._reply import Reply
-from russet.engine.declaration import Command
-from russet.engine.replies import Value
+from russet.declare.declaration import Command
+from russet.declare.replies import Value
 
 _T = TypeVar("_T")
 _T_co = TypeVar("_T_co", covariant=True)

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from russet.engine.replies import Value
+from russet.declare.replies import Value
 
 class CommandError(Exception): ...
 

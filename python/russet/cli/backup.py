@@ -13,7 +13,7 @@ from russet.cli.endings import ending
 from russet.cli.progress import progress
 from russet.cli.shell.session import Session
 from russet.cli.target import Target, server_target, url_target, visit_store
-from russet.engine.info import human_size
+from russet.kernel.info import human_size
 from russet.store.backups import back_up
 from russet.store.targets import directory_of, is_url
 

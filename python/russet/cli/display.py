@@ -2,7 +2,7 @@
 
 import re
 
-from russet.engine.replies import raw, text
+from russet.declare.replies import raw, text
 
 # Control characters, those that reorder or break a line, and bytes that are not UTF-8.
 _UNSAFE = "\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\udc80-\udcff"

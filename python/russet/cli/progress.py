@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from russet.cli.display import as_safe
-from russet.engine.info import human_size
-from russet.engine.progress import OnProgress, ignore_progress
+from russet.kernel.info import human_size
+from russet.kernel.progress import OnProgress, ignore_progress
 
 
 @contextmanager

@@ -13,9 +13,9 @@ from russet.cli.endings import ending
 from russet.cli.layout_options import add_layout_options, layout_of
 from russet.cli.progress import progress
 from russet.cli.target import visit_store
-from russet.engine.directory import Directory
-from russet.engine.engine import Engine
-from russet.engine.keyspace_settings import DATABASES
+from russet.kernel.directory import Directory
+from russet.kernel.engine import Engine
+from russet.kernel.keyspace_settings import DATABASES
 from russet.persistence.displaced import free_place
 from russet.persistence.errors import DataError, explained
 from russet.persistence.layout import Layout

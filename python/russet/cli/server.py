@@ -12,15 +12,16 @@ import uvloop
 
 import russet.sentinel  # noqa: F401  (declares its commands)
 from russet._core import __version__
-from russet.commands.shutdown import PendingShutdown
 from russet.configuration.command_line import settings_from_arguments
-from russet.engine.catalog import configured_catalog
-from russet.engine.engine import Engine
-from russet.engine.info import REDIS_VERSION
-from russet.engine.network_settings import PORT, TLS_PORT, UNIX_SOCKET
-from russet.engine.settings import ConfigError, Setting, Settings, Support, declared_settings
-from russet.engine.standard_streams import occupy_standard_streams
-from russet.engine.startup import Phase, run_phase
+from russet.declare.contributions import Phase
+from russet.declare.settings import ConfigError, Setting, Settings, Support, declared_settings
+from russet.features.admin.shutdown import PendingShutdown
+from russet.features.network.settings import PORT, TLS_PORT, UNIX_SOCKET
+from russet.kernel.command_set import configured_catalog
+from russet.kernel.engine import Engine
+from russet.kernel.info import REDIS_VERSION
+from russet.kernel.standard_streams import occupy_standard_streams
+from russet.kernel.startup import run_phase
 from russet.server.log import LineFormat, printable, start_logging
 from russet.server.oom_score import OomScore
 from russet.server.process import Supervisor, daemonize, fit_descriptor_limit, pid_file

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import russet
 from russet.cli.progress import progress
-from russet.engine.flags import Flag
-from russet.engine.policy import Gate, Request, Stage
-from russet.engine.replies import CommandError
+from russet.declare.flags import Flag
+from russet.declare.replies import CommandError
+from russet.kernel.engine import Gate, Request
+from russet.kernel.hooks import Stage
 from russet.persistence.errors import explained
 from russet.persistence.restoring import read_backup
 from russet.persistence.side_engine import MOST_DATABASES

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from russet._core import Line, Shortcut
+from russet.assembly.standard import standard_catalog
 from russet.client.lending import is_lendable, layers
-from russet.engine.catalog import standard_catalog
 from russet.store.link import Link
 from russet.store.resuming_link import ResumingLink
 from russet.store.socket_link import SocketLink

@@ -3,8 +3,8 @@
 from russet.cluster import settings
 from russet.cluster.protocol.node import Node
 from russet.cluster.protocol.nodes_file import client_ports
-from russet.engine.connection import Connection
-from russet.engine.network_settings import TLS_PORT
+from russet.features.network.settings import TLS_PORT
+from russet.kernel.engine import Connection
 
 
 def port_for(client: Connection, node: Node) -> int:

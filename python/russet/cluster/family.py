@@ -4,8 +4,8 @@ from russet._core import parse_int
 from russet.cluster.member import Member
 from russet.cluster.protocol.node import Node
 from russet.cluster.protocol.slots import COUNT
-from russet.engine.declaration import Family
-from russet.engine.replies import CommandError, text
+from russet.declare.declaration import Family
+from russet.declare.replies import CommandError, text
 
 subcommand = Family("cluster").container("cluster", "Look at the cluster, or change it.")
 

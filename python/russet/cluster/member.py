@@ -18,18 +18,16 @@ from russet.cluster.protocol.topology import Topology
 from russet.cluster.routing import Router
 from russet.cluster.shard_data import ShardData
 from russet.configuration.reading import located
-from russet.engine.atomic_file import replace_file
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.flags import Flag
-from russet.engine.keyspace_settings import DATABASES
-from russet.engine.part import Part, Shutdown
-from russet.engine.pause import Pauses
-from russet.engine.policy import Gate, Stage
-from russet.engine.pubsub import PubSub
-from russet.engine.replies import CommandError
-from russet.engine.settings import ConfigError
-from russet.engine.startup import Phase, on_start
+from russet.declare.contributions import Phase, on_start
+from russet.declare.flags import Flag
+from russet.declare.replies import CommandError
+from russet.declare.settings import ConfigError
+from russet.features.blocking.pause import Pauses
+from russet.features.pubsub.channels import PubSub
+from russet.kernel.atomic_file import replace_file
+from russet.kernel.engine import Connection, Engine, Gate, Part, Shutdown
+from russet.kernel.hooks import Stage
+from russet.kernel.keyspace_settings import DATABASES
 from russet.persistence.errors import explained
 from russet.persistence.locks import WriterLock
 from russet.persistence.migration import Migrations

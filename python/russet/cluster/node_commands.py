@@ -7,9 +7,9 @@ from russet.cluster.family import CHANGES, VARIES, subcommand, to_node
 from russet.cluster.member import member_of
 from russet.cluster.protocol.nodes_file import BUS_PORT_OFFSET
 from russet.cluster.protocol.packets import Place
-from russet.engine.arguments import one_of, to_int
-from russet.engine.connection import Connection
-from russet.engine.replies import OK, CommandError, Reply, text, unknown_subcommand
+from russet.declare.arguments import one_of, to_int
+from russet.declare.replies import OK, CommandError, Reply, text, unknown_subcommand
+from russet.kernel.engine import Connection
 
 _to_urgency, _to_depth = one_of("force", "takeover"), one_of("hard", "soft")
 

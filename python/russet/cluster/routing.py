@@ -12,15 +12,14 @@ from russet.cluster.endpoints import endpoint_for, port_for
 from russet.cluster.protocol.context import Context
 from russet.cluster.protocol.node import Node
 from russet.cluster.protocol.slots import Slots, to_bitmap
-from russet.engine.blocking import KeyWait
-from russet.engine.connection import Connection
-from russet.engine.declaration import COMMANDS, Command
-from russet.engine.engine import Engine
-from russet.engine.flags import Flag
-from russet.engine.policy import Gate, Request, Stage
-from russet.engine.pubsub import PubSub
-from russet.engine.replies import CommandError, Reply
-from russet.engine.transaction import Transactions, queued_requests
+from russet.declare.declaration import COMMANDS, Command
+from russet.declare.flags import Flag
+from russet.declare.replies import CommandError, Reply
+from russet.features.blocking.waits import KeyWait
+from russet.features.pubsub.channels import PubSub
+from russet.features.transactions.watching import Transactions, queued_requests
+from russet.kernel.engine import Connection, Engine, Gate, Request
+from russet.kernel.hooks import Stage
 
 _WRITE, _ASKING = int(Flag.WRITE), int(Flag.ASKING)
 _CROSS_SLOT = "CROSSSLOT Keys in request don't hash to the same slot"

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from russet.cluster.protocol.context import Config
 from russet.cluster.protocol.nodes_file import BUS_PORT_OFFSET
 from russet.cluster.protocol.packets import HOST, NODE_NAME, Place
-from russet.engine.network_settings import PORT, TLS_PORT
-from russet.engine.setting_types import Boolean, Choice, Integer, Size, Text
-from russet.engine.settings import ConfigError, Setting, Settings
+from russet.declare.setting_types import Boolean, Choice, Integer, Size, Text
+from russet.declare.settings import ConfigError, Setting, Settings
+from russet.features.network.settings import PORT, TLS_PORT
 from russet.replication.settings import PING_PERIOD
 
 _PORT, _COUNT = Integer(0, 65535), Integer(0, 2**31 - 1)

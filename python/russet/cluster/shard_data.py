@@ -5,7 +5,7 @@ import math
 from russet.cluster import settings
 from russet.cluster.protocol.nodes_file import client_ports
 from russet.cluster.protocol.packets import Place
-from russet.engine.engine import Engine
+from russet.kernel.engine import Engine
 from russet.replication.role import Replication
 from russet.replication.settings import TLS_REPLICATION
 

@@ -7,11 +7,9 @@ from russet.cluster.family import CHANGES, LOOKS, VARIES, subcommand, to_node, t
 from russet.cluster.member import Member, delete_slot, member_of
 from russet.cluster.protocol.node import Node
 from russet.cluster.protocol.slots import COUNT, each, lowest, span
-from russet.engine.arguments import integer, to_int
-from russet.engine.client_list import describes
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.replies import (
+from russet.declare.arguments import integer, to_int
+from russet.declare.declaration import Family
+from russet.declare.replies import (
     OK,
     SYNTAX,
     CommandError,
@@ -20,6 +18,8 @@ from russet.engine.replies import (
     unknown_subcommand,
     wrong_arity,
 )
+from russet.kernel.client_list import describes
+from russet.kernel.engine import Connection
 
 command = Family("cluster", "@connection")
 

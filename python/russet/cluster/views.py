@@ -11,10 +11,9 @@ from russet.cluster.protocol.node import Link, Node
 from russet.cluster.protocol.nodes_file import client_ports, describe
 from russet.cluster.protocol.packets import Kind
 from russet.cluster.protocol.slots import ranges
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.info import ONLY_METRICS, Fields, reports
-from russet.engine.replies import CommandError, Reply, Value
+from russet.declare.contributions import ONLY_METRICS, Fields, reports
+from russet.declare.replies import CommandError, Reply, Value
+from russet.kernel.engine import Connection, Engine
 
 
 @subcommand(LOOKS)

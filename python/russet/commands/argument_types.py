@@ -5,8 +5,8 @@ import re
 from typing import Annotated
 
 from russet._core import Converter, parse_float
-from russet.engine.arguments import INT_MAX
-from russet.engine.replies import CommandError
+from russet.declare.arguments import INT_MAX
+from russet.declare.replies import CommandError
 
 _LONGEST_TIMEOUT = float(INT_MAX)
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from russet.engine.arguments import integer, one_of, to_int
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family, FoundKeys
-from russet.engine.keys import key, keys
-from russet.engine.replies import SYNTAX, CommandError, Reply
+from russet.declare.arguments import integer, one_of, to_int
+from russet.declare.declaration import Family, FoundKeys
+from russet.declare.keys import key, keys
+from russet.declare.replies import SYNTAX, CommandError, Reply
+from russet.kernel.engine import Connection
 
 command = Family("bitmap", "@bitmap")
 

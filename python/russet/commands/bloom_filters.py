@@ -3,11 +3,11 @@
 from typing import Annotated
 
 from russet._core import Converter, parse_float
-from russet.engine.arguments import INT_MAX, integer
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.keys import key
-from russet.engine.replies import OK, SYNTAX, CommandError, Reply, Value, wrong_arity
+from russet.declare.arguments import INT_MAX, integer
+from russet.declare.declaration import Family
+from russet.declare.keys import key
+from russet.declare.replies import OK, SYNTAX, CommandError, Reply, Value, wrong_arity
+from russet.kernel.engine import Connection
 
 command = Family("bf", "@bloom")
 

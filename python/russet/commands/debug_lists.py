@@ -2,10 +2,10 @@
 
 import logging
 
-from russet.commands.debug import debug_subcommand
-from russet.engine.connection import Connection
-from russet.engine.replies import NO_SUCH_KEY, OK, CommandError, Reply, text
-from russet.engine.setting_types import Size
+from russet.declare.contributions import debug_subcommand
+from russet.declare.replies import NO_SUCH_KEY, OK, CommandError, Reply, text
+from russet.declare.setting_types import Size
+from russet.kernel.engine import Connection
 
 log = logging.getLogger("russet")
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar, TypeVarTuple
 
-from russet.engine.arguments import INT_MAX, integer, to_int
-from russet.engine.connection import Connection
-from russet.engine.replies import WRONG_TYPE, CommandError, text, wrong_arity
+from russet.declare.arguments import INT_MAX, integer, to_int
+from russet.declare.replies import WRONG_TYPE, CommandError, text, wrong_arity
+from russet.kernel.engine import Connection
 
 Words: TypeAlias = tuple[bytes, ...]
 Parsed = TypeVar("Parsed")

@@ -13,10 +13,10 @@ from russet.commands.field_arguments import (
     read_fields,
     type_error_first,
 )
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.keys import key
-from russet.engine.replies import CommandError, Reply
+from russet.declare.declaration import Family
+from russet.declare.keys import key
+from russet.declare.replies import CommandError, Reply
+from russet.kernel.engine import Connection
 
 command = Family("hash", "@hash")
 

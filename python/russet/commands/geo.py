@@ -14,10 +14,10 @@ from russet.commands.geo_query import (
     Query,
     to_unit,
 )
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family, FoundKeys
-from russet.engine.keys import KeySpec, key
-from russet.engine.replies import Reply
+from russet.declare.declaration import Family, FoundKeys
+from russet.declare.keys import KeySpec, key
+from russet.declare.replies import Reply
+from russet.kernel.engine import Connection
 
 command = Family("geo", "@geo")
 

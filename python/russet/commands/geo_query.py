@@ -5,9 +5,9 @@ from types import TracebackType
 from typing import Self
 
 from russet._core import Converter, Db
-from russet.engine.arguments import integer
-from russet.engine.connection import Connection
-from russet.engine.replies import SYNTAX, CommandError, Reply
+from russet.declare.arguments import integer
+from russet.declare.replies import SYNTAX, CommandError, Reply
+from russet.kernel.engine import Connection
 
 to_unit = Converter.word(
     [("m", 1.0), ("km", 1000.0), ("ft", 0.3048), ("mi", 1609.34)],

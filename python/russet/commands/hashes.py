@@ -3,10 +3,10 @@
 from russet.commands.argument_types import Cursor
 from russet.commands.field_arguments import FIELDS, read_fields, type_error_first
 from russet.commands.members import parse_sample, scan_options
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.keys import key
-from russet.engine.replies import OK, Reply, Value, wrong_arity
+from russet.declare.declaration import Family
+from russet.declare.keys import key
+from russet.declare.replies import OK, Reply, Value, wrong_arity
+from russet.kernel.engine import Connection
 
 command = Family("hash", "@hash")
 

@@ -1,9 +1,9 @@
 """Commands on HyperLogLogs, which estimate how many distinct items they have seen."""
 
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.keys import key, keys
-from russet.engine.replies import OK, CommandError, Reply, Value, text
+from russet.declare.declaration import Family
+from russet.declare.keys import key, keys
+from russet.declare.replies import OK, CommandError, Reply, Value, text
+from russet.kernel.engine import Connection
 
 command = Family("hyperloglog", "@hyperloglog")
 

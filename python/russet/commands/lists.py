@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from russet._core import Converter
 from russet.commands.argument_types import Timeout, to_timeout
 from russet.commands.multi_pop import parse_multi_pop
-from russet.engine.arguments import INT_MAX, Count, integer, one_of
-from russet.engine.blocking import wait_for_keys
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.keys import counted_keys, key, keys
-from russet.engine.replies import NULL_ARRAY, OK, CommandError, Reply, Value, wrong_arity
+from russet.declare.arguments import INT_MAX, Count, integer, one_of
+from russet.declare.declaration import Family
+from russet.declare.keys import counted_keys, key, keys
+from russet.declare.replies import NULL_ARRAY, OK, CommandError, Reply, Value, wrong_arity
+from russet.features.blocking.waits import wait_for_keys
+from russet.kernel.engine import Connection
 
 command = Family("list", "@list")
 

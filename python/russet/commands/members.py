@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from russet.engine.arguments import INT_MAX, integer
-from russet.engine.connection import Connection
-from russet.engine.replies import SYNTAX, CommandError
+from russet.declare.arguments import INT_MAX, integer
+from russet.declare.replies import SYNTAX, CommandError
+from russet.kernel.engine import Connection
 
 _to_sample_count = integer(-INT_MAX)
 _to_scan_count = integer(1, out_of_range=SYNTAX)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from russet.engine.arguments import integer
-from russet.engine.replies import SYNTAX, CommandError
+from russet.declare.arguments import integer
+from russet.declare.replies import SYNTAX, CommandError
 
 End = TypeVar("End")
 

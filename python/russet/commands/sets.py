@@ -4,11 +4,11 @@ from typing import Annotated
 
 from russet.commands.argument_types import Cursor
 from russet.commands.members import SampleCount, parse_limit, scan_options
-from russet.engine.arguments import Count, integer
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.keys import counted_keys, key, keys
-from russet.engine.replies import CommandError, Reply
+from russet.declare.arguments import Count, integer
+from russet.declare.declaration import Family
+from russet.declare.keys import counted_keys, key, keys
+from russet.declare.replies import CommandError, Reply
+from russet.kernel.engine import Connection
 
 command = Family("set", "@set")
 

@@ -5,10 +5,10 @@ from typing import Literal, TypeAlias
 from russet._core import Converter
 from russet.commands.members import parse_limit
 from russet.commands.sorted_sets import command
-from russet.engine.arguments import one_of
-from russet.engine.connection import Connection
-from russet.engine.keys import counted_keys, key
-from russet.engine.replies import SYNTAX, CommandError, Reply
+from russet.declare.arguments import one_of
+from russet.declare.keys import counted_keys, key
+from russet.declare.replies import SYNTAX, CommandError, Reply
+from russet.kernel.engine import Connection
 
 _Operation: TypeAlias = Literal["union", "inter", "diff"]
 _Words: TypeAlias = tuple[bytes, ...]

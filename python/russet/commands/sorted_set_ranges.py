@@ -3,10 +3,10 @@
 from typing import Annotated, Literal, TypeAlias
 
 from russet.commands.sorted_sets import command
-from russet.engine.arguments import ONCE
-from russet.engine.connection import Connection
-from russet.engine.keys import key
-from russet.engine.replies import CommandError, Reply
+from russet.declare.arguments import ONCE
+from russet.declare.keys import key
+from russet.declare.replies import CommandError, Reply
+from russet.kernel.engine import Connection
 
 _By: TypeAlias = Literal["rank", "score", "lex"]
 _Limit: TypeAlias = tuple[int, int]

@@ -3,12 +3,12 @@
 from russet.commands.argument_types import Cursor, to_timeout
 from russet.commands.members import parse_sample, scan_options
 from russet.commands.multi_pop import parse_multi_pop
-from russet.engine.arguments import one_of
-from russet.engine.blocking import wait_for_keys
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.keys import counted_keys, key, keys
-from russet.engine.replies import NULL_ARRAY, SYNTAX, CommandError, Reply, Value, wrong_arity
+from russet.declare.arguments import one_of
+from russet.declare.declaration import Family
+from russet.declare.keys import counted_keys, key, keys
+from russet.declare.replies import NULL_ARRAY, SYNTAX, CommandError, Reply, Value, wrong_arity
+from russet.features.blocking.waits import wait_for_keys
+from russet.kernel.engine import Connection
 
 command = Family("sorted-set", "@sortedset")
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from russet.engine.arguments import INT_MIN, integer, to_int
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family, FoundKeys
-from russet.engine.keys import counted_keys, key, keys
-from russet.engine.replies import OK, SYNTAX, CommandError, Reply, Value, wrong_arity
+from russet.declare.arguments import INT_MIN, integer, to_int
+from russet.declare.declaration import Family, FoundKeys
+from russet.declare.keys import counted_keys, key, keys
+from russet.declare.replies import OK, SYNTAX, CommandError, Reply, Value, wrong_arity
+from russet.kernel.engine import Connection
 
 command = Family("string", "@string")
 

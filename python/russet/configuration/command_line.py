@@ -13,9 +13,9 @@ from russet.configuration.reading import (
     read_text,
     settings_from,
 )
-from russet.engine.config_files import unpadded
-from russet.engine.replies import raw, text
-from russet.engine.settings import Line, Settings
+from russet.declare.config_files import unpadded
+from russet.declare.replies import raw, text
+from russet.declare.settings import Line, Settings
 
 _PLACE = "the command line"
 _SENTINEL_PROGRAMS = ("redis-sentinel", "valkey-sentinel")

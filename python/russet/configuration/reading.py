@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from russet._core import split_words
-from russet.engine.config_files import read_config_file, split_rows
-from russet.engine.replies import raw, text
-from russet.engine.setting_types import Several
-from russet.engine.settings import (
+from russet.declare.config_files import read_config_file, split_rows
+from russet.declare.replies import raw, text
+from russet.declare.setting_types import Several
+from russet.declare.settings import (
     DIRECTIVES,
     ConfigError,
     Directive,

@@ -8,17 +8,14 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import russet.commands.config  # noqa: F401  (declares the container)
+import russet.features.admin.config  # noqa: F401  (declares the container)
 from russet._core import quote_word
 from russet.configuration.reading import Includes, parse_line, read_text, value_of
-from russet.engine.atomic_file import replace_file
-from russet.engine.config_files import split_rows
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.engine import Engine
-from russet.engine.replies import OK, CommandError, Reply, raw, text
-from russet.engine.setting_types import Words
-from russet.engine.settings import (
+from russet.declare.config_files import split_rows
+from russet.declare.declaration import Family
+from russet.declare.replies import OK, CommandError, Reply, raw, text
+from russet.declare.setting_types import Words
+from russet.declare.settings import (
     DIRECTIVES,
     SETTINGS,
     ConfigError,
@@ -28,6 +25,8 @@ from russet.engine.settings import (
     Setting,
     declared_settings,
 )
+from russet.kernel.atomic_file import replace_file
+from russet.kernel.engine import Connection, Engine
 
 log = logging.getLogger("russet")
 

@@ -4,12 +4,11 @@ import logging
 from typing import Literal
 
 from russet._core import LoadedSnapshot
-from russet.commands.debug import debug_subcommand
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.engine import Engine
-from russet.engine.replies import OK, CommandError, Reply
-from russet.engine.scripting.libraries import library_sources, replace_libraries
+from russet.declare.contributions import debug_subcommand
+from russet.declare.declaration import Family
+from russet.declare.replies import OK, CommandError, Reply
+from russet.features.scripting.libraries import library_sources, replace_libraries
+from russet.kernel.engine import Connection, Engine
 from russet.persistence.data import Persistence, ignore_annotation
 from russet.persistence.errors import DataError
 from russet.persistence.replay import replay

@@ -8,13 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from russet._core import Db, Decoder, Reply
-from russet.engine.connection import Connection
-from russet.engine.declaration import Command
-from russet.engine.directory import Entry
-from russet.engine.engine import Engine
-from russet.engine.flags import Flag
-from russet.engine.policy import Observer
-from russet.engine.scripting.libraries import library_sources
+from russet.declare.declaration import Command
+from russet.declare.flags import Flag
+from russet.features.scripting.libraries import library_sources
+from russet.kernel.directory import Entry
+from russet.kernel.engine import Connection, Engine, Observer
 from russet.persistence.errors import explained
 from russet.persistence.replay import load_base, run_commands
 from russet.persistence.side_engine import settings_like

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from russet._core import LoadedSnapshot, monotonic
-from russet.engine.directory import Directory, Entry
-from russet.engine.engine import Engine
-from russet.engine.part import Part, Shutdown
-from russet.engine.replies import CommandError
-from russet.engine.startup import Phase, on_start
+from russet.declare.contributions import Phase, on_start
+from russet.declare.replies import CommandError
+from russet.kernel.directory import Directory, Entry
+from russet.kernel.engine import Engine, Part, Shutdown
 from russet.persistence import lineage
 from russet.persistence.errors import DataError, explained
 from russet.persistence.inventory import Fault

@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from russet.engine.atomic_file import replacing
-from russet.engine.directory import Directory
+from russet.kernel.atomic_file import replacing
+from russet.kernel.directory import Directory
 from russet.persistence.errors import DataError, explained
 from russet.persistence.layout import is_data_file
 

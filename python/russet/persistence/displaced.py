@@ -4,7 +4,7 @@ import itertools
 import os
 import shutil
 
-from russet.engine.directory import Directory, Entry
+from russet.kernel.directory import Directory, Entry
 from russet.persistence.files import whole_file
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from russet.engine.arguments import INT_MAX, integer
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.keys import key
-from russet.engine.replies import OK, SYNTAX, CommandError, Reply
+from russet.declare.arguments import INT_MAX, integer
+from russet.declare.declaration import Family
+from russet.declare.keys import key
+from russet.declare.replies import OK, SYNTAX, CommandError, Reply
+from russet.kernel.engine import Connection
 from russet.persistence.settings import RDBCOMPRESSION
 
 command = Family("generic", "@keyspace")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from russet._core import CommandError, DamageError
-from russet.engine.directory import Entry
+from russet.kernel.directory import Entry
 
 
 class DataError(OSError):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from russet.engine.atomic_file import discard, sync_file
-from russet.engine.directory import Entry
+from russet.kernel.atomic_file import discard, sync_file
+from russet.kernel.directory import Entry
 
 
 def write_all(descriptor: int, data: bytes | bytearray) -> None:

@@ -1,8 +1,8 @@
 """The persistence section of INFO."""
 
 from russet._core import monotonic
-from russet.engine.engine import Engine
-from russet.engine.info import Fields, reports
+from russet.declare.contributions import Fields, reports
+from russet.kernel.engine import Engine
 from russet.persistence.data import Persistence
 from russet.persistence.jobs import Job
 

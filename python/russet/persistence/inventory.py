@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from russet.engine.directory import Entry
+from russet.kernel.directory import Entry
 from russet.persistence.manifest import Manifest
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from russet._core import Snapshot, monotonic
-from russet.engine.engine import Engine
-from russet.engine.threads import Thread
+from russet.kernel.engine import Engine
+from russet.kernel.threads import Thread
 
 
 class Job:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from glob import escape
 from pathlib import Path
 
-from russet.engine.directory import Directory
+from russet.kernel.directory import Directory
 from russet.persistence.errors import DataInUseError
 from russet.persistence.locks import WriterLock
 from russet.persistence.log_directory import LogDirectory

@@ -15,8 +15,8 @@ from contextlib import suppress
 from typing import NamedTuple, Self
 
 from russet._core import DamageError, LoadedSnapshot
-from russet.engine.directory import Entry
-from russet.engine.engine import Engine
+from russet.kernel.directory import Entry
+from russet.kernel.engine import Engine
 
 NAME_FIELD, MARK_FIELD = "russet-name", "russet-left-log"
 

@@ -7,8 +7,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from russet.engine.atomic_file import discard
-from russet.engine.directory import Directory, Entry
+from russet.kernel.atomic_file import discard
+from russet.kernel.directory import Directory, Entry
 from russet.persistence.errors import DataInUseError, explained
 
 log = logging.getLogger("russet")

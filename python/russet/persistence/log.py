@@ -9,9 +9,9 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from russet.engine.atomic_file import discard, sync_file
-from russet.engine.directory import Directory
-from russet.engine.engine import Engine
+from russet.kernel.atomic_file import discard, sync_file
+from russet.kernel.directory import Directory
+from russet.kernel.engine import Engine
 from russet.persistence import lineage
 from russet.persistence.errors import DataError, DataInUseError, explained
 from russet.persistence.files import whole_file

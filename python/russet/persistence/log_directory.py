@@ -14,9 +14,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from russet.engine.atomic_file import discard, sync_directory, sync_file
-from russet.engine.directory import Directory, Entry
-from russet.engine.unpatched import thread
+from russet.kernel.atomic_file import discard, sync_directory, sync_file
+from russet.kernel.directory import Directory, Entry
+from russet.kernel.unpatched import thread
 from russet.persistence.errors import DataError, explained
 from russet.persistence.files import whole_file, write_all
 from russet.persistence.inventory import Fault, Inventory

@@ -14,10 +14,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from russet._core import LogAppender, monotonic
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.threads import Thread
-from russet.engine.unpatched import thread
+from russet.kernel.engine import Connection, Engine
+from russet.kernel.threads import Thread
+from russet.kernel.unpatched import thread
 from russet.persistence.refusal import WriteRefusal
 from russet.persistence.settings import AOF_CHECKSUM, AOF_TIMESTAMP_ENABLED, APPENDFSYNC
 

@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from russet._core import encode_request, monotonic
-from russet.engine.arguments import to_int
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family, FoundKeys
-from russet.engine.engine import Engine
-from russet.engine.info import Fields, reports
-from russet.engine.keys import key, keys
-from russet.engine.part import Part
-from russet.engine.replies import OK, SYNTAX, CommandError, Reply, text
-from russet.engine.unpatched import socket
+from russet.declare.arguments import to_int
+from russet.declare.contributions import Fields, reports
+from russet.declare.declaration import Family, FoundKeys
+from russet.declare.keys import key, keys
+from russet.declare.replies import OK, SYNTAX, CommandError, Reply, text
+from russet.kernel.engine import Connection, Engine, Part
+from russet.kernel.unpatched import socket
 from russet.persistence.settings import RDBCOMPRESSION
 
 _KEY_FLAGS = ("RW", "access", "delete")

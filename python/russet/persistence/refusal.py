@@ -1,9 +1,9 @@
 """Refusing writes while the disk cannot take them."""
 
-from russet.engine.engine import Engine
-from russet.engine.flags import Flag
-from russet.engine.policy import Gate, Request, Stage
-from russet.engine.replies import CommandError
+from russet.declare.flags import Flag
+from russet.declare.replies import CommandError
+from russet.kernel.engine import Engine, Gate, Request
+from russet.kernel.hooks import Stage
 
 
 class WriteRefusal:

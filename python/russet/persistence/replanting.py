@@ -10,9 +10,9 @@ import shutil
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from russet.engine.atomic_file import discard, make_private_directory, sync_directory, sync_file
-from russet.engine.directory import Directory, Entry, User
-from russet.engine.engine import Engine
+from russet.kernel.atomic_file import discard, make_private_directory, sync_directory, sync_file
+from russet.kernel.directory import Directory, Entry, User
+from russet.kernel.engine import Engine
 from russet.persistence import lineage
 from russet.persistence.displaced import free_place, keep
 from russet.persistence.errors import explained

@@ -6,10 +6,9 @@ import shutil
 from collections.abc import Callable, Sequence
 
 from russet._core import DamageError, LoadedSnapshot, Origin, replay_log
-from russet.engine.atomic_file import sync_directory, sync_file
-from russet.engine.connection import Connection
-from russet.engine.directory import Entry
-from russet.engine.engine import Engine
+from russet.kernel.atomic_file import sync_directory, sync_file
+from russet.kernel.directory import Entry
+from russet.kernel.engine import Connection, Engine
 from russet.persistence.errors import DataError, explained
 from russet.persistence.files import whole_file
 from russet.persistence.settings import AOF_LOAD_TRUNCATED, PROPAGATION_ERROR_BEHAVIOR, RDBCHECKSUM

@@ -12,9 +12,9 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from russet._core import DamageError, Keyspace, LoadedSnapshot, Snapshot
-from russet.engine.atomic_file import discard, sync_directory
-from russet.engine.directory import Entry
-from russet.engine.engine import Engine
+from russet.kernel.atomic_file import discard, sync_directory
+from russet.kernel.directory import Entry
+from russet.kernel.engine import Engine
 from russet.persistence import lineage
 from russet.persistence.data import Persistence
 from russet.persistence.errors import DataError, explained

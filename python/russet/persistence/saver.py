@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from russet._core import Snapshot, monotonic
-from russet.engine.atomic_file import discard, sync_directory
-from russet.engine.directory import Directory, Entry
-from russet.engine.engine import Engine
+from russet.kernel.atomic_file import discard, sync_directory
+from russet.kernel.directory import Directory, Entry
+from russet.kernel.engine import Engine
 from russet.persistence import lineage
 from russet.persistence.displaced import free_place, keep
 from russet.persistence.errors import DataError, DataInUseError, explained

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.setting_types import Boolean, Choice, Integer, Several, Size, Text
-from russet.engine.settings import Setting
+from russet.declare.setting_types import Boolean, Choice, Integer, Several, Size, Text
+from russet.declare.settings import Setting
+from russet.kernel.engine import Engine, Part
 
 IN_MEMORY = "this store is in memory only, and has no data directory"
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from russet.engine.engine import Engine
-from russet.engine.settings import Settings, setting_named
+from russet.declare.settings import Settings, setting_named
+from russet.kernel.engine import Engine
 
 MOST_DATABASES = 16384
 """For a file whose writer's `databases` setting is not known."""

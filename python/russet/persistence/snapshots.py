@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from russet._core import LoadedSnapshot, Snapshot, __version__
-from russet.engine.directory import Entry
-from russet.engine.engine import Engine
-from russet.engine.info import REDIS_VERSION
-from russet.engine.replies import raw
-from russet.engine.scripting.libraries import library_sources, replace_libraries
+from russet.declare.replies import raw
+from russet.features.scripting.libraries import library_sources, replace_libraries
+from russet.kernel.directory import Entry
+from russet.kernel.engine import Engine
+from russet.kernel.info import REDIS_VERSION
 from russet.persistence.errors import explained
 from russet.persistence.files import whole_file
 from russet.persistence.settings import RDB_KEY_SAVE_DELAY, RDBCHECKSUM, RDBCOMPRESSION

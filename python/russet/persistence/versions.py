@@ -10,8 +10,8 @@ from contextlib import closing
 from enum import Enum, auto
 
 from russet._core import parse_int
-from russet.engine.directory import Entry
-from russet.engine.engine import Engine
+from russet.kernel.directory import Entry
+from russet.kernel.engine import Engine
 from russet.persistence import lineage
 from russet.persistence.comparison import Comparison
 from russet.persistence.errors import DataError, is_unsupported

@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from russet.engine.arguments import INT_MAX, Count, integer
-from russet.engine.blocking import Wait, may_wait
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.replies import NO_REPLY, CommandError, Value
+from russet.declare.arguments import INT_MAX, Count, integer
+from russet.declare.declaration import Family
+from russet.declare.replies import NO_REPLY, CommandError, Value
+from russet.features.blocking.waits import Wait, may_wait
+from russet.kernel.engine import Connection, Engine, Part
 from russet.persistence.data import Persistence
 
 _NO_LOG = "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled."

@@ -1,7 +1,7 @@
 """When a replica tells its master how far it has come, and how much of that is on its disk."""
 
 from russet._core import monotonic
-from russet.engine.engine import Engine
+from russet.kernel.engine import Engine
 from russet.persistence.data import Persistence
 
 _PERIOD = 1.0

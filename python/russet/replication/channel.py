@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Self
 
 from russet._core import monotonic
-from russet.engine.network_settings import BIND_SOURCE_ADDRESS
-from russet.engine.settings import Settings
-from russet.engine.unpatched import socket
+from russet.declare.settings import Settings
+from russet.features.network.settings import BIND_SOURCE_ADDRESS
+from russet.kernel.unpatched import socket
 from russet.replication.dialogue import Dialogue
 from russet.replication.settings import MASTERAUTH, MASTERUSER, TIMEOUT, TLS_REPLICATION, Address
 from russet.replication.tls import client_context

@@ -1,10 +1,10 @@
 """The commands with which an operator sets and reads a server's role."""
 
-from russet.commands.debug import debug_subcommand
-from russet.engine.arguments import integer
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.replies import OK, CommandError, Reply, Value, text
+from russet.declare.arguments import integer
+from russet.declare.contributions import debug_subcommand
+from russet.declare.declaration import Family
+from russet.declare.replies import OK, CommandError, Reply, Value, text
+from russet.kernel.engine import Connection
 from russet.replication.failover import Failover
 from russet.replication.feed import Feed
 from russet.replication.role import Replication

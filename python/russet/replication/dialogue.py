@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from russet._core import encode_request
-from russet.engine.replies import raw, text
+from russet.declare.replies import raw, text
 
 _LONGEST_LINE = 4096
 

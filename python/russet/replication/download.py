@@ -3,7 +3,7 @@
 import io
 
 from russet._core import LoadedSnapshot
-from russet.engine.engine import Engine
+from russet.kernel.engine import Engine
 from russet.replication.channel import Channel
 from russet.replication.scratch import has_directory, scratch_file
 from russet.replication.settings import DISKLESS_LOAD

@@ -8,14 +8,12 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from russet.engine.arguments import to_int
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.pause import Pauses
-from russet.engine.replies import OK, SYNTAX, CommandError, Reply, text
-from russet.engine.timers import Timer
+from russet.declare.arguments import to_int
+from russet.declare.declaration import Family
+from russet.declare.replies import OK, SYNTAX, CommandError, Reply, text
+from russet.features.blocking.pause import Pauses
+from russet.kernel.engine import Connection, Engine, Part
+from russet.kernel.timers import Timer
 from russet.replication.feed import Feed
 from russet.replication.role import Replication
 from russet.replication.settings import Address

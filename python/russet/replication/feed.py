@@ -4,14 +4,12 @@ import logging
 from collections.abc import Callable
 
 from russet._core import monotonic
-from russet.engine.client_limits import OutputLimits
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.flags import Flag
-from russet.engine.part import Part
-from russet.engine.pause import Pauses
-from russet.engine.policy import Gate, Request, Stage
-from russet.engine.replies import NO_REPLY, Reply, raw
+from russet.declare.flags import Flag
+from russet.declare.replies import NO_REPLY, Reply, raw
+from russet.features.blocking.pause import Pauses
+from russet.features.clients.limits import OutputLimits
+from russet.kernel.engine import Connection, Engine, Gate, Part, Request
+from russet.kernel.hooks import Stage
 from russet.replication.history import Backlog, History
 from russet.replication.recorder import Recorder
 from russet.replication.replica import Greeting, Replica

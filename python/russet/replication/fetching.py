@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import BinaryIO
 
-from russet.engine.progress import OnProgress
+from russet.kernel.progress import OnProgress
 from russet.replication.dialogue import Dialogue, RefusedError
 from russet.replication.handshake import VALKEY_VERSION
 

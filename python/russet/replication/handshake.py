@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from russet.engine.network_settings import PORT, TLS_PORT
-from russet.engine.settings import Settings
+from russet.declare.settings import Settings
+from russet.features.network.settings import PORT, TLS_PORT
 from russet.replication.channel import Channel
 from russet.replication.dialogue import RefusedError
 from russet.replication.position import Position

@@ -1,8 +1,8 @@
 """What INFO says of replication."""
 
-from russet.commands.info_fields import Load
-from russet.engine.engine import Engine
-from russet.engine.info import Fields, reports
+from russet.declare.contributions import Fields, reports
+from russet.features.info.fields import Load
+from russet.kernel.engine import Engine
 from russet.replication import quorum
 from russet.replication import settings as setting
 from russet.replication.failover import Failover

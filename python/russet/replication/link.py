@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from russet._core import CommandError, DamageError, LoadedSnapshot, MasterStream, Origin, monotonic
-from russet.engine.acl.access import Access
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.network_settings import show_address
-from russet.engine.pause import Pauses
-from russet.engine.replies import text
-from russet.engine.settings import ConfigError
-from russet.engine.threads import Event
+from russet.declare.replies import text
+from russet.declare.settings import ConfigError
+from russet.features.acl.access import Access
+from russet.features.blocking.pause import Pauses
+from russet.features.network.settings import show_address
+from russet.kernel.engine import Connection, Engine
+from russet.kernel.threads import Event
 from russet.persistence.data import Persistence
 from russet.persistence.settings import SAVE
 from russet.persistence.snapshots import adopt_snapshot

@@ -2,12 +2,9 @@
 
 import heapq
 
-from russet.engine.connection import Connection
-from russet.engine.declaration import Command
-from russet.engine.engine import Engine
-from russet.engine.flags import Flag
-from russet.engine.part import Part
-from russet.engine.policy import Observer
+from russet.declare.declaration import Command
+from russet.declare.flags import Flag
+from russet.kernel.engine import Connection, Engine, Observer, Part
 
 _MOST_A_TICK = 5000
 _MISSING = -2

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
-from russet.engine.engine import Engine
-from russet.engine.replies import raw, text
+from russet.declare.replies import raw, text
+from russet.kernel.engine import Engine
 from russet.persistence.data import Persistence
 from russet.replication.history import History
 

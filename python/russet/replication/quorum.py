@@ -1,11 +1,10 @@
 """Refusing writes while too few replicas keep up."""
 
-from russet.engine.engine import Engine
-from russet.engine.flags import Flag
-from russet.engine.part import Part
-from russet.engine.policy import Gate, Request, Stage
-from russet.engine.replies import CommandError
-from russet.engine.settings import Setting
+from russet.declare.flags import Flag
+from russet.declare.replies import CommandError
+from russet.declare.settings import Setting
+from russet.kernel.engine import Engine, Gate, Part, Request
+from russet.kernel.hooks import Stage
 from russet.replication.feed import Feed
 from russet.replication.role import Replication
 from russet.replication.settings import COUNT

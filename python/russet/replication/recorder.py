@@ -5,9 +5,8 @@ from collections import deque
 from collections.abc import Callable
 
 from russet._core import encode_request, strip_annotations
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.pubsub import PubSub
+from russet.features.pubsub.channels import PubSub
+from russet.kernel.engine import Connection, Engine
 from russet.persistence.data import Persistence
 from russet.replication.history import History
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from russet._core import monotonic
-from russet.engine.client_limits import OutputLimits
-from russet.engine.connection import Connection
+from russet.features.clients.limits import OutputLimits
+from russet.kernel.engine import Connection
 from russet.replication.settings import Address
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from russet._core import parse_int
-from russet.engine.arguments import integer, to_int
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.replies import NO_REPLY, OK, SYNTAX, CommandError, Reply, text
+from russet.declare.arguments import integer, to_int
+from russet.declare.declaration import Family
+from russet.declare.replies import NO_REPLY, OK, SYNTAX, CommandError, Reply, text
+from russet.kernel.engine import Connection
 from russet.replication.failover import Failover
 from russet.replication.feed import Feed
 from russet.replication.replica import Greeting

@@ -3,15 +3,13 @@
 import logging
 from collections.abc import Callable
 
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.flags import Flag
-from russet.engine.part import Part
-from russet.engine.pause import Postponed
-from russet.engine.policy import Gate, Request, Stage
-from russet.engine.replies import CommandError
-from russet.engine.settings import ConfigError
-from russet.engine.startup import Phase, on_start
+from russet.declare.contributions import Phase, on_start
+from russet.declare.flags import Flag
+from russet.declare.replies import CommandError
+from russet.declare.settings import ConfigError
+from russet.features.blocking.pause import Postponed
+from russet.kernel.engine import Connection, Engine, Gate, Part, Request
+from russet.kernel.hooks import Stage
 from russet.persistence.data import Persistence
 from russet.replication import settings as setting
 from russet.replication.feed import Feed

@@ -3,7 +3,7 @@
 import tempfile
 from typing import BinaryIO
 
-from russet.engine.engine import Engine
+from russet.kernel.engine import Engine
 from russet.persistence.data import Persistence
 
 

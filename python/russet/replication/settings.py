@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from russet.engine.setting_types import Boolean, Choice, Integer, Size, Text, Words
-from russet.engine.settings import Setting
+from russet.declare.setting_types import Boolean, Choice, Integer, Size, Text, Words
+from russet.declare.settings import Setting
 
 COUNT = Integer(0, 2**31 - 1)
 _SECONDS = Integer(1, 2**31 - 1)

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from russet._core import monotonic
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.threads import Thread
+from russet.kernel.engine import Engine, Part
+from russet.kernel.threads import Thread
 
 T = TypeVar("T")
 

@@ -3,9 +3,9 @@
 import ssl
 
 from russet.configuration.reading import located
-from russet.engine import network_settings as network
-from russet.engine.settings import ConfigError, Settings
-from russet.engine.tls_policy import new_context
+from russet.declare.settings import ConfigError, Settings
+from russet.features.network import settings as network
+from russet.features.network.tls_policy import new_context
 
 
 def client_context(settings: Settings) -> ssl.SSLContext:

@@ -12,9 +12,9 @@ from contextlib import ExitStack
 from typing import BinaryIO
 
 from russet._core import Keyspace, Snapshot, monotonic
-from russet.engine.replies import raw
-from russet.engine.scripting.libraries import library_sources
-from russet.engine.unpatched import socket, time
+from russet.declare.replies import raw
+from russet.features.scripting.libraries import library_sources
+from russet.kernel.unpatched import socket, time
 from russet.persistence.snapshots import take_snapshot
 from russet.replication.history import History
 from russet.replication.position import Position

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
-from russet.commands.shutdown import PendingShutdown
-from russet.engine.arguments import INT_MAX
-from russet.engine.blocking import Wait, may_wait
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.replies import NO_REPLY, CommandError, Value
+from russet.declare.arguments import INT_MAX
+from russet.declare.declaration import Family
+from russet.declare.replies import NO_REPLY, CommandError, Value
+from russet.features.admin.shutdown import PendingShutdown
+from russet.features.blocking.waits import Wait, may_wait
+from russet.kernel.engine import Connection, Engine, Part
 from russet.persistence.waitaof import Milliseconds, SyncWaits
 from russet.replication.feed import Feed
 

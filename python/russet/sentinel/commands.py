@@ -5,14 +5,13 @@ from contextlib import contextmanager
 from typing import Annotated
 
 from russet._core import monotonic
-from russet.engine.arguments import integer
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.engine import Engine
-from russet.engine.flags import Flag
-from russet.engine.info import ONLY_METRICS, Fields, reports
-from russet.engine.policy import Gate, Request, Stage
-from russet.engine.replies import NULL_ARRAY, CommandError, Reply, Value, text
+from russet.declare.arguments import integer
+from russet.declare.contributions import ONLY_METRICS, Fields, reports
+from russet.declare.declaration import Family
+from russet.declare.flags import Flag
+from russet.declare.replies import NULL_ARRAY, CommandError, Reply, Value, text
+from russet.kernel.engine import Connection, Engine, Gate, Request
+from russet.kernel.hooks import Stage
 from russet.sentinel.addresses import Address
 from russet.sentinel.failover import CRASH_POINTS
 from russet.sentinel.group import Group

@@ -4,9 +4,9 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from russet.engine.config_files import wrong_separator
-from russet.engine.setting_types import Integer
-from russet.engine.settings import Line
+from russet.declare.config_files import wrong_separator
+from russet.declare.setting_types import Integer
+from russet.declare.settings import Line
 from russet.sentinel.addresses import Address, literal_ip
 from russet.sentinel.group import Group
 from russet.sentinel.machine import Sentinel

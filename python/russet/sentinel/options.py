@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, TypeVar
 
-from russet.engine.setting_types import Boolean, Integer, SettingType, Text
+from russet.declare.setting_types import Boolean, Integer, SettingType, Text
 
 T = TypeVar("T")
 

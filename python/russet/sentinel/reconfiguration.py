@@ -6,10 +6,10 @@ from logging import WARNING
 from typing import Annotated
 
 from russet._core import glob_matches
-from russet.engine.arguments import integer
-from russet.engine.connection import Connection
-from russet.engine.replies import OK, CommandError, Reply, Value, raw, text
-from russet.engine.settings import setting_named
+from russet.declare.arguments import integer
+from russet.declare.replies import OK, CommandError, Reply, Value, raw, text
+from russet.declare.settings import setting_named
+from russet.kernel.engine import Connection
 from russet.sentinel.addresses import Address, literal_ip
 from russet.sentinel.commands import TRAITS, named_group, subcommand
 from russet.sentinel.config import option_name

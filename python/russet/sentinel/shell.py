@@ -10,11 +10,10 @@ from pathlib import Path
 
 from russet._core import monotonic
 from russet.configuration.rewriting import rewrite
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.pubsub import PubSub
-from russet.engine.replies import CommandError, raw
-from russet.engine.settings import ConfigError
+from russet.declare.replies import CommandError, raw
+from russet.declare.settings import ConfigError
+from russet.features.pubsub.channels import PubSub
+from russet.kernel.engine import Engine, Part
 from russet.persistence.settings import DIR
 from russet.sentinel import messages
 from russet.sentinel.machine import TICK, Sentinel

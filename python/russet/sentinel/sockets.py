@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from russet._core import encode_request
-from russet.engine.network_settings import BIND_SOURCE_ADDRESS
-from russet.engine.replies import raw, text
-from russet.engine.settings import Settings
+from russet.declare.replies import raw, text
+from russet.declare.settings import Settings
+from russet.features.network.settings import BIND_SOURCE_ADDRESS
 from russet.replication.settings import TLS_REPLICATION
 from russet.replication.tls import client_context
 from russet.sentinel.links import Link

@@ -5,11 +5,11 @@ import logging
 import os
 from pathlib import Path
 
-from russet.engine import network_settings as network
-from russet.engine.acl.access import REQUIREPASS
-from russet.engine.engine import Engine
-from russet.engine.settings import ConfigError, Directive, Line, Lines
-from russet.engine.startup import Phase, on_start
+from russet.declare.contributions import Phase, on_start
+from russet.declare.settings import ConfigError, Directive, Line, Lines
+from russet.features.acl.access import REQUIREPASS
+from russet.features.network import settings as network
+from russet.kernel.engine import Engine
 from russet.replication.settings import TLS_REPLICATION
 from russet.sentinel import config
 from russet.sentinel.addresses import literal_ip

@@ -14,10 +14,9 @@ from russet.cluster.protocol.actions import Dial, HangUp, Send
 from russet.cluster.protocol.machine import TICK, Machine
 from russet.cluster.protocol.node import Link
 from russet.cluster.protocol.packets import Framer, MalformedPacketError
-from russet.engine import network_settings as network
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.startup import Phase, on_start
+from russet.declare.contributions import Phase, on_start
+from russet.features.network import settings as network
+from russet.kernel.engine import Engine, Part
 from russet.persistence.migration import Migrations
 from russet.replication.tls import client_context
 from russet.server import tls

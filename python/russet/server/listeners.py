@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from russet.engine.network_settings import show_address
-from russet.engine.settings import ConfigError
-from russet.engine.unpatched import socket
+from russet.declare.settings import ConfigError
+from russet.features.network.settings import show_address
+from russet.kernel.unpatched import socket
 
 log = logging.getLogger("russet")
 

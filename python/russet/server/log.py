@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from russet.configuration.reading import located
-from russet.engine.settings import ConfigError, Settings
+from russet.declare.settings import ConfigError, Settings
 from russet.server import process_settings as process
 
 _LEVELS = {

@@ -10,15 +10,16 @@ from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.utils import floatToGoString
 
-from russet.commands.info import LATENCY_TRACKING, offered_sections
-from russet.commands.latency import calls_within_microseconds
-from russet.commands.slowlog import SlowLog
-from russet.engine.client_limits import OUTPUT_LIMITS
-from russet.engine.declaration import COMMANDS
-from russet.engine.engine import Engine
-from russet.engine.info import ONLY_METRICS, Fields, section_fields
-from russet.engine.latency import LatencyMonitor
-from russet.engine.settings import Settings, setting_named
+from russet.declare.contributions import ONLY_METRICS, Fields
+from russet.declare.declaration import COMMANDS
+from russet.declare.settings import Settings, setting_named
+from russet.features.clients.limits import OUTPUT_LIMITS
+from russet.features.info.commands import LATENCY_TRACKING, offered_sections
+from russet.features.latency.commands import calls_within_microseconds
+from russet.features.latency.spikes import LatencyMonitor
+from russet.features.monitoring.slowlog import SlowLog
+from russet.kernel.engine import Engine
+from russet.kernel.info import section_fields
 from russet.server.metric_names import COUNTERS, GAUGES
 
 _ABOUT_THE_INSTANCE = (

@@ -3,8 +3,7 @@
 import logging
 from pathlib import Path
 
-from russet.engine.engine import Engine
-from russet.engine.part import Part
+from russet.kernel.engine import Engine, Part
 from russet.server.process_settings import OOM_SCORE_MODE, OOM_SCORES
 
 log = logging.getLogger("russet")

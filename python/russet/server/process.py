@@ -10,8 +10,8 @@ import sys
 from collections.abc import Callable, Iterator
 
 from russet.configuration.reading import located
-from russet.engine.network_settings import MAX_CLIENTS
-from russet.engine.settings import ConfigError, Settings
+from russet.declare.settings import ConfigError, Settings
+from russet.features.network.settings import MAX_CLIENTS
 from russet.server.process_settings import PIDFILE, SUPERVISED
 
 log = logging.getLogger("russet")

@@ -1,7 +1,7 @@
 """Settings of the `russet-server` process. A program that embeds a store keeps these to itself."""
 
-from russet.engine.setting_types import Boolean, Choice, Integer, Text, Words
-from russet.engine.settings import Setting
+from russet.declare.setting_types import Boolean, Choice, Integer, Text, Words
+from russet.declare.settings import Setting
 
 _SHUTDOWN_WORD = Choice("default", "save", "nosave", "now", "force")
 _FACILITIES = Choice("user", *(f"local{number}" for number in range(8)))

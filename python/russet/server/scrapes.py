@@ -8,7 +8,7 @@ from http import HTTPStatus
 import h11
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from russet.engine.engine import Engine
+from russet.kernel.engine import Engine
 from russet.server.metrics import Metrics
 
 _MOST_AT_ONCE = 32

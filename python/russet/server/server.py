@@ -16,21 +16,19 @@ from typing import TypeAlias
 import russet.replication
 import russet.server.cluster_bus  # noqa: F401  (declares its commands)
 from russet._core import Poller, parse_int
-from russet.commands.debug import debug_subcommand
-from russet.commands.info_fields import Load
-from russet.commands.monitor import is_monitor
 from russet.configuration.reading import located
-from russet.engine import network_settings as network
-from russet.engine.acl.access import Access
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.guards import is_local
-from russet.engine.network_settings import show_address
-from russet.engine.part import Part
-from russet.engine.replies import OK, CommandError, Reply
-from russet.engine.settings import ConfigError, Setting
-from russet.engine.standard_streams import occupy_standard_streams
-from russet.engine.unpatched import selectors, socket
+from russet.declare.contributions import debug_subcommand
+from russet.declare.replies import OK, CommandError, Reply
+from russet.declare.settings import ConfigError, Setting
+from russet.features.acl.access import Access
+from russet.features.admin.guards import is_local
+from russet.features.info.fields import Load
+from russet.features.monitoring.monitor import is_monitor
+from russet.features.network import settings as network
+from russet.features.network.settings import show_address
+from russet.kernel.engine import Connection, Engine, Part
+from russet.kernel.standard_streams import occupy_standard_streams
+from russet.kernel.unpatched import selectors, socket
 from russet.persistence.data import Persistence
 from russet.server import tls
 from russet.server.listeners import Listener, open_tcp, open_unix, tune_tcp

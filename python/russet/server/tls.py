@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from russet.configuration.reading import located
-from russet.engine import network_settings as network
-from russet.engine.acl.access import Access
-from russet.engine.connection import Connection
-from russet.engine.replies import raw
-from russet.engine.settings import ConfigError, Settings
-from russet.engine.tls_policy import new_context
+from russet.declare.replies import raw
+from russet.declare.settings import ConfigError, Settings
+from russet.features.acl.access import Access
+from russet.features.network import settings as network
+from russet.features.network.tls_policy import new_context
+from russet.kernel.engine import Connection
 
 log = logging.getLogger("russet")
 

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias, TypeVar
 
-from russet.engine.progress import OnProgress, ignore_progress
+from russet.kernel.progress import OnProgress, ignore_progress
 from russet.persistence.destinations import backup_file
 from russet.persistence.errors import DataError, explained
 from russet.persistence.restoring import UnsyncedRestoreError

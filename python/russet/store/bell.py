@@ -3,7 +3,7 @@
 import contextlib
 from _queue import Empty, SimpleQueue
 
-from russet.engine.unpatched import socket
+from russet.kernel.unpatched import socket
 from russet.store.waiting import is_among_greenlets, wait_for_descriptor
 
 

@@ -13,8 +13,8 @@ import logging
 from pathlib import Path
 
 from russet._core import ShieldedLock, monotonic
-from russet.engine.settings import ConfigError
-from russet.engine.threads import Event, Thread
+from russet.declare.settings import ConfigError
+from russet.kernel.threads import Event, Thread
 from russet.persistence.errors import DataError
 from russet.persistence.layout import OWN_FILES
 from russet.store.handover import Tenure, Terms

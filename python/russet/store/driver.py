@@ -8,10 +8,11 @@ from contextlib import suppress
 import uvloop
 
 from russet._core import monotonic
-from russet.engine.engine import Engine
-from russet.engine.standard_streams import occupy_standard_streams
-from russet.engine.startup import Phase, run_phase
-from russet.engine.threads import Event, Thread
+from russet.declare.contributions import Phase
+from russet.kernel.engine import Engine
+from russet.kernel.standard_streams import occupy_standard_streams
+from russet.kernel.startup import run_phase
+from russet.kernel.threads import Event, Thread
 from russet.server.server import Server
 from russet.store.bell import Bell
 

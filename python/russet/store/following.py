@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable
 
 from russet._core import encode_request, monotonic
-from russet.engine.acl.access import REQUIREPASS
-from russet.engine.replies import raw, text
-from russet.engine.settings import Settings
+from russet.declare.replies import raw, text
+from russet.declare.settings import Settings
+from russet.features.acl.access import REQUIREPASS
 from russet.replication.channel import Channel
 from russet.replication.dialogue import RefusedError
 from russet.replication.settings import TIMEOUT, Address

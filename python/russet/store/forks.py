@@ -3,7 +3,7 @@
 import os
 
 from russet._core import ShieldedLock, forget_other_threads
-from russet.engine.unpatched import thread
+from russet.kernel.unpatched import thread
 from russet.store.home import ADMISSION, HOMES
 from russet.store.inheritance import NO_FORK, close_inherited
 

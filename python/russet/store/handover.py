@@ -13,17 +13,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
-from russet.engine.acl.access import Access
-from russet.engine.connection import Connection
-from russet.engine.declaration import Command
-from russet.engine.directory import Entry
-from russet.engine.engine import Engine
-from russet.engine.flags import Flag
-from russet.engine.part import Part
-from russet.engine.policy import Observer
-from russet.engine.replies import raw, text
-from russet.engine.scripting.cache import ScriptCache
-from russet.engine.settings import declared_settings
+from russet.declare.declaration import Command
+from russet.declare.flags import Flag
+from russet.declare.replies import raw, text
+from russet.declare.settings import declared_settings
+from russet.features.acl.access import Access
+from russet.features.scripting.cache import ScriptCache
+from russet.kernel.directory import Entry
+from russet.kernel.engine import Connection, Engine, Observer, Part
 from russet.replication.role import Replication
 from russet.store.keywords import Texts
 from russet.store.openers import Openers

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from russet._core import ShieldedLock
-from russet.engine.settings import Settings
-from russet.engine.unpatched import thread
+from russet.declare.settings import Settings
+from russet.kernel.unpatched import thread
 from russet.store.host import Clock, Host
 from russet.store.keywords import Texts
 from russet.store.link import Link

@@ -6,13 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from russet._core import PythonTime, ShieldedLock
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.part import Shutdown
-from russet.engine.replies import CommandError
-from russet.engine.settings import Settings
-from russet.engine.startup import Phase, run_phase
-from russet.engine.threads import Thread
+from russet.declare.contributions import Phase
+from russet.declare.replies import CommandError
+from russet.declare.settings import Settings
+from russet.kernel.engine import Connection, Engine, Shutdown
+from russet.kernel.startup import run_phase
+from russet.kernel.threads import Thread
 from russet.persistence.data import Persistence
 from russet.persistence.log_writer import LogWriter
 from russet.replication.role import Replication

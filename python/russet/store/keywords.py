@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from russet.cluster import settings as cluster
-from russet.engine.settings import ConfigError, Setting, setting_named
+from russet.declare.settings import ConfigError, Setting, setting_named
 from russet.server import process_settings
 
 _OF_A_PROCESS = {each for each in vars(process_settings).values() if isinstance(each, Setting)}

@@ -4,9 +4,8 @@ import logging
 from typing import Protocol
 
 from russet._core import monotonic
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.settings import ConfigError
+from russet.declare.settings import ConfigError
+from russet.kernel.engine import Engine, Part
 from russet.server.server import Server
 
 log = logging.getLogger("russet")

@@ -8,13 +8,11 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from russet.engine.acl.access import Access
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.replies import OK, CommandError, Value, raw, text
-from russet.engine.settings import ConfigError, Setting, setting_named
+from russet.declare.declaration import Family
+from russet.declare.replies import OK, CommandError, Value, raw, text
+from russet.declare.settings import ConfigError, Setting, setting_named
+from russet.features.acl.access import Access
+from russet.kernel.engine import Connection, Engine, Part
 from russet.server.server import Server
 from russet.store.keywords import can_change
 

@@ -7,12 +7,10 @@ Whoever takes over reads them, and a guest asks for those of its session with CL
 import os
 
 from russet._core import RecoveredReceipts, monotonic
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.replies import OK, CommandError, Value
-from russet.engine.transaction import Transactions
+from russet.declare.declaration import Family
+from russet.declare.replies import OK, CommandError, Value
+from russet.features.transactions.watching import Transactions
+from russet.kernel.engine import Connection, Engine, Part
 from russet.persistence.data import Persistence
 
 _GRACE_SECONDS = 60

@@ -5,12 +5,10 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from russet._core import DamageError
-from russet.engine.blocking import Wait
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.replies import NO_REPLY, OK, CommandError, Value
+from russet.declare.declaration import Family
+from russet.declare.replies import NO_REPLY, OK, CommandError, Value
+from russet.features.blocking.waits import Wait
+from russet.kernel.engine import Connection, Engine, Part
 from russet.persistence.restoring import InterruptedRestoreError, Restoration, UnsyncedRestoreError
 from russet.replication.feed import Feed
 from russet.replication.scratch import has_directory, scratch_file

@@ -16,7 +16,7 @@ from functools import partial
 from typing import TypeAlias
 
 from russet._core import ReplyBuffer, ShieldedLock, encode_request, monotonic, split_requests
-from russet.engine.unpatched import thread
+from russet.kernel.unpatched import thread
 from russet.store.link import DECODER, Link, ask
 from russet.store.setup import SUBSCRIBES, Argv, Setup
 from russet.store.socket_link import SocketLink

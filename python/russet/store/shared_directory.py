@@ -16,9 +16,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from russet.engine.atomic_file import make_private_directory
-from russet.engine.directory import Directory, User
-from russet.engine.standard_streams import occupy_standard_streams
+from russet.kernel.atomic_file import make_private_directory
+from russet.kernel.directory import Directory, User
+from russet.kernel.standard_streams import occupy_standard_streams
 from russet.persistence.errors import explained
 from russet.persistence.layout import OWN_FILES, USERS_LOCK
 from russet.store.handover import Handover

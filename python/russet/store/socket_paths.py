@@ -12,7 +12,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from russet.engine.directory import Directory, User
+from russet.kernel.directory import Directory, User
 from russet.server.server import Server
 
 _NAME = "russet.sock"

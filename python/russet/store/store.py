@@ -10,11 +10,11 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from russet._core import monotonic
-from russet.engine.network_settings import show_address
-from russet.engine.replies import raw
-from russet.engine.settings import ConfigError, Settings
-from russet.engine.threads import Thread, is_own_thread
-from russet.engine.unpatched import thread
+from russet.declare.replies import raw
+from russet.declare.settings import ConfigError, Settings
+from russet.features.network.settings import show_address
+from russet.kernel.threads import Thread, is_own_thread
+from russet.kernel.unpatched import thread
 from russet.store import backups
 from russet.store.addresses import Address, announce, tcp_address, unix_address
 from russet.store.directory import DirectoryHome

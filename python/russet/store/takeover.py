@@ -4,7 +4,7 @@ import secrets
 
 import russet.store.restores  # noqa: F401  (declares its commands)
 from russet._core import monotonic
-from russet.engine.settings import Settings
+from russet.declare.settings import Settings
 from russet.persistence.data import Inherited, Persistence, ignore_annotation
 from russet.persistence.errors import DataInUseError
 from russet.store.handover import Tenure, Terms

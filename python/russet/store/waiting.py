@@ -10,8 +10,8 @@ import time
 from types import BuiltinFunctionType
 
 from russet._core import is_shielded
-from russet.engine import unpatched
-from russet.engine.threads import is_own_thread
+from russet.kernel import unpatched
+from russet.kernel.threads import is_own_thread
 
 
 def is_among_greenlets() -> bool:

@@ -4,14 +4,13 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from russet._core import Decoder
-from russet.engine.acl.access import Access
-from russet.engine.acl.user import User
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.replies import CommandError
-from russet.engine.scripting.cache import ScriptCache
-from russet.engine.scripting.libraries import Libraries, library_sources, replace_libraries
-from russet.engine.settings import Setting
+from russet.declare.replies import CommandError
+from russet.declare.settings import Setting
+from russet.features.acl.access import Access
+from russet.features.acl.user import User
+from russet.features.scripting.cache import ScriptCache
+from russet.features.scripting.libraries import Libraries, library_sources, replace_libraries
+from russet.kernel.engine import Connection, Engine
 from russet.store.store import Store
 
 

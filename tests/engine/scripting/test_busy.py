@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from russet.engine.part import Shutdown
-from russet.engine.scripting.runner import ScriptRunner
+from russet.features.scripting.runner import ScriptRunner
+from russet.kernel.engine import Shutdown
 from tests.support.waiting import eventually
 from tests.support.wire import OK, Error
 

@@ -1,4 +1,4 @@
-from russet.engine.scripting.libraries import library_sources, replace_libraries
+from russet.features.scripting.libraries import library_sources, replace_libraries
 from tests.support.wire import OK, to_request
 
 

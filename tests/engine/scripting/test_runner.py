@@ -1,8 +1,9 @@
 import pytest
 
-from russet.engine.flags import Flag
-from russet.engine.policy import Gate, Stage
-from russet.engine.replies import CommandError
+from russet.declare.flags import Flag
+from russet.declare.replies import CommandError
+from russet.kernel.engine import Gate
+from russet.kernel.hooks import Stage
 from tests.support.wire import OK, Error, to_request
 
 WRITE = "return redis.call('set', 'a', 1)"

@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from russet import _core
-from russet.engine.scripting import machine
+from russet.features.scripting import machine
 from tests.support.wire import Error
 
 

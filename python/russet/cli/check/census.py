@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from russet._core import Db, Decoder
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.progress import OnProgress
+from russet.kernel.engine import Connection, Engine
+from russet.kernel.progress import OnProgress
 
 _KEYS_A_STEP = 10_000
 

@@ -11,10 +11,10 @@ from russet.cli.check.subject import Subject
 from russet.cli.check.tables import describe
 from russet.cli.display import as_count, as_safe
 from russet.cli.progress import progress
-from russet.engine.directory import Entry
-from russet.engine.engine import Engine
-from russet.engine.info import human_size
-from russet.engine.scripting.libraries import library_sources
+from russet.features.scripting.libraries import library_sources
+from russet.kernel.directory import Entry
+from russet.kernel.engine import Engine
+from russet.kernel.info import human_size
 from russet.persistence.errors import DataError, explained
 from russet.persistence.side_engine import side_engine
 from russet.persistence.snapshots import adopt_snapshot, read_snapshot

@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from russet.assembly.standard import standard_catalog
 from russet.cli.display import as_count, as_name
-from russet.engine.catalog import standard_catalog
-from russet.engine.directory import Entry
+from russet.kernel.directory import Entry
 
 _COMMAND = re.compile(rb"\*\d+\r\n\$\d+\r\n([A-Za-z._-]+)\r\n(?:\$(\d{1,9})\r\n)?")
 _NO_WRITES = frozenset({"select", "multi", "exec"})

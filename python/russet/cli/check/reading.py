@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from russet._core import CommandError, DamageError
-from russet.engine.absent_commands import is_absent
-from russet.engine.directory import Entry
-from russet.engine.engine import Engine
-from russet.engine.progress import OnProgress, ignore_progress
+from russet.kernel.absent_commands import is_absent
+from russet.kernel.directory import Entry
+from russet.kernel.engine import Engine
+from russet.kernel.progress import OnProgress, ignore_progress
 from russet.persistence.errors import is_unsupported
 from russet.persistence.replay import load_base, run_commands
 

@@ -10,7 +10,7 @@ from russet.cli.check.losses import describe_losses
 from russet.cli.check.reading import read_log
 from russet.cli.display import as_count, as_safe
 from russet.cli.progress import progress
-from russet.engine.directory import Directory, Entry
+from russet.kernel.directory import Directory, Entry
 from russet.persistence.displaced import copy_file
 from russet.persistence.errors import DataError, explained
 from russet.persistence.replay import cut

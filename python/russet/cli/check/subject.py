@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from russet.engine.directory import Directory, Entry
+from russet.kernel.directory import Directory, Entry
 from russet.persistence.layout import Layout, stems_in
 from russet.persistence.log_directory import LogDirectory
 

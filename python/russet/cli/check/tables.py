@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from russet.cli.check.census import Census, Tally
 from russet.cli.display import as_count, as_name
-from russet.engine.info import human_size
+from russet.kernel.info import human_size
 
 
 def describe(census: Census, functions: int, most: int) -> Iterator[str]:

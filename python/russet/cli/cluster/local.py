@@ -16,7 +16,7 @@ from russet.cli.cluster.membership import await_service, create
 from russet.cli.cluster.node import Network, NodeError
 from russet.cli.cluster.survey import Survey
 from russet.cli.cluster.view import Address
-from russet.engine.atomic_file import replace_file
+from russet.kernel.atomic_file import replace_file
 from russet.persistence.locks import WriterLock
 
 _HOST = "127.0.0.1"

@@ -7,11 +7,11 @@ from itertools import takewhile
 import russet.sentinel
 import russet.server.server  # noqa: F401  (these two declare every command)
 from russet._core import split_words
-from russet.engine.declaration import COMMANDS, Command
-from russet.engine.redaction import redacted
-from russet.engine.replies import raw, text
-from russet.engine.settings import SETTINGS
-from russet.engine.syntax import Argument, parse_syntax
+from russet.declare.declaration import COMMANDS, Command
+from russet.declare.replies import raw, text
+from russet.declare.settings import SETTINGS
+from russet.declare.syntax import Argument, parse_syntax
+from russet.features.monitoring.redaction import redacted
 
 _BY_NAME = {command.name: command for command in COMMANDS}
 

@@ -16,7 +16,7 @@ from russet._core import split_words
 from russet.cli.shell import manual
 from russet.cli.shell.output import Output
 from russet.cli.shell.session import Session
-from russet.engine.replies import raw, text
+from russet.declare.replies import raw, text
 
 
 class _Commands(Completer):

@@ -8,7 +8,7 @@ from russet.cli.display import as_line
 from russet.cli.shell.replies import Reply
 from russet.cli.shell.wire import Wire
 from russet.cli.target import Target, describe
-from russet.engine.replies import raw, text
+from russet.declare.replies import raw, text
 
 _REDIRECTION = re.compile(rb"(MOVED|ASK) (\d+) (.*):(\d+)")
 _MOST_REDIRECTIONS = 16

@@ -17,8 +17,8 @@ from russet.cli.display import as_line
 from russet.cli.top import keys
 from russet.cli.top.nodes import Fleet
 from russet.cli.top.tables import add_rows
-from russet.engine.info import human_size
-from russet.engine.replies import raw
+from russet.declare.replies import raw
+from russet.kernel.info import human_size
 
 _ROWS_AHEAD = 100
 _LONGEST_NAME = 120

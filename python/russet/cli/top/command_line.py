@@ -6,7 +6,7 @@ import sys
 from russet.cli.display import as_line
 from russet.cli.target import add_target_options, opened_target, seconds
 from russet.cli.top.nodes import Fleet
-from russet.engine.replies import raw
+from russet.declare.replies import raw
 
 _SHORTEST_INTERVAL = 0.1
 

@@ -13,8 +13,8 @@ from textual.widgets import DataTable, Label, Sparkline
 from russet.cli.display import as_line
 from russet.cli.top.nodes import Fleet, Node, numbered
 from russet.cli.top.tables import add_rows
-from russet.engine.info import human_size
-from russet.engine.replies import raw
+from russet.declare.replies import raw
+from russet.kernel.info import human_size
 
 _POINTS = 60
 _SLOW_ROWS = 32

@@ -8,7 +8,7 @@ from typing import Any
 
 from russet.client.interception.wrapping import Method, wrap
 from russet.client.routes import address_of, destination, routes_in_force
-from russet.engine.acl.access import Access
+from russet.features.acl.access import Access
 from russet.store.addresses import store_at
 from russet.store.store import Store
 

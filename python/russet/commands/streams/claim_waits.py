@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 from russet._core import Db
-from russet.engine.blocking import KeyWait
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.part import Part
-from russet.engine.timers import Timer
+from russet.features.blocking.waits import KeyWait
+from russet.kernel.engine import Connection, Engine, Part
+from russet.kernel.timers import Timer
 
 _LEAST_PAUSE = 20
 """In milliseconds. With a tiny CLAIM and nothing pending, a waiting reader must not spin."""

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from russet._core import parse_stream_end, parse_stream_id, parse_stream_start
 from russet.commands.streams.grammar import Start, command, no_key_or_group
-from russet.engine.arguments import INT_MAX, integer, to_int
-from russet.engine.connection import Connection
-from russet.engine.keys import key
-from russet.engine.replies import SYNTAX, CommandError, Reply, text
+from russet.declare.arguments import INT_MAX, integer, to_int
+from russet.declare.keys import key
+from russet.declare.replies import SYNTAX, CommandError, Reply, text
+from russet.kernel.engine import Connection
 
 _to_min_idle = integer(error="ERR Invalid min-idle-time argument for XCLAIM")
 _NUMBER_OPTIONS = {

@@ -16,10 +16,10 @@ from russet.commands.streams.grammar import (
     read_trim_options,
     to_max_len,
 )
-from russet.engine.arguments import integer, to_int
-from russet.engine.connection import Connection
-from russet.engine.keys import key
-from russet.engine.replies import OK, SYNTAX, CommandError, Reply, wrong_arity
+from russet.declare.arguments import integer, to_int
+from russet.declare.keys import key
+from russet.declare.replies import OK, SYNTAX, CommandError, Reply, wrong_arity
+from russet.kernel.engine import Connection
 
 _DELETED = 1
 _ABOUT_MAX_LEN = (b"MAXLEN", b"~")

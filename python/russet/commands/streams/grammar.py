@@ -11,9 +11,9 @@ from russet._core import (
     parse_stream_id,
     parse_stream_start,
 )
-from russet.engine.arguments import integer
-from russet.engine.declaration import Family
-from russet.engine.replies import SYNTAX, CommandError, text
+from russet.declare.arguments import integer
+from russet.declare.declaration import Family
+from russet.declare.replies import SYNTAX, CommandError, text
 
 command = Family("stream", "@stream")
 

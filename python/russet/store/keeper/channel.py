@@ -9,7 +9,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from russet.engine.unpatched import socket
+from russet.kernel.unpatched import socket
 from russet.store.inheritance import close_in_children
 
 _HEAD = struct.Struct("=QI")

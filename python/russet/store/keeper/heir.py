@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from russet._core import LoadedSnapshot, Origin, monotonic, replay_log
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.settings import setting_named
-from russet.engine.unpatched import socket
+from russet.declare.settings import setting_named
+from russet.kernel.engine import Connection, Engine
+from russet.kernel.unpatched import socket
 from russet.persistence.data import Inherited, Persistence
 from russet.persistence.settings import RDBCHECKSUM
 from russet.persistence.snapshots import adopt_snapshot

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from russet._core import __version__, start_detached
-from russet.engine.unpatched import socket
+from russet.kernel.unpatched import socket
 from russet.store.inheritance import NO_FORK
 from russet.store.keeper.channel import Channel
 from russet.store.keywords import Texts

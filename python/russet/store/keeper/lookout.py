@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable
 
 from russet._core import monotonic
-from russet.engine.engine import Engine
-from russet.engine.part import Part
+from russet.kernel.engine import Engine, Part
 
 _STAY_SECONDS = 0.5
 """A script that is done sooner leaves the owner its in-process speed."""

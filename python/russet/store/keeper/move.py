@@ -21,10 +21,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 from russet._core import __version__, monotonic
-from russet.engine.blocking import KeyWait
-from russet.engine.connection import Connection
-from russet.engine.pause import Pauses
-from russet.engine.unpatched import socket
+from russet.features.blocking.pause import Pauses
+from russet.features.blocking.waits import KeyWait
+from russet.kernel.engine import Connection
+from russet.kernel.unpatched import socket
 from russet.persistence.data import Inherited, Persistence
 from russet.server.server import Server
 from russet.store.handover import Tenure, current_settings

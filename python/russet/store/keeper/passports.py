@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from russet._core import encode_request, monotonic
-from russet.commands.monitor import is_monitor
-from russet.engine.acl.access import Access
-from russet.engine.connection import Connection
-from russet.engine.engine import Engine
-from russet.engine.tracking import Tracking
-from russet.engine.transaction import Transactions
+from russet.features.acl.access import Access
+from russet.features.monitoring.monitor import is_monitor
+from russet.features.tracking.caches import Tracking
+from russet.features.transactions.watching import Transactions
+from russet.kernel.engine import Connection, Engine
 from russet.store.setup import SURELY_REFUSED, Argv
 from russet.store.timeouts import what_remains
 

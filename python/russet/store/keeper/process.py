@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from russet._core import __version__
-from russet.engine.threads import Event, Thread
-from russet.engine.unpatched import socket
+from russet.kernel.threads import Event, Thread
+from russet.kernel.unpatched import socket
 from russet.persistence.layout import OWN_FILES
 from russet.server.log import LineFormat
 from russet.store.host import Host

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable
 from typing import IO
 
-from russet.engine.engine import Engine
+from russet.kernel.engine import Engine
 from russet.persistence.data import Persistence
 from russet.persistence.files import write_all
 from russet.persistence.snapshots import take_snapshot

@@ -1,0 +1,102 @@
+"""Answering other clients while a script is overdue."""
+
+from typing import TYPE_CHECKING
+
+from russet.declare.flags import Flag
+from russet.declare.replies import CommandError, text
+from russet.declare.setting_types import Integer
+from russet.declare.settings import Setting
+from russet.features.scripting.machine import log
+from russet.features.scripting.script import Script
+from russet.kernel.engine import Gate, Request
+from russet.kernel.hooks import Stage
+from russet.kernel.unpatched import thread
+
+if TYPE_CHECKING:
+    from russet.kernel.engine import Connection
+
+BUSY_REPLY_THRESHOLD = Setting(
+    "busy-reply-threshold",
+    Integer(),
+    5000,
+    "How many milliseconds a script runs before other clients are told BUSY; 0 is for ever.",
+    aliases=("lua-time-limit",),
+)
+
+
+def kill_command(script: Script) -> str:
+    return "FUNCTION KILL" if script.is_function else "SCRIPT KILL"
+
+
+def busy_error(script: Script) -> CommandError:
+    return CommandError(
+        "BUSY Redis is busy running a script. "
+        f"You can only call {kill_command(script)} or SHUTDOWN NOSAVE."
+    )
+
+
+class Overdue:
+    """From when a script passes the threshold until it ends."""
+
+    def __init__(self, script: Script, caller: "Connection", seconds: float) -> None:
+        self.seconds = seconds
+        """How long the script has run."""
+        self.stop_reason: str | None = None
+        self._script = script
+        self._caller = caller
+        self._engine = engine = caller.engine
+        self._gate = Gate(Stage.BUSY, Flag.ANY, self._refuse)
+        self._abandoned = False
+        # A master's stream passes no gate, so it has to wait instead.
+        links = (other for other in engine.connections.values() if other.replaying)
+        self._held = [link for link in links if link is not caller and not link.suspended]
+        for link in self._held:
+            link.suspended = True
+        engine.script_thread = thread.get_ident()
+        engine.gates.set(self._gate, True)
+        engine.eviction_holds.set("script", True)
+        engine.on_shutdown.append(self.abandon)
+        log.warning(
+            "The script %s is still running after %d ms; %s ends it if it has not written",
+            text(script.name),
+            seconds * 1000,
+            kill_command(script),
+        )
+
+    def serve_others(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._engine.interlude(self._serve)
+
+    def kill(self) -> None:
+        self.stop_reason = "ERR Script killed by user with SCRIPT KILL..."
+
+    def abandon(self) -> None:
+        """The store is closing. Half a script must reach neither the log nor any client."""
+        self._abandoned = True
+        self.stop_reason = "ERR Script stopped because the server is shutting down"
+        self._engine.keyspace.discard_open_effects()
+        self._engine.keyspace.set_effects_enabled(False)
+        self._caller.abort()
+
+    def end(self) -> None:
+        self._engine.on_shutdown.remove(self.abandon)
+        if self._abandoned:
+            return
+        self._engine.gates.set(self._gate, False)
+        self._engine.eviction_holds.set("script", False)
+        for link in self._held:
+            link.suspended = False
+        # They may have sent requests meanwhile, which have been read and not run.
+        for connection in (self._caller, *self._held):
+            connection.wake()
+
+    def _serve(self) -> None:
+        for serve in list(self._engine.on_busy):
+            serve()
+
+    def _refuse(self, request: Request) -> None:
+        would_save = request.command.name == "shutdown" and not any(
+            word.lower() in (b"nosave", b"abort") for word in request.argv[1:]
+        )
+        if would_save or not request.flags & Flag.ALLOW_BUSY:
+            raise busy_error(self._script)

@@ -1,0 +1,101 @@
+"""A connection's line in CLIENT LIST. Each feature fills in its own fields and flags."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from russet._core import monotonic
+from russet.declare.contributions import Fields
+from russet.declare.declaration import COMMANDS
+from russet.declare.replies import text
+from russet.features.transactions.watching import Transactions
+from russet.kernel.engine import Connection
+
+Describer: TypeAlias = Callable[[Connection], Fields]
+
+_DESCRIBERS: list[Describer] = []
+_FLAG_ORDER = "OSMPxbtRBdcuAUreT"
+_KIND_FLAGS = {"normal": "", "pubsub": "P", "replica": "S", "master": "M"}
+
+
+def describes(describer: Describer) -> Describer:
+    """Declare a function that replaces some fields. Its `flags` add to the others' letters."""
+    _DESCRIBERS.append(describer)
+    return describer
+
+
+def describe(connection: Connection) -> str:
+    fields = _own_fields(connection)
+    letters = _own_flags(connection)
+    for describer in _DESCRIBERS:
+        more = describer(connection)
+        letters += str(more.get("flags", ""))
+        fields.update(more)
+    fields["flags"] = "".join(flag for flag in _FLAG_ORDER if flag in letters) or "N"
+    return " ".join(f"{name}={value}" for name, value in fields.items())
+
+
+def age_seconds(connection: Connection) -> int:
+    return int(monotonic() - connection.created)
+
+
+def queued_bytes(connection: Connection) -> int:
+    return connection.queue_size[1]
+
+
+def buffered_bytes(connection: Connection) -> int:
+    return connection.input_size + connection.output_size + queued_bytes(connection)
+
+
+def _own_flags(connection: Connection) -> str:
+    states = {
+        "x": connection.in_transaction,
+        "b": connection.wait,
+        "d": connection.engine.part(Transactions).is_touched(connection),
+        "c": connection.closing,
+        "U": connection.address.startswith("/"),
+        "e": connection.no_evict,
+        "T": connection.no_touch,
+    }
+    return _KIND_FLAGS[connection.kind] + "".join(flag for flag, state in states.items() if state)
+
+
+def _own_fields(connection: Connection) -> dict[str, object]:
+    last = connection.last_command
+    return {
+        "id": connection.id,
+        "addr": connection.address,
+        "laddr": connection.local_address,
+        "fd": connection.descriptor,
+        "name": text(connection.name),
+        "age": age_seconds(connection),
+        "idle": int(connection.idle_seconds),
+        "flags": "",
+        "db": connection.db_index,
+        "sub": 0,
+        "psub": 0,
+        "ssub": 0,
+        "multi": connection.queue_size[0] if connection.in_transaction else -1,
+        "watch": len(connection.engine.part(Transactions).watched.get(connection, ())),
+        "qbuf": connection.input_size,
+        # Requests run in place and replies share one buffer, so Redis's other buffers are empty.
+        "qbuf-free": 0,
+        "argv-mem": 0,
+        "multi-mem": queued_bytes(connection),
+        "rbs": 0,
+        "rbp": 0,
+        "obl": 0,
+        "oll": int(connection.output_size > 0),
+        "omem": connection.output_size,
+        "tot-mem": buffered_bytes(connection),
+        "events": "rw" if connection.output_size else "r",
+        "cmd": "NULL" if last is None else COMMANDS[last].name,
+        "user": text(connection.user.name) if connection.user else "(superuser)",
+        "redir": -1,
+        "resp": connection.protocol,
+        "lib-name": text(connection.library_name),
+        "lib-ver": text(connection.library_version),
+        "io-thread": 0,
+        "tot-net-in": connection.bytes_in,
+        "tot-net-out": connection.bytes_out,
+        "tot-cmds": connection.commands,
+    }
