@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
@@ -14,7 +15,9 @@ build: .venv/built
 serve: build
 	$(BIN)/russet-server $(ARGS)
 
+# It installs the peers if it can. Its last line names what it had to leave out.
 test: build
+	-$(if $(CONDA),$(MAKE) --no-print-directory peers)
 	cargo test --locked --package russet-core
 	$(BIN)/pytest --numprocesses auto $(ARGS)
 
@@ -43,8 +46,9 @@ fuzz: build
 bench: build peers .venv/bench-tools
 	$(BIN)/python -m benches $(ARGS)
 
-# docs/commands.md and docs/settings.md, from the declarations.
+# The index of features, docs/commands.md and docs/settings.md, from the declarations.
 references: build
+	$(BIN)/python -m russet.assembly.indexing
 	$(BIN)/python -m docs.generate
 
 # A million generated commands, to russet and to Redis.
@@ -107,23 +111,18 @@ clients: build .peers/redis
 		nodejs node-redis ruby ruby-redis php-cli php-redis php-predis
 	$(BIN)/pytest tests/compatibility/languages/check_exchanges.py
 
-# Needs micromamba, or CONDA=conda or mamba.
-CONDA ?= micromamba
+# Needs micromamba, mamba or conda.
 peers: .peers/redis .peers/valkey
 
-.peers/redis:
-	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge redis-server=8.8.0
+.peers/redis: PACKAGE := redis-server=8.8.0
+.peers/valkey: PACKAGE := valkey-server=9.1.0
+.peers/python: PACKAGE := python=3.15
+.peers/mysql: PACKAGE := mysql-server=8.4
 
-.peers/valkey:
-	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge valkey-server=9.1.0
-
-.peers/python:
-	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \
-		python=3.15
-
-.peers/mysql:
-	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \
-		mysql-server=8.4
+.peers/redis .peers/valkey .peers/python .peers/mysql:
+	$(or $(CONDA),$(error $@ needs micromamba, mamba or conda)) create --yes --quiet \
+		--prefix $(CURDIR)/$@ --override-channels --channel conda-forge $(PACKAGE) \
+		|| { rm -rf $@; false; }
 
 .venv/tools: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -11,8 +11,11 @@ from pathlib import Path
 
 import PyInstaller.__main__
 
-# `russet.commands` finds its modules by listing them, which PyInstaller cannot see.
-_COLLECTED = ["--collect-submodules=russet.commands", "--collect-data=russet.server"]
+from russet.assembly.standard import PACKAGES
+
+# Features are imported by name, which PyInstaller cannot see.
+_FEATURES = [f"--collect-submodules=russet.{name}" for name in PACKAGES if name != "store"]
+_COLLECTED = [*_FEATURES, "--collect-data=russet.server"]
 _OPTIONS = [*_COLLECTED, "--noconfirm", "--strip", "--log-level=WARN"]
 _UNUSED = ["readline", "russet.asyncio", "russet.client", "russet.store", "tkinter", "unittest"]
 

@@ -5,10 +5,11 @@ import logging
 import pytest
 from hypothesis import HealthCheck, settings
 
-import russet.cli.server  # noqa: F401  (declares every command and setting)
+from russet.assembly.standard import standard_catalog
 from russet.declare.settings import Settings
 from russet.kernel.engine import Engine
 from tests.support.disk import Disk, compile_library
+from tests.support.left_out import summary
 from tests.support.programs import Program
 from tests.support.servers import ServerProcess
 from tests.support.wire import EngineClient
@@ -21,6 +22,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    skipped = reporter.stats.get("skipped", ()) if reporter else ()
+    if line := summary(str(each.longrepr) for each in skipped):
+        reporter.write_line(line)
 
 
 class Clock:
@@ -42,7 +50,7 @@ def clock():
 @pytest.fixture
 def engine(clock, caplog):
     """An engine in this process, whose clock stands still."""
-    engine = Engine(Settings(), clock=clock, seed=7)
+    engine = Engine(Settings(), standard_catalog(), clock=clock, seed=7)
     yield engine
     engine.close()
     assert not [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR and r.exc_info]

@@ -4,7 +4,6 @@ import argparse
 import sys
 from pathlib import Path
 
-import russet.cli.server  # noqa: F401  (declares every command and setting)
 from docs.generate import commands, settings
 
 DOCS = Path(__file__).parents[1]

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from docs.generate.markdown import code, table
-from russet.declare.declaration import COMMANDS, Command
+from russet.assembly.standard import standard_catalog
+from russet.declare.command import Command
 
 TITLES = {
     "string": "Strings",
@@ -35,14 +36,16 @@ They behave as in Redis 8.8, apart from the [known differences](compatibility.md
 
 
 def page() -> Iterator[str]:
-    listed = [c for c in COMMANDS if not (c.subcommands or c.name.endswith("|help"))]
+    listed = [
+        c for c in standard_catalog().by_number if not (c.subcommands or c.name.endswith("|help"))
+    ]
     groups: dict[str, list[Command]] = defaultdict(list)
     for command in sorted(listed, key=lambda command: command.name):
         groups[TITLES[command.group]].append(command)
 
     yield "# Commands"
     yield INTRODUCTION.format(
-        commands=sum("|" not in command.name for command in COMMANDS),
+        commands=sum("|" not in command.name for command in standard_catalog().by_number),
         subcommands=sum("|" in command.name for command in listed),
     )
     yield " ·\n".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in TITLES.values())

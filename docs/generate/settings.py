@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from docs.generate.markdown import code, table
+from russet.assembly.standard import standard_catalog
 from russet.declare.setting_types import Boolean, Choice, Integer, Octal, Size, SizeOrPercentage
-from russet.declare.settings import DIRECTIVES, Setting, Support, declared_settings
+from russet.declare.settings import Setting, Support
 from russet.persistence.settings import DIR
 
 INTRODUCTION = """\
@@ -20,7 +21,7 @@ _UNBOUNDED = 2**31 - 1
 
 
 def page() -> Iterator[str]:
-    settings = sorted(declared_settings(), key=lambda setting: setting.name)
+    settings = sorted(standard_catalog().settings(), key=lambda setting: setting.name)
     by_support = {support: [s for s in settings if s.support is support] for support in Support}
 
     yield "# Settings"
@@ -28,7 +29,10 @@ def page() -> Iterator[str]:
     yield table(["Setting", "Values", "Default", "Meaning"], map(_row, by_support[Support.BUILT]))
     yield "## Directives"
     yield "These lines of redis.conf may come many times, and `CONFIG` does not see them."
-    yield table(["Line", "Meaning"], ([code(n), DIRECTIVES[n].summary] for n in sorted(DIRECTIVES)))
+    yield table(
+        ["Line", "Meaning"],
+        sorted([code(each.name), each.summary] for each in standard_catalog().directives()),
+    )
     yield "## Accepted with the default value only"
     yield "Any other value asks for something that russet does not do, and is refused."
     fixed = by_support[Support.DEFAULT_ONLY]

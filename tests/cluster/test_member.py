@@ -7,12 +7,12 @@ import socket
 import pytest
 import redis
 import trustme
-from russet.declare.contributions import Phase
 
 import russet
-from russet.declare.settings import ConfigError, Settings
+from russet.assembly.standard import standard_catalog
+from russet.declare.contributions import Phase
+from russet.declare.settings import ConfigError
 from russet.kernel.engine import Engine
-from russet.kernel.startup import run_phase
 from tests.support.clusters import (
     ask,
     cluster_info,
@@ -36,9 +36,11 @@ def open_node(tmp_path):
 
         def start(**settings):
             values = {"cluster-enabled": "yes", "dir": str(tmp_path), "save": "", **settings}
-            engine = engines.enter_context(contextlib.closing(Engine(Settings.parse(values))))
-            run_phase(engine, Phase.CONFIGURE)
-            run_phase(engine, Phase.LOAD)
+            engine = engines.enter_context(
+                contextlib.closing(Engine(standard_catalog().parse(values), standard_catalog()))
+            )
+            engine.run_phase(Phase.CONFIGURE)
+            engine.run_phase(Phase.LOAD)
             return EngineClient(engine)
 
         yield start

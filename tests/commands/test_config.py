@@ -1,6 +1,6 @@
 import pytest
 
-from russet.declare.settings import SETTINGS, Settings
+from russet.assembly.standard import standard_catalog
 from russet.kernel.engine import Engine
 from tests.support.wire import OK, EngineClient, info_fields
 
@@ -45,7 +45,8 @@ def test_defaults_are_those_of_redis(client, reference):
 
 
 def test_every_setting_takes_back_the_value_that_it_shows(client):
-    for name, setting in SETTINGS.items():
+    for name in standard_catalog().setting_names:
+        setting = standard_catalog().setting(name)
         if not (setting.immutable or setting.protected):
             shown = client("CONFIG", "GET", name)
             assert (client("CONFIG", "SET", *shown), client("CONFIG", "GET", name)) == (OK, shown)
@@ -76,7 +77,7 @@ def test_hz_is_brought_into_range(client, given, kept):
 )
 def test_guards_go_by_the_client_s_address(who, address, allowed):
     guards = dict.fromkeys(("enable-debug-command", "enable-protected-configs"), who)
-    client = EngineClient(Engine(Settings.parse(guards)))
+    client = EngineClient(Engine(standard_catalog().parse(guards), standard_catalog()))
     client.connection.address = address
     assert (client("DEBUG", "SLEEP", 0) == OK) == allowed
     assert (client("CONFIG", "SET", "dbfilename", "other.rdb") == OK) == allowed

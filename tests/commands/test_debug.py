@@ -1,6 +1,6 @@
 import pytest
 
-from russet.declare.settings import Settings
+from russet.assembly.standard import standard_catalog
 from russet.kernel.engine import Engine
 from tests.support.wire import OK, EngineClient
 
@@ -24,7 +24,13 @@ TYPES = "string integer double bignum null array set map attrib push verbatim tr
 
 @pytest.fixture
 def client(clock):
-    return EngineClient(Engine(Settings.parse({"enable-debug-command": "yes"}), clock=clock))
+    return EngineClient(
+        Engine(
+            standard_catalog().parse({"enable-debug-command": "yes"}),
+            standard_catalog(),
+            clock=clock,
+        )
+    )
 
 
 def test_digests_equal_those_of_redis(client, reference):

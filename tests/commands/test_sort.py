@@ -1,6 +1,6 @@
 import pytest
 
-from russet.declare.declaration import declared
+from russet.assembly.standard import standard_catalog
 from tests.support.wire import Error
 
 
@@ -31,7 +31,9 @@ def test_an_expired_field_weighs_nothing(client, clock):
     ],
 )
 def test_the_target_is_found_where_the_handler_finds_it(request_, positions):
-    assert [at for at, _ in declared("sort").find_keys(request_.encode().split())] == positions
+    assert [
+        at for at, _ in standard_catalog().commands["sort"].find_keys(request_.encode().split())
+    ] == positions
 
 
 @pytest.mark.parametrize(

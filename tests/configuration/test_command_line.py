@@ -8,13 +8,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from russet.declare.contributions import Phase
 
+from russet.assembly.standard import standard_catalog
 from russet.configuration.command_line import settings_from_arguments
+from russet.declare.contributions import Phase
 from russet.declare.settings import ConfigError
-from russet.kernel.command_set import configured_catalog
 from russet.kernel.engine import Engine
-from russet.kernel.startup import run_phase
 from tests.support.servers import free_port, peer_program
 from tests.support.wire import EngineClient, Error, SocketClient
 
@@ -97,8 +96,8 @@ def outcome_in_redis(arguments, port):
 
 def outcome_in_russet(arguments):
     settings = settings_from_arguments(arguments)
-    with contextlib.closing(Engine(settings, catalog=configured_catalog(settings))) as engine:
-        run_phase(engine, Phase.CONFIGURE)
+    with contextlib.closing(Engine(settings, standard_catalog())) as engine:
+        engine.run_phase(Phase.CONFIGURE)
         return answers(EngineClient(engine))
 
 

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from russet.assembly.standard import standard_catalog
 from russet.configuration.command_line import settings_from_arguments
-from russet.declare.settings import SETTINGS, ConfigError
+from russet.declare.settings import ConfigError
 
 CLEAN = """\
 # A comment, with an "odd quote
@@ -59,7 +60,7 @@ def read(content, *flags):
 
 
 def shown(settings, *names):
-    return [SETTINGS[name].type.render(settings[SETTINGS[name]]) for name in names]
+    return [each.type.render(settings[each]) for each in map(standard_catalog().setting, names)]
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)

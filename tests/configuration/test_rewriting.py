@@ -2,6 +2,7 @@ import stat
 
 import pytest
 
+from russet.assembly.standard import standard_catalog
 from russet.configuration.command_line import settings_from_arguments
 from russet.kernel.engine import Engine
 from tests.support.wire import OK, EngineClient, Error
@@ -15,7 +16,7 @@ def file(tmp_path):
 
 
 def start(file, *flags):
-    return EngineClient(Engine(settings_from_arguments([str(file), *flags])))
+    return EngineClient(Engine(settings_from_arguments([str(file), *flags]), standard_catalog()))
 
 
 def rewritten(file, content, *changes):

@@ -10,7 +10,6 @@ import re
 import shutil
 from dataclasses import dataclass, replace
 
-import russet.cli.server  # noqa: F401  (declares every command and setting)
 from tests.differential.checking import Check, DifferenceError, compare_contents
 from tests.differential.contents import contents
 from tests.differential.families.hashes import NAMES

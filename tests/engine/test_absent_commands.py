@@ -1,6 +1,6 @@
 import pytest
 
-from russet.declare.declaration import COMMANDS
+from russet.assembly.standard import standard_catalog
 from russet.declare.flags import ACL_CATEGORIES
 from russet.kernel.absent_commands import ABSENT_CATEGORIES, is_absent
 from tests.support.wire import OK
@@ -17,7 +17,7 @@ def test_a_rule_may_name_every_command_and_category_of_a_peer(start_server, clie
 
 
 def test_nothing_that_russet_has_counts_as_absent():
-    assert not [command.name for command in COMMANDS if is_absent(command.name)]
+    assert not [command.name for command in standard_catalog().by_number if is_absent(command.name)]
     assert set(ABSENT_CATEGORIES).isdisjoint(ACL_CATEGORIES)
 
 

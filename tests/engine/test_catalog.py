@@ -1,16 +1,16 @@
 import pytest
 
 from russet._core import Origin
+from russet.assembly.standard import standard_catalog
 from russet.configuration.command_line import settings_from_arguments
 from russet.declare.settings import ConfigError
-from russet.kernel.command_set import configured_catalog
 from russet.kernel.engine import Engine
 from tests.support.wire import OK, EngineClient, to_request
 
 
 def renaming(*renames):
     settings = settings_from_arguments([f"--rename-command {rename}" for rename in renames])
-    return Engine(settings, catalog=configured_catalog(settings))
+    return Engine(settings, standard_catalog())
 
 
 def test_a_renamed_command_answers_to_its_new_name_only():

@@ -1,17 +1,18 @@
 """Each declaration says what Redis's COMMAND INFO says."""
 
 import pytest
-from russet.assembly.standard import standard_catalog
 
+from russet.assembly.standard import standard_catalog
 from russet.declare.flags import Flag
 from russet.declare.keys import Counted
+from russet.kernel.command_set import declared_commands
 
 UNLISTED = (
     Flag.ANY | Flag.COMPOUND | Flag.KEYED | Flag.MAY_REPLICATE | Flag.SENTINEL | Flag.PROTECTED
 ) | (Flag.TOUCHES_ARBITRARY_KEYS | Flag.NEVER_QUEUED)
 NOT_IN_REDIS = ("delifeq", "client|resume", "client|end-session", "client|spoil-watch")
 NOT_IN_REDIS += ("client|admit", "client|upload", "client|restore")
-CATALOG = standard_catalog()
+CATALOG = declared_commands(standard_catalog(), False)
 COMMANDS = [c for top in CATALOG.commands.values() for c in (top, *CATALOG.subcommands(top))]
 
 

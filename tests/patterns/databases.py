@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pymysql
 
-from tests.support.servers import PEERS, free_port, missing, system_program
+from tests.support.left_out import missing
+from tests.support.servers import PEERS, free_port, system_program
 from tests.support.waiting import eventually
 
 

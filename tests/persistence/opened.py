@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from russet.declare.settings import Settings
+from russet.assembly.standard import standard_catalog
 from russet.kernel.engine import Engine
 from russet.persistence.data import Persistence, ignore_annotation
 from tests.support.waiting import eventually
@@ -19,7 +19,9 @@ class Opened(EngineClient):
     def __init__(self, directory, clock=None, on_annotation=ignore_annotation, **settings):
         settings = {"dir": directory, "save": "", "enable_debug_command": "yes", **settings}
         texts = {name.replace("_", "-"): str(value) for name, value in settings.items()}
-        self.engine = Engine(Settings.parse(texts), clock=clock, seed=7)
+        self.engine = Engine(
+            standard_catalog().parse(texts), standard_catalog(), clock=clock, seed=7
+        )
         self.engine.part(Persistence).open(on_annotation=on_annotation)
         super().__init__(self.engine)
 

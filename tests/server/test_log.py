@@ -3,7 +3,7 @@ import syslog
 
 import pytest
 
-from russet.declare.settings import Settings
+from russet.assembly.standard import standard_catalog
 from russet.server.log import LineFormat, start_logging
 
 
@@ -16,7 +16,7 @@ def start(monkeypatch, tmp_path):
     def start(settings):
         given = {"dir": str(tmp_path), "logfile": "log", **settings}
         root.handlers.clear()  # Those of pytest, whose workers cannot report a lone surrogate.
-        start_logging(Settings.parse(given), LineFormat())
+        start_logging(standard_catalog().parse(given), LineFormat())
         return root
 
     yield start

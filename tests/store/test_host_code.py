@@ -15,7 +15,7 @@ import redis
 
 import russet
 from russet.declare.flags import Flag
-from russet.kernel.engine import Observer
+from russet.kernel.hooks import Observer
 from tests.support.waiting import eventually
 
 

@@ -8,8 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
+from tests.support.left_out import missing
 from tests.support.waiting import eventually
 from tests.support.wire import Error, SocketClient
 
@@ -28,11 +27,6 @@ def system_program(name, package=None):
     """The path of a program that Debian packages."""
     path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
     return path or missing(name, f"apt-get install {package or name}")
-
-
-def missing(name, remedy):
-    reason = f"{name} is missing; `{remedy}` installs it"
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 def server_command(kind):

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import threading
 
-from russet.declare.settings import Settings
+from russet.assembly.standard import standard_catalog
 from russet.kernel.engine import Engine
 from russet.server.server import Server
 from tests.support.wire import SocketClient
@@ -15,7 +15,11 @@ class ThreadedServer:
 
     def __init__(self, settings):
         texts = {name.replace("_", "-"): str(value) for name, value in settings.items()}
-        self.engine = Engine(Settings.parse({"port": "0", "bind": "127.0.0.1", **texts}))
+        self.engine = Engine(
+            standard_catalog().parse({"port": "0", "bind": "127.0.0.1", **texts}),
+            standard_catalog(),
+        )
+        self.engine.has_host = True
         self.server = self.engine.part(Server)
         self.failures = []
         self._clients = contextlib.ExitStack()
@@ -25,7 +29,7 @@ class ThreadedServer:
         self._thread.start()
 
     def start(self):
-        self.on_loop(self.server.start)
+        self.on_loop(lambda: self.server.start(self._loop))
         self.port = self.server.listen_tcp(0)
 
     def on_loop(self, function):

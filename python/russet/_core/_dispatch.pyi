@@ -6,7 +6,7 @@ from russet._core._host import ShieldedLock
 from russet._core._keyspace import Keyspace
 from russet._core._log import LogAppender
 from russet._core._reply import Reply
-from russet.declare.declaration import Command
+from russet.declare.command import Command
 from russet.declare.replies import Value
 
 _T = TypeVar("_T")
@@ -42,8 +42,8 @@ class CommandCore:
         arity: int,
         flags: int,
         name_words: int,
-        handler: tuple[Callable[..., Value], Signature] | str | None,
     ) -> Self: ...
+    def set_handler(self, handler: tuple[Callable[..., Value], Signature] | str | None) -> None: ...
     @property
     def number(self) -> int: ...
     @property

@@ -4,7 +4,7 @@ from typing import ClassVar, Protocol, Self
 from russet._core._dispatch import ConnectionCore
 from russet._core._keyspace import Keyspace
 from russet._core._reply import Reply
-from russet.declare.declaration import Command
+from russet.declare.command import Command
 
 class _Supervisor(Protocol):
     def pulse(self, seconds: float, /) -> str | None: ...

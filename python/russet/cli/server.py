@@ -1,27 +1,26 @@
 """`russet-server`."""
 
-import asyncio
 import contextlib
 import gc
 import logging
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeAlias
 
-import uvloop
-
-import russet.sentinel  # noqa: F401  (declares its commands)
 from russet._core import __version__
+from russet.assembly.standard import standard_catalog
 from russet.configuration.command_line import settings_from_arguments
 from russet.declare.contributions import Phase
-from russet.declare.settings import ConfigError, Setting, Settings, Support, declared_settings
+from russet.declare.settings import ConfigError, Setting, Settings, Support
 from russet.features.admin.shutdown import PendingShutdown
 from russet.features.network.settings import PORT, TLS_PORT, UNIX_SOCKET
-from russet.kernel.command_set import configured_catalog
 from russet.kernel.engine import Engine
 from russet.kernel.info import REDIS_VERSION
 from russet.kernel.standard_streams import occupy_standard_streams
-from russet.kernel.startup import run_phase
+from russet.kernel.threads import Event
+from russet.server.event_loop import EventLoop, Loop
 from russet.server.log import LineFormat, printable, start_logging
 from russet.server.oom_score import OomScore
 from russet.server.process import Supervisor, daemonize, fit_descriptor_limit, pid_file
@@ -34,6 +33,9 @@ from russet.server.process_settings import (
 from russet.server.server import Server
 
 log = logging.getLogger("russet")
+
+_Serving: TypeAlias = Callable[[Loop, Callable[[], None]], contextlib.AbstractContextManager[None]]
+"""Takes a loop and what stops it. The loop runs within the block."""
 
 _USAGE = """\
 Usage: russet-server [redis.conf] [--name value ...] [-]
@@ -73,9 +75,14 @@ def _run(settings: Settings) -> None:
     detach = daemonize() if settings[DAEMONIZE] and not supervisor.is_present else lambda: None
     try:
         fit_descriptor_limit(settings)
-        engine = Engine(settings, catalog=configured_catalog(settings))
+        engine = Engine(settings, standard_catalog())
         line_format.role = lambda: _role_letter(engine)
-        uvloop.run(_serve(engine, supervisor, detach))
+        serving = partial(_serving, engine, supervisor, detach)
+        needs_streams = settings.sentinel or (
+            settings.has_any(["cluster-enabled"])
+            and settings[engine.catalog.setting("cluster-enabled")]
+        )
+        (_run_on_asyncio if needs_streams else _run_on_own_loop)(serving)
     except (ConfigError, OSError) as error:
         if settings[LOGFILE]:
             log.error("%s", error)
@@ -83,8 +90,33 @@ def _run(settings: Settings) -> None:
     log.warning("russet has shut down")
 
 
-async def _serve(engine: Engine, supervisor: Supervisor, detach: Callable[[], None]) -> None:
-    settings, server, stopped = engine.settings, engine.part(Server), asyncio.Event()
+def _run_on_own_loop(serving: _Serving) -> None:
+    with contextlib.closing(EventLoop()) as loop, serving(loop, loop.stop):
+        loop.run()
+
+
+def _run_on_asyncio(serving: _Serving) -> None:
+    import asyncio
+
+    import uvloop
+
+    async def serve() -> None:
+        stopped = asyncio.Event()
+        with serving(asyncio.get_running_loop(), stopped.set):
+            await stopped.wait()
+
+    uvloop.run(serve())
+
+
+@contextlib.contextmanager
+def _serving(
+    engine: Engine,
+    supervisor: Supervisor,
+    detach: Callable[[], None],
+    loop: Loop,
+    stop_loop: Callable[[], None],
+) -> Iterator[None]:
+    settings, server, stopped = engine.settings, engine.part(Server), Event()
 
     def stop() -> None:
         # The data has been saved, so no further write may be acknowledged.
@@ -93,48 +125,46 @@ async def _serve(engine: Engine, supervisor: Supervisor, detach: Callable[[], No
             connection.closing = True
         supervisor.report_stopping()
         stopped.set()
+        stop_loop()
 
     with contextlib.ExitStack() as process_files, contextlib.closing(engine):
-        run_phase(engine, Phase.CONFIGURE)
-        server.is_embedded, server.owns_process = False, True
-        server.start()
+        engine.run_phase(Phase.CONFIGURE)
+        server.is_embedded = False
+        server.start(loop)
         if not server.is_listening:
             raise ConfigError("there is nowhere to listen: set port, tls-port or unixsocket")
         process_files.enter_context(pid_file(settings))
         _log_start(settings)
-        run_phase(engine, Phase.LOAD)
-        run_phase(engine, Phase.SERVE)
+        engine.run_phase(Phase.LOAD)
+        engine.run_phase(Phase.SERVE)
         engine.part(OomScore)
         engine.tick()  # So that the first client does not count fields that expired on disk.
         engine.on_shutdown.append(stop)
-        _handle_signals(engine, stopped)
+        _handle_signals(engine, loop, stopped)
         gc.freeze()  # What exists now lives for ever, so collections need not walk it.
         log.info("Ready to accept connections %s", _endpoints(settings))
         detach()
         supervisor.report_ready()
-        await stopped.wait()
+        yield
 
 
-def _handle_signals(engine: Engine, stopped: asyncio.Event) -> None:
+def _handle_signals(engine: Engine, loop: Loop, stopped: Event) -> None:
     def shut_down(number: signal.Signals, words: Setting[tuple[str, ...]]) -> None:
-        if not stopped.is_set():
+        if not stopped.is_set:
             log.warning("Received %s; shutting down", number.name)
             with engine.working():
                 pending = engine.part(PendingShutdown)
                 insists = ("now",) if pending.timer else ()
                 pending.request(engine.settings[words] + insists)
 
-    loop = asyncio.get_running_loop()
-    loop.add_signal_handler(signal.SIGINT, shut_down, signal.SIGINT, SHUTDOWN_ON_SIGINT)
-    loop.add_signal_handler(signal.SIGTERM, shut_down, signal.SIGTERM, SHUTDOWN_ON_SIGTERM)
+    loop.add_signal_handler(signal.SIGINT, partial(shut_down, signal.SIGINT, SHUTDOWN_ON_SIGINT))
+    loop.add_signal_handler(signal.SIGTERM, partial(shut_down, signal.SIGTERM, SHUTDOWN_ON_SIGTERM))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 
 def _log_start(settings: Settings) -> None:
     log.info("russet %s is starting, as Redis %s", __version__, REDIS_VERSION)
-    ignored = [
-        s.name for s in declared_settings() if s.support is Support.IGNORED and s in settings
-    ]
+    ignored = [each.name for each in settings.given() if each.support is Support.IGNORED]
     if ignored:
         log.info("These settings have no effect in russet: %s", ", ".join(sorted(ignored)))
 

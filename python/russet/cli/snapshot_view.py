@@ -8,8 +8,8 @@ import russet
 from russet.cli.progress import progress
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError
-from russet.kernel.engine import Gate, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Request
+from russet.kernel.hooks import Gate, Stage
 from russet.persistence.errors import explained
 from russet.persistence.restoring import read_backup
 from russet.persistence.side_engine import MOST_DATABASES

@@ -5,8 +5,7 @@ from typing import Any, Self
 
 from russet.client.routes import address_of, destination
 from russet.client.store_path import store_of
-from russet.store.addresses import store_at
-from russet.store.store import Store
+from russet.store.store import Store, store_at
 
 
 class OfAStore:

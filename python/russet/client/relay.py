@@ -7,19 +7,17 @@ import contextlib
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from russet._core import Line, Shortcut
 from russet.assembly.standard import standard_catalog
 from russet.client.lending import is_lendable, layers
+from russet.client.parser import AsyncParser, Linked, SyncParser
+from russet.kernel.command_set import declared_commands
 from russet.store.link import Link
 from russet.store.resuming_link import ResumingLink
 from russet.store.socket_link import SocketLink
 from russet.store.waiting import is_among_greenlets
-
-if TYPE_CHECKING:
-    from russet.client.async_connection import AsyncEmbeddedConnection
-    from russet.client.connection import EmbeddedConnection
 
 _Shape: TypeAlias = tuple[Callable[..., Any] | None, dict[str, Any] | None]
 """redis-py's callback for a command, and the options for that."""
@@ -43,12 +41,20 @@ class Call(NamedTuple):
         resuming[-1].take_on(self.requests, self.sent, self.received)
 
 
+class _Relayed(Linked, Protocol):
+    """A connection of a pool. For asyncio, what `finish` gives is awaited."""
+
+    @property
+    def parser(self) -> SyncParser | AsyncParser: ...
+    def finish(self, call: Call) -> Any: ...
+
+
 class _Relay:
     """A base of a pool."""
 
     shortcut: Shortcut
 
-    def _keep_as_line(self, connection: "EmbeddedConnection | AsyncEmbeddedConnection") -> bool:
+    def _keep_as_line(self, connection: _Relayed) -> bool:
         """Hold an idle connection apart from the others, if it suits, and say whether it did."""
         if not (connection.link and is_lendable(connection, connection.parser)):
             return False
@@ -61,7 +67,10 @@ class _Relay:
             shares_thread = isinstance(self, AsyncRelay) or is_among_greenlets()
             patience = _PATIENCE_OF_A_TASK if shares_thread else _PATIENCE_OF_A_THREAD
             patience = min(patience, (connection.socket_timeout or patience) / 2)
-            decoder, table = connection.parser.decoder, standard_catalog().table
+            decoder, table = (
+                connection.parser.decoder,
+                declared_commands(standard_catalog(), False).table,
+            )
             lines.append(Line(connection, last.wire, decoder, table, patience, shares_thread))
         return True
 
@@ -76,13 +85,13 @@ class SyncRelay(_Relay, ABC):
     @abstractmethod
     def release(self, connection: Any) -> None: ...
 
-    def finish_call(self, connection: "EmbeddedConnection", call: Any, shape: _Shape) -> Any:
+    def finish_call(self, connection: _Relayed, call: Any, shape: _Shape) -> Any:
         return _result(self._finish(connection, call), *shape)
 
-    def finish_batch(self, connection: "EmbeddedConnection", call: Any, kind: tuple[bool]) -> Any:
+    def finish_batch(self, connection: _Relayed, call: Any, kind: tuple[bool]) -> Any:
         return _outcome(self._finish(connection, call), *kind)
 
-    def _finish(self, connection: "EmbeddedConnection", call: Any) -> list[Any]:
+    def _finish(self, connection: _Relayed, call: Any) -> Any:
         try:
             return connection.finish(Call(*call))
         finally:
@@ -93,18 +102,14 @@ class AsyncRelay(_Relay, ABC):
     @abstractmethod
     async def release(self, connection: Any) -> None: ...
 
-    async def finish_call(
-        self, connection: "AsyncEmbeddedConnection", call: Any, shape: _Shape
-    ) -> Any:
+    async def finish_call(self, connection: _Relayed, call: Any, shape: _Shape) -> Any:
         result = _result(await self._finish(connection, call), *shape)
         return await result if inspect.iscoroutine(result) else result
 
-    async def finish_batch(
-        self, connection: "AsyncEmbeddedConnection", call: Any, kind: tuple[bool]
-    ) -> Any:
+    async def finish_batch(self, connection: _Relayed, call: Any, kind: tuple[bool]) -> Any:
         return _outcome(await self._finish(connection, call), *kind)
 
-    async def _finish(self, connection: "AsyncEmbeddedConnection", call: Any) -> list[Any]:
+    async def _finish(self, connection: _Relayed, call: Any) -> Any:
         try:
             return await connection.finish(Call(*call))
         finally:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from russet.store.addresses import Address, store_at, tcp_address, unix_address
-from russet.store.store import Store
+from russet.store.addresses import Address, tcp_address, unix_address
+from russet.store.store import Store, store_at
 
 DEFAULT_PORT = 6379
 DEFAULT_ADDRESS = tcp_address("localhost", DEFAULT_PORT)

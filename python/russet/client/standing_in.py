@@ -14,9 +14,8 @@ from russet.client.interception.libraries import intercept_libraries
 from russet.client.originals import AsyncClient, SyncClient
 from russet.client.routes import Routes, read_address, routes_in_force
 from russet.client.store_path import store_of
-from russet.store.addresses import store_at
 from russet.store.socket_paths import is_of_a_store
-from russet.store.store import Store
+from russet.store.store import Store, store_at
 
 ADDRESS = ("host", "port", "unix_socket_path", "ssl")
 FOR_THE_CLIENT = ("single_connection_client", "auto_close_connection_pool")

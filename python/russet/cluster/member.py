@@ -25,8 +25,8 @@ from russet.declare.settings import ConfigError
 from russet.features.blocking.pause import Pauses
 from russet.features.pubsub.channels import PubSub
 from russet.kernel.atomic_file import replace_file
-from russet.kernel.engine import Connection, Engine, Gate, Part, Shutdown
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Connection, Engine, Part, Shutdown
+from russet.kernel.hooks import Gate, Stage
 from russet.kernel.keyspace_settings import DATABASES
 from russet.persistence.errors import explained
 from russet.persistence.locks import WriterLock
@@ -238,7 +238,7 @@ def _read(path: Path, bus_uses_tls: bool) -> Topology | None:
         raise ConfigError(f"{path}, {error}") from None
 
 
-@on_start(Phase.CONFIGURE)
+@on_start(Phase.CONFIGURE, when="cluster-enabled")
 def _join(engine: Engine) -> None:
     if engine.settings[settings.ENABLED]:
         if engine.settings.sentinel:
@@ -250,7 +250,7 @@ def _join(engine: Engine) -> None:
             engine.part(Member).join_engine()
 
 
-@on_start(Phase.LOAD)
+@on_start(Phase.LOAD, when="cluster-enabled")
 def _take_up_data(engine: Engine) -> None:
     if member := engine.existing(Member):
         with engine.working():

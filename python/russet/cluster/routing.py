@@ -12,14 +12,14 @@ from russet.cluster.endpoints import endpoint_for, port_for
 from russet.cluster.protocol.context import Context
 from russet.cluster.protocol.node import Node
 from russet.cluster.protocol.slots import Slots, to_bitmap
-from russet.declare.declaration import COMMANDS, Command
+from russet.declare.command import Command
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError, Reply
-from russet.features.blocking.waits import KeyWait
+from russet.features.blocking.waits import WAIT, KeyWait
 from russet.features.pubsub.channels import PubSub
 from russet.features.transactions.watching import Transactions, queued_requests
-from russet.kernel.engine import Connection, Engine, Gate, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Connection, Engine, Request
+from russet.kernel.hooks import Gate, Stage
 
 _WRITE, _ASKING = int(Flag.WRITE), int(Flag.ASKING)
 _CROSS_SLOT = "CROSSSLOT Keys in request don't hash to the same slot"
@@ -38,7 +38,7 @@ class Router:
         self._asking: dict[Connection, bool] = {}
         """Those that have sent ASKING, and whether a request has followed it yet."""
         self._spend_asking = Gate(Stage.PROTECTED, Flag.ANY, self._note_request)
-        engine.start_routing([_fixed_keys(command) for command in COMMANDS])
+        engine.start_routing([_fixed_keys(command) for command in engine.catalog.by_number])
         engine.gates.set(Gate(Stage.ROUTING, Flag.KEYED, self._check), True)
 
     def refresh(self) -> None:
@@ -50,7 +50,7 @@ class Router:
             to_bitmap(myself.slots & settled), to_bitmap(myself.head.slots & settled)
         )
         for client in list(self._engine.connections.values()):
-            if isinstance(wait := client.wait, KeyWait) and (refusal := self._end_of(wait)):
+            if isinstance(wait := WAIT.of(client), KeyWait) and (refusal := self._end_of(wait)):
                 wait.fail(refusal)
         if lost := self._shard_slots & ~myself.head.slots:
             self._close_shard_channels(lost)
@@ -66,7 +66,7 @@ class Router:
     def _note_request(self, request: Request) -> None:
         """ASKING holds for one request, be that a whole transaction or one that has to wait."""
         client = request.connection
-        if self._asking[client] and not (client.in_transaction or client.wait):
+        if self._asking[client] and not (client.in_transaction or WAIT.of(client)):
             self.set_asking(client, False)
         else:
             self._asking[client] = True

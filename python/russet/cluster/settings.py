@@ -31,7 +31,9 @@ class _Name(Text):
         return text
 
 
-ENABLED = Setting("cluster-enabled", Boolean(), False, "Be a node of a cluster.", immutable=True)
+ENABLED = Setting(
+    "cluster-enabled", Boolean(), False, "Be a node of a cluster.", immutable=True, server_only=True
+)
 CONFIG_FILE = Setting(
     "cluster-config-file",
     Text(),

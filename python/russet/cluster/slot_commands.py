@@ -18,7 +18,6 @@ from russet.declare.replies import (
     unknown_subcommand,
     wrong_arity,
 )
-from russet.kernel.client_list import describes
 from russet.kernel.engine import Connection
 
 command = Family("cluster", "@connection")
@@ -50,11 +49,6 @@ def readwrite(call: Connection) -> Reply:
     member_of(call)
     call.reads_replica = False
     return OK
-
-
-@describes
-def _client_flags(connection: Connection) -> dict[str, object]:
-    return {"flags": "r" if connection.reads_replica else ""}
 
 
 # Owning.

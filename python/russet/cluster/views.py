@@ -35,7 +35,7 @@ def cluster_info(call: Connection) -> Reply:
     return Reply.verbatim("".join(f"{name}:{value}\r\n" for name, value in fields.items()))
 
 
-@reports(ONLY_METRICS)
+@reports(ONLY_METRICS, when="cluster-enabled")
 def _report_if_a_member(engine: Engine) -> Fields:
     member = engine.existing(Member)
     return _report(member) if member else {}
@@ -178,17 +178,12 @@ def _links(member: Member | None) -> list[tuple[Node, Link]]:
     return [(node, link) for node in peers for link in (node.link, node.inbound_link) if link]
 
 
-@reports("cluster")
-def _mode(engine: Engine) -> Fields:
-    return {"cluster_enabled": engine.mode == "cluster"}
-
-
-@reports("clients")
+@reports("clients", when="cluster-enabled")
 def _connections(engine: Engine) -> Fields:
     return {"cluster_connections": len(_links(engine.existing(Member)))}
 
 
-@reports("memory")
+@reports("memory", when="cluster-enabled")
 def _buffers(engine: Engine) -> Fields:
     member = engine.existing(Member)
     unsent = sum(member.transport.unsent(link) for _, link in _links(member)) if member else 0

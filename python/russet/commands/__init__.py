@@ -1,7 +1,1 @@
-"""The commands, one module for each family. Importing this package declares them all."""
-
-import importlib
-import pkgutil
-
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+"""The commands of the value types."""

@@ -9,19 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from russet._core import split_words
+from russet.assembly.standard import standard_catalog
 from russet.declare.config_files import read_config_file, split_rows
 from russet.declare.replies import raw, text
 from russet.declare.setting_types import Several
-from russet.declare.settings import (
-    DIRECTIVES,
-    ConfigError,
-    Directive,
-    Line,
-    Setting,
-    SettingError,
-    Settings,
-    setting_named,
-)
+from russet.declare.settings import ConfigError, Directive, Line, Setting, SettingError, Settings
 from russet.persistence.settings import DIR, SAVE
 
 log = logging.getLogger("russet")
@@ -120,11 +112,11 @@ def settings_from(lines: Iterable[Line]) -> Settings:
     grouped: dict[Setting[Any], list[Line]] = {}
     includes = Includes()
     for line in includes.expand(lines):
-        if directive := DIRECTIVES.get(line.name):
+        if directive := standard_catalog().find_directive(line.name):
             settings.lines(directive).append(line)
             continue
         try:
-            grouped.setdefault(setting_named(line.name), []).append(line)
+            grouped.setdefault(standard_catalog().setting(line.name), []).append(line)
         except ConfigError as error:
             raise ConfigError(f"{line.place}: {error}") from None
     for setting, its_lines in grouped.items():

@@ -8,23 +8,14 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import russet.features.admin.config  # noqa: F401  (declares the container)
 from russet._core import quote_word
 from russet.configuration.reading import Includes, parse_line, read_text, value_of
+from russet.declare.catalog import Catalog
 from russet.declare.config_files import split_rows
 from russet.declare.declaration import Family
 from russet.declare.replies import OK, CommandError, Reply, raw, text
 from russet.declare.setting_types import Words
-from russet.declare.settings import (
-    DIRECTIVES,
-    SETTINGS,
-    ConfigError,
-    Directive,
-    Line,
-    Lines,
-    Setting,
-    declared_settings,
-)
+from russet.declare.settings import ConfigError, Directive, Line, Lines, Setting
 from russet.kernel.atomic_file import replace_file
 from russet.kernel.engine import Connection, Engine
 
@@ -37,7 +28,10 @@ _PLAIN_WORD = re.compile(r"[!#-&(-\[\]-~]+")
 """Printable ASCII with no space, quote or backslash."""
 
 
-@Family("server").within("config")(
+subcommand = Family("server").within("config")
+
+
+@subcommand(
     "admin noscript loading stale", tips="request_policy:all_nodes response_policy:all_succeeded"
 )
 def config_rewrite(call: Connection) -> Reply:
@@ -55,12 +49,12 @@ def config_rewrite(call: Connection) -> Reply:
 
 
 def rewrite(engine: Engine, path: Path) -> None:
-    document = _Document(read_text(path) if path.exists() else "", path)
-    for setting in declared_settings():
+    document = _Document(engine.catalog, read_text(path) if path.exists() else "", path)
+    for setting in engine.catalog.settings():
         value = engine.settings[setting]
         if not document.gives(setting, value):
             document.replace(setting, _lines_for(setting, value))
-    for directive in DIRECTIVES.values():
+    for directive in engine.catalog.directives():
         if directive.rewrite:
             document.replace_by_topic(directive, directive.rewrite(engine))
     replace_file(path, raw(document.content()))
@@ -74,7 +68,7 @@ def _lines_for(setting: Setting[Any], value: object) -> Lines:
 
 
 class _Document:
-    def __init__(self, content: str, path: Path) -> None:
+    def __init__(self, catalog: Catalog, content: str, path: Path) -> None:
         self._newline = "\r\n" if "\r\n" in content else "\n"
         rows = split_rows(content.rstrip("\r\n")) if content else []
         self._rows = [[row] for row in rows]
@@ -86,7 +80,7 @@ class _Document:
         for at, row in enumerate(rows):
             own = parse_line(row, place := f"{path}, line {at + 1}")
             for line in includes.expand([own] if own else []):
-                if subject := SETTINGS.get(line.name) or DIRECTIVES.get(line.name):
+                if subject := catalog.find_setting(line.name) or catalog.find_directive(line.name):
                     self._found[subject].append((at if line.place == place else None, line))
         self._has_includes = includes.has_included
 

@@ -9,26 +9,17 @@ A `Directive` is a line of redis.conf that CONFIG does not see, and that may com
     for line in engine.settings.lines(USER): ...
 """
 
-import difflib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
-from russet.declare.config_files import wrong_separator
 from russet.declare.setting_types import SettingType
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine
 
 T = TypeVar("T")
 Lines: TypeAlias = Iterable[Sequence[str]]
 """Lines of redis.conf, each as the words that follow the name."""
-
-SETTINGS: dict[str, "Setting[Any]"] = {}
-"""Every declared setting, by its name and by each alias."""
-DIRECTIVES: dict[str, "Directive"] = {}
 
 
 class ConfigError(ValueError):
@@ -56,12 +47,17 @@ class Setting(Generic[T]):
     default: T
     summary: str
     _: KW_ONLY
-    apply: Callable[["Engine", T], object] | None = None
-    """Called when an engine is made and after each change. `ValueError` refuses the change."""
+    apply: Callable[[Any, T], object] | None = None
+    """Takes an engine and a value that it is given, at the start or later. `ValueError` refuses it.
+
+    It is called for the default only in a module that its feature lists under `always`.
+    """
     aliases: tuple[str, ...] = ()
     immutable: bool = False
     protected: bool = False
     """CONFIG SET changes it only as `enable-protected-configs` allows."""
+    server_only: bool = False
+    """It is for a process of `russet-server`, and a store refuses it."""
     secret: bool = False
     hidden: bool = False
     """CONFIG GET shows it by its name, but not by a pattern."""
@@ -74,16 +70,6 @@ class Setting(Generic[T]):
     to_lines: Callable[[T], Lines] | None = None
     """How CONFIG REWRITE writes a value, where that is not as one line."""
     support: Support = Support.BUILT
-
-    def __post_init__(self) -> None:
-        names = {self.name, *self.aliases}
-        rivals = {SETTINGS[name] for name in names if name in SETTINGS}
-        built = [each for each in (*rivals, self) if each.support is Support.BUILT]
-        if len(built) > 1:
-            raise ValueError(f"the setting {self.name} is declared twice")
-        # A feature's declaration takes over every name of a stand-in, whichever came first.
-        for each in (*rivals, self):
-            SETTINGS.update(dict.fromkeys((each.name, *each.aliases), built[0] if built else self))
 
     def parse(self, text: str) -> T:
         try:
@@ -115,30 +101,10 @@ class Directive:
     name: str
     summary: str
     _: KW_ONLY
-    rewrite: Callable[["Engine"], Lines] | None = None
+    rewrite: Callable[[Any], Lines] | None = None
     """What CONFIG REWRITE puts in place of its lines. Without it, they stay as they are."""
     topic: Callable[[Sequence[str]], Hashable] = lambda words: None
     """Tells its lines apart by their words, so that each is rewritten where it stands."""
-
-    def __post_init__(self) -> None:
-        if DIRECTIVES.setdefault(self.name, self) is not self:
-            raise ValueError(f"the directive {self.name} is declared twice")
-
-
-def setting_named(name: str) -> Setting[Any]:
-    if setting := SETTINGS.get(name):
-        return setting
-    if name == "loadmodule":
-        raise ConfigError("loadmodule: russet cannot load modules; Bloom filters are built in")
-    if mistake := wrong_separator(name):
-        raise ConfigError(mistake)
-    nearest = difflib.get_close_matches(name[:100], [*SETTINGS, *DIRECTIVES], n=1, cutoff=0.5)
-    hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
-    raise ConfigError(f"unknown setting {name[:100]!r}{hint}")
-
-
-def declared_settings() -> list[Setting[Any]]:
-    return [setting for name, setting in SETTINGS.items() if name == setting.name]
 
 
 class Settings:
@@ -152,15 +118,6 @@ class Settings:
         """The file that CONFIG REWRITE writes."""
         self.sentinel = False
         """Whether the server was started with `--sentinel`."""
-
-    @classmethod
-    def parse(cls, texts: Mapping[str, str]) -> "Settings":
-        """From names and values as CONFIG SET takes them."""
-        settings = cls()
-        for name, text in texts.items():
-            setting = setting_named(name)
-            settings[setting] = settings.completed(setting, setting.parse(text))
-        return settings
 
     def __getitem__(self, setting: Setting[T]) -> T:
         value: T = self._values.get(setting, setting.default)  # type: ignore[assignment]
@@ -177,6 +134,12 @@ class Settings:
     def given(self) -> dict[Setting[Any], object]:
         return dict(self._values)
 
+    def has_any(self, names: Iterable[str]) -> bool:
+        """Whether any of some settings or directives was given. `--sentinel` counts as one."""
+        given = {each.name for each in self._values} | {"sentinel" * self.sentinel}
+        given.update(directive.name for directive, lines in self._lines.items() if lines)
+        return not given.isdisjoint(names)
+
     def completed(self, setting: Setting[T], value: T) -> T:
         return setting.merge(self[setting], value) if setting.merge else value
 
@@ -192,10 +155,10 @@ class Settings:
         for callbacks in self._watchers.values():
             callbacks[:] = [other for other in callbacks if other != callback]
 
-    def apply_all(self, engine: "Engine") -> None:
-        self._apply(engine, [setting for setting in declared_settings() if setting.apply])
+    def apply_all(self, engine: Any, always: Iterable[Setting[Any]]) -> None:
+        self._apply(engine, dict.fromkeys([*always, *self._values]))
 
-    def change(self, engine: "Engine", values: Mapping[Setting[Any], object]) -> None:
+    def change(self, engine: Any, values: Mapping[Setting[Any], object]) -> None:
         """Store and apply all of the values or, if one raises `SettingError`, none."""
         before = dict(self._values)
         changed = [s for s, value in values.items() if s.reloads or value != self[s]]
@@ -207,7 +170,7 @@ class Settings:
             self._apply(engine, changed[: changed.index(error.setting) + 1])
             raise
 
-    def _apply(self, engine: "Engine", settings: Iterable[Setting[Any]]) -> None:
+    def _apply(self, engine: Any, settings: Iterable[Setting[Any]]) -> None:
         for setting in settings:
             try:
                 if setting.apply:

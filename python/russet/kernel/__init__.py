@@ -1,1 +1,1 @@
-"""Connection state, policy and settings: all that a command needs, with no sockets or files."""
+"""The engine, its connections and its gates. It imports no feature."""

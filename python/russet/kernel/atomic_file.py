@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import os
-import secrets
 import stat
 import sys
 from collections.abc import Iterator
@@ -58,7 +57,7 @@ def replace_file(path: Path | Entry, content: bytes) -> None:
 @contextmanager
 def replacing(path: Entry) -> Iterator[BinaryIO]:
     """A private file, which takes the place of `path` if the block ends well."""
-    temporary = path.with_name(f"{path.name}.{secrets.token_hex(4)}")
+    temporary = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
     descriptor = temporary.open_descriptor(os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         with os.fdopen(descriptor, "wb") as file:

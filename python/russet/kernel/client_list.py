@@ -1,33 +1,18 @@
 """A connection's line in CLIENT LIST. Each feature fills in its own fields and flags."""
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 from russet._core import monotonic
-from russet.declare.contributions import Fields
-from russet.declare.declaration import COMMANDS
 from russet.declare.replies import text
-from russet.features.transactions.watching import Transactions
 from russet.kernel.engine import Connection
 
-Describer: TypeAlias = Callable[[Connection], Fields]
-
-_DESCRIBERS: list[Describer] = []
 _FLAG_ORDER = "OSMPxbtRBdcuAUreT"
 _KIND_FLAGS = {"normal": "", "pubsub": "P", "replica": "S", "master": "M"}
-
-
-def describes(describer: Describer) -> Describer:
-    """Declare a function that replaces some fields. Its `flags` add to the others' letters."""
-    _DESCRIBERS.append(describer)
-    return describer
 
 
 def describe(connection: Connection) -> str:
     fields = _own_fields(connection)
     letters = _own_flags(connection)
-    for describer in _DESCRIBERS:
-        more = describer(connection)
+    for part in connection.engine.parts():
+        more = part.describe(connection)
         letters += str(more.get("flags", ""))
         fields.update(more)
     fields["flags"] = "".join(flag for flag in _FLAG_ORDER if flag in letters) or "N"
@@ -49,8 +34,7 @@ def buffered_bytes(connection: Connection) -> int:
 def _own_flags(connection: Connection) -> str:
     states = {
         "x": connection.in_transaction,
-        "b": connection.wait,
-        "d": connection.engine.part(Transactions).is_touched(connection),
+        "r": connection.reads_replica,
         "c": connection.closing,
         "U": connection.address.startswith("/"),
         "e": connection.no_evict,
@@ -75,7 +59,7 @@ def _own_fields(connection: Connection) -> dict[str, object]:
         "psub": 0,
         "ssub": 0,
         "multi": connection.queue_size[0] if connection.in_transaction else -1,
-        "watch": len(connection.engine.part(Transactions).watched.get(connection, ())),
+        "watch": 0,
         "qbuf": connection.input_size,
         # Requests run in place and replies share one buffer, so Redis's other buffers are empty.
         "qbuf-free": 0,
@@ -88,8 +72,8 @@ def _own_fields(connection: Connection) -> dict[str, object]:
         "omem": connection.output_size,
         "tot-mem": buffered_bytes(connection),
         "events": "rw" if connection.output_size else "r",
-        "cmd": "NULL" if last is None else COMMANDS[last].name,
-        "user": text(connection.user.name) if connection.user else "(superuser)",
+        "cmd": "NULL" if last is None else connection.engine.catalog.by_number[last].name,
+        "user": "(superuser)",
         "redir": -1,
         "resp": connection.protocol,
         "lib-name": text(connection.library_name),

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from russet._core import CommandTable
-from russet.declare.declaration import COMMANDS, Command
+from russet.declare.catalog import Catalog
+from russet.declare.command import Command
 from russet.declare.flags import Flag
 from russet.declare.replies import raw, text
 from russet.declare.settings import Directive, Line, Settings
@@ -12,8 +13,11 @@ from russet.kernel.absent_commands import is_absent
 
 RENAME_COMMAND = Directive("rename-command", 'Give a command another name, or with `""`, none.')
 
+_ONLY_SENTINEL = int(Flag.ONLY_SENTINEL)
+_OF_A_SENTINEL = int(Flag.SENTINEL | Flag.ONLY_SENTINEL)
 
-class Catalog:
+
+class CommandSet:
     def __init__(
         self,
         commands: Mapping[bytes, Command],
@@ -47,20 +51,17 @@ class Catalog:
         return CommandTable(rows) if rows else None
 
 
-def standard_catalog(sentinel: bool = False) -> Catalog:
-    """Every command declared so far, under its own name."""
-    return _catalog(len(COMMANDS), sentinel)
-
-
-def configured_catalog(settings: Settings) -> Catalog:
-    """The standard catalog, after the `rename-command` lines."""
-    standard = standard_catalog(settings.sentinel)
-    commands = _renamed(standard.commands, settings.lines(RENAME_COMMAND))
+def offered_commands(catalog: Catalog, settings: Settings) -> CommandSet:
+    """Those of the catalog for a server or for a Sentinel, after the `rename-command` lines."""
+    standard = declared_commands(catalog, settings.sentinel)
+    if not (lines := settings.lines(RENAME_COMMAND)):
+        return standard
+    commands = _renamed(standard.commands, lines)
     if commands == standard.commands:
         return standard
     # A log that Redis wrote has the new names in it.
-    for_replay = Catalog(commands | standard.commands, settings.sentinel)
-    return Catalog(commands, settings.sentinel, for_replay.table)
+    for_replay = CommandSet(commands | standard.commands, settings.sentinel)
+    return CommandSet(commands, settings.sentinel, for_replay.table)
 
 
 def _renamed(standard: Mapping[bytes, Command], lines: Iterable[Line]) -> dict[bytes, Command]:
@@ -80,13 +81,12 @@ def _renamed(standard: Mapping[bytes, Command], lines: Iterable[Line]) -> dict[b
     return {name: command for name, command in commands.items() if command}
 
 
-@lru_cache(maxsize=2)
-def _catalog(count: int, sentinel: bool) -> Catalog:
-    offered = [c for c in COMMANDS[:count] if "|" not in c.name and _is_offered(c, sentinel)]
-    return Catalog({command.name.encode(): command for command in offered}, sentinel)
+@lru_cache(maxsize=4)
+def declared_commands(catalog: Catalog, sentinel: bool) -> CommandSet:
+    """Each under its own name."""
+    offered = [c for c in catalog.by_number if not c.container and _is_offered(c, sentinel)]
+    return CommandSet({command.name.encode(): command for command in offered}, sentinel)
 
 
 def _is_offered(command: Command, sentinel: bool) -> bool:
-    if sentinel:
-        return bool(command.flags & (Flag.SENTINEL | Flag.ONLY_SENTINEL))
-    return Flag.ONLY_SENTINEL not in command.flags
+    return bool(command.bits & _OF_A_SENTINEL) if sentinel else not command.bits & _ONLY_SENTINEL

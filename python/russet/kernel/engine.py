@@ -1,34 +1,28 @@
-"""One store's commands, connections and background work."""
+"""An engine, its connections, and the parts in which features keep their state.
+
+Each of the three leads to the others, so they share a file.
+"""
+
+from __future__ import annotations
 
 import logging
-import secrets
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, Self, TypeAlias, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
 
-from russet._core import EngineCore, Keyspace, LogAppender, monotonic
-from russet.assembly.standard import standard_catalog
-from russet.declare.declaration import Command
+from russet._core import ConnectionCore, EngineCore, Keyspace, LogAppender, monotonic
+from russet.declare.catalog import Catalog
+from russet.declare.command import Command
+from russet.declare.contributions import Fields, Phase
 from russet.declare.flags import Flag
-from russet.declare.replies import NO_REPLY, CommandError, Value
+from russet.declare.replies import NO_REPLY, CommandError, Reply, Value
 from russet.declare.settings import Settings
-from russet.features.acl.permissions import refusal_at_exec
-from russet.features.blocking.waits import BlockedClients
-from russet.features.transactions.watching import NO_MULTI_GATE, Transactions
-from russet.kernel.command_set import Catalog
-from russet.kernel.engine import (
-    Connection,
-    Gate,
-    Observer,
-    Part,
-    Request,
-    Shutdown,
-    SlowRequest,
-    refuse,
-)
+from russet.kernel.command_set import CommandSet, offered_commands
 from russet.kernel.holds import Holds
-from russet.kernel.hooks import Hooks, Stage, by_stage
+from russet.kernel.hooks import Gate, Hooks, Observer, Stage, by_stage
 from russet.kernel.keyspace_settings import DATABASES, HZ
 from russet.kernel.malformed import explain_malformed
 from russet.kernel.timers import Timers
@@ -37,12 +31,12 @@ from russet.kernel.unpatched import thread
 log = logging.getLogger("russet")
 
 T = TypeVar("T")
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", bound="Part")
 Event: TypeAlias = tuple[int, bytes, bytes]
 """A database, the name of a keyspace event, and its key."""
-Invalidation: TypeAlias = tuple[bytes | None, Connection | None]
+Invalidation: TypeAlias = "tuple[bytes | None, Connection | None]"
 """A key that changed, or `None` for all, and the connection that changed it."""
-SlowListener: TypeAlias = Callable[[SlowRequest], object]
+SlowListener: TypeAlias = Callable[["SlowRequest"], object]
 
 OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
 _BUSY_WAIT_SECONDS = 0.01
@@ -54,31 +48,37 @@ _SWEEP_SECONDS = 0.001
 class Engine(EngineCore):
     """It has no thread of its own: a server or a store calls `tick` and `run_timers`."""
 
+    commands: CommandSet
+
     def __new__(
         cls,
         settings: Settings,
+        catalog: Catalog,
         *,
-        catalog: Catalog | None = None,
         clock: Callable[[], float] | None = None,
         seed: int | None = None,
     ) -> Self:
-        keyspace = Keyspace(settings[DATABASES], secrets.randbits(64) if seed is None else seed)
-        return super().__new__(cls, keyspace, (catalog or standard_catalog()).table, clock)
+        seed = int.from_bytes(os.urandom(8)) if seed is None else seed
+        commands = offered_commands(catalog, settings)
+        engine = super().__new__(cls, Keyspace(settings[DATABASES], seed), commands.table, clock)
+        engine.commands = commands
+        return engine
 
     def __init__(
         self,
         settings: Settings,
+        catalog: Catalog,
         *,
-        catalog: Catalog | None = None,
         clock: Callable[[], float] | None = None,
         seed: int | None = None,
     ) -> None:
         self.settings = settings
         self.clock = clock
-        self.catalog = catalog or standard_catalog()
+        self.catalog = catalog
+        """What its features declare."""
         self.databases = self.keyspace.databases()
         self.started = monotonic()
-        self.run_id = secrets.token_hex(20)
+        self.run_id = os.urandom(20).hex()
         self.connections: dict[int, Connection] = {}
         self.last_connection_id = 0
         self.timers = Timers()
@@ -88,6 +88,7 @@ class Engine(EngineCore):
         """Or `cluster` or `sentinel`."""
         self.role = "master"
         """Or `replica`."""
+        self.has_host = False
         self.sweeps_expired = True
         self.expiry_holds = Holds(lambda held: setattr(self, "hides_expired", held))
         """While it is held, as on a replica, expired keys are hidden but not removed."""
@@ -115,7 +116,22 @@ class Engine(EngineCore):
         self._parts: dict[type[Part], Any] = {}
         self._sweep_is_scheduled = False
         self._has_seen_http = False
-        settings.apply_all(self)
+        # The Rust loop calls these three, which a feature replaces once it has a use for them.
+        self.unwatch: Callable[[Connection], bool] = lambda connection: True
+        """Ends a connection's WATCH, and says whether every key is as it was."""
+        self.recheck: Callable[[Connection, list[bytes]], Value] = lambda connection, argv: None
+        """What answers in the place of a queued command, if its user may no longer run it."""
+        self.serve_blocked: Callable[[], object] = _nothing
+        settings.apply_all(self, catalog.settings_always_applied())
+
+    def expect_host(self) -> None:
+        """From now on it runs inside another program, whose threads need it between requests."""
+        self.has_host = True
+        self.lock.expect_host()
+
+    def run_phase(self, phase: Phase) -> None:
+        for step in self.catalog.contributions(f"start:{phase}", self.settings):
+            step(self)
 
     def part(self, kind: type[P]) -> P:
         part: P | None = self._parts.get(kind)
@@ -228,7 +244,7 @@ class Engine(EngineCore):
     def admit(self, connection: Connection, command: Command, argv: list[bytes]) -> Value:
         """What policy answers in a request's place, if anything."""
         gates = connection.gates.attached
-        more: tuple[Gate, ...] = (NO_MULTI_GATE,) if connection.in_transaction else ()
+        more: tuple[Gate, ...] = (_NO_MULTI_GATE,) if connection.in_transaction else ()
         is_of_interest = self.gated_flags & command.bits or self.out_of_memory
         if is_of_interest and not (self.is_nested or connection.replaying):
             more += self.gates.attached + ((_MEMORY_GATE,) if self.out_of_memory else ())
@@ -242,14 +258,6 @@ class Engine(EngineCore):
         except CommandError as error:
             return refuse(connection, command, str(error))
         return None
-
-    def unwatch(self, connection: Connection) -> bool:
-        return self.part(Transactions).unwatch(connection)
-
-    def recheck(self, connection: Connection, argv: list[bytes]) -> Value:
-        """What answers in the place of a queued command, if its user may no longer run it."""
-        command = self.table.find(argv)
-        return refusal_at_exec(Request.of(connection, command, argv)) if command else None
 
     def refuse_for_clock(
         self, connection: Connection, command: Command | None, error: Exception
@@ -266,7 +274,7 @@ class Engine(EngineCore):
             self._has_seen_http = True
             connection.abort()
             return NO_REPLY
-        return refuse(connection, command, explain_malformed(self.catalog, command, argv))
+        return refuse(connection, command, explain_malformed(self.commands, command, argv))
 
     def observe(self, connection: Connection, command: Command, argv: list[bytes]) -> None:
         for observer in connection.observers.attached + self.observers.attached:
@@ -287,9 +295,6 @@ class Engine(EngineCore):
         for notice in self.on_lost_effects:
             notice()
 
-    def serve_blocked(self) -> None:
-        self.part(BlockedClients).serve()
-
     def report_slow(self, *fields: Any) -> None:
         request = SlowRequest(*fields)
         for listener, threshold in self._slow_listeners.items():
@@ -301,8 +306,214 @@ class Engine(EngineCore):
         return f"ERR internal error ({type(error).__name__}); the log has the details"
 
 
+class Connection(ConnectionCore):
+    """One that is made directly is internal, as for a script; `Engine.connect` makes a client's."""
+
+    def __new__(cls, engine: Engine) -> Self:
+        return super().__new__(cls, engine)
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.db = engine.databases[0]
+        self.id = 0
+        self.name = b""
+        self.address = ""
+        self.local_address = ""
+        self.descriptor = -1
+        """That of its socket, if it has one."""
+        self.library_name = b""
+        self.library_version = b""
+        self.no_evict = False
+        self.peer: Literal["replica", "master"] | None = None
+        """What is at the other end of a replication link."""
+        self.created = monotonic()
+        self.released = False
+        self.gates = Hooks[Gate](self, "gated_flags")
+        self.observers = Hooks[Observer](self, "observed_flags")
+        self.argv: list[bytes] = []
+        """The latest request for a command that may block or is compound."""
+        self.caller: Connection | None = None
+        """Set on the connection that a script's commands run on: the client that ran the script."""
+        self.is_subscriber = False
+        self.slots: dict[object, Any] = {}
+        self.notify_transport: Callable[[], object] = _nothing
+        """With no socket: called when it has output, has resumed or is closing."""
+
+    @property
+    def kind(self) -> Literal["normal", "pubsub", "replica", "master"]:
+        return self.peer or ("pubsub" if self.is_subscriber else "normal")
+
+    @property
+    def is_loading(self) -> bool:
+        """Whether it repeats a log, and not a master."""
+        return self.replaying and not (self.caller or self).peer
+
+    def select(self, index: int) -> None:
+        self.db = self.engine.databases[index]
+        self.db_index = index
+
+    def reset(self) -> None:
+        """Go back to the state of a new connection."""
+        self.drop_transaction()
+        for part in self.engine.parts():
+            part.reset_connection(self)
+        self.select(0)
+        self.name = b""
+        self.protocol = 2
+        self.no_touch = False
+        self.reads_replica = False
+        self.no_evict = False
+        self.replies_to_skip = 0
+
+    def close(self) -> None:
+        """Close once the pending output is sent."""
+        self.closing = True
+        self.release()
+        self.wake()
+
+    def abort(self) -> None:
+        """Close at once."""
+        self.discard_output()
+        self.close()
+
+    def dismiss(self, by: Connection | None) -> None:
+        """Close on a client's orders. If they are its own, it gets its reply first."""
+        if by is self:
+            self.close()
+        else:
+            self.abort()
+
+    def overflow(self, buffer: str) -> None:
+        """Its `output` or `query` buffer has passed a limit."""
+        if not self.released:
+            log.warning(
+                "Closing client %s (%s): its %s buffer is over the limit",
+                self.id,
+                self.address,
+                buffer,
+            )
+            self.engine.counters[f"client_{buffer}_buffer_limit_disconnections"] += 1
+        self.abort()
+
+    def release(self) -> None:
+        """Give up all that it holds in the engine."""
+        if self.released:
+            return
+        self.released = True
+        self.drop_transaction()
+        for part in self.engine.parts():
+            part.reset_connection(self)
+            part.release_connection(self)
+        self.engine.connections.pop(self.id, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Shutdown:
+    save: bool | None = None
+    """`None` leaves it to the `save` setting."""
+    force: bool = False
+
+
+class Part:
+    """`Engine.part` makes one on first use, so that a feature costs nothing until then.
+
+    The engine calls these methods with its lock held.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    def tick(self) -> None:
+        """Do periodic work. Due `hz` times a second."""
+
+    def reset_connection(self, connection: Connection) -> None:
+        """Undo what a connection has set up: for RESET, and when it closes."""
+
+    def release_connection(self, connection: Connection) -> None:
+        """Forget a connection that has closed."""
+
+    def reset_stats(self) -> None:
+        """For CONFIG RESETSTAT."""
+
+    def prepare_shutdown(self, shutdown: Shutdown) -> None:
+        """Make data safe, or raise `CommandError` to keep the engine running."""
+
+    def close(self) -> None:
+        """Let go of threads and descriptors."""
+
+    def describe(self, connection: Connection) -> Fields:
+        """Some fields of its line in CLIENT LIST. Their `flags` add to the others' letters."""
+        return {}
+
+    def rest(self) -> None:
+        """Hold no thread and no socket until the engine's timers run again."""
+
+    def descriptors(self) -> list[int]:
+        """Those of its sockets, which a forked child must not keep open."""
+        return []
+
+    def disown(self) -> None:
+        """In a forked child: close what was inherited, and write and unlock nothing."""
+
+
+class Slot(Generic[T]):
+    """A feature's own state for each connection, which lasts for as long as the connection does."""
+
+    def of(self, connection: Connection) -> T | None:
+        state: T | None = connection.slots.get(self)
+        return state
+
+    def set(self, connection: Connection, state: T | None) -> None:
+        connection.slots[self] = state
+
+
+@dataclass(slots=True)
+class Request:
+    connection: Connection
+    command: Command
+    argv: list[bytes]
+    flags: int
+    """Those of the command; for a compound one, those of what it would run."""
+
+    @classmethod
+    def of(cls, connection: Connection, command: Command, argv: list[bytes]) -> Self:
+        flags = command.request_flags(connection, argv) if command.request_flags else command.bits
+        return cls(connection, command, argv, flags)
+
+
+@dataclass(slots=True)
+class SlowRequest:
+    connection: Connection
+    command: Command
+    argv: list[bytes]
+    """Huge words are cut short."""
+    cut: list[int]
+    """How many bytes each word has lost."""
+    nanoseconds: int
+
+
+def refuse(connection: Connection, command: Command | None, error: str) -> Reply:
+    """The reply to a request that will not run. Its transaction will not run either."""
+    if command and command.name == "exec":
+        connection.drop_transaction()
+        connection.engine.unwatch(connection)
+        reason = error.removeprefix("ERR ")
+        return Reply.error(f"EXECABORT Transaction discarded because of: {reason}")
+    connection.doom_transaction()
+    return Reply.error(error)
+
+
+def _nothing() -> None:
+    pass
+
+
+def _refuse_in_transaction(request: Request) -> None:
+    raise CommandError("ERR Command not allowed inside a transaction")
+
+
 def _refuse_for_memory(request: Request) -> None:
     raise CommandError(OUT_OF_MEMORY)
 
 
 _MEMORY_GATE = Gate(Stage.MEMORY, Flag.DENYOOM, _refuse_for_memory)
+_NO_MULTI_GATE = Gate(Stage.NO_MULTI, Flag.NO_MULTI, _refuse_in_transaction)

@@ -8,14 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from operator import attrgetter
-from typing import TYPE_CHECKING, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
-from russet.declare.declaration import Command
+from russet.declare.command import Command
 from russet.declare.flags import Flag
 from russet.declare.replies import Value
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Connection
 
 
 class Stage(IntEnum):
@@ -39,38 +36,13 @@ class Stage(IntEnum):
     STAND_IN = auto()
 
 
-@dataclass(slots=True)
-class Request:
-    connection: "Connection"
-    command: Command
-    argv: list[bytes]
-    flags: int
-    """Those of the command; for a compound one, those of what it would run."""
-
-    @classmethod
-    def of(cls, connection: "Connection", command: Command, argv: list[bytes]) -> Self:
-        flags = command.request_flags(connection, argv) if command.request_flags else command.bits
-        return cls(connection, command, argv, flags)
-
-
-@dataclass(slots=True)
-class SlowRequest:
-    connection: "Connection"
-    command: Command
-    argv: list[bytes]
-    """Huge words are cut short."""
-    cut: list[int]
-    """How many bytes each word has lost."""
-    nanoseconds: int
-
-
 @dataclass(frozen=True, slots=True)
 class Gate:
-    """`check` raises to refuse a request, returns a reply in its place, or returns `None`."""
+    """`check` takes a `Request`. It raises to refuse it, gives a reply in its place, or `None`."""
 
     stage: Stage
     flags: int
-    check: Callable[[Request], Value]
+    check: Callable[[Any], Value]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "flags", int(self.flags))
@@ -78,8 +50,10 @@ class Gate:
 
 @dataclass(frozen=True, slots=True)
 class Observer:
+    """`notice` takes the connection, the command and the request's words."""
+
     flags: int
-    notice: Callable[["Connection", Command, list[bytes]], None]
+    notice: Callable[[Any, Command, list[bytes]], None]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "flags", int(self.flags))

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from russet._core import Db, Decoder, Reply
-from russet.declare.declaration import Command
+from russet.declare.command import Command
 from russet.declare.flags import Flag
 from russet.features.scripting.libraries import library_sources
 from russet.kernel.directory import Entry
-from russet.kernel.engine import Connection, Engine, Observer
+from russet.kernel.engine import Connection, Engine
+from russet.kernel.hooks import Observer
 from russet.persistence.errors import explained
 from russet.persistence.replay import load_base, run_commands
 from russet.persistence.side_engine import settings_like
@@ -40,8 +41,8 @@ class Comparison:
         that moment was given up."""
         self.began_empty = False
         self._now, self._clock = like.microseconds() // 1000, 0.0
-        self._saved = Engine(settings_like(like), clock=lambda: self._clock)
-        self._logged = Engine(settings_like(like), clock=lambda: self._clock)
+        self._saved = Engine(settings_like(like), like.catalog, clock=lambda: self._clock)
+        self._logged = Engine(settings_like(like), like.catalog, clock=lambda: self._clock)
         self._reader, self._decoder = Connection(self._logged), Decoder(None, ValueError)
         self._used: set[int] = set()
         self._different: set[bytes] = set()

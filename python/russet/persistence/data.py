@@ -107,7 +107,6 @@ class Persistence(Part):
                 notice()
 
     def disown(self) -> None:
-        """In a forked child: close what was inherited, and write and unlock nothing."""
         self.is_open = False
         self.saver.disown()
         self.log.disown()

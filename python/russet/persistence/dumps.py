@@ -34,7 +34,10 @@ def dump(call: Connection, key: bytes) -> bytes | None:
     return call.db.dump(key, call.engine.settings[RDBCOMPRESSION])
 
 
-@Family("server", "@keyspace")(
+server_command = Family("server", "@keyspace")
+
+
+@server_command(
     "write denyoom asking @dangerous", key("OW update"), name="restore-asking", syntax=_SYNTAX
 )
 @command("write denyoom @dangerous", key("OW update"), syntax=_SYNTAX)

@@ -9,7 +9,6 @@ it, so that another which is put there by hand shows. Redis and Valkey pass over
 import hashlib
 import mmap
 import os
-import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
@@ -74,7 +73,7 @@ def stamp_of(found: os.stat_result) -> str:
 
 
 def new_name() -> str:
-    return secrets.token_hex(8)
+    return os.urandom(8).hex()
 
 
 def name_of(engine: Engine, snapshot: Entry) -> str:

@@ -162,7 +162,10 @@ def _parse_options(key: bytes, words: Sequence[bytes]) -> _Options:
     return options
 
 
-@Family("generic", "@keyspace")(
+command = Family("generic", "@keyspace")
+
+
+@command(
     "write @dangerous",
     key("RW access delete", 3),
     keys("RW access delete incomplete", -2, after=b"KEYS"),

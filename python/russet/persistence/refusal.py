@@ -2,8 +2,8 @@
 
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError
-from russet.kernel.engine import Engine, Gate, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Engine, Request
+from russet.kernel.hooks import Gate, Stage
 
 
 class WriteRefusal:

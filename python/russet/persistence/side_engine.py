@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from russet.declare.settings import Settings, setting_named
+from russet.assembly.standard import standard_catalog
+from russet.declare.settings import Settings
 from russet.kernel.engine import Engine
 
 MOST_DATABASES = 16384
@@ -14,7 +15,7 @@ _SHARED = ("databases", "rdbchecksum", "hll-sparse-max-bytes", "rdbcompression")
 
 def settings_like(engine: Engine, *more: str) -> Settings:
     """Those of an engine's settings that decide what a file loads as, and is saved as."""
-    shared = map(setting_named, (*_SHARED, *more))
+    shared = map(engine.catalog.setting, (*_SHARED, *more))
     return Settings({setting: engine.settings[setting] for setting in shared})
 
 
@@ -23,7 +24,11 @@ def side_engine(
     settings: Settings | None = None, clock: Callable[[], float] = float
 ) -> Iterator[Engine]:
     """It is held throughout. By default its clock stands at zero, so that nothing expires."""
-    engine = Engine(settings or Settings.parse({"databases": str(MOST_DATABASES)}), clock=clock)
+    engine = Engine(
+        settings or standard_catalog().parse({"databases": str(MOST_DATABASES)}),
+        standard_catalog(),
+        clock=clock,
+    )
     try:
         with engine.working():
             try:

@@ -59,9 +59,10 @@ class SyncWait(Wait):
         self._waits.waits.pop(self, None)
 
 
-@Family("generic", "@connection")(
-    "blocking", tips="request_policy:all_shards response_policy:agg_min"
-)
+command = Family("generic", "@connection")
+
+
+@command("blocking", tips="request_policy:all_shards response_policy:agg_min")
 def waitaof(
     call: Connection,
     numlocal: Annotated[int, integer(0, 1)],

@@ -91,9 +91,10 @@ class Failover(Part):
         self._replication.follow(*target).on_handover = self.end
 
 
-@Family("server")(
-    "admin noscript stale", syntax="[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]"
-)
+command = Family("server")
+
+
+@command("admin noscript stale", syntax="[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]")
 def failover(call: Connection, *words: bytes) -> Reply:
     """Exchange roles with a replica, once that has every write."""
     engine = call.engine

@@ -8,8 +8,8 @@ from russet.declare.flags import Flag
 from russet.declare.replies import NO_REPLY, Reply, raw
 from russet.features.blocking.pause import Pauses
 from russet.features.clients.limits import OutputLimits
-from russet.kernel.engine import Connection, Engine, Gate, Part, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Connection, Engine, Part, Request
+from russet.kernel.hooks import Gate, Stage
 from russet.replication.history import Backlog, History
 from russet.replication.recorder import Recorder
 from russet.replication.replica import Greeting, Replica

@@ -4,7 +4,7 @@ An ID and an offset name one state of the data, on any server. A promoted replic
 and remembers the former, so that its siblings and its old master can go on from where they are.
 """
 
-import secrets
+import os
 from collections import deque
 
 NO_ID = "0" * 40
@@ -48,7 +48,7 @@ class Backlog:
 
 class History:
     def __init__(self) -> None:
-        self.id = secrets.token_hex(20)
+        self.id = os.urandom(20).hex()
         self.offset = 0
         """How many bytes the stream has had. PSYNC counts them from 1."""
         self.former_id = NO_ID
@@ -75,7 +75,7 @@ class History:
     def branch(self, stream_id: str | None = None) -> None:
         """Go on under another ID, by default a new one."""
         self.former_id, self.branch_offset = self.id, self.offset + 1
-        self.id = stream_id or secrets.token_hex(20)
+        self.id = stream_id or os.urandom(20).hex()
 
     def restart(self, stream_id: str, offset: int, db: int, backlog_capacity: int) -> None:
         """The data is now that of some place in a stream."""
@@ -90,5 +90,5 @@ class History:
 
     def rename(self) -> None:
         """Take an ID that nobody knows."""
-        self.id = secrets.token_hex(20)
+        self.id = os.urandom(20).hex()
         self.former_id, self.branch_offset = NO_ID, -1

@@ -2,9 +2,10 @@
 
 import heapq
 
-from russet.declare.declaration import Command
+from russet.declare.command import Command
 from russet.declare.flags import Flag
-from russet.kernel.engine import Connection, Engine, Observer, Part
+from russet.kernel.engine import Connection, Engine, Part
+from russet.kernel.hooks import Observer
 
 _MOST_A_TICK = 5000
 _MISSING = -2

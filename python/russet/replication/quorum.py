@@ -3,8 +3,8 @@
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError
 from russet.declare.settings import Setting
-from russet.kernel.engine import Engine, Gate, Part, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Engine, Part, Request
+from russet.kernel.hooks import Gate, Stage
 from russet.replication.feed import Feed
 from russet.replication.role import Replication
 from russet.replication.settings import COUNT

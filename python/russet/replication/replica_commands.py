@@ -7,6 +7,7 @@ from russet._core import parse_int
 from russet.declare.arguments import integer, to_int
 from russet.declare.declaration import Family
 from russet.declare.replies import NO_REPLY, OK, SYNTAX, CommandError, Reply, text
+from russet.features.acl.permissions import USER
 from russet.kernel.engine import Connection
 from russet.replication.failover import Failover
 from russet.replication.feed import Feed
@@ -50,7 +51,7 @@ def _attach(call: Connection, wanted: tuple[str, int] | None) -> Reply:
     if engine.part(Failover).is_running:
         raise CommandError("NOMASTERLINK Can't SYNC while failing over")
     # A store's own backup is of what it holds, however old that is.
-    is_own_backup = call.user is None and engine.part(Feed).wants_snapshot_alone(call)
+    is_own_backup = USER.of(call) is None and engine.part(Feed).wants_snapshot_alone(call)
     if (link := engine.part(Replication).link) and not (link.is_up or is_own_backup):
         raise CommandError("NOMASTERLINK Can't SYNC while not connected with my master")
     greeting = engine.part(Feed).greetings.get(call)

@@ -8,8 +8,9 @@ from russet.declare.flags import Flag
 from russet.declare.replies import CommandError
 from russet.declare.settings import ConfigError
 from russet.features.blocking.pause import Postponed
-from russet.kernel.engine import Connection, Engine, Gate, Part, Request
-from russet.kernel.hooks import Stage
+from russet.features.blocking.waits import all_waits
+from russet.kernel.engine import Connection, Engine, Part, Request
+from russet.kernel.hooks import Gate, Stage
 from russet.persistence.data import Persistence
 from russet.replication import settings as setting
 from russet.replication.feed import Feed
@@ -92,14 +93,12 @@ class Replication(Part):
             self.link.disconnect()
 
     def rest(self) -> None:
-        """Hold no thread and no socket until the engine's timers run again."""
         if former := self.link:
             self._replace_link(former.address).on_handover = former.on_handover
         self._feed.drop_replicas()
         self.engine.part(Threads).join()
 
     def descriptors(self) -> list[int]:
-        """That of its link, which a forked child must not keep open."""
         return [self.link.channel.socket.fileno()] if self.link and self.link.channel else []
 
     def release_connection(self, connection: Connection) -> None:
@@ -149,10 +148,10 @@ class Replication(Part):
             notice()
 
     def _unblock_clients(self) -> None:
-        for connection in list(self.engine.connections.values()):
-            if connection.wait and not isinstance(connection.wait, Postponed):
-                connection.wait.fail(_DEMOTED)
-                connection.close()
+        for wait in all_waits(self.engine):
+            if not isinstance(wait, Postponed):
+                wait.fail(_DEMOTED)
+                wait.connection.close()
 
     def _position(self) -> Position | None:
         if not self._feed.history.backlog:
@@ -191,7 +190,7 @@ _READ_ONLY_GATE = Gate(Stage.READ_ONLY, Flag.WRITE, _refuse_write)
 _STALE_GATE = Gate(Stage.STALE, Flag.ANY, _refuse_stale)
 
 
-@on_start(Phase.CONFIGURE)
+@on_start(Phase.CONFIGURE, when="replicaof")
 def _follow_as_configured(engine: Engine) -> None:
     settings = engine.settings
     if not (words := settings[setting.REPLICAOF]):

@@ -6,7 +6,7 @@ as fast as that takes it.
 """
 
 import logging
-import secrets
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import BinaryIO
@@ -71,7 +71,7 @@ class Upload:
 
     def _send_as_made(self) -> None:
         """Its size is not known, so a random mark announces it and ends it."""
-        mark = raw(secrets.token_hex(20))
+        mark = raw(os.urandom(20).hex())
         self._send(b"$EOF:%b\r\n" % mark)
         self._replica.state = "send_bulk"
         source, sink = socket.socketpair()

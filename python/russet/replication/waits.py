@@ -70,9 +70,10 @@ class ReplicaWait(Wait):
         self._waits.waits.pop(self, None)
 
 
-@Family("generic", "@connection")(
-    "blocking", tips="request_policy:all_shards response_policy:agg_min"
-)
+command = Family("generic", "@connection")
+
+
+@command("blocking", tips="request_policy:all_shards response_policy:agg_min")
 def wait(call: Connection, numreplicas: int, timeout: Milliseconds) -> Value:
     """Wait until some replicas have the connection's writes, and count those that do."""
     engine = call.engine

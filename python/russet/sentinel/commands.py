@@ -10,8 +10,8 @@ from russet.declare.contributions import ONLY_METRICS, Fields, reports
 from russet.declare.declaration import Family
 from russet.declare.flags import Flag
 from russet.declare.replies import NULL_ARRAY, CommandError, Reply, Value, text
-from russet.kernel.engine import Connection, Engine, Gate, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Connection, Engine, Request
+from russet.kernel.hooks import Gate, Stage
 from russet.sentinel.addresses import Address
 from russet.sentinel.failover import CRASH_POINTS
 from russet.sentinel.group import Group
@@ -158,7 +158,7 @@ def _answer_as_sentinel(request: Request) -> Value:
 GATE = Gate(Stage.STAND_IN, Flag.FAST, _answer_as_sentinel)
 
 
-@reports("sentinel")
+@reports("sentinel", when="sentinel")
 def _fields(engine: Engine) -> Fields:
     shell = engine.part(Shell)
     sentinel, jobs = shell.sentinel, shell.scripts.jobs
@@ -176,7 +176,7 @@ def _fields(engine: Engine) -> Fields:
     }
 
 
-@reports(ONLY_METRICS)
+@reports(ONLY_METRICS, when="sentinel")
 def _masters_in_full(engine: Engine) -> Fields:
     shell = engine.existing(Shell)
     return {

@@ -8,7 +8,6 @@ from typing import Annotated
 from russet._core import glob_matches
 from russet.declare.arguments import integer
 from russet.declare.replies import OK, CommandError, Reply, Value, raw, text
-from russet.declare.settings import setting_named
 from russet.kernel.engine import Connection
 from russet.sentinel.addresses import Address, literal_ip
 from russet.sentinel.commands import TRAITS, named_group, subcommand
@@ -171,7 +170,7 @@ def sentinel_config(call: Connection, action: bytes, *words: bytes) -> Value:
 def _get_options(call: Connection, patterns: Sequence[bytes]) -> Value:
     options = call.engine.part(Shell).sentinel.options
     values = {name: options.get(name) for name in _GLOBAL_OPTIONS}
-    values[_LOGLEVEL] = call.engine.settings[setting_named(_LOGLEVEL)]
+    values[_LOGLEVEL] = call.engine.settings[call.engine.catalog.setting(_LOGLEVEL)]
     return {
         name: value
         for pattern in patterns
@@ -181,7 +180,7 @@ def _get_options(call: Connection, patterns: Sequence[bytes]) -> Value:
 
 
 def _set_options(call: Connection, words: list[str]) -> Reply:
-    shell, loglevel = call.engine.part(Shell), setting_named(_LOGLEVEL)
+    shell, loglevel = call.engine.part(Shell), call.engine.catalog.setting(_LOGLEVEL)
     kinds = {name: SentinelOptions.kinds()[name] for name in _GLOBAL_OPTIONS}
     kinds[_LOGLEVEL] = loglevel.type
     changes: dict[str, str] = {}

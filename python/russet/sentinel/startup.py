@@ -35,7 +35,7 @@ SENTINEL = Directive(
 )
 
 
-@on_start(Phase.CONFIGURE)
+@on_start(Phase.CONFIGURE, when="sentinel")
 def _configure(engine: Engine) -> None:
     settings = engine.settings
     lines = [line for line in settings.lines(SENTINEL) if line.words]
@@ -65,7 +65,7 @@ def _configure(engine: Engine) -> None:
     _look_up_names(sentinel)
 
 
-@on_start(Phase.SERVE)
+@on_start(Phase.SERVE, when="sentinel")
 def _start(engine: Engine) -> None:
     if (shell := engine.existing(Shell)) is None:
         return

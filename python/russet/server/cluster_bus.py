@@ -212,7 +212,7 @@ class ClusterBus(Part):
         return self._as_client.wrap_socket(plain) if self._as_client else plain
 
 
-@on_start(Phase.SERVE)
+@on_start(Phase.SERVE, when="cluster-enabled")
 def _start(engine: Engine) -> None:
     if engine.mode == "cluster":
         engine.part(ClusterBus).start()

@@ -1,7 +1,6 @@
 """The server's log, in Redis's line format so that existing tools read it."""
 
 import logging
-import logging.handlers
 import sys
 import syslog
 import time
@@ -54,9 +53,11 @@ class _Syslog(logging.Handler):
 def start_logging(settings: Settings, line_format: LineFormat) -> None:
     handler: logging.Handler = logging.StreamHandler(sys.stdout)
     if path := located(settings, process.LOGFILE):
+        from logging.handlers import WatchedFileHandler
+
         try:
             # It opens the path again after logrotate has moved the file.
-            handler = logging.handlers.WatchedFileHandler(path, encoding="utf-8")
+            handler = WatchedFileHandler(path, encoding="utf-8")
         except OSError as error:
             raise ConfigError(f"cannot open the log file {path}: {error.strerror}") from None
     handler.setFormatter(line_format)

@@ -10,9 +10,9 @@ from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.utils import floatToGoString
 
+from russet.assembly.standard import standard_catalog
 from russet.declare.contributions import ONLY_METRICS, Fields
-from russet.declare.declaration import COMMANDS
-from russet.declare.settings import Settings, setting_named
+from russet.declare.settings import Settings
 from russet.features.clients.limits import OUTPUT_LIMITS
 from russet.features.info.commands import LATENCY_TRACKING, offered_sections
 from russet.features.latency.commands import calls_within_microseconds
@@ -66,7 +66,7 @@ class Metrics:
             self._fields |= section_fields(engine, section)
         self._database_count = len(engine.databases)
         self._of_a_server: list[_Sample] = []
-        self._command_stats = {}
+        self._commands, self._command_stats = engine.catalog.by_number, {}
         if not engine.settings.sentinel:
             self._of_a_server += (*_of_settings(engine.settings), *_of_slowness(engine))
             if engine.settings[LATENCY_TRACKING]:
@@ -92,7 +92,7 @@ class Metrics:
         yield from _of_databases(self._fields, self._database_count)
         yield from self._of_a_server
         for number, (_, nanoseconds, _, _, times) in self._command_stats.items():
-            yield from _histogram(COMMANDS[number].name, nanoseconds, times)
+            yield from _histogram(self._commands[number].name, nanoseconds, times)
 
 
 def _of_the_instance(fields: Mapping[str, Any]) -> Iterator[_Sample]:
@@ -174,7 +174,9 @@ def _of_databases(fields: Mapping[str, Any], count: int) -> Iterator[_Sample]:
 
 def _of_settings(settings: Settings) -> Iterator[_Sample]:
     for name in _SHOWN_SETTINGS:
-        yield _Sample(f"config_{name.replace('-', '_')}", settings[setting_named(name)])
+        yield _Sample(
+            f"config_{name.replace('-', '_')}", settings[standard_catalog().setting(name)]
+        )
     family = "config_client_output_buffer_limit"
     for kind, (hard_bytes, soft_bytes, seconds) in settings[OUTPUT_LIMITS].items():
         hard, soft = ({"class": kind, "limit": limit} for limit in ("hard", "soft"))

@@ -1,44 +1,72 @@
 """Answering HTTP on `metrics-port`: one request a connection."""
 
-import asyncio
-import contextlib
 import socket
+from functools import partial
 from http import HTTPStatus
 
 import h11
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from russet.kernel.engine import Engine
+from russet.server.event_loop import Handle, Loop
 from russet.server.metrics import Metrics
 
 _MOST_AT_ONCE = 32
 _LONGEST_REQUEST = 16 << 10
-_SECONDS_A_SCRAPE = 10
+_SECONDS = 10
+_SECONDS_BETWEEN_SENDS = 0.01
 
 
 class Scrapes:
-    def __init__(self, engine: Engine, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, engine: Engine, loop: Loop) -> None:
         self._engine, self._loop = engine, loop
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._deadlines: dict[socket.socket, Handle] = {}
 
     def adopt(self, client: socket.socket) -> None:
         """Answer on a copy of the socket. Any thread may call this."""
-        if len(self._tasks) < _MOST_AT_ONCE:
-            self._loop.call_soon_threadsafe(self._start, client.dup())
+        if len(self._deadlines) < _MOST_AT_ONCE:
+            self._loop.call_soon_threadsafe(partial(self._start, client.dup()))
+
+    def close(self) -> None:
+        for client in list(self._deadlines):
+            self._end(client)
 
     def _start(self, client: socket.socket) -> None:
-        task = self._loop.create_task(self._exchange(client))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-
-    async def _exchange(self, client: socket.socket) -> None:
         http = h11.Connection(h11.SERVER, _LONGEST_REQUEST)
-        with client, contextlib.suppress(OSError, h11.ProtocolError):
-            async with asyncio.timeout(_SECONDS_A_SCRAPE):
-                while (request := http.next_event()) is h11.NEED_DATA:
-                    http.receive_data(await self._loop.sock_recv(client, _LONGEST_REQUEST))
-                if isinstance(request, h11.Request):
-                    await self._loop.sock_sendall(client, self._response(http, request))
+        self._deadlines[client] = self._loop.call_later(_SECONDS, partial(self._end, client))
+        self._loop.add_reader(client.fileno(), partial(self._read, client, http))
+
+    def _read(self, client: socket.socket, http: h11.Connection) -> None:
+        try:
+            http.receive_data(client.recv(_LONGEST_REQUEST))
+            request = http.next_event()
+        except BlockingIOError:
+            return
+        except (OSError, h11.ProtocolError):
+            request = h11.ConnectionClosed()
+        if isinstance(request, h11.Request):
+            self._loop.remove_reader(client.fileno())
+            self._send(client, self._response(http, request))
+        elif request is not h11.NEED_DATA:
+            self._end(client)
+
+    def _send(self, client: socket.socket, unsent: bytes) -> None:
+        try:
+            unsent = unsent[client.send(unsent) :]
+        except BlockingIOError:
+            pass
+        except OSError:
+            unsent = b""
+        if unsent:
+            self._loop.call_later(_SECONDS_BETWEEN_SENDS, partial(self._send, client, unsent))
+        else:
+            self._end(client)
+
+    def _end(self, client: socket.socket) -> None:
+        if deadline := self._deadlines.pop(client, None):
+            deadline.cancel()
+            self._loop.remove_reader(client.fileno())
+            client.close()
 
     def _response(self, http: h11.Connection, request: h11.Request) -> bytes:
         status, body = self._answer(request)

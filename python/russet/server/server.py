@@ -1,20 +1,16 @@
-"""Serving an engine on an asyncio loop.
+"""Serving an engine on an event loop.
 
 A server touches nothing of its process but the loop and its own descriptors, so a host program can
 run one on a thread. Signals, the log and the pid file belong to `russet-server`.
 """
 
-import asyncio
 import contextlib
 import logging
-import ssl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-import russet.replication
-import russet.server.cluster_bus  # noqa: F401  (declares its commands)
 from russet._core import Poller, parse_int
 from russet.configuration.reading import located
 from russet.declare.contributions import debug_subcommand
@@ -30,7 +26,7 @@ from russet.kernel.engine import Connection, Engine, Part
 from russet.kernel.standard_streams import occupy_standard_streams
 from russet.kernel.unpatched import selectors, socket
 from russet.persistence.data import Persistence
-from russet.server import tls
+from russet.server.event_loop import Handle, Loop
 from russet.server.listeners import Listener, open_tcp, open_unix, tune_tcp
 
 log = logging.getLogger("russet")
@@ -66,14 +62,14 @@ class Server(Part):
         self.runs_ticks = True
         self.is_embedded = True
         """Whether it serves a store. It is cleared before `start`."""
-        self.owns_process = False
-        """Set if no thread of a host program needs the engine between requests."""
-        self._tls: ssl.SSLContext | None = None
-        self._handles: dict[str, asyncio.TimerHandle] = {}
+        self._owns_process = not engine.has_host
+        self._tls: Callable[[Connection], Any] | None = None
+        """Begins a client's TLS session."""
+        self._handles: dict[str, Handle] = {}
 
-    def start(self) -> None:
+    def start(self, loop: Loop) -> None:
         """Serve, and listen where the settings say. On a `ConfigError` nothing stays open."""
-        self._loop = asyncio.get_running_loop()
+        self._loop = loop
         try:
             self._attach()
             self._listen_as_configured()
@@ -132,7 +128,6 @@ class Server(Part):
                 self._poller.turn()
 
     def descriptors(self) -> list[int]:
-        """Those of its listeners and clients, which a forked child must not keep open."""
         listening = [each.socket.fileno() for each in self._each_listener()]
         return listening + (self._poller.descriptors() if hasattr(self, "_poller") else [])
 
@@ -164,7 +159,7 @@ class Server(Part):
             (partial(self._follow_port, network.METRICS_PORT), network.METRICS_PORT),
             (self._follow_tls_port, network.TLS_PORT),
             (self._follow_bind, network.BIND),
-            (self._follow_tls_settings, *tls.CONTEXT_SETTINGS),
+            (self._follow_tls_settings, *network.TLS_CONTEXT_SETTINGS),
         ):
             engine.settings.watch(callback, *settings)
             undo(engine.settings.unwatch, callback)
@@ -176,7 +171,7 @@ class Server(Part):
         """An embedded log is synced outside the engine, and held replies leave in a next turn."""
         persistence = self.engine.existing(Persistence)
         writer = persistence.log.writer if persistence else None
-        if self.owns_process and not (writer and writer.syncs_each_write):
+        if self._owns_process and not (writer and writer.syncs_each_write):
             self._poller.turn_and_stay()
         elif not writer or writer.run_and_sync(self._poller.turn):
             self._poller.turn()
@@ -197,7 +192,7 @@ class Server(Part):
             self._remove(origin)
         for origin in filter(settings.__getitem__, ports):
             if uses_tls := origin is network.TLS_PORT:
-                self._tls = tls.server_context(settings)
+                self._load_tls()
             hosts, backlog = settings[network.BIND], settings[network.TCP_BACKLOG]
             inherited = self.inherited.pop(origin, None)
             listeners = inherited or open_tcp(hosts, settings[origin], backlog, uses_tls)
@@ -205,11 +200,18 @@ class Server(Part):
                 self._serve_metrics(listeners)
             self._add(origin, listeners)
 
+    def _load_tls(self) -> None:
+        # OpenSSL takes several megabytes, and most servers do without.
+        from russet.server import tls
+
+        self._tls = partial(tls.Session, tls.server_context(self.engine.settings))
+
     def _serve_metrics(self, listeners: list[Listener]) -> None:
         # Its libraries take a while to load, and most servers do without.
         from russet.server.scrapes import Scrapes
 
         scrapes = Scrapes(self.engine, self._loop)
+        self._running.callback(scrapes.close)
         for listener in listeners:
             listener.adopt = scrapes.adopt
 
@@ -228,7 +230,7 @@ class Server(Part):
     def _follow_tls_settings(self) -> None:
         if self.engine.settings[network.TLS_PORT]:
             with _refusing("Unable to update TLS configuration. Check server logs."):
-                self._tls = tls.server_context(self.engine.settings)
+                self._load_tls()
 
     def _add(self, origin: Setting[int] | None, listeners: list[Listener]) -> None:
         with self.engine.lock:
@@ -257,7 +259,7 @@ class Server(Part):
 
     def _accept(self) -> None:
         with self.engine.lock:
-            if not self.owns_process:
+            if not self._owns_process:
                 occupy_standard_streams()
             for ready, _ in self._selector.select(0):
                 with contextlib.suppress(BlockingIOError, ConnectionError):
@@ -284,7 +286,7 @@ class Server(Part):
             return
         connection = self.engine.connect(address, local_address)
         connection.descriptor = client.fileno()
-        session = tls.Session(self._tls, connection) if listener.uses_tls and self._tls else None
+        session = self._tls(connection) if listener.uses_tls and self._tls else None
         self._poller.adopt(connection, client, session)
         log.debug("Accepted %s", address)
 

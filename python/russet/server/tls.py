@@ -15,12 +15,6 @@ from russet.kernel.engine import Connection
 
 log = logging.getLogger("russet")
 
-CONTEXT_SETTINGS = (
-    *(network.TLS_CERT_FILE, network.TLS_KEY_FILE, network.TLS_KEY_PASSWORD, network.TLS_DH_FILE),
-    *(network.TLS_CA_FILE, network.TLS_CA_DIRECTORY, network.TLS_AUTH_CLIENTS),
-    *(network.TLS_PROTOCOLS, network.TLS_CIPHERS, network.TLS_PREFER_SERVER_CIPHERS),
-    *(network.TLS_SUITES, network.TLS_SESSION_CACHING),
-)
 _VERIFICATION = {"no": ssl.CERT_NONE, "optional": ssl.CERT_OPTIONAL, "yes": ssl.CERT_REQUIRED}
 _RECORD_SIZE = 16384
 _USUAL_DH_GROUP = Path(__file__).with_name("ffdhe3072.pem")

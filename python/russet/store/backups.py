@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias, TypeVar
+from typing import BinaryIO, TypeVar
 
 from russet.kernel.progress import OnProgress, ignore_progress
 from russet.persistence.destinations import backup_file
@@ -20,10 +20,10 @@ from russet.store.home import Home
 from russet.store.link import Link
 from russet.store.local_link import LocalLink
 from russet.store.restores import TRY_AGAIN, UNSYNCED
+from russet.store.targets import FileName
 from russet.store.waiting import pause
 
 T = TypeVar("T")
-FileName: TypeAlias = str | os.PathLike[str]
 
 _MOST_OWNERS = 10
 """A store that hangs up this often in a row is not changing hands: it is turning clients away."""

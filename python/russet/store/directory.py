@@ -73,7 +73,6 @@ class DirectoryHome(Home):
         return self._terms().key
 
     def join(self, texts: Texts, clock: Clock | None, keeper: bool | None, is_visit: bool) -> None:
-        """Open it for one more store, or raise and leave it as it was."""
         with self.lock:
             self._refuse_while_opening()
             try:
@@ -107,7 +106,6 @@ class DirectoryHome(Home):
         self._resubscribing, self._is_resubscribing = ShieldedLock(), False
 
     def meet_owner(self, texts: Texts, clock: Clock | None, seconds: float | None) -> Texts:
-        """Wait for an owner, and give the settings that it must change, or raise if it cannot."""
         if not self.host:
             seconds = self._shared.patience() if seconds is None else seconds
             self._find_owner(monotonic() + seconds).close()

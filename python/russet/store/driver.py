@@ -1,20 +1,20 @@
 """The thread that does an embedded engine's background work."""
 
-import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
-
-import uvloop
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING
 
 from russet._core import monotonic
 from russet.declare.contributions import Phase
 from russet.kernel.engine import Engine
-from russet.kernel.standard_streams import occupy_standard_streams
-from russet.kernel.startup import run_phase
 from russet.kernel.threads import Event, Thread
-from russet.server.server import Server
 from russet.store.bell import Bell
+
+if TYPE_CHECKING:
+    from russet.server.event_loop import EventLoop
+    from russet.server.server import Server
 
 log = logging.getLogger("russet")
 
@@ -25,17 +25,21 @@ class Driver:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._roused = Bell()
-        self._wants_server = False
+        self._serve: Callable[[], object] | None = None
         self._serving, self._is_stopped = Event(), False
         self._outcome: Server | Exception = ConnectionRefusedError("the store is closed")
         self._rouse: Callable[[], object] = self._roused.ring
         engine.timers.on_sooner = self._roused.ring
         self.thread = Thread("russet-store", self._run)
 
-    def server(self) -> Server:
+    def server(self) -> "Server":
         """Start serving, if it has not. The caller must not hold the engine lock."""
         if not self._serving.is_set:
-            self._wants_server = True
+            # On this thread, whose locks keep a fork from coming in the middle of the imports.
+            from russet.server.event_loop import EventLoop
+            from russet.server.server import Server
+
+            self._serve = partial(self._run_loop, Server, EventLoop)
             self._roused.ring()
             self.thread.wait_for(self._serving.wait)
         if isinstance(self._outcome, Exception):
@@ -44,8 +48,7 @@ class Driver:
 
     def stop(self) -> None:
         self._is_stopped = True
-        with suppress(RuntimeError):  # The loop has closed.
-            self._rouse()
+        self._rouse()
         self.thread.join()
 
     def _run(self) -> None:
@@ -56,19 +59,13 @@ class Driver:
 
     def _drive(self) -> None:
         self._keep_time()
-        if not self._is_stopped:
-            self._run_loop()
-
-    def _run_loop(self) -> None:
-        occupy_standard_streams()
-        # freezegun gives the real time to code within five frames of `threading`. From here down,
-        # the commands that arrive on sockets are beyond that.
-        uvloop.run(self._serve())
+        if self._serve and not self._is_stopped:
+            self._serve()
 
     def _keep_time(self) -> None:
         engine = self._engine
         next_tick = monotonic() + engine.tick_seconds
-        while not (self._is_stopped or self._wants_server):
+        while not (self._is_stopped or self._serve):
             with engine.lock:
                 to_timer = engine.timers.seconds_to_next()
             to_tick = next_tick - monotonic()
@@ -86,20 +83,17 @@ class Driver:
         except Exception:
             log.exception("Background work failed")
 
-    async def _serve(self) -> None:
-        server = self._engine.part(Server)
+    def _run_loop(self, kind: type["Server"], new_loop: type["EventLoop"]) -> None:
+        # freezegun gives the real time to code within five frames of `threading`. From here down,
+        # the commands that arrive on sockets are beyond that.
         try:
-            server.start()
-            with self._engine.lock:
-                run_phase(self._engine, Phase.SERVE)
+            with closing(new_loop()) as loop, closing(self._engine.part(kind)) as server:
+                server.start(loop)
+                with self._engine.lock:
+                    self._engine.run_phase(Phase.SERVE)
+                self._outcome, self._rouse = server, loop.stop
+                self._serving.set()
+                if not self._is_stopped:
+                    loop.run()
         except Exception as error:
             self._outcome = error
-        else:
-            self._outcome, stopped = server, asyncio.Event()
-            loop = asyncio.get_running_loop()
-            self._rouse = lambda: loop.call_soon_threadsafe(stopped.set)
-            self._serving.set()
-            if not self._is_stopped:
-                await stopped.wait()
-        finally:
-            server.close()

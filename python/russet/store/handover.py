@@ -6,21 +6,21 @@ need only outlive a process and not the machine, so nothing here is synced.
 
 import json
 import logging
-import secrets
+import os
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
-from russet.declare.declaration import Command
+from russet.declare.command import Command
 from russet.declare.flags import Flag
 from russet.declare.replies import raw, text
-from russet.declare.settings import declared_settings
 from russet.features.acl.access import Access
 from russet.features.scripting.cache import ScriptCache
 from russet.kernel.directory import Entry
-from russet.kernel.engine import Connection, Engine, Observer, Part
+from russet.kernel.engine import Connection, Engine, Part
+from russet.kernel.hooks import Observer
 from russet.replication.role import Replication
 from russet.store.keywords import Texts
 from russet.store.openers import Openers
@@ -38,7 +38,7 @@ class Terms:
     users: list[list[str]] = field(default_factory=list)
     """Each as its name and its rules."""
     served: list[tuple[str, int, int]] = field(default_factory=list)
-    key: str = field(default_factory=lambda: secrets.token_hex(16))
+    key: str = field(default_factory=lambda: os.urandom(16).hex())
     """These two are as in `Openers`."""
 
 
@@ -152,5 +152,5 @@ class Tenure(Part):
 
 
 def current_settings(engine: Engine) -> Texts:
-    given = (s for s in declared_settings() if s in engine.settings and s.name != "dir")
+    given = (setting for setting in engine.settings.given() if setting.name != "dir")
     return {setting.name: setting.type.render(engine.settings[setting]) for setting in given}

@@ -2,13 +2,13 @@
 
 import contextlib
 import math
-import secrets
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
 from russet._core import ShieldedLock
-from russet.declare.settings import Settings
+from russet.assembly.standard import standard_catalog
 from russet.kernel.unpatched import thread
 from russet.store.host import Clock, Host
 from russet.store.keywords import Texts
@@ -26,7 +26,8 @@ _INHERITED: list[Host] = []
 
 HOMES: WeakGroup["Home"] = WeakGroup()
 ADMISSION = thread.RLock()
-"""Held to add to `HOMES` and throughout a fork, so that a child knows of every home."""
+"""Held throughout a fork. It is held to add to `HOMES`, so that a child knows of every one, and for
+a late import, since a child that is forked during an import waits for it for ever."""
 
 
 class Home(ABC):
@@ -59,6 +60,13 @@ class Home(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def join(self, texts: Texts, clock: Clock | None, keeper: bool | None, is_visit: bool) -> None:  # noqa: B027 (it is optional)
+        """Open it for one more store, or raise and leave it as it was."""
+
+    def meet_owner(self, texts: Texts, clock: Clock | None, seconds: float | None) -> Texts:
+        """Wait for an owner, and give the settings that it must change, or raise if it cannot."""
+        return {}
 
     def open_link(self) -> Link:
         if self._outages:
@@ -109,9 +117,9 @@ class MemoryHome(Home):
     """A forked child reaches it through the parent's socket."""
 
     def __init__(self, texts: Texts, clock: Clock | None) -> None:
-        self._socket, self._key = MemorySocket(), secrets.token_hex(16)
+        self._socket, self._key = MemorySocket(), os.urandom(16).hex()
         super().__init__()
-        self.host = Host(Settings.parse({"port": "0", "save": "", **texts}), clock)
+        self.host = Host(standard_catalog().parse({"port": "0", "save": "", **texts}), clock)
         self.host.engine.part(Openers).key = self._key
         try:
             # Otherwise the first client starts the thread, which is slow on a busy machine.

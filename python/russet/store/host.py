@@ -4,22 +4,23 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from russet._core import PythonTime, ShieldedLock
+from russet.assembly.standard import standard_catalog
 from russet.declare.contributions import Phase
 from russet.declare.replies import CommandError
 from russet.declare.settings import Settings
 from russet.kernel.engine import Connection, Engine, Shutdown
-from russet.kernel.startup import run_phase
 from russet.kernel.threads import Thread
-from russet.persistence.data import Persistence
-from russet.persistence.log_writer import LogWriter
-from russet.replication.role import Replication
-from russet.server.server import Server
 from russet.store.driver import Driver
 from russet.store.listening import Listening, Sockets
 from russet.store.local_link import LocalLink
 from russet.store.weak_group import WeakGroup
+
+if TYPE_CHECKING:
+    from russet.persistence.data import Persistence
+    from russet.persistence.log_writer import LogWriter
 
 Clock = Callable[[], float]
 
@@ -28,15 +29,17 @@ _LONGEST_WAIT_IN_A_FINALIZER = 0.05
 
 class Host:
     def __init__(self, settings: Settings, clock: Clock | None, *, is_keeper: bool = False) -> None:
-        self.engine = Engine(settings, clock=None if is_keeper else clock or PythonTime())
-        if is_keeper:
-            self.engine.part(Server).owns_process = True
-        else:
-            self.engine.lock.expect_host()
-        run_phase(self.engine, Phase.CONFIGURE)
+        self.engine = Engine(
+            settings, standard_catalog(), clock=None if is_keeper else clock or PythonTime()
+        )
+        if not is_keeper:
+            self.engine.expect_host()
+        self.engine.run_phase(Phase.CONFIGURE)
         self.engine.on_shutdown.append(self._close_on_command)
         self._driver: Driver | None = None
         self.links = WeakGroup[LocalLink]()
+        self.persistence: Persistence | None = None
+        """That of a store with a directory."""
         self.has_moved = False
         """The data is another process's now, and so are its clients."""
         self._refusal = ""
@@ -64,9 +67,9 @@ class Host:
             driver, self._driver = self._driver, None
             if driver:
                 driver.stop()
-            if replication := self.engine.existing(Replication):
-                with self.engine.lock:
-                    replication.rest()
+            with self.engine.lock:
+                for part in self.engine.parts():
+                    part.rest()
 
     def close(self, *, save: bool = True) -> None:
         with self._lifecycle:
@@ -118,9 +121,8 @@ class Host:
             self.engine.timers.post(connection.close)
 
     @property
-    def log_writer(self) -> LogWriter | None:
-        persistence = self.engine.existing(Persistence)
-        return persistence.log.writer if persistence else None
+    def log_writer(self) -> "LogWriter | None":
+        return self.persistence.log.writer if self.persistence else None
 
     def retry_log(self) -> None:
         with self.engine.lock:
@@ -155,16 +157,11 @@ class Host:
         self._is_inherited = True
         for connection in self.engine.connections.values():
             connection.closing = True
-        if persistence := self.engine.existing(Persistence):
-            persistence.disown()
-        owners: list[Server | Replication | None] = [
-            self.engine.existing(Server),
-            self.engine.existing(Replication),
-        ]
-        for owner in filter(None, owners):
-            # Their owners will close these numbers one day, so the numbers must stay taken.
-            with Path(os.devnull).open("rb") as nothing:
-                for descriptor in owner.descriptors():
+        # Their owners will close these numbers one day, so the numbers must stay taken.
+        with Path(os.devnull).open("rb") as nothing:
+            for part in self.engine.parts():
+                part.disown()
+                for descriptor in part.descriptors():
                     os.dup2(nothing.fileno(), descriptor, inheritable=False)
 
     def _close_on_command(self) -> None:

@@ -4,12 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from russet.cluster import settings as cluster
-from russet.declare.settings import ConfigError, Setting, setting_named
-from russet.server import process_settings
-
-_OF_A_PROCESS = {each for each in vars(process_settings).values() if isinstance(each, Setting)}
-_OF_A_PROCESS.add(cluster.ENABLED)
+from russet.assembly.standard import standard_catalog
+from russet.declare.settings import ConfigError, Setting
 
 Texts = dict[str, str]
 """Settings by their names, as CONFIG GET shows them."""
@@ -19,10 +15,10 @@ def read_keywords(keywords: Mapping[str, object]) -> Texts:
     """From such as `maxmemory_policy="allkeys-lru", appendonly=True, port=6379`."""
     texts = {}
     for keyword, value in keywords.items():
-        setting = setting_named(keyword.lower().replace("_", "-"))
+        setting = standard_catalog().setting(keyword.lower().replace("_", "-"))
         if setting.name == "dir":
             raise ConfigError("dir: give the directory as the first argument")
-        if setting in _OF_A_PROCESS:
+        if setting.server_only:
             raise ConfigError(f"{setting.name}: this is for russet-server, not for a store")
         texts[setting.name] = setting.type.render(setting.parse(_as_text(value)))
     return texts
@@ -36,7 +32,7 @@ def compare(wanted: Texts, opened: Texts, current: Texts) -> tuple[Texts, list[s
     """Give the wanted settings that an open store must change, and explain those that it cannot."""
     changes, conflicts = {}, []
     for name, text in wanted.items():
-        setting = setting_named(name)
+        setting = standard_catalog().setting(name)
         first = opened.get(name, setting.type.render(setting.default))
         if text == (actual := current.get(name, first)):
             continue

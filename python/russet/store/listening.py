@@ -1,12 +1,14 @@
 """Keeping a store's Unix sockets in place, where a cleaner of /tmp or `git clean` removes them."""
 
 import logging
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from russet._core import monotonic
 from russet.declare.settings import ConfigError
 from russet.kernel.engine import Engine, Part
-from russet.server.server import Server
+
+if TYPE_CHECKING:
+    from russet.server.server import Server
 
 log = logging.getLogger("russet")
 
@@ -17,7 +19,7 @@ class Sockets(Protocol):
     def are_lost(self) -> bool:
         """Whether they are not where clients look for them, and could be."""
 
-    def bind(self, server: Server) -> None: ...
+    def bind(self, server: "Server") -> None: ...
 
 
 class Listening(Part):
@@ -28,7 +30,7 @@ class Listening(Part):
         self._kept: tuple[Server, Sockets] | None = None
         self._next_check, self._misses = 0.0, 0
 
-    def begin(self, server: Server, sockets: Sockets) -> None:
+    def begin(self, server: "Server", sockets: Sockets) -> None:
         if not (self._kept and server.is_listening) or sockets.are_lost():
             sockets.bind(server)
         self._kept = server, sockets

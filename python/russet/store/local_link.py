@@ -3,25 +3,39 @@
 import asyncio
 import contextlib
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from russet._core import monotonic, uninterrupted
+from russet.kernel.engine import Connection, Engine
 from russet.store.bell import Bell
 from russet.store.link import Link, resolve
 from russet.store.waiting import is_among_greenlets, pause
 
 if TYPE_CHECKING:
-    from russet.store.host import Host
+    from russet.persistence.log_writer import LogWriter
 
 _LOOK_AGAIN_SECONDS = 0.01
 """Several threads may wait on one link for a log that is behind, so they poll."""
 _SECONDS_A_SYNC = 0.0005
 
 
+class LinkHost(Protocol):
+    """What a link needs of its `Host`."""
+
+    engine: Engine
+
+    @property
+    def log_writer(self) -> "LogWriter | None": ...
+    def retry_log(self) -> None: ...
+    def check_is_ours(self) -> None: ...
+    def explain_loss(self) -> ConnectionResetError: ...
+    def dismiss(self, connection: Connection) -> None: ...
+
+
 class LocalLink:
     """Requests run on the sender's thread, until the data moves to another process."""
 
-    def __init__(self, host: "Host") -> None:
+    def __init__(self, host: LinkHost) -> None:
         """The caller holds the engine."""
         self._host = host
         self._engine = host.engine

@@ -6,15 +6,17 @@ They can read its files anyway. A client that merely reaches its socket cannot, 
 import hmac
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from russet.declare.declaration import Family
 from russet.declare.replies import OK, CommandError, Value, raw, text
-from russet.declare.settings import ConfigError, Setting, setting_named
+from russet.declare.settings import ConfigError, Setting
 from russet.features.acl.access import Access
 from russet.kernel.engine import Connection, Engine, Part
-from russet.server.server import Server
 from russet.store.keywords import can_change
+
+if TYPE_CHECKING:
+    from russet.server.server import Server
 
 log = logging.getLogger("russet")
 
@@ -32,7 +34,7 @@ class Openers(Part):
         self.admitted.discard(connection)
 
     def serve(self, host: str, port: int) -> int:
-        server = self.engine.part(Server)
+        server = self._server()
         try:
             number = server.listen_tcp(self.served.get((host, port), port), host)
         except ConfigError:
@@ -46,9 +48,14 @@ class Openers(Part):
         """For a server that has just started."""
         for (host, _), port in self.served.items():
             try:
-                self.engine.part(Server).listen_tcp(port, host)
+                self._server().listen_tcp(port, host)
             except ConfigError as error:
                 log.warning("A port from serve() is lost: %s", error)
+
+    def _server(self) -> "Server":
+        from russet.server.server import Server
+
+        return self.engine.part(Server)
 
 
 subcommand = Family("connection", "@connection").within("client")
@@ -62,7 +69,7 @@ def client_configure(call: Connection, key: bytes, *pairs: bytes) -> Value:
     values: dict[Setting[Any], object] = {}
     try:
         for name, word in zip(pairs[::2], pairs[1::2], strict=True):
-            if not can_change(setting := setting_named(text(name))):
+            if not can_change(setting := call.engine.catalog.setting(text(name))):
                 raise ConfigError(f"{setting.name} cannot change while the store is open")
             values[setting] = settings.completed(setting, setting.parse(text(word)))
         settings.change(call.engine, values)

@@ -7,7 +7,7 @@ from typing import BinaryIO
 from russet._core import DamageError
 from russet.declare.declaration import Family
 from russet.declare.replies import NO_REPLY, OK, CommandError, Value
-from russet.features.blocking.waits import Wait
+from russet.features.blocking.waits import WAIT, Wait
 from russet.kernel.engine import Connection, Engine, Part
 from russet.persistence.restoring import InterruptedRestoreError, Restoration, UnsyncedRestoreError
 from russet.replication.feed import Feed
@@ -44,7 +44,7 @@ class Restores(Part):
 
         def check() -> None:
             _refuse_on_replica(self.engine)
-            if connection.wait is not wait:
+            if WAIT.of(connection) is not wait:
                 raise InterruptedRestoreError("its caller has gone")
 
         def end(error: Exception | None) -> None:
@@ -79,7 +79,7 @@ def _refuse_on_replica(engine: Engine) -> None:
 
 
 def _answer(wait: Wait, error: Exception | None) -> None:
-    if wait.connection.wait is wait:
+    if WAIT.of(wait.connection) is wait:
         wait.fail(_as_error(error)) if error else wait.end(OK)
 
 

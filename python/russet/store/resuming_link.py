@@ -8,7 +8,6 @@ import asyncio
 import contextlib
 import math
 import os
-import secrets
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -320,7 +319,7 @@ class ResumingLink:
 
 
 def new_session() -> bytes:
-    return b"%d.%s" % (os.getpid(), secrets.token_hex(12).encode())
+    return b"%d.%s" % (os.getpid(), os.urandom(12).hex().encode())
 
 
 def _anchors(read: _Request) -> Iterator[_Request]:

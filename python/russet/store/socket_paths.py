@@ -7,13 +7,15 @@ guests, who must reach the same data when the directory has been renamed.
 
 import hashlib
 import os
-import secrets
 import stat
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from russet.kernel.directory import Directory, User
-from russet.server.server import Server
+
+if TYPE_CHECKING:
+    from russet.server.server import Server
 
 _NAME = "russet.sock"
 _LONGEST = 100
@@ -46,7 +48,7 @@ class DirectorySockets:
             return False
         return len(self._bound) < 2 or not all(path.exists() for path in self._bound)
 
-    def bind(self, server: Server) -> None:
+    def bind(self, server: "Server") -> None:
         self._bound = self._paths()
         if len(self._bound) > 1:
             _make_private(self._user)
@@ -70,12 +72,12 @@ class DirectorySockets:
 
 class MemorySocket:
     def __init__(self) -> None:
-        self.path = _private_path(None) / f"{secrets.token_hex(12)}.sock"
+        self.path = _private_path(None) / f"{os.urandom(12).hex()}.sock"
 
     def are_lost(self) -> bool:
         return not self.path.exists()
 
-    def bind(self, server: Server) -> None:
+    def bind(self, server: "Server") -> None:
         _make_private(None)
         server.listen_unix(self.path)
 

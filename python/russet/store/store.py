@@ -6,20 +6,18 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 from russet._core import monotonic
+from russet.assembly.standard import standard_catalog
 from russet.declare.replies import raw
-from russet.declare.settings import ConfigError, Settings
+from russet.declare.settings import ConfigError
 from russet.features.network.settings import show_address
 from russet.kernel.threads import Thread, is_own_thread
 from russet.kernel.unpatched import thread
-from russet.store import backups
-from russet.store.addresses import Address, announce, tcp_address, unix_address
-from russet.store.directory import DirectoryHome
+from russet.store.addresses import Address, tcp_address, unix_address
 from russet.store.exits import refuse_after_exit, spare_daemons_at_exit
-from russet.store.following import Progress
 from russet.store.forks import follow_forks
 from russet.store.home import ADMISSION, Home, MemoryHome, close_all
 from russet.store.host import Clock
@@ -27,14 +25,18 @@ from russet.store.inheritance import NO_FORK
 from russet.store.keywords import read_keywords
 from russet.store.link import Link, ask
 from russet.store.log_records import hold_back_log_records
-from russet.store.targets import Target, directory_of
+from russet.store.targets import FileName, Target, directory_of
 from russet.store.weak_group import WeakGroup
+
+if TYPE_CHECKING:
+    from russet.store.following import Progress
 
 follow_forks()
 hold_back_log_records()
 spare_daemons_at_exit()
 
-_BY_DIRECTORY: "weakref.WeakValueDictionary[Path, DirectoryHome]" = weakref.WeakValueDictionary()
+_BY_DIRECTORY = weakref.WeakValueDictionary[Path, Home]()
+_ANNOUNCED = weakref.WeakKeyDictionary["Store", set[Address]]()
 _ADVERTISED: set["Store"] = set()
 """A client that has only the URL keeps no store alive, so this does."""
 _SECONDS_TO_ANSWER = 30.0
@@ -104,9 +106,9 @@ class Store:
             self._enter()
         self._meet_owner(is_newest)
         for port in filter(None, (int(texts.get(name, 0)) for name in ("port", "tls-port"))):
-            announce(self, tcp_address("localhost", port))
+            _announce(self, tcp_address("localhost", port))
         if unix_socket := texts.get("unixsocket"):
-            announce(self, unix_address(unix_socket))
+            _announce(self, unix_address(unix_socket))
 
     def __repr__(self) -> str:
         return f"russet.Store({str(self._directory or ':memory:')!r})"
@@ -165,13 +167,17 @@ class Store:
         """
         return self._progress().lag()
 
-    def backup(self, file: backups.FileName) -> None:
+    def backup(self, file: FileName) -> None:
         """Write the data of one instant as an RDB file, whole or not at all, while others write."""
-        backups.back_up(self._open_home, file)
+        with ADMISSION:
+            from russet.store.backups import back_up
+        back_up(self._open_home, file)
 
-    def restore(self, file: backups.FileName) -> None:
+    def restore(self, file: FileName) -> None:
         """Replace every key and function with those of an RDB file, all or nothing."""
-        backups.restore(self._open_home, file)
+        with ADMISSION:
+            from russet.store.backups import restore
+        restore(self._open_home, file)
 
     def offline(self) -> AbstractContextManager[None]:
         """Within this block clients lose their connections and are refused, as in an outage."""
@@ -193,7 +199,7 @@ class Store:
 
     def _advertise(self, address: Address) -> None:
         _ADVERTISED.add(self)
-        announce(self, address)
+        _announce(self, address)
 
     def _leave(self) -> None:
         _ADVERTISED.discard(self)
@@ -201,22 +207,20 @@ class Store:
             _close(self._home, self._links)
 
     def _enter(self) -> None:
-        if isinstance(self._home, DirectoryHome):
-            self._home.join(self._texts, self._clock, self._keeper, self._is_visit)
+        self._home.join(self._texts, self._clock, self._keeper, self._is_visit)
         self._finalizer = weakref.finalize(self, _finalize, self._home, self._links)
         self._is_resting = False
 
     def _meet_owner(self, is_newest: bool) -> None:
         """It may wait long for another process, so no lock is held, and Ctrl-C works."""
-        if isinstance(self._home, DirectoryHome):
-            try:
-                changes = self._home.meet_owner(self._texts, self._clock, self._patience)
-                if changes and is_newest:
-                    words = (word for change in changes.items() for word in change)
-                    self._ask_owner(ConfigError, b"CONFIGURE", *words)
-            except BaseException:
-                self._rest()
-                raise
+        try:
+            changes = self._home.meet_owner(self._texts, self._clock, self._patience)
+            if changes and is_newest:
+                words = (word for change in changes.items() for word in change)
+                self._ask_owner(ConfigError, b"CONFIGURE", *words)
+        except BaseException:
+            self._rest()
+            raise
 
     def _ask_owner(self, refusal: type[Exception], subject: bytes, *words: str) -> Any:
         deadline = monotonic() + (self._patience or _SECONDS_TO_ANSWER)
@@ -241,9 +245,11 @@ class Store:
             raise ConnectionRefusedError(f"{self!r} is closed")
         return self._home
 
-    def _progress(self) -> Progress:
+    def _progress(self) -> "Progress":
+        with ADMISSION:
+            from russet.store.following import Progress
         owner = self._open_home().host
-        settings = owner.engine.settings if owner else Settings.parse(self._texts)
+        settings = owner.engine.settings if owner else standard_catalog().parse(self._texts)
         return Progress(self._open_link, settings)
 
     def _open_link(self) -> Link:
@@ -267,8 +273,25 @@ class Store:
             self._home.host.stop()
 
 
-def _home_of(directory: Path) -> DirectoryHome:
+def store_at(address: Address) -> Store | None:
+    """The store that has given out this address. A closed one has no claim to its port."""
+    closed = None
+    for reference in _ANNOUNCED.keyrefs():
+        if (store := reference()) and address in _ANNOUNCED[store]:
+            if not store._is_closed:
+                return store
+            closed = store
+    return closed if isinstance(address, str) else None
+
+
+def _announce(store: Store, address: Address) -> None:
+    _ANNOUNCED.setdefault(store, set()).add(address)
+
+
+def _home_of(directory: Path) -> Home:
     with ADMISSION:
+        from russet.store.directory import DirectoryHome
+
         return _BY_DIRECTORY.setdefault(directory, DirectoryHome(directory))
 
 

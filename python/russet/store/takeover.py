@@ -1,9 +1,9 @@
 """Becoming the owner of a directory, in an application's process or in the keeper."""
 
-import secrets
+import os
 
-import russet.store.restores  # noqa: F401  (declares its commands)
 from russet._core import monotonic
+from russet.assembly.standard import standard_catalog
 from russet.declare.settings import Settings
 from russet.persistence.data import Inherited, Persistence, ignore_annotation
 from russet.persistence.errors import DataInUseError
@@ -47,7 +47,9 @@ def wait_for_seat(shared: SharedDirectory) -> None:
 
 
 def settings_of(shared: SharedDirectory, terms: Terms) -> Settings:
-    return Settings.parse(terms.opened | terms.current | {"dir": str(shared.data.locate())})
+    return standard_catalog().parse(
+        terms.opened | terms.current | {"dir": str(shared.data.locate())}
+    )
 
 
 def open_files(
@@ -55,9 +57,10 @@ def open_files(
 ) -> None:
     engine, deadline = host.engine, monotonic() + SECONDS_TO_DIE
     receipts, is_takeover = engine.part(Receipts), shared.handover.is_left
-    while not engine.part(Persistence).is_open:
+    host.persistence = engine.part(Persistence)
+    while not host.persistence.is_open:
         try:
-            engine.part(Persistence).open(
+            host.persistence.open(
                 directory=shared.data,
                 embedded=True,
                 takes_newer=is_takeover,
@@ -72,7 +75,7 @@ def open_files(
                 raise
             pause(RETRY_SECONDS)
     if is_takeover:
-        engine.keyspace.mark_cursors(secrets.randbits(64))
+        engine.keyspace.mark_cursors(int.from_bytes(os.urandom(8)))
     engine.part(Tenure).begin(shared.handover, terms)
     engine.tick()  # So that no caller counts fields that expired on disk.
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 Target: TypeAlias = str | bytes | os.PathLike[str] | None
+FileName: TypeAlias = str | os.PathLike[str]
 
 NO_ADDRESS = (
     "an embedded store has no {}: give it a directory, or nothing for a store in memory. "

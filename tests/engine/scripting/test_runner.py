@@ -2,8 +2,7 @@ import pytest
 
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError
-from russet.kernel.engine import Gate
-from russet.kernel.hooks import Stage
+from russet.kernel.hooks import Gate, Stage
 from tests.support.wire import OK, Error, to_request
 
 WRITE = "return redis.call('set', 'a', 1)"

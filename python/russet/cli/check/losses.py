@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from russet.assembly.standard import standard_catalog
 from russet.cli.display import as_count, as_name
+from russet.kernel.command_set import declared_commands
 from russet.kernel.directory import Entry
 
 _COMMAND = re.compile(rb"\*\d+\r\n\$\d+\r\n([A-Za-z._-]+)\r\n(?:\$(\d{1,9})\r\n)?")
@@ -33,7 +34,7 @@ def describe_losses(files: Sequence[Entry]) -> Iterator[str]:
 
 def _writes(path: Entry) -> Iterator[tuple[str, bytes | None]]:
     """Each with its first key, if that is its first argument."""
-    commands = standard_catalog().commands
+    commands = declared_commands(standard_catalog(), False).commands
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         offset = 0
         while found := _COMMAND.search(content, offset):

@@ -2,7 +2,7 @@
 
 import codecs
 import itertools
-import secrets
+import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -65,7 +65,7 @@ def scan_pages(session: Session, pattern: bytes, count: int, interval: float) ->
 
 def pipe(session: Session, output: Output) -> None:
     """Send standard input as it is. An ECHO after it shows when every reply has come."""
-    wire, marker = session.wire, secrets.token_hex(16).encode()
+    wire, marker = session.wire, os.urandom(16).hex().encode()
     replies = errors = 0
 
     def count(reply: Reply) -> None:

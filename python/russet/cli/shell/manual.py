@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-import russet.sentinel
-import russet.server.server  # noqa: F401  (these two declare every command)
 from russet._core import split_words
-from russet.declare.declaration import COMMANDS, Command
+from russet.assembly.standard import standard_catalog
+from russet.declare.command import Command
 from russet.declare.replies import raw, text
-from russet.declare.settings import SETTINGS
 from russet.declare.syntax import Argument, parse_syntax
 from russet.features.monitoring.redaction import redacted
 
-_BY_NAME = {command.name: command for command in COMMANDS}
+_CATALOG = standard_catalog()
+_BY_NAME = _CATALOG.commands
 
 
 def find(words: Sequence[str]) -> Command | None:
@@ -24,7 +23,11 @@ def find(words: Sequence[str]) -> Command | None:
 def next_words(typed: Sequence[str]) -> list[str]:
     """The names and keywords that may follow some whole words."""
     if typed and typed[0].lower() == "help":
-        groups = sorted({f"@{command.group}" for command in COMMANDS}) if len(typed) == 1 else []
+        groups = (
+            sorted({f"@{command.group}" for command in _CATALOG.by_number})
+            if len(typed) == 1
+            else []
+        )
         return next_words(typed[1:]) + groups
     if not typed:
         return sorted([name.upper() for name in _BY_NAME if "|" not in name] + ["HELP"])
@@ -58,7 +61,7 @@ def explain(topic: Sequence[str]) -> str:
             each for each in (command, *command.subcommands) if each.syntax or not each.subcommands
         ]
     else:
-        found = [each for each in COMMANDS if f"@{each.group}" == topic[0].lower()]
+        found = [each for each in _CATALOG.by_number if f"@{each.group}" == topic[0].lower()]
     entries = (f"{c.name.upper().replace('|', ' ')} {c.syntax}\n  {c.summary}" for c in found)
     return "\n".join(entries) or "There is no such command or group."
 
@@ -70,9 +73,11 @@ def may_hold_a_password(line: str) -> bool:
     command = find(words)
     if command is None or not command.accepts(len(words)) or (command.subcommands and words[1:]):
         return True
-    if command.name == "config|set" and not {name.lower() for name in words[2::2]} <= {*SETTINGS}:
+    if command.name == "config|set" and not {name.lower() for name in words[2::2]} <= {
+        *_CATALOG.setting_names
+    }:
         return True
-    return redacted(command, request) != request
+    return redacted(_CATALOG, command, request) != request
 
 
 def _tokens(arguments: Sequence[Argument]) -> Iterator[str]:

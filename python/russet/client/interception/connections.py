@@ -9,8 +9,7 @@ from typing import Any
 from russet.client.interception.wrapping import Method, wrap
 from russet.client.routes import address_of, destination, routes_in_force
 from russet.features.acl.access import Access
-from russet.store.addresses import store_at
-from russet.store.store import Store
+from russet.store.store import Store, store_at
 
 _CREDENTIALS = ("username", "password", "credential_provider")
 _LIBRARIES = ("redis.", "valkey.")

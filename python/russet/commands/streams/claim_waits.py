@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from russet._core import Db
-from russet.features.blocking.waits import KeyWait
+from russet.features.blocking.waits import WAIT, KeyWait
 from russet.kernel.engine import Connection, Engine, Part
 from russet.kernel.timers import Timer
 
@@ -41,7 +41,7 @@ class ClaimAlarms(Part):
         self._timers: dict[ClaimTerms, Timer] = {}
 
     def suspend(self, connection: Connection, seconds: float, terms: ClaimTerms) -> None:
-        if not isinstance(connection.wait, _ClaimWait):
+        if not isinstance(WAIT.of(connection), _ClaimWait):
             self._waits.setdefault(terms, {})[_ClaimWait(connection, seconds, terms)] = None
         self._reset_timer(terms)
 

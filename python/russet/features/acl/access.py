@@ -4,31 +4,33 @@ A connection that has signed in as a user who may do everything has no gate, and
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from russet.declare.contributions import Fields
 from russet.declare.flags import Flag
-from russet.declare.replies import CommandError, raw
+from russet.declare.replies import CommandError, raw, text
 from russet.declare.setting_types import Choice, Text
 from russet.declare.settings import Setting
 from russet.features.acl.denials import DenialLog, Incident
-from russet.features.acl.permissions import PERMISSION_GATE, context_of
+from russet.features.acl.permissions import PERMISSION_GATE, USER, context_of, refusal_at_exec
 from russet.features.acl.user import DEFAULT_NAME, User, password_hash
-from russet.kernel.engine import Connection, Gate, Part, Request
-from russet.kernel.hooks import Stage
+from russet.features.pubsub.channels import PubSub
+from russet.kernel.engine import Connection, Engine, Part, Request, Slot
+from russet.kernel.hooks import Gate, Stage
 
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine
+CREDENTIALS = Slot[tuple[bytes, bytes]]()
+"""For a connection with no socket: the name and the password by which it last signed in."""
 
 _NO_AUTH = int(Flag.NO_AUTH)
 
 
 class Access(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.users = {DEFAULT_NAME: self.stock_default_user()}
         self._strangers: set[Connection] = set()
         """Those that arrived while a password was needed, and have not given one."""
         engine.on_connect.append(self._greet)
+        engine.recheck = refusal_at_exec
 
     @property
     def default_needs_password(self) -> bool:
@@ -59,7 +61,7 @@ class Access(Part):
             raise CommandError("WRONGPASS invalid username-password pair or user is disabled.")
         self.sign_in(connection, user)
         if connection.descriptor < 0:
-            connection.credentials = name, password
+            CREDENTIALS.set(connection, (name, password))
 
     def sign_in_by_certificate(self, connection: Connection, name: bytes) -> None:
         """With no such user, or one that is off, the connection stays as it was."""
@@ -82,22 +84,25 @@ class Access(Part):
             del self.users[name]
         self.users.update((user.name, user) for user in users)
         for connection in list(self.engine.connections.values()):
-            if connection.user is None:
+            if (former := USER.of(connection)) is None:
                 continue
-            user = self.users.get(connection.user.name)
-            if user is connection.user:
+            if (user := self.users.get(former.name)) is former:
                 continue
             # The rest of a transaction may yet run on a connection that is closing.
-            self._assign(connection, user or User.blank(connection.user.name, all_channels=False))
+            self._assign(connection, user or User.blank(former.name, all_channels=False))
             if user is None or not _may_stay_subscribed(connection, user):
                 connection.dismiss(by)
 
     def reset_connection(self, connection: Connection) -> None:
-        if connection.user and not connection.released:
+        if USER.of(connection) and not connection.released:
             self._greet(connection)
 
     def release_connection(self, connection: Connection) -> None:
         self._strangers.discard(connection)
+
+    def describe(self, connection: Connection) -> Fields:
+        user = USER.of(connection)
+        return {"user": text(user.name)} if user else {}
 
     @property
     def _is_open(self) -> bool:
@@ -113,7 +118,7 @@ class Access(Part):
     def _assign(self, connection: Connection, user: User | None) -> None:
         authenticated = connection not in self._strangers or self._is_open
         restricted = user is not None and user.is_restricted
-        connection.user = user
+        USER.set(connection, user)
         if authenticated != connection.authenticated:
             connection.authenticated = authenticated
             connection.gates.set(_AUTHENTICATION_GATE, not authenticated)
@@ -123,7 +128,7 @@ class Access(Part):
 
 
 def _may_stay_subscribed(connection: Connection, user: User) -> bool:
-    if (held := connection.subscriptions) is None:
+    if (held := connection.engine.part(PubSub).subscribers.get(connection)) is None:
         return True
     return all(
         user.allows_channel(name, is_pattern=names is held.patterns)
@@ -144,7 +149,7 @@ def _password_rule(password: str) -> bytes:
     return b">" + raw(password) if password else b"nopass"
 
 
-def _require_password(engine: "Engine", password: str) -> None:
+def _require_password(engine: Engine, password: str) -> None:
     access = engine.part(Access)
     user = access.users[DEFAULT_NAME].copy()
     for rule in (b"resetpass", _password_rule(password)):

@@ -4,12 +4,11 @@ import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from russet.declare.contributions import Phase, on_start
-
 from russet.declare.config_files import read_config_file, split_rows, wrong_separator
+from russet.declare.contributions import Phase, on_start
 from russet.declare.replies import OK, CommandError, Reply, raw, text
 from russet.declare.setting_types import Text
-from russet.declare.settings import SETTINGS, ConfigError, Directive, Lines, Setting
+from russet.declare.settings import ConfigError, Directive, Lines, Setting
 from russet.features.acl.access import Access
 from russet.features.acl.commands import ADMIN, EVERYWHERE, subcommand
 from russet.features.acl.selector import RuleError
@@ -39,7 +38,7 @@ ACLFILE = Setting("aclfile", Text(), "", "The file that holds the users.", immut
 USER = Directive("user", "Declare a user, by the rules of ACL SETUSER.", rewrite=_user_lines)
 
 
-@on_start(Phase.CONFIGURE)
+@on_start(Phase.CONFIGURE, when="aclfile user")
 def _load_at_start(engine: Engine) -> None:
     lines, file = engine.settings.lines(USER), engine.settings[ACLFILE]
     if lines and file:
@@ -82,7 +81,7 @@ def acl_save(call: Connection) -> Reply:
 
 def _path(engine: Engine) -> Path:
     # By name, because a higher package declares it.
-    return Path(engine.settings[SETTINGS["dir"]], engine.settings[ACLFILE])
+    return Path(engine.settings[engine.catalog.setting("dir")], engine.settings[ACLFILE])
 
 
 def _load_file(engine: Engine, by: Connection | None) -> None:

@@ -1,6 +1,6 @@
 """ACL: managing users, and asking what they may do."""
 
-import secrets
+import os
 from itertools import islice
 
 from russet.declare.arguments import to_int
@@ -17,7 +17,7 @@ from russet.declare.replies import (
 )
 from russet.features.acl.access import Access
 from russet.features.acl.denials import DenialLog, LogEntry
-from russet.features.acl.permissions import explain
+from russet.features.acl.permissions import USER, explain
 from russet.features.acl.selector import RuleError, Selector
 from russet.features.acl.user import DEFAULT_NAME, User, join_selectors
 from russet.kernel.engine import Connection
@@ -94,7 +94,7 @@ def acl_users(call: Connection) -> list[bytes]:
 @subcommand(_ANYONE)
 def acl_whoami(call: Connection) -> bytes | None:
     """Name the connection's user."""
-    return call.user.name if call.user else None
+    return user.name if (user := USER.of(call)) else None
 
 
 @subcommand(_ANYONE, surplus=str(unknown_subcommand("acl", b"CAT")))
@@ -104,7 +104,7 @@ def acl_cat(call: Connection, category: bytes | None = None) -> Value:
         return ACL_CATEGORIES
     if (name := text(category.lower())) not in ACL_CATEGORIES:
         raise CommandError(f"ERR Unknown category '{text(category[:128])}'")
-    return [each.name for each in call.engine.catalog.everything() if name in each.categories]
+    return [each.name for each in call.engine.commands.everything() if name in each.categories]
 
 
 @subcommand(ADMIN, arity=-4, syntax="username command [arg ...]")
@@ -129,7 +129,7 @@ def acl_genpass(call: Connection, bits: int = 256) -> str:
             "a positive number up to 4096"
         )
     # Not from the engine's random source, which is fast and can be seeded.
-    return secrets.token_hex((bits + 7) // 8)[: (bits + 3) // 4]
+    return os.urandom((bits + 7) // 8).hex()[: (bits + 3) // 4]
 
 
 @subcommand(ADMIN, syntax="[count | RESET]", surplus=str(unknown_subcommand("acl", b"log")))

@@ -3,17 +3,13 @@
 from collections import deque
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from russet.declare.contributions import Fields, reports
-
 from russet.declare.setting_types import Integer
 from russet.declare.settings import Setting
 from russet.kernel.client_list import describe
-from russet.kernel.engine import Connection, Part
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine
+from russet.kernel.engine import Connection, Engine, Part
 
 MAX_LEN = Setting("acllog-max-len", Integer(), 128, "How many entries ACL LOG keeps.")
 
@@ -46,7 +42,7 @@ class LogEntry:
 
 
 class DenialLog(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.entries = deque[LogEntry]()
         """The latest first."""
@@ -68,5 +64,5 @@ class DenialLog(Part):
 
 
 @reports("stats")
-def _report(engine: "Engine") -> Fields:
+def _report(engine: Engine) -> Fields:
     return {name: engine.counters[name] for name in _COUNTERS.values()}

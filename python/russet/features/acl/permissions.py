@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
-from russet.declare.declaration import Command, declared
+from russet.declare.command import Command
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError, Reply, raw, text
 from russet.features.acl.denials import DenialLog, Incident
 from russet.features.acl.selector import Denial, Reason
 from russet.features.acl.user import User
-from russet.kernel.engine import Connection, Gate, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Connection, Request, Slot
+from russet.kernel.hooks import Gate, Stage
+
+USER = Slot[User]()
+"""Who a connection is. With none, nothing that it does is checked."""
 
 _WITHDRAWN = {
     Reason.COMMAND: "execute the command or subcommand",
@@ -28,13 +31,15 @@ def may_read_any_key(connection: Connection, command_name: str) -> bool:
     """For a command that finds the names of the keys that it reads in the data."""
     if (user := _user_of(connection)) is None or not user.is_restricted:
         return True
-    command = declared(command_name)
+    command = connection.engine.catalog.commands[command_name]
     return any(each.reads_any_key and each.allows_command(command, ()) for each in user.selectors)
 
 
-def refusal_at_exec(request: Request) -> Reply | None:
+def refusal_at_exec(connection: Connection, argv: list[bytes]) -> Reply | None:
     """The reply to a queued command whose permission has since been withdrawn."""
-    if (denial := _logged_denial(request, "multi")) is None:
+    command = connection.engine.table.find(argv)
+    denial = command and _logged_denial(Request.of(connection, command, argv), "multi")
+    if denial is None:
         return None
     return Reply.error(
         "NOPERM ACLs rules changed between the moment the transaction was accumulated and the "
@@ -56,7 +61,7 @@ def context_of(connection: Connection) -> str:
 
 
 def _user_of(connection: Connection) -> User | None:
-    return (connection.caller or connection).user
+    return USER.of(connection.caller or connection)
 
 
 def _logged_denial(request: Request, context: str) -> Denial | None:

@@ -8,7 +8,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from russet._core import glob_matches
-from russet.declare.declaration import COMMANDS, Command, declared
+from russet.assembly.standard import standard_catalog
+from russet.declare.command import Command
 from russet.declare.flags import ACL_CATEGORIES, Flag
 from russet.declare.replies import raw, text
 from russet.kernel.absent_commands import ABSENT_CATEGORIES, ABSENT_COMMANDS, is_absent
@@ -190,7 +191,7 @@ class Selector:
 def _names_of(command: Command) -> Iterator[str]:
     """Every name by which a rule takes in a command. One for a container covers its subcommands."""
     yield "@all"
-    for each in (command, declared(command.name.partition("|")[0])):
+    for each in (command, command.container or command):
         yield each.name
         yield from (f"@{category}" for category in each.categories)
 
@@ -198,7 +199,7 @@ def _names_of(command: Command) -> Iterator[str]:
 def _check_name(name: str, allowed: bool) -> None:
     if name.startswith("@") and name[1:] in ("all", *ACL_CATEGORIES, *ABSENT_CATEGORIES):
         return
-    known = ABSENT_COMMANDS.union(command.name for command in COMMANDS)
+    known = ABSENT_COMMANDS.union(standard_catalog().commands)
     if name in known or is_absent(name):
         return
     head, _, first_argument = name.rpartition("|")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from russet.declare.declaration import Command
+from russet.declare.command import Command
 from russet.declare.replies import text
 from russet.features.acl.selector import BAD_SYNTAX, Denial, RuleError, Selector, has_separator
 

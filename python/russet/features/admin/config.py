@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import russet.features.admin.stand_ins  # noqa: F401  (both declare settings)
-import russet.features.clients.limits
 from russet._core import glob_matches
 from russet.declare.declaration import Family
 from russet.declare.replies import OK, SYNTAX, CommandError, Reply, text
-from russet.declare.settings import SETTINGS, Setting, SettingError
+from russet.declare.settings import Setting, SettingError
 from russet.features.admin.guards import ENABLE_PROTECTED_CONFIGS, allows
 from russet.kernel.engine import Connection
 
@@ -20,18 +18,16 @@ _EVERYWHERE = "request_policy:all_nodes response_policy:all_succeeded"
 @subcommand(_ADMIN, arity=-3)
 def config_get(call: Connection, *parameters: bytes) -> dict[str, str]:
     """Give the settings whose names match."""
-    spellings: dict[str, str] = {}
+    catalog, spellings = call.engine.catalog, dict[str, str]()
     for pattern in parameters:
-        if (name := text(pattern.lower())) in SETTINGS:
+        if (name := text(pattern.lower())) in catalog.setting_names:
             spellings.setdefault(name, text(pattern))
             continue
-        for name, setting in SETTINGS.items():
-            if not setting.hidden and glob_matches(pattern.lower(), name.encode()):
+        for name in catalog.setting_names:
+            if glob_matches(pattern.lower(), name.encode()) and not catalog.setting(name).hidden:
                 spellings.setdefault(name, name)
-    return {
-        spelling: SETTINGS[name].type.render(call.engine.settings[SETTINGS[name]])
-        for name, spelling in spellings.items()
-    }
+    found = ((spelling, catalog.setting(name)) for name, spelling in spellings.items())
+    return {spelling: each.type.render(call.engine.settings[each]) for spelling, each in found}
 
 
 @subcommand(_ADMIN, arity=-4, syntax="parameter value [parameter value ...]", tips=_EVERYWHERE)
@@ -43,11 +39,11 @@ def config_set(call: Connection, *words: bytes) -> Reply:
     values: dict[Setting[Any], object] = {}
     try:
         for name, word in zip(names, words[1::2], strict=True):
-            setting = SETTINGS[name]
+            setting = call.engine.catalog.setting(name)
             values[setting] = settings.completed(setting, setting.parse(text(word)))
         settings.change(call.engine, values)
     except SettingError as error:
-        culprit = next(name for name in names if SETTINGS[name] is error.setting)
+        culprit = next(name for name in names if call.engine.catalog.setting(name) is error.setting)
         raise _failure(culprit, error.reason) from None
     return OK
 
@@ -56,7 +52,7 @@ def _settable_names(call: Connection, words: tuple[bytes, ...]) -> list[str]:
     names: list[str] = []
     for word in words:
         name, spelling = text(word.lower()), text(word)
-        if (setting := SETTINGS.get(name)) is None:
+        if (setting := call.engine.catalog.find_setting(name)) is None:
             raise CommandError(
                 f"ERR Unknown option or number of arguments for CONFIG SET - '{spelling}'"
             )

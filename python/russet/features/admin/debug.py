@@ -1,19 +1,12 @@
-"""DEBUG. To clients it is one command, so its subcommands have a registry of their own:
-
-    @debug_subcommand
-    def debug_reload(call: Connection, *options: bytes) -> Reply:
-        \"""Save the data and load it again.\"""
-
-Their arguments are `bytes`, and the function's parameters say how many there may be.
-"""
+"""DEBUG. To clients it is one command, to which any module can contribute a subcommand."""
 
 import inspect
 import logging
-from collections.abc import Callable
 
 from russet._core import parse_float, parse_int
 from russet.declare.arguments import Parameters, integer
-from russet.declare.declaration import Family, Handler
+from russet.declare.contributions import debug_subcommand
+from russet.declare.declaration import Family
 from russet.declare.replies import (
     NO_SUCH_KEY,
     OK,
@@ -30,7 +23,6 @@ from russet.kernel.unpatched import time
 
 log = logging.getLogger("russet")
 
-_SUBCOMMANDS: dict[bytes, Callable[..., Value]] = {}
 _to_count = integer(0, error="ERR value is out of range, must be positive")
 _BYTES_A_KEY = 64
 _LONGEST_SLEEP = 86400.0
@@ -56,18 +48,19 @@ _SAMPLE_REPLIES: dict[bytes, Value] = {
 }
 
 
-def debug_subcommand(handler: Handler) -> Handler:
-    _SUBCOMMANDS[handler.__name__.removeprefix("debug_").replace("_", "-").encode()] = handler
-    return handler
+command = Family("server")
 
 
-@Family("server")("admin noscript loading stale protected")
+@command("admin noscript loading stale protected")
 def debug(call: Connection, subcommand: bytes, *arguments: bytes) -> Value:
     """Inspect or disturb the server, for tests."""
+    engine = call.engine
     try:
-        handler = _SUBCOMMANDS[subcommand.lower()]
+        [handler] = engine.catalog.contributions(
+            f"debug:{text(subcommand.lower())}", engine.settings
+        )
         inspect.signature(handler).bind(call, *arguments)
-    except (KeyError, TypeError):
+    except (ValueError, TypeError):
         raise unknown_subcommand("debug", subcommand) from None
     return handler(call, *arguments)
 
@@ -76,8 +69,10 @@ def debug(call: Connection, subcommand: bytes, *arguments: bytes) -> Value:
 def debug_help(call: Connection) -> list[Reply]:
     """List the subcommands."""
     lines = ["DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"]
-    for name, handler in sorted(_SUBCOMMANDS.items(), key=lambda row: (row[0] == b"help", row[0])):
-        lines.append(f"{text(name.upper())} {Parameters(handler).syntax(False)}".rstrip())
+    catalog = call.engine.catalog
+    for name in sorted(catalog.points("debug"), key=lambda name: (name == "help", name)):
+        [handler] = catalog.contributions(f"debug:{name}", call.engine.settings)
+        lines.append(f"{name.upper()} {Parameters(handler).syntax(False)}".rstrip())
         lines.append("    " + (inspect.getdoc(handler) or "").partition("\n")[0])
     return [Reply.status(line) for line in lines]
 

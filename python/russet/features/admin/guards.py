@@ -6,8 +6,8 @@ from russet.declare.flags import Flag
 from russet.declare.replies import CommandError
 from russet.declare.setting_types import Choice
 from russet.declare.settings import Setting
-from russet.kernel.engine import Connection, Engine, Gate, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Connection, Engine, Request
+from russet.kernel.hooks import Gate, Stage
 
 _WHO = Choice("no", "yes", "local")
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from russet._core import glob_matches
-from russet.declare.declaration import Command, Family, FoundKeys, declared
+from russet.declare.command import Command
+from russet.declare.declaration import Family, FoundKeys
 from russet.declare.flags import Flag
 from russet.declare.keys import Counted, KeySpec, Range
 from russet.declare.replies import SYNTAX, CommandError, Reply, Value, text
 from russet.declare.syntax import Argument, parse_syntax
-from russet.kernel.command_set import Catalog
+from russet.kernel.command_set import CommandSet
 from russet.kernel.engine import Connection
 
 command = Family("server", "@connection")
@@ -36,27 +37,27 @@ def command_(call: Connection) -> list[Value]:
     return command_info(call)
 
 
-subcommand = command.subcommands_of(declared("command"))
+subcommand = command.subcommands_of("command")
 
 
 @subcommand(_ANY_TIME)
 def command_count(call: Connection) -> int:
     """Count the commands."""
-    return len(call.engine.catalog.commands)
+    return len(call.engine.commands.commands)
 
 
 @subcommand(_ANY_TIME, tips=_UNORDERED)
 def command_info(call: Connection, *command_names: bytes) -> list[Value]:
     """Give the arity, flags and keys of some commands, or of all."""
-    catalog = call.engine.catalog
-    return [_info(catalog, found) if found else None for found in _named(catalog, command_names)]
+    offered = call.engine.commands
+    return [_info(offered, found) if found else None for found in _named(offered, command_names)]
 
 
 @subcommand(_ANY_TIME, tips=_UNORDERED)
 def command_docs(call: Connection, *command_names: bytes) -> Reply:
     """Give the summary and the arguments of some commands, or of all."""
-    catalog = call.engine.catalog
-    return _docs_by_name(catalog, filter(None, _named(catalog, command_names)))
+    offered = call.engine.commands
+    return _docs_by_name(offered, filter(None, _named(offered, command_names)))
 
 
 @subcommand(
@@ -66,7 +67,7 @@ def command_docs(call: Connection, *command_names: bytes) -> Reply:
 )
 def command_list(call: Connection, *words: bytes) -> list[str]:
     """Name the commands and subcommands."""
-    commands = call.engine.catalog.everything()
+    commands = call.engine.commands.everything()
     match [word.lower() for word in words]:
         case []:
             return [each.name for each in commands]
@@ -105,16 +106,16 @@ def _keys_of(call: Connection, argv: Sequence[bytes]) -> FoundKeys:
     return keys
 
 
-def _named(catalog: Catalog, names: Sequence[bytes]) -> Iterable[Command | None]:
-    return map(catalog.named, names) if names else catalog.commands.values()
+def _named(offered: CommandSet, names: Sequence[bytes]) -> Iterable[Command | None]:
+    return map(offered.named, names) if names else offered.commands.values()
 
 
 def _statuses(words: Iterable[str]) -> Reply:
     return Reply.set([Reply.status(word) for word in words])
 
 
-def _info(catalog: Catalog, described: Command) -> list[Value]:
-    subcommands = [_info(catalog, each) for each in catalog.subcommands(described)]
+def _info(offered: CommandSet, described: Command) -> list[Value]:
+    subcommands = [_info(offered, each) for each in offered.subcommands(described)]
     return [
         described.name,
         described.arity,
@@ -156,17 +157,17 @@ def _key_spec(spec: KeySpec) -> Value:
     return {"flags": _statuses(spec.flags), "begin_search": begin, "find_keys": find}
 
 
-def _docs_by_name(catalog: Catalog, commands: Iterable[Command]) -> Reply:
-    return Reply.map([(each.name, dict(_docs(catalog, each))) for each in commands])
+def _docs_by_name(offered: CommandSet, commands: Iterable[Command]) -> Reply:
+    return Reply.map([(each.name, dict(_docs(offered, each))) for each in commands])
 
 
-def _docs(catalog: Catalog, described: Command) -> Iterator[tuple[str, Value]]:
+def _docs(offered: CommandSet, described: Command) -> Iterator[tuple[str, Value]]:
     yield "summary", described.summary
     yield "group", described.group
     if arguments := parse_syntax(described.syntax):
         yield "arguments", [dict(_argument(each)) for each in arguments]
-    if subcommands := catalog.subcommands(described):
-        yield "subcommands", _docs_by_name(catalog, subcommands)
+    if subcommands := offered.subcommands(described):
+        yield "subcommands", _docs_by_name(offered, subcommands)
 
 
 def _argument(argument: Argument) -> Iterator[tuple[str, Value]]:

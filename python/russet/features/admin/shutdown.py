@@ -8,7 +8,7 @@ from russet.declare.replies import NO_REPLY, OK, SYNTAX, CommandError, Reply, te
 from russet.declare.setting_types import Integer
 from russet.declare.settings import Setting
 from russet.features.blocking.pause import Pauses
-from russet.features.blocking.waits import Wait
+from russet.features.blocking.waits import Wait, all_waits
 from russet.kernel.engine import Connection, Engine, Part, Shutdown
 from russet.kernel.timers import Timer
 
@@ -80,7 +80,7 @@ class PendingShutdown(Part):
             self.timer = None
 
     def _waits(self) -> list[Wait]:
-        waits = (connection.wait for connection in self.engine.connections.values())
+        waits = all_waits(self.engine)
         return [wait for wait in waits if isinstance(wait, _ShutdownWait)]
 
 
@@ -88,7 +88,10 @@ class _ShutdownWait(Wait):
     """It ends with the server, or with an error."""
 
 
-@Family("server")(
+command = Family("server")
+
+
+@command(
     "admin noscript loading stale no_multi allow_busy sentinel",
     syntax="[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]",
 )

@@ -1,7 +1,4 @@
-"""The settings of Redis and Valkey that no feature of russet declares.
-
-A feature's own declaration wins over a row here, and inherits its aliases.
-"""
+"""The settings of Redis and Valkey that no feature of russet declares."""
 
 from typing import Any, NamedTuple
 
@@ -155,21 +152,25 @@ _DEFAULT_ONLY = (
 )
 
 
-def _declare(rows: tuple[_Row, ...], support: Support, summary: str) -> None:
-    for names, kind, default, traits in rows:
-        name, *aliases = names.split()
-        Setting(
-            name,
-            kind,
-            kind.parse(default),
-            summary,
-            aliases=tuple(aliases),
-            immutable="immutable" in traits,
-            secret="secret" in traits,
-            hidden="hidden" in traits,
-            support=support,
-        )
+def _declare(row: _Row, support: Support, summary: str) -> Setting[Any]:
+    name, *aliases = row.names.split()
+    return Setting(
+        name,
+        row.type,
+        row.type.parse(row.default),
+        summary,
+        aliases=tuple(aliases),
+        immutable="immutable" in row.traits,
+        secret="secret" in row.traits,
+        hidden="hidden" in row.traits,
+        support=support,
+    )
 
 
-_declare(_IGNORED, Support.IGNORED, "Accepted, and has no effect.")
-_declare(_DEFAULT_ONLY, Support.DEFAULT_ONLY, "Accepted with its default value only.")
+STAND_INS = (
+    *(_declare(row, Support.IGNORED, "Accepted, and has no effect.") for row in _IGNORED),
+    *(
+        _declare(row, Support.DEFAULT_ONLY, "Accepted with its default value only.")
+        for row in _DEFAULT_ONLY
+    ),
+)

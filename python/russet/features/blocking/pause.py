@@ -1,20 +1,15 @@
 """Holding back clients' commands: for CLIENT PAUSE, and while a replica catches up to take over."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-from russet.declare.contributions import Fields, reports
 
 from russet._core import monotonic
+from russet.declare.contributions import Fields, reports
 from russet.declare.flags import Flag
 from russet.declare.replies import NO_REPLY, Reply
 from russet.features.blocking.waits import Wait
-from russet.kernel.engine import Gate, Part, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Engine, Part, Request
+from russet.kernel.hooks import Gate, Stage
 from russet.kernel.timers import Timer
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +22,7 @@ class _Pause:
 class Pauses(Part):
     """While any pause lasts the data stands still: nothing expires or is evicted either."""
 
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.active: dict[str, _Pause] = {}
         self.postponed: dict[Postponed, None] = {}
@@ -103,7 +98,7 @@ _EVERYTHING_GATE = Gate(Stage.PAUSE, Flag.ANY, _postpone)
 
 
 @reports("clients")
-def _report(engine: "Engine") -> Fields:
+def _report(engine: Engine) -> Fields:
     pauses = engine.part(Pauses)
     ends = [pause.timer.due for pause in pauses.active.values() if pause.timer]
     return {

@@ -6,20 +6,16 @@ command has no second implementation for being served later.
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeAlias
-
-from russet.declare.contributions import Fields, reports
+from typing import TypeAlias
 
 from russet._core import monotonic
+from russet.declare.contributions import Fields, reports
 from russet.declare.replies import NO_REPLY, NULL_ARRAY, Reply, Value, raw
-from russet.kernel.engine import Part
+from russet.kernel.engine import Connection, Engine, Part, Slot
 from russet.kernel.timers import Timer
 
-if TYPE_CHECKING:
-    from russet.kernel.engine import Connection, Engine
 
-
-def may_wait(connection: "Connection") -> bool:
+def may_wait(connection: Connection) -> bool:
     """Not inside a transaction or a script, and not while repeating a log or a master."""
     return not (connection.engine.is_nested or connection.replaying)
 
@@ -27,7 +23,7 @@ def may_wait(connection: "Connection") -> bool:
 class Wait:
     """Suspends a connection until `end`, for at most `seconds`; 0 is for ever."""
 
-    def __init__(self, connection: "Connection", seconds: float) -> None:
+    def __init__(self, connection: Connection, seconds: float) -> None:
         self.connection = connection
         self.argv = connection.argv
         self.began = monotonic()
@@ -35,7 +31,8 @@ class Wait:
         self._timer: Timer | None = None
         if seconds:
             self._timer = connection.engine.timers.call_later(seconds, self.time_out)
-        connection.wait = self
+        WAIT.set(connection, self)
+        connection.engine.part(BlockedClients)  # It ends the wait if the connection closes.
         connection.suspended = True
 
     @property
@@ -61,8 +58,8 @@ class Wait:
         """Stop waiting, with no reply."""
         if self._timer:
             self.connection.engine.timers.cancel(self._timer)
-        if self.connection.wait is self:
-            self.connection.wait = None
+        if WAIT.of(self.connection) is self:
+            WAIT.set(self.connection, None)
             self.connection.suspended = False
 
     def _answer(self, reply: Value) -> None:
@@ -74,6 +71,10 @@ class Wait:
             engine.count_call(command, error)
 
 
+WAIT = Slot[Wait]()
+"""What a connection is suspended for, if anything."""
+
+
 def _never() -> bool:
     return False
 
@@ -83,7 +84,7 @@ class KeyWait(Wait):
 
     def __init__(
         self,
-        connection: "Connection",
+        connection: Connection,
         seconds: float,
         keys: Sequence[bytes],
         kind: str,
@@ -105,12 +106,12 @@ class KeyWait(Wait):
         connection = self.connection
         connection.suspended = False
         reply = connection.call(self.argv, ask=True)
-        if not (connection.suspended and connection.wait is self):
+        if not (connection.suspended and WAIT.of(connection) is self):
             self.end(reply)
 
 
 def wait_for_keys(
-    call: "Connection",
+    call: Connection,
     keys: Sequence[bytes],
     seconds: float,
     kind: str,
@@ -127,7 +128,7 @@ def wait_for_keys(
     """
     if not may_wait(call):
         return otherwise
-    if isinstance(wait := call.wait, KeyWait):
+    if isinstance(wait := WAIT.of(call), KeyWait):
         call.suspended = True  # It was tried again in vain, and keeps its place and its time-out.
     else:
         wait = KeyWait(call, seconds, keys, kind, on_loss)
@@ -142,10 +143,18 @@ _Event: TypeAlias = tuple[str, bool]
 
 
 class BlockedClients(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._awaited: dict[tuple[int, bytes], dict[_Event, _Queue]] = {}
         """By database and key, a queue for each event that is waited for."""
+        engine.serve_blocked = self.serve
+
+    def release_connection(self, connection: Connection) -> None:
+        if wait := WAIT.of(connection):
+            wait.abandon()
+
+    def describe(self, connection: Connection) -> Fields:
+        return {"flags": "b" if WAIT.of(connection) else ""}
 
     def add(self, wait: KeyWait) -> None:
         for key in wait.keys:
@@ -194,6 +203,10 @@ class BlockedClients(Part):
                     wait.retry()
 
 
+def all_waits(engine: Engine) -> list[Wait]:
+    return list(filter(None, map(WAIT.of, engine.connections.values())))
+
+
 def _events(wait: KeyWait) -> list[_Event]:
     return [(wait.kind, False), (wait.kind, True)] if wait.on_loss else [(wait.kind, False)]
 
@@ -209,8 +222,8 @@ def _in_turn(queue: _Queue) -> Iterator[KeyWait]:
 
 
 @reports("clients")
-def _blocked_clients(engine: "Engine") -> Fields:
-    waits = [connection.wait for connection in engine.connections.values() if connection.wait]
+def _blocked_clients(engine: Engine) -> Fields:
+    waits = all_waits(engine)
     keys, keys_on_loss = engine.part(BlockedClients).count_keys()
     return {
         "blocked_clients": len(waits),

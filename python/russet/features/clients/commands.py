@@ -8,7 +8,9 @@ from russet.declare.arguments import INT_MAX, integer, one_of, to_int
 from russet.declare.declaration import Family
 from russet.declare.replies import OK, SYNTAX, CommandError, Reply, Value, text, unknown_subcommand
 from russet.features.acl.access import Access
+from russet.features.acl.permissions import USER
 from russet.features.blocking.pause import Pauses, Postponed
+from russet.features.blocking.waits import WAIT
 from russet.kernel.client_list import age_seconds, describe
 from russet.kernel.engine import Connection
 
@@ -151,7 +153,7 @@ def _kill_filter(call: Connection, name: bytes, value: bytes) -> _Filter:
         case b"user":
             if value not in call.engine.part(Access).users:
                 raise CommandError(f"ERR No such user '{text(value)}'")
-            return lambda other: other.user is not None and other.user.name == value
+            return lambda other: (user := USER.of(other)) is not None and user.name == value
         case b"addr":
             return lambda other: other.address == text(value)
         case b"laddr":
@@ -173,12 +175,13 @@ def _of_kind(word: bytes) -> _Filter:
 def client_unblock(call: Connection, client_id: bytes, reason: _Reason = "timeout") -> bool:
     """End another connection's wait, as a time-out or with an error."""
     other = call.engine.connections.get(to_int(client_id))
-    if other is None or other.wait is None or isinstance(other.wait, Postponed):
+    wait = WAIT.of(other) if other else None
+    if wait is None or isinstance(wait, Postponed):
         return False
     if reason == "error":
-        other.wait.fail("UNBLOCKED client unblocked via CLIENT UNBLOCK")
+        wait.fail("UNBLOCKED client unblocked via CLIENT UNBLOCK")
     else:
-        other.wait.time_out()
+        wait.time_out()
     return True
 
 

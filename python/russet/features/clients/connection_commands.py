@@ -34,7 +34,7 @@ _ALWAYS = "noscript loading stale fast no_auth allow_busy sentinel"
 )
 def ping(call: Connection, message: bytes | None = None) -> Value:
     """Answer PONG, or the message."""
-    if call.subscriptions and call.protocol == 2:
+    if call.is_subscriber and call.protocol == 2:
         return b"pong", message or b""
     return _PONG if message is None else message
 

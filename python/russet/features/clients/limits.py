@@ -4,9 +4,8 @@ import logging
 from collections.abc import Sized
 from typing import Literal, NamedTuple, TypeAlias
 
-from russet.declare.contributions import Fields, reports
-
 from russet._core import monotonic
+from russet.declare.contributions import Fields, reports
 from russet.declare.setting_types import Integer, Several, Size, SizeOrPercentage
 from russet.declare.settings import Setting
 from russet.features.memory.limit import MAXMEMORY

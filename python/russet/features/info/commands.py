@@ -3,15 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from russet.declare.contributions import ONLY_METRICS, Fields, reports
-
 from russet._core import parse_float
-from russet.declare.declaration import COMMANDS, Family
+from russet.declare.contributions import ONLY_METRICS, Fields, reports
+from russet.declare.declaration import Family
 from russet.declare.replies import Reply, raw, text
 from russet.declare.setting_types import Boolean, Several
 from russet.declare.settings import Setting
 from russet.kernel.engine import Connection, Engine
-from russet.kernel.info import REPORTERS, section_fields
+from russet.kernel.info import section_fields
 
 command = Family("server", "@dangerous")
 
@@ -71,7 +70,11 @@ def info(call: Connection, *sections: bytes) -> Reply:
 def offered_sections(engine: Engine) -> tuple[str, ...]:
     if engine.settings.sentinel:
         return _OF_A_SENTINEL
-    others = (name for name in REPORTERS if name not in (*_ORDER, "sentinel", ONLY_METRICS))
+    others = (
+        name
+        for name in engine.catalog.points("info")
+        if name not in (*_ORDER, "sentinel", ONLY_METRICS)
+    )
     return (*_ORDER, *others)
 
 
@@ -101,7 +104,7 @@ def _decimal(number: float) -> str:
 @reports("commandstats")
 def _command_statistics(engine: Engine) -> Fields:
     return {
-        f"cmdstat_{COMMANDS[number].name}": {
+        f"cmdstat_{engine.catalog.by_number[number].name}": {
             "calls": calls,
             "usec": nanoseconds // 1000,
             "usec_per_call": nanoseconds // 1000 / max(calls, 1),
@@ -121,7 +124,7 @@ def _error_statistics(engine: Engine) -> Fields:
 def _latency_statistics(engine: Engine) -> Fields:
     percentiles = engine.settings[PERCENTILES] if engine.settings[LATENCY_TRACKING] else ()
     return {
-        f"latency_percentiles_usec_{COMMANDS[number].name}": {
+        f"latency_percentiles_usec_{engine.catalog.by_number[number].name}": {
             f"p{_decimal(p)}": f"{_nanoseconds_at(math.ceil(calls * p / 100), histogram) / 1e3:.3f}"
             for p in percentiles
         }

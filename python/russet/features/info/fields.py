@@ -7,9 +7,8 @@ import sys
 from collections import deque
 from pathlib import Path
 
-from russet.declare.contributions import Fields, reports
-
 from russet._core import __version__, monotonic
+from russet.declare.contributions import Fields, reports
 from russet.features.network.settings import MAX_CLIENTS, PORT, TLS_PORT
 from russet.kernel.engine import Engine, Part
 from russet.kernel.info import REDIS_VERSION, human_size
@@ -158,3 +157,8 @@ def _cpu(engine: Engine) -> Fields:
         fields[f"used_cpu_sys{suffix}"] = f"{usage.ru_stime:.6f}"
         fields[f"used_cpu_user{suffix}"] = f"{usage.ru_utime:.6f}"
     return fields
+
+
+@reports("cluster")
+def _cluster(engine: Engine) -> Fields:
+    return {"cluster_enabled": engine.mode == "cluster"}

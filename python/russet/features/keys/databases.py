@@ -17,7 +17,10 @@ FirstIndex = Annotated[int, integer(-(2**31), 2**31 - 1, error="ERR invalid firs
 SecondIndex = Annotated[int, integer(-(2**31), 2**31 - 1, error="ERR invalid second DB index")]
 
 
-@Family("connection", "@connection")("loading stale fast")
+connection_command = Family("connection", "@connection")
+
+
+@connection_command("loading stale fast")
 def select(call: Connection, index: Int32) -> Reply:
     """Change the connection's database."""
     if index:

@@ -103,12 +103,12 @@ def latency_histogram(call: Connection, *commands: bytes) -> Value:
     """Count the calls of some commands, or of all, that took up to 1, 2, 4... microseconds."""
     if not call.engine.settings[LATENCY_TRACKING]:
         return {}
-    catalog, stats = call.engine.catalog, call.engine.command_stats()
-    named = filter(None, map(catalog.named, commands)) if commands else catalog.commands.values()
+    offered, stats = call.engine.commands, call.engine.command_stats()
+    named = filter(None, map(offered.named, commands)) if commands else offered.commands.values()
     return {
         each.name: _histogram(row[4])
         for command in named
-        for each in (command, *catalog.subcommands(command))
+        for each in (command, *offered.subcommands(command))
         if (row := stats.get(each.number)) and row[0]
     }
 

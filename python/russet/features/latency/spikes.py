@@ -5,15 +5,12 @@ Any feature may time its work and report it: `engine.part(LatencyMonitor).record
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from russet.declare.flags import Flag
 from russet.declare.setting_types import Integer
 from russet.declare.settings import Setting
-from russet.kernel.engine import Part, SlowRequest
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine
+from russet.kernel.engine import Engine, Part, SlowRequest
 
 _KEPT_SPIKES = 160
 
@@ -31,7 +28,7 @@ class History:
 
 
 class LatencyMonitor(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.events = defaultdict[str, History](History)
 
@@ -53,7 +50,7 @@ def _record_command(slow: SlowRequest) -> None:
     slow.connection.engine.part(LatencyMonitor).record(event, slow.nanoseconds / 1e9)
 
 
-def _set_threshold(engine: "Engine", milliseconds: int) -> None:
+def _set_threshold(engine: Engine, milliseconds: int) -> None:
     engine.listen_for_slow(_record_command, milliseconds * 1_000_000 or None)
 
 

@@ -1,18 +1,12 @@
 """The memory limit's settings, and the background work that gives memory back."""
 
-from typing import TYPE_CHECKING
-
-from russet.declare.contributions import Fields, reports
-
 from russet._core import allocator_name, monotonic, purge_memory
+from russet.declare.contributions import Fields, reports
 from russet.declare.setting_types import Choice, Integer, Size
 from russet.declare.settings import Setting
 from russet.features.latency.spikes import LatencyMonitor
-from russet.kernel.engine import Part
+from russet.kernel.engine import Engine, Part
 from russet.kernel.info import human_size
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine
 
 _INT32 = Integer(0, 2**31 - 1)
 _LEAST_WORTH_PURGING = 1 << 20
@@ -21,7 +15,7 @@ _FREEING_TICKS = (0, 2, 10, 50)
 
 
 class Memory(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._is_evicting = False
         self._last_used = self._used_at_purge = self._most_since_fall = 0
@@ -58,19 +52,19 @@ class Memory(Part):
         self._last_used = used
 
 
-def _set_limit(engine: "Engine", limit: int) -> None:
+def _set_limit(engine: Engine, limit: int) -> None:
     engine.part(Memory)
     engine.keyspace.set_maxmemory(limit)
 
 
-def _set_effort(engine: "Engine", _: int) -> None:
+def _set_effort(engine: Engine, _: int) -> None:
     tenacity = engine.settings[TENACITY]
     seconds = 50e-6 * min(tenacity, 10) * 1.15 ** max(tenacity - 10, 0)
     samples = engine.settings[SAMPLES]
     engine.keyspace.set_eviction_effort(samples, None if tenacity == 100 else seconds)
 
 
-def _set_scale(engine: "Engine", _: int) -> None:
+def _set_scale(engine: Engine, _: int) -> None:
     engine.keyspace.set_frequency_scale(engine.settings[LOG_FACTOR], engine.settings[DECAY_TIME])
 
 
@@ -117,12 +111,12 @@ DECAY_TIME = Setting(
 )
 
 
-def counts_frequency(engine: "Engine") -> bool:
+def counts_frequency(engine: Engine) -> bool:
     return engine.settings[POLICY].endswith("lfu")
 
 
 @reports("memory")
-def _report(engine: "Engine") -> Fields:
+def _report(engine: Engine) -> Fields:
     used, limit = engine.keyspace.used_memory, engine.settings[MAXMEMORY]
     overhead = sum(db.overhead() for db in engine.databases)
     return {

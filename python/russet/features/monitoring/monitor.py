@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from weakref import WeakSet
 
-from russet.declare.contributions import Fields
-
 from russet._core import ConnectionCore, quote_word
-from russet.declare.declaration import Command, Family
+from russet.declare.command import Command
+from russet.declare.contributions import Fields
+from russet.declare.declaration import Family
 from russet.declare.flags import Flag
 from russet.declare.replies import NO_REPLY, OK, CommandError, Reply, text
-from russet.features.blocking.waits import Wait
+from russet.features.blocking.waits import WAIT, Wait, all_waits
 from russet.features.monitoring.redaction import redacted
-from russet.kernel.client_list import describes
-from russet.kernel.engine import Connection, Engine, Gate, Observer, Part, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Connection, Engine, Part, Request
+from russet.kernel.hooks import Gate, Observer, Stage
 
 command = Family("server")
 
@@ -32,7 +31,10 @@ class Monitors(Part):
         self.connections[connection] = None
         connection.gates.set(_MONITOR_GATE, True)
         self.engine.observers.set(self._observer, True)
-        self._shown_waits.update(c.wait for c in self.engine.connections.values() if c.wait)
+        self._shown_waits.update(all_waits(self.engine))
+
+    def describe(self, connection: Connection) -> Fields:
+        return {"flags": "O" * (connection in self.connections)}
 
     def reset_connection(self, connection: Connection) -> None:
         if connection in self.connections:
@@ -43,11 +45,11 @@ class Monitors(Part):
     def _notice(self, connection: Connection, ran: Command, argv: list[bytes]) -> None:
         if ran.bits & _UNSHOWN or connection.is_loading:
             return
-        if wait := connection.wait:  # Its request is run again, perhaps many times.
+        if wait := WAIT.of(connection):  # Its request is run again, perhaps many times.
             if wait in self._shown_waits:
                 return
             self._shown_waits.add(wait)
-        self._show(connection, redacted(ran, argv))
+        self._show(connection, redacted(self.engine.catalog, ran, argv))
 
     def _show(self, connection: Connection, argv: Sequence[bytes]) -> None:
         if not self.connections:
@@ -76,11 +78,6 @@ def _refuse_keyspace(request: Request) -> None:
 _MONITOR_GATE = Gate(
     Stage.REPLICA_LINK, Flag.READONLY | Flag.WRITE | Flag.MAY_REPLICATE, _refuse_keyspace
 )
-
-
-@describes
-def _describe(connection: Connection) -> Fields:
-    return {"flags": "O" * is_monitor(connection)}
 
 
 @command("admin noscript loading stale")

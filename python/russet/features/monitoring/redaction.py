@@ -2,22 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 
-from russet.declare.declaration import Command
+from russet.declare.catalog import Catalog
+from russet.declare.command import Command
 from russet.declare.replies import text
-from russet.declare.settings import SETTINGS
 
 _SENTINEL_SECRETS = (b"auth-pass", b"auth-user", b"sentinel-pass", b"sentinel-user")
 
 
-def redacted(command: Command, argv: Sequence[bytes]) -> list[bytes]:
+def redacted(catalog: Catalog, command: Command, argv: Sequence[bytes]) -> list[bytes]:
     shown = list(argv)
-    for position in _secret_positions(command.name, argv):
+    for position in _secret_positions(catalog, command.name, argv):
         if position < len(shown):
             shown[position] = b"(redacted)"
     return shown
 
 
-def _secret_positions(name: str, argv: Sequence[bytes]) -> Iterable[int]:
+def _secret_positions(catalog: Catalog, name: str, argv: Sequence[bytes]) -> Iterable[int]:
     match name:
         case "auth":
             return range(1, len(argv))
@@ -28,7 +28,7 @@ def _secret_positions(name: str, argv: Sequence[bytes]) -> Iterable[int]:
         case "migrate":
             return _after(argv, 6, {b"auth": 1, b"auth2": 2})
         case "config|set":
-            named = ((at, SETTINGS.get(text(word.lower()))) for at, word in enumerate(argv))
+            named = ((at, catalog.find_setting(text(word.lower()))) for at, word in enumerate(argv))
             return (at + 1 for at, setting in named if setting and setting.secret)
         case "sentinel|set" | "sentinel|config":
             return _after(argv, 2, dict.fromkeys(_SENTINEL_SECRETS, 1))

@@ -47,7 +47,9 @@ class SlowLog(Part):
     def _abridged(self, slow: SlowRequest) -> list[bytes]:
         most, longest = self.engine.settings[MAX_WORDS], self.engine.settings[MAX_WORD_SIZE]
         words = []
-        for word, cut in zip(redacted(slow.command, slow.argv)[:most], slow.cut, strict=False):
+        for word, cut in zip(
+            redacted(self.engine.catalog, slow.command, slow.argv)[:most], slow.cut, strict=False
+        ):
             more = cut + max(len(word) - longest, 0)
             words.append(word[:longest] + b"... (%d more bytes)" % more if more else word)
         if len(slow.argv) > most:

@@ -100,3 +100,9 @@ TLS_PREFER_SERVER_CIPHERS = Setting(
 TLS_SESSION_CACHING = Setting(
     "tls-session-caching", Boolean(), True, "Give clients tickets to resume sessions with."
 )
+TLS_CONTEXT_SETTINGS = (
+    *(TLS_CERT_FILE, TLS_KEY_FILE, TLS_KEY_PASSWORD, TLS_DH_FILE),
+    *(TLS_CA_FILE, TLS_CA_DIRECTORY, TLS_AUTH_CLIENTS),
+    *(TLS_PROTOCOLS, TLS_CIPHERS, TLS_PREFER_SERVER_CIPHERS),
+    *(TLS_SUITES, TLS_SESSION_CACHING),
+)

@@ -2,21 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
-
-from russet.declare.contributions import Fields, reports
+from typing import TypeAlias
 
 from russet._core import ConnectionCore, glob_matches, globs_matching
+from russet.declare.contributions import Fields, reports
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError, Reply
-from russet.kernel.engine import Gate, Part, Request
-from russet.kernel.hooks import Stage
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Connection, Engine
+from russet.kernel.engine import Connection, Engine, Part, Request
+from russet.kernel.hooks import Gate, Stage
 
 Names: TypeAlias = dict[bytes, None]
-PublishHook: TypeAlias = Callable[["Connection", bytes, bytes, bool], object]
+PublishHook: TypeAlias = Callable[[Connection, bytes, bytes, bool], object]
 """Takes the publisher, the channel, the message, and whether the channel is a shard's."""
 
 
@@ -41,26 +37,26 @@ class Topics:
         self._prefix = prefix
         self._kind = kind
 
-    def held_by(self, connection: "Connection") -> Names:
-        held: Names = getattr(connection.subscriptions, self._kind, {})
+    def held_by(self, connection: Connection) -> Names:
+        held: Names = getattr(self._pubsub.subscribers.get(connection), self._kind, {})
         return held
 
-    def subscribe(self, connection: "Connection", name: bytes) -> Reply:
+    def subscribe(self, connection: Connection, name: bytes) -> Reply:
         """Give the confirmation, which is the caller's to send."""
-        if connection.subscriptions is None:
+        if not connection.is_subscriber:
             self._pubsub.set_mode(connection, Subscriptions())
         self.held_by(connection)[name] = None
         self.subscribers.setdefault(name, {})[connection] = None
         return self._confirmation(connection, b"subscribe", name)
 
-    def unsubscribe(self, connection: "Connection", name: bytes | None) -> Reply:
+    def unsubscribe(self, connection: Connection, name: bytes | None) -> Reply:
         """Give the confirmation, which is due even if there was no such subscription."""
         held = self.held_by(connection)
         if name is not None and name in held:
             del held[name], self.subscribers[name][connection]
             if not self.subscribers[name]:
                 del self.subscribers[name]
-            if not connection.subscriptions:
+            if not self._pubsub.subscribers[connection]:
                 self._pubsub.set_mode(connection, None)
         return self._confirmation(connection, b"unsubscribe", name)
 
@@ -72,7 +68,7 @@ class Topics:
             return count
         return 0
 
-    def _confirmation(self, connection: "Connection", verb: bytes, name: bytes | None) -> Reply:
+    def _confirmation(self, connection: Connection, verb: bytes, name: bytes | None) -> Reply:
         pubsub = self._pubsub
         counted = (self,) if self is pubsub.shard_channels else (pubsub.channels, pubsub.patterns)
         count = sum(len(topics.held_by(connection)) for topics in counted)
@@ -80,7 +76,7 @@ class Topics:
 
 
 class PubSub(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.channels = Topics(self, b"", "channels")
         self.patterns = Topics(self, b"p", "patterns")
@@ -103,8 +99,8 @@ class PubSub(Part):
     def publish_to_shard(self, channel: bytes, message: bytes) -> int:
         return self.shard_channels.send(channel, b"smessage", channel, message)
 
-    def set_mode(self, connection: "Connection", subscriptions: Subscriptions | None) -> None:
-        connection.subscriptions = subscriptions
+    def set_mode(self, connection: Connection, subscriptions: Subscriptions | None) -> None:
+        connection.is_subscriber = subscriptions is not None
         if subscriptions is None:
             del self.subscribers[connection]
         else:
@@ -113,7 +109,11 @@ class PubSub(Part):
         for notice in self.on_mode_change:
             notice(connection)
 
-    def reset_connection(self, connection: "Connection") -> None:
+    def describe(self, connection: Connection) -> Fields:
+        kinds = {"sub": self.channels, "psub": self.patterns, "ssub": self.shard_channels}
+        return {name: len(topics.held_by(connection)) for name, topics in kinds.items()}
+
+    def reset_connection(self, connection: Connection) -> None:
         for topics in (self.channels, self.patterns, self.shard_channels):
             for name in list(topics.held_by(connection)):
                 topics.unsubscribe(connection, name)
@@ -138,12 +138,12 @@ _SUBSCRIBER_GATE = Gate(Stage.SUBSCRIBER, Flag.ANY, _refuse_while_subscribed)
 
 
 @reports("clients")
-def _client_fields(engine: "Engine") -> Fields:
+def _client_fields(engine: Engine) -> Fields:
     return {"pubsub_clients": len(engine.part(PubSub).subscribers)}
 
 
 @reports("stats")
-def _stats_fields(engine: "Engine") -> Fields:
+def _stats_fields(engine: Engine) -> Fields:
     pubsub = engine.part(PubSub)
     return {
         "pubsub_channels": len(pubsub.channels.subscribers),

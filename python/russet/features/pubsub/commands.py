@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import russet.features.pubsub.notifications  # noqa: F401  (declares its setting)
 from russet.declare.declaration import Family
 from russet.declare.keys import key, keys
 from russet.declare.replies import NO_REPLY, CommandError, Reply, unknown_subcommand

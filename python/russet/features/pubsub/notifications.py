@@ -1,13 +1,8 @@
 """Keyspace notifications: changes to keys, published on channels."""
 
-from typing import TYPE_CHECKING
-
 from russet.declare.settings import Setting
 from russet.features.pubsub.channels import PubSub
-from russet.kernel.engine import Part
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine, Event
+from russet.kernel.engine import Engine, Event, Part
 
 _ALL = "g$lshzxetda"
 """The classes that `A` stands for."""
@@ -29,12 +24,12 @@ class _EventClasses:
 
 
 class Notifications(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._pubsub = engine.part(PubSub)
         engine.on_events.append(self._publish)
 
-    def _publish(self, events: list["Event"]) -> None:
+    def _publish(self, events: list[Event]) -> None:
         if not self._pubsub.subscribers:
             return
         letters = self.engine.settings[NOTIFY_KEYSPACE_EVENTS]
@@ -45,7 +40,7 @@ class Notifications(Part):
                 self._pubsub.publish(b"__keyevent@%d__:%b" % (db, name), key)
 
 
-def _select_classes(engine: "Engine", letters: frozenset[str]) -> None:
+def _select_classes(engine: Engine, letters: frozenset[str]) -> None:
     has_channels = not letters.isdisjoint("KE")
     if has_channels:
         engine.part(Notifications)

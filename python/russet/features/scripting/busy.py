@@ -1,19 +1,14 @@
 """Answering other clients while a script is overdue."""
 
-from typing import TYPE_CHECKING
-
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError, text
 from russet.declare.setting_types import Integer
 from russet.declare.settings import Setting
 from russet.features.scripting.machine import log
 from russet.features.scripting.script import Script
-from russet.kernel.engine import Gate, Request
-from russet.kernel.hooks import Stage
+from russet.kernel.engine import Connection, Request
+from russet.kernel.hooks import Gate, Stage
 from russet.kernel.unpatched import thread
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Connection
 
 BUSY_REPLY_THRESHOLD = Setting(
     "busy-reply-threshold",
@@ -38,7 +33,7 @@ def busy_error(script: Script) -> CommandError:
 class Overdue:
     """From when a script passes the threshold until it ends."""
 
-    def __init__(self, script: Script, caller: "Connection", seconds: float) -> None:
+    def __init__(self, script: Script, caller: Connection, seconds: float) -> None:
         self.seconds = seconds
         """How long the script has run."""
         self.stop_reason: str | None = None

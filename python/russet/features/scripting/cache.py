@@ -2,20 +2,17 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from russet._core import LuaVm
 from russet.features.scripting.machine import Machine
 from russet.features.scripting.script import Script, read_shebang
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine
+from russet.kernel.engine import Engine
 
 _MOST_EVICTABLE = 500
 
 
 class ScriptCache(Machine):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.scripts: dict[bytes, Script] = {}
         """By SHA-1, in lower case."""

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from russet.declare.replies import CommandError, text
 from russet.features.scripting.machine import Machine, write_log
 from russet.features.scripting.script import Script, read_library_header
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine
+from russet.kernel.engine import Engine
 
 _LOAD_SECONDS = 0.5
 
@@ -37,7 +35,7 @@ class Libraries(Machine):
     """A change is made whole or not at all. One that is `trusted` was accepted once already, and so
     has no time limit."""
 
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.libraries: dict[bytes, Library] = {}
         self.functions: dict[bytes, Script] = {}
@@ -110,11 +108,11 @@ class Libraries(Machine):
             self.source_bytes += len(library.source)
 
 
-def library_sources(engine: "Engine") -> list[bytes]:
+def library_sources(engine: Engine) -> list[bytes]:
     stored = engine.existing(Libraries)
     return [library.source for library in stored.libraries.values()] if stored else []
 
 
-def replace_libraries(engine: "Engine", sources: Iterable[bytes]) -> None:
+def replace_libraries(engine: Engine, sources: Iterable[bytes]) -> None:
     """For loading a snapshot: no effect is recorded."""
     engine.part(Libraries).restore(sources, "flush", trusted=True)

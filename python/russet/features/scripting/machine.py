@@ -1,14 +1,10 @@
 """What the store of scripts and the store of functions share: a Lua VM, made on first use."""
 
 import logging
-from typing import TYPE_CHECKING
 
 from russet._core import LuaVm
-from russet.kernel.engine import Part
+from russet.kernel.engine import Engine, Part
 from russet.kernel.info import REDIS_VERSION
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine
 
 MEMORY_LIMIT = 1 << 30
 _MOST_FREED_IN_PLACE = 64
@@ -21,7 +17,7 @@ log = logging.getLogger("russet")
 class Machine(Part):
     """Each has its own VM, so that flushing one gives back all its memory and spares the other."""
 
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._vm: LuaVm | None = None
 

@@ -6,21 +6,17 @@ one of the flags which matter to this run.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from russet._core import Origin, key_slot
-from russet.declare.declaration import Command
+from russet.declare.command import Command
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError, Reply
 from russet.features.acl.permissions import permits
 from russet.features.scripting.busy import BUSY_REPLY_THRESHOLD, Overdue, busy_error
 from russet.features.scripting.machine import write_log
 from russet.features.scripting.script import Script
-from russet.kernel.engine import OUT_OF_MEMORY, Connection, Gate, Observer, Part, Request
-from russet.kernel.hooks import Stage
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine
+from russet.kernel.engine import OUT_OF_MEMORY, Connection, Engine, Part, Request
+from russet.kernel.hooks import Gate, Observer, Stage
 
 _NOSCRIPT, _DENYOOM = int(Flag.NOSCRIPT), int(Flag.DENYOOM)
 _ANY, _WRITE, _KEYED = int(Flag.ANY), int(Flag.WRITE), int(Flag.KEYED)
@@ -35,7 +31,7 @@ _UNKILLABLE = (
 class ScriptRunner(Part):
     log = staticmethod(write_log)
 
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.script: Script | None = None
         """The one that is running."""

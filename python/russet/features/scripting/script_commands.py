@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
-from russet.declare.contributions import Fields, debug_subcommand, reports
-
 from russet._core import parse_int
 from russet.declare.arguments import one_of, to_int
-from russet.declare.declaration import Family, declared
+from russet.declare.contributions import Fields, debug_subcommand, reports
+from russet.declare.declaration import Family
 from russet.declare.keys import counted_keys
 from russet.declare.replies import OK, CommandError, Reply
 from russet.features.scripting.cache import ScriptCache
@@ -49,7 +48,7 @@ def runs_script(
             syntax=f"{operand} numkeys [key ...] [arg ...]",
             request_flags=flags,
         )(handler)
-        own_flags = declared(name).bits
+        own_flags = int(command.declarations[name].flags)
 
     return declare
 

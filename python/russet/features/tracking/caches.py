@@ -6,20 +6,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
+from russet.declare.command import Command
 from russet.declare.contributions import Fields, reports
-
-from russet.declare.declaration import Command
 from russet.declare.flags import Flag
 from russet.declare.replies import Reply
 from russet.declare.setting_types import Integer
 from russet.declare.settings import Setting
-from russet.kernel.client_list import describes
-from russet.kernel.engine import Connection, Observer, Part
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Engine, Invalidation
+from russet.features.blocking.waits import WAIT
+from russet.kernel.engine import Connection, Engine, Invalidation, Part
+from russet.kernel.hooks import Observer
 
 _CHANNEL = b"__redis__:invalidate"
 _COMPOUND = int(Flag.COMPOUND)
@@ -81,7 +78,7 @@ class _Prefixes:
 class Tracking(Part):
     """The keyspace holds the IDs of each key's readers. Some of those clients may have gone."""
 
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.caches: dict[Connection, Cache] = {}
         self.prefixes = _Prefixes()
@@ -127,6 +124,12 @@ class Tracking(Part):
     def reset_connection(self, connection: Connection) -> None:
         self.disable(connection)
 
+    def describe(self, connection: Connection) -> Fields:
+        if (cache := self.caches.get(connection)) is None:
+            return {}
+        flags = "t" + "R" * cache.redirect_is_broken + "B" * (cache.mode == "bcast")
+        return {"flags": flags, "redir": cache.redirect}
+
     def _enforce_limit(self) -> None:
         """Have clients drop the keys that were read first, until the table fits."""
         while (key := self._keyspace.surplus_read_key(self._most_keys)) is not None:
@@ -149,7 +152,7 @@ class Tracking(Part):
             cache.exempt = False
         connection.observers.set(self._next_command, False)
 
-    def _invalidate(self, invalidations: list["Invalidation"]) -> None:
+    def _invalidate(self, invalidations: list[Invalidation]) -> None:
         for key, cause in invalidations:
             if key is None:
                 self._keyspace.forget_readers()
@@ -176,7 +179,7 @@ class Tracking(Part):
                 continue
             if cache.mode == "bcast" or (cache.no_loop and connection is writer):
                 continue
-            if connection is writer and connection.wait:
+            if connection is writer and WAIT.of(connection):
                 # Its blocked command is being served, and the reply goes first.
                 self.engine.timers.call_later(0, partial(self._send, connection, [key]))
             else:
@@ -214,11 +217,11 @@ class Tracking(Part):
                 connection.send(Reply.push((b"tracking-redir-broken", cache.redirect)))
         elif target.protocol == 3:
             target.send(Reply.push((b"invalidate", keys)))
-        elif cache.redirect and target.subscriptions:
+        elif cache.redirect and target.is_subscriber:
             target.send(Reply.push((b"message", _CHANNEL, keys)))
 
 
-def _apply_limit(engine: "Engine", most: int) -> None:
+def _apply_limit(engine: Engine, most: int) -> None:
     if tracking := engine.existing(Tracking):
         tracking.set_limit(most)
 
@@ -232,21 +235,13 @@ TRACKING_TABLE_MAX_KEYS = Setting(
 )
 
 
-@describes
-def _describe(connection: Connection) -> Fields:
-    if (cache := connection.engine.part(Tracking).caches.get(connection)) is None:
-        return {}
-    flags = "t" + "R" * cache.redirect_is_broken + "B" * (cache.mode == "bcast")
-    return {"flags": flags, "redir": cache.redirect}
-
-
 @reports("clients")
-def _client_fields(engine: "Engine") -> Fields:
+def _client_fields(engine: Engine) -> Fields:
     return {"tracking_clients": len(engine.part(Tracking).caches)}
 
 
 @reports("stats")
-def _stats_fields(engine: "Engine") -> Fields:
+def _stats_fields(engine: Engine) -> Fields:
     keys, items = engine.keyspace.count_readers()
     return {
         "tracking_total_keys": keys,

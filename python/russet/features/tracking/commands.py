@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Literal
 
-import russet.features.clients.commands  # noqa: F401  (declares the container)
 from russet.declare.arguments import to_int
 from russet.declare.declaration import Family
 from russet.declare.replies import OK, SYNTAX, CommandError, Reply, Value, text

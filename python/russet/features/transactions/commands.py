@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from russet.declare.declaration import Family, declared
+from russet.declare.declaration import Family
 from russet.declare.keys import keys
 from russet.declare.replies import OK, CommandError, Reply
 from russet.features.transactions.watching import Transactions, exec_flags, queued_requests
@@ -32,7 +32,7 @@ command.native(
     syntax="",
     request_flags=_exec_flags,
 )
-_EXEC_FLAGS = declared("exec").bits
+_EXEC_FLAGS = int(command.declarations["exec"].flags)
 
 
 @command(f"{_ANY_TIME} never_queued")

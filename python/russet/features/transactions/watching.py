@@ -1,19 +1,11 @@
 """WATCH, and what policy needs of a transaction. The Rust loop keeps the queue and runs it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-from russet.declare.contributions import Fields, reports
 
 from russet._core import Db
-from russet.declare.declaration import Command
+from russet.declare.contributions import Fields, reports
 from russet.declare.flags import Flag
-from russet.declare.replies import CommandError, Reply
-from russet.kernel.engine import Gate, Part, Request
-from russet.kernel.hooks import Stage
-
-if TYPE_CHECKING:
-    from russet.kernel.engine import Connection, Engine
+from russet.kernel.engine import Connection, Engine, Part, Request
 
 _OF_ANY = int(
     Flag.WRITE
@@ -27,28 +19,29 @@ _OF_ALL = int(Flag.LOADING | Flag.STALE)
 
 
 class Transactions(Part):
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.watched: dict[Connection, dict[tuple[Db, bytes], tuple[bool, int]]] = {}
         self._spoiled: set[Connection] = set()
+        engine.unwatch = self.unwatch
 
-    def end(self, connection: "Connection") -> None:
+    def end(self, connection: Connection) -> None:
         """Leave the transaction without running it."""
         connection.drop_transaction()
         self.unwatch(connection)
 
-    def watch(self, connection: "Connection", key: bytes) -> None:
+    def watch(self, connection: Connection, key: bytes) -> None:
         connection.is_watching = True
         watched = self.watched.setdefault(connection, {})
         if (connection.db, key) not in watched:
             watched[connection.db, key] = connection.db.watch(key)
 
-    def spoil(self, connection: "Connection") -> None:
+    def spoil(self, connection: Connection) -> None:
         """Go on as if a key that it watches had changed."""
         connection.is_watching = True
         self._spoiled.add(connection)
 
-    def unwatch(self, connection: "Connection") -> bool:
+    def unwatch(self, connection: Connection) -> bool:
         """Stop watching, and say whether every key is as it was."""
         connection.is_watching = False
         untouched = connection not in self._spoiled
@@ -57,14 +50,18 @@ class Transactions(Part):
             untouched &= db.unwatch(key) == seen
         return untouched
 
-    def is_touched(self, connection: "Connection") -> bool:
+    def is_touched(self, connection: Connection) -> bool:
         """Whether a key that it watches has changed, or counts as changed."""
         watched = self.watched.get(connection, {}).items()
         changes = (_version(db, key) != seen for (db, key), seen in watched)
         return connection in self._spoiled or any(changes)
 
-    def reset_connection(self, connection: "Connection") -> None:
-        self.end(connection)
+    def reset_connection(self, connection: Connection) -> None:
+        self.unwatch(connection)
+
+    def describe(self, connection: Connection) -> Fields:
+        watched = self.watched.get(connection, ())
+        return {"flags": "d" * self.is_touched(connection), "watch": len(watched)}
 
 
 def _version(db: Db, key: bytes) -> tuple[bool, int]:
@@ -73,7 +70,7 @@ def _version(db: Db, key: bytes) -> tuple[bool, int]:
 
 
 @reports("clients")
-def _report(engine: "Engine") -> Fields:
+def _report(engine: Engine) -> Fields:
     watched = engine.part(Transactions).watched
     return {
         "watching_clients": len(watched),
@@ -81,7 +78,7 @@ def _report(engine: "Engine") -> Fields:
     }
 
 
-def queued_requests(connection: "Connection") -> list[Request]:
+def queued_requests(connection: Connection) -> list[Request]:
     table = connection.engine.table
     found = ((table.find(argv), argv) for argv in connection.queued())
     return [Request.of(connection, command, argv) for command, argv in found if command]
@@ -92,20 +89,3 @@ def exec_flags(own: int, queue: Sequence[Request]) -> int:
     for request in queue:
         own = (own | request.flags & _OF_ANY) & (request.flags | ~_OF_ALL)
     return own
-
-
-def refuse(connection: "Connection", command: Command | None, error: str) -> Reply:
-    """The reply to a request that will not run. Its transaction will not run either."""
-    if command and command.name == "exec":
-        connection.engine.part(Transactions).end(connection)
-        reason = error.removeprefix("ERR ")
-        return Reply.error(f"EXECABORT Transaction discarded because of: {reason}")
-    connection.doom_transaction()
-    return Reply.error(error)
-
-
-def _refuse_in_transaction(request: Request) -> None:
-    raise CommandError("ERR Command not allowed inside a transaction")
-
-
-NO_MULTI_GATE = Gate(Stage.NO_MULTI, Flag.NO_MULTI, _refuse_in_transaction)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from russet._core import LoadedSnapshot, Origin, monotonic, replay_log
-from russet.declare.settings import setting_named
+from russet.assembly.standard import standard_catalog
 from russet.kernel.engine import Connection, Engine
 from russet.kernel.unpatched import socket
 from russet.persistence.data import Inherited, Persistence
@@ -131,5 +131,7 @@ def _listeners(described: list[Any], descriptors: list[int]) -> Listeners:
             # One whose file has been moved or removed keeps its name, and matches no file.
             place = Path(path or listener.socket.getsockname())
             listener.file = place, place.stat() if path else os.fstat(descriptor)
-        found.setdefault(setting_named(origin) if origin else None, []).append(listener)
+        found.setdefault(standard_catalog().setting(origin) if origin else None, []).append(
+            listener
+        )
     return found

@@ -25,7 +25,7 @@ os.closerange({CLAIM + 1}, 2**31 - 1 if sys.platform == "linux" else os.sysconf(
 sys.path += sys.argv[3:]
 from russet.store.keeper.process import main
 main(sys.argv[2])"""
-_PACKAGES = ("russet", "uvloop", "h11", "prometheus_client")
+_PACKAGES = ("russet", "h11", "prometheus_client")
 
 
 def can_launch() -> bool:

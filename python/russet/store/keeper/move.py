@@ -21,8 +21,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 from russet._core import __version__, monotonic
+from russet.features.acl.access import CREDENTIALS
 from russet.features.blocking.pause import Pauses
-from russet.features.blocking.waits import KeyWait
+from russet.features.blocking.waits import KeyWait, all_waits
 from russet.kernel.engine import Connection
 from russet.kernel.unpatched import socket
 from russet.persistence.data import Inherited, Persistence
@@ -135,7 +136,7 @@ class _Move:
     def _is_calm(self) -> bool:
         """Of all that a client can wait for, only keys mean the same in another process."""
         engine, pauses = self._engine, self._engine.existing(Pauses)
-        waits = (connection.wait for connection in engine.connections.values() if connection.wait)
+        waits = all_waits(engine)
         is_held = (pauses and pauses.active) or self._host.is_offline
         return not is_held and all(isinstance(wait, KeyWait) for wait in waits)
 
@@ -232,7 +233,7 @@ class _LocalClient(_Client):
 
     def leave(self) -> None:
         connection, passport, successor = self.connection, self.passport, self._new_link()
-        credentials = connection.credentials
+        credentials = CREDENTIALS.of(connection)
         sign_in = (
             [[b"AUTH", *credentials]] if credentials and credentials[0] == passport.user else []
         )

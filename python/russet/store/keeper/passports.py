@@ -6,7 +6,10 @@ from typing import Any
 
 from russet._core import encode_request, monotonic
 from russet.features.acl.access import Access
+from russet.features.acl.permissions import USER
+from russet.features.blocking.waits import WAIT
 from russet.features.monitoring.monitor import is_monitor
+from russet.features.pubsub.channels import PubSub
 from russet.features.tracking.caches import Tracking
 from russet.features.transactions.watching import Transactions
 from russet.kernel.engine import Connection, Engine
@@ -35,11 +38,11 @@ class Passport:
 
 def issue(connection: Connection) -> Passport | None:
     """A link of replication, a client with TLS and one that is closing get none."""
-    in_transit = connection.in_transit()
-    if connection.peer or connection.closing or not (connection.user and in_transit):
+    in_transit, user = connection.in_transit(), USER.of(connection)
+    if connection.peer or connection.closing or not (user and in_transit):
         return None
     (requests, replies), waited = in_transit, None
-    if wait := connection.wait:
+    if wait := WAIT.of(connection):
         argv, waited = list(wait.argv), monotonic() - wait.began
         if rest := what_remains(argv, waited):
             argv[rest[0]] = rest[1]
@@ -48,7 +51,7 @@ def issue(connection: Connection) -> Passport | None:
         id=connection.id,
         addresses=(connection.address, connection.local_address),
         age=monotonic() - connection.created,
-        user=connection.user.name if connection.authenticated else None,
+        user=user.name if connection.authenticated else None,
         setup=list(_setup_of(connection)),
         queued=[*connection.queued(), *[SURELY_REFUSED] * connection.is_doomed],
         replies_to_skip=connection.replies_to_skip,
@@ -108,7 +111,7 @@ def _setup_of(connection: Connection) -> Iterator[Argv]:
     yield from _watching(connection)
     yield [b"SELECT", b"%d" % connection.db.index]
     yield from _tracking(connection)
-    if held := connection.subscriptions:
+    if held := connection.engine.part(PubSub).subscribers.get(connection):
         kinds = (b"", held.channels), (b"P", held.patterns), (b"S", held.shard_channels)
         yield from ([prefix + b"SUBSCRIBE", *names] for prefix, names in kinds if names)
     if is_monitor(connection):

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from russet._core import __version__
+from russet.assembly.standard import standard_catalog
 from russet.kernel.threads import Event, Thread
 from russet.kernel.unpatched import socket
 from russet.persistence.layout import OWN_FILES
@@ -34,6 +35,8 @@ def main(directory: str) -> None:
     # Opening a directory that has been removed since would make it anew.
     if os.path.samestat(os.fstat(CLAIM), (path / OWN_FILES / "keeper.lock").stat()):
         shared = SharedDirectory(path)
+        # The store's user may not be able to read the package, and an upgrade may replace it.
+        standard_catalog().import_all()
         _become_user_of(shared)
         _start_logging(path / OWN_FILES / "keeper.log")
         try:

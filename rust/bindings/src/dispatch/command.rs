@@ -1,5 +1,7 @@
 //! What the loop needs of a command's declaration, and the table that finds it by name.
 
+use std::sync::OnceLock;
+
 use hashbrown::HashTable;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -45,20 +47,19 @@ pub struct CommandCore {
     pub flags: u64,
     /// How many words name it: two for a subcommand.
     pub name_words: usize,
-    pub handler: Handler,
+    /// Set at its first use, when its module has been imported.
+    handler: OnceLock<Handler>,
 }
 
 #[pymethods]
 impl CommandCore {
-    /// `handler` is a function with its signature, the name of a native handler, or `None`.
     #[new]
-    fn new(
-        number: usize,
-        arity: isize,
-        flags: u64,
-        name_words: usize,
-        handler: &Bound<PyAny>,
-    ) -> PyResult<Self> {
+    fn new(number: usize, arity: isize, flags: u64, name_words: usize) -> Self {
+        Self { number, arity, flags: flags | flag::ANY, name_words, handler: OnceLock::new() }
+    }
+
+    /// `handler` is a function with its signature, the name of a native handler, or `None`.
+    fn set_handler(&self, handler: &Bound<PyAny>) -> PyResult<()> {
         let handler = if handler.is_none() {
             Handler::None
         } else if let Ok(name) = handler.extract::<&str>() {
@@ -72,7 +73,8 @@ impl CommandCore {
             let (function, signature) = handler.extract()?;
             Handler::Python { function, signature }
         };
-        Ok(Self { number, arity, flags: flags | flag::ANY, name_words, handler })
+        self.handler.get_or_init(|| handler);
+        Ok(())
     }
 
     /// Whether a request of this many words has the right number of arguments.
@@ -189,6 +191,11 @@ fn lower_case(bytes: u64) -> u64 {
 }
 
 impl CommandCore {
+    #[inline]
+    pub fn handler(&self) -> Option<&Handler> {
+        self.handler.get()
+    }
+
     /// Whether it has one reply, and leaves the connection and the server as they were.
     #[inline]
     pub fn is_self_contained(&self) -> bool {

@@ -176,7 +176,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         &self,
         words: &[&[u8]],
         admission: Admission,
-        started: u64,
+        mut started: u64,
         out: &mut Vec<u8>,
     ) -> PyResult<()> {
         let table = self.engine.get().table.get().seen_by(self.client.origin.get().repeats());
@@ -190,6 +190,14 @@ impl<'a, 'py> Runner<'a, 'py> {
                 self.engine.call_method1("refuse_malformed", (self.connection, found, argv))?;
             return self.write_verdict(found, &refusal, out);
         };
+        if command.get().handler().is_none() {
+            self.shield();
+            if let Err(error) = command.call_method0(self.py, "load") {
+                self.client.doom_transaction();
+                return self.write_error(error.into(), out.len(), out);
+            }
+            started = clock::nanoseconds(self.py); // The import is not the command's time.
+        }
         if admission == Admission::Ask {
             match self.ask_policy(command, words, started) {
                 Ok(None) => {}
@@ -259,8 +267,10 @@ impl<'a, 'py> Runner<'a, 'py> {
         if command.flags & MAY_WRITE == 0 || !self.shared.has_log() {
             return None;
         }
-        match (&*self.client.transaction.borrow(), &command.handler) {
-            (Some(queue), Handler::Exec) => (queue.flags & MAY_WRITE != 0).then(|| queue.size()),
+        match (&*self.client.transaction.borrow(), command.handler()) {
+            (Some(queue), Some(Handler::Exec)) => {
+                (queue.flags & MAY_WRITE != 0).then(|| queue.size())
+            }
             _ => Some(size_of_request(words)),
         }
     }
@@ -312,7 +322,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         let mut keyspace = self.keyspace.borrow(self.py);
         let dirty = keyspace.context.changes.dirty;
         keyspace.context.effects.replaced = false;
-        let outcome = match &command.handler {
+        let outcome = match command.handler().expect("it was loaded before it was admitted") {
             Handler::Native(handler) => {
                 let out = &mut ReplyWriter::fallible(out, self.client.protocol.get());
                 handler(&mut keyspace.db(db), arguments, out)

@@ -55,8 +55,8 @@ impl Runner<'_, '_> {
     #[cold]
     pub(super) fn refuse_unasked(&self, command: &CommandCore, error: PyErr) -> PyErr {
         self.client.doom_transaction();
-        match command.handler {
-            Handler::Exec => self.end_transaction().err().unwrap_or(error),
+        match command.handler() {
+            Some(Handler::Exec) => self.end_transaction().err().unwrap_or(error),
             _ => error,
         }
     }

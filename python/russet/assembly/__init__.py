@@ -1,0 +1,1 @@
+"""The features that a russet engine has."""

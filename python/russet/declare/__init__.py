@@ -1,0 +1,1 @@
+"""How commands, settings and features are declared. Nothing here knows an engine."""

@@ -1,0 +1,1 @@
+"""What an engine is given beside the value types, a package for each feature."""

@@ -1,0 +1,1 @@
+"""CONFIG, COMMAND, DEBUG and the other commands about the server itself."""

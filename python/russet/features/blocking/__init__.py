@@ -1,0 +1,1 @@
+"""Clients that wait: for keys, or for a pause to end."""

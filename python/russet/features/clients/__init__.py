@@ -1,0 +1,1 @@
+"""The commands about connections, and the limits on their buffers."""

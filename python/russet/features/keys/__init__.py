@@ -1,0 +1,1 @@
+"""The commands for keys of any type, and for databases."""

@@ -1,0 +1,1 @@
+"""The memory limit, and what the data takes."""

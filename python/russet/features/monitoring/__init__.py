@@ -1,0 +1,1 @@
+"""MONITOR and the slow log."""

@@ -1,0 +1,1 @@
+"""The settings of ports and of TLS, which several packages read."""

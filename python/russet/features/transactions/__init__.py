@@ -1,0 +1,1 @@
+"""WATCH, and the commands of a transaction."""
