@@ -18,6 +18,7 @@ from russet.declare.contributions import Phase, on_start
 from russet.features.network import settings as network
 from russet.kernel.engine import Engine, Part
 from russet.persistence.migration import Migrations
+from russet.features.network.settings import TLS_CONTEXT_SETTINGS
 from russet.replication.tls import client_context
 from russet.server import tls
 from russet.server.listeners import Listener, open_tcp, tune_tcp
@@ -91,7 +92,7 @@ class ClusterBus(Part):
         self._member.transport = self
         self._load_tls()
         self._listen()
-        engine.settings.watch(self._load_tls, *tls.CONTEXT_SETTINGS, *_CLIENT_TLS_SETTINGS)
+        engine.settings.watch(self._load_tls, *TLS_CONTEXT_SETTINGS, *_CLIENT_TLS_SETTINGS)
         engine.settings.watch(self._switch_tls, settings.TLS)
         engine.settings.watch(self._listen, network.BIND)
         engine.part(Migrations).secure = self._secure

@@ -38,7 +38,7 @@ def may_read_any_key(connection: Connection, command_name: str) -> bool:
 def refusal_at_exec(connection: Connection, argv: list[bytes]) -> Reply | None:
     """The reply to a queued command whose permission has since been withdrawn."""
     command = connection.engine.table.find(argv)
-    denial = command and _logged_denial(Request.of(connection, command, argv), "multi")
+    denial = _logged_denial(Request.of(connection, command, argv), "multi") if command else None
     if denial is None:
         return None
     return Reply.error(

@@ -62,7 +62,8 @@ def debug(call: Connection, subcommand: bytes, *arguments: bytes) -> Value:
         inspect.signature(handler).bind(call, *arguments)
     except (ValueError, TypeError):
         raise unknown_subcommand("debug", subcommand) from None
-    return handler(call, *arguments)
+    reply: Value = handler(call, *arguments)
+    return reply
 
 
 @debug_subcommand
