@@ -176,12 +176,14 @@ class Server(Part):
 
     def _turn_and_sync(self) -> None:
         """An embedded log is synced outside the engine, and held replies leave in a next turn."""
+        if (poller := getattr(self, "_poller", None)) is None:
+            return
         persistence = self.engine.existing(Persistence)
         writer = persistence.log.writer if persistence else None
         if self.owns_process and not (writer and writer.syncs_each_write):
-            self._poller.turn_and_stay()
-        elif not writer or writer.run_and_sync(self._poller.turn):
-            self._poller.turn()
+            poller.turn_and_stay()
+        elif not writer or writer.run_and_sync(poller.turn):
+            poller.turn()
 
     # Listening.
 
@@ -317,8 +319,9 @@ class Server(Part):
     def _tick(self) -> None:
         self._handles["tick"] = self._loop.call_later(self.engine.tick_seconds, self._tick)
         if self.runs_ticks:
-            self.engine.tick()
-        self._poller.turn()  # The disk may have caught up with replies that were held.
+            self.engine.tick()  # It may wait for a move, which closes the poller.
+        if (poller := getattr(self, "_poller", None)) is not None:
+            poller.turn()  # The disk may have caught up with replies that were held.
 
     def _run_timers(self) -> None:
         if "timers" not in self._handles:

@@ -10,6 +10,7 @@ again.
 
 import contextlib
 import logging
+import os
 from pathlib import Path
 
 from russet._core import ShieldedLock, monotonic
@@ -17,6 +18,7 @@ from russet.engine.settings import ConfigError
 from russet.engine.threads import Event, Thread
 from russet.persistence.errors import DataError
 from russet.persistence.layout import OWN_FILES
+from russet.store.exits import rest_at_worker_exit
 from russet.store.handover import Tenure, Terms
 from russet.store.home import Home, close_all
 from russet.store.host import Clock, Host
@@ -36,6 +38,7 @@ log = logging.getLogger("russet")
 _WATCH_SECONDS = 0.05
 _SILENT_WAIT_SECONDS = 10
 _MOVES_AT_CLOSE = 3
+_SECONDS_TO_RETRY_A_MOVE = 4
 
 
 class DirectoryHome(Home):
@@ -59,6 +62,7 @@ class DirectoryHome(Home):
         self._closed = Event()
         self._resubscribing = ShieldedLock()
         self._is_resubscribing = False
+        self._parent = 0
 
     @property
     def address(self) -> Path:
@@ -105,6 +109,18 @@ class DirectoryHome(Home):
         super().continue_in_child()
         self._watcher, self._closed, self._has_launched = None, Event(), False
         self._resubscribing, self._is_resubscribing = ShieldedLock(), False
+        if self.is_advertised and self.users:
+            Thread("russet-orphan", self._stand_by_once_orphaned)
+
+    def prepare_for_fork(self) -> None:
+        self._parent = os.getpid()
+
+    def _stand_by_once_orphaned(self) -> None:
+        """A daemon may know its store only by the URL, and nobody would serve that."""
+        parent, closed = self._parent, self._closed
+        while not (self.host or self._is_watching or closed.wait(_WATCH_SECONDS)):
+            if os.getppid() != parent:
+                self._watch()
 
     def meet_owner(self, texts: Texts, clock: Clock | None, seconds: float | None) -> Texts:
         """Wait for an owner, and give the settings that it must change, or raise if it cannot."""
@@ -139,8 +155,10 @@ class DirectoryHome(Home):
         try:
             if self._watcher:
                 self._watcher.join()
+            last_try = monotonic() + _SECONDS_TO_RETRY_A_MOVE
             for _ in range(_MOVES_AT_CLOSE):
-                if (host := self.host) and self._may_move and self._has_guests():
+                host = self.host
+                if host and monotonic() < last_try and self._may_move and self._has_guests():
                     self._move(host)
             if self.host:
                 self.host.close(save=not self._shared.data.is_removed)
@@ -304,6 +322,7 @@ class DirectoryHome(Home):
     def _own(self, host: Host) -> None:
         self.host, self._had_keeper, self._has_launched = host, False, False
         self._shared.leave()
+        rest_at_worker_exit()
         with host.engine.lock:
             host.engine.part(Lookout).begin(self._is_shared, self._begin_move)
 

@@ -1,8 +1,45 @@
 """Stores close when the program ends, under any daemon threads that still use them."""
 
 import atexit
+import functools
+import os
 import sys
 import threading
+from typing import Protocol
+
+from russet.store.weak_group import WeakGroup
+
+
+class _Restable(Protocol):
+    @property
+    def _is_closed(self) -> bool: ...
+    def _rest(self) -> None: ...
+
+
+DURABLE = WeakGroup[_Restable]()
+"""The stores that have a directory."""
+
+
+def rest_at_worker_exit() -> None:
+    """A forked child of multiprocessing ends by `os._exit`, with only that library's exit hooks."""
+    processes = sys.modules.get("multiprocessing.process")
+    if processes and processes.parent_process():
+        _add_worker_hook(os.getpid())
+
+
+@functools.cache
+def _add_worker_hook(process: int) -> None:
+    from multiprocessing.util import Finalize
+
+    Finalize(None, _rest_all, exitpriority=-100)  # After the worker has joined its own children.
+
+
+def _rest_all() -> None:
+    # The worker would wait for its threads only after this, and they may still use a store.
+    threading._shutdown()  # type: ignore[attr-defined]
+    for store in DURABLE:
+        if not store._is_closed:
+            store._rest()
 
 
 def refuse_after_exit() -> None:

@@ -34,6 +34,8 @@ class Home(ABC):
         self.lock = ShieldedLock()
         self.host: Host | None = None
         """`None` while another process owns the data."""
+        self.is_advertised = False
+        """Whether a store has given out an address of it."""
         self._links = WeakGroup[Link]()
         self._outages = 0
         with ADMISSION:

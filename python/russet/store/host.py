@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from russet._core import PythonTime, ShieldedLock
+from russet._core import PythonTime, ShieldedLock, monotonic, purge_memory
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.part import Shutdown
@@ -20,11 +20,14 @@ from russet.server.server import Server
 from russet.store.driver import Driver
 from russet.store.listening import Listening, Sockets
 from russet.store.local_link import LocalLink
+from russet.store.waiting import pause
 from russet.store.weak_group import WeakGroup
 
 Clock = Callable[[], float]
 
 _LONGEST_WAIT_IN_A_FINALIZER = 0.05
+_WORTH_FREEING = 1 << 20
+_LONGEST_WAIT_FOR_FREEING = 2.0
 
 
 class Host:
@@ -40,6 +43,7 @@ class Host:
         self.links = WeakGroup[LocalLink]()
         self.has_moved = False
         """The data is another process's now, and so are its clients."""
+        self._is_in_a_host = not is_keeper
         self._refusal = ""
         self._is_inherited = False
         self._lifecycle = ShieldedLock()
@@ -90,6 +94,19 @@ class Host:
                 if not self.has_moved:
                     self.engine.close()
                     self.on_close()
+        self._free_data()
+
+    def _free_data(self) -> None:
+        """The collector cannot see this memory, and so might leave a closed engine for long."""
+        engine, keyspace = self.engine, self.engine.keyspace
+        with engine.lock:
+            if engine.busy or not self._is_in_a_host or keyspace.used_memory < _WORTH_FREEING:
+                return
+            keyspace.flush(None, True)
+        deadline = monotonic() + _LONGEST_WAIT_FOR_FREEING
+        while keyspace.stats()["lazyfree_pending_objects"] and monotonic() < deadline:
+            pause(0.001)
+        purge_memory()
 
     def listen(self, sockets: Sockets) -> None:
         """Listen on the store's sockets, from now until `stop`."""

@@ -61,6 +61,7 @@ class ResumingLink:
         self._open_link = open_link
         self._link: Link | None = None
         self._ended = False
+        self._may_send = True
         self._pid = os.getpid()
         self._state = ShieldedLock()
         """Never held for long, unlike `_resuming`."""
@@ -166,7 +167,8 @@ class ResumingLink:
                     self._resuming.release()
 
     def stop_sending(self) -> None:
-        self._open_link = _refuse
+        """No request is sent again. If the owner dies, the next still tells of those that ran."""
+        self._may_send = False
         if link := self._link:
             link.stop_sending()
 
@@ -295,7 +297,7 @@ class ResumingLink:
             ending = [b"CLIENT", b"END-SESSION", spent]
             on_reply = partial(self._note_end, spent)
             requests.insert(0, _Request(ending, encode_request(ending), True, on_reply=on_reply))
-        again = [request for request in self._unanswered if not request.is_setup]
+        again = [each for each in self._unanswered if self._may_send and not each.is_setup]
         for request in again:
             request.drop_confirmed()
         if again and (rest := what_remains(again[0].argv, monotonic() - self._waiting_since)):
@@ -306,6 +308,9 @@ class ResumingLink:
         self._link, self._owner, self._session, self._answered = link, owner, session, 0
         self._was_local = not isinstance(link, SocketLink)
         self._transmit(requests)
+        if not self._may_send:
+            self._open_link = _refuse
+            link.stop_sending()
 
     def _implied_reply(self) -> bytes:
         """Only MULTI and what it queues run ahead of a write with their replies still to send."""

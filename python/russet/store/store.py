@@ -18,7 +18,7 @@ from russet.engine.unpatched import thread
 from russet.store import backups
 from russet.store.addresses import Address, announce, tcp_address, unix_address
 from russet.store.directory import DirectoryHome
-from russet.store.exits import refuse_after_exit, spare_daemons_at_exit
+from russet.store.exits import DURABLE, refuse_after_exit, spare_daemons_at_exit
 from russet.store.following import Progress
 from russet.store.forks import follow_forks
 from russet.store.home import ADMISSION, Home, MemoryHome, close_all
@@ -102,6 +102,8 @@ class Store:
         )
         with self._home.lock:
             self._enter()
+        if directory:
+            DURABLE.add(self)
         self._meet_owner(is_newest)
         for port in filter(None, (int(texts.get(name, 0)) for name in ("port", "tls-port"))):
             announce(self, tcp_address("localhost", port))
@@ -193,6 +195,7 @@ class Store:
 
     def _advertise(self, address: Address) -> None:
         _ADVERTISED.add(self)
+        self._home.is_advertised = True
         announce(self, address)
 
     def _leave(self) -> None:

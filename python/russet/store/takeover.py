@@ -30,6 +30,7 @@ def start_owner(
     host = Host(settings_of(shared, terms), clock, is_keeper=is_keeper)
     try:
         open_files(host, shared, terms)
+        host.engine.tick()  # So that no caller counts fields that expired on disk.
         begin_serving(host, shared)
     except BaseException:
         host.close(save=False)
@@ -74,7 +75,6 @@ def open_files(
     if is_takeover:
         engine.keyspace.mark_cursors(secrets.randbits(64))
     engine.part(Tenure).begin(shared.handover, terms)
-    engine.tick()  # So that no caller counts fields that expired on disk.
 
 
 def begin_serving(host: Host, shared: SharedDirectory) -> None:

@@ -1,5 +1,7 @@
 """When there is a keeper, and what it has to do with the program that started it."""
 
+import asyncio
+import contextlib
 import os
 import shutil
 import signal
@@ -7,6 +9,7 @@ import sys
 
 import psutil
 import pytest
+import redis
 
 import russet
 from tests.support.keepers import keepers_of, kill, serving_keeper
@@ -17,7 +20,7 @@ def owner_of(client):
     return client.info("server")["process_id"]
 
 
-def outlast_a_stay(client):
+def outlast_the_delay(client):
     client.blpop("nothing", 1.2)
 
 
@@ -75,7 +78,7 @@ def test_some_sharing_moves_nothing(data, start_program, start_owner, monkeypatc
         owner = start_program(source, data)
         assert owner.line() == "open"
         with russet.Redis(data, keeper=False) as client:
-            outlast_a_stay(client)
+            outlast_the_delay(client)
             assert (owner_of(client), keepers_of(data)) == (owner.pid, [])
         return
     with russet.Redis(data, **keywords) as client:
@@ -89,7 +92,7 @@ def test_some_sharing_moves_nothing(data, start_program, start_owner, monkeypatc
             eventually(lambda: client.info()["blocked_clients"])
         else:
             start_owner(data)
-        outlast_a_stay(client)
+        outlast_the_delay(client)
         assert (owner_of(client), keepers_of(data)) == (os.getpid(), [])
 
 
@@ -155,3 +158,94 @@ def test_a_store_with_no_log_is_saved_by_its_keeper(data, move):
         client.set("k", "v")
     with russet.Redis(data, appendonly=False) as client:
         assert client.get("k") == b"v"
+
+
+def test_it_has_no_soft_limit_of_the_process_that_started_it(data, start_program):
+    first = start_program(
+        """
+        import resource
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 22, resource.RLIM_INFINITY))
+        store = russet.Store(sys.argv[1], keeper=True)
+        print("open"), sys.stdin.read()
+        """,
+        data,
+    )
+    assert first.line() == "open"
+    with russet.Redis(data) as client:
+        assert client.set("large", bytes(1 << 23))
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_a_worker_of_multiprocessing_closes_its_store_after_its_threads(
+    data, tmp_path, start_program, method
+):
+    (tmp_path / "worker.py").write_text(
+        "import russet, threading\n"
+        "def work(path):\n"
+        "    global r\n"
+        "    r = russet.Redis(path, appendonly=False)\n"
+        "    threading.Timer(0.2, r.set, ('late', 1)).start()\n"
+    )
+    program = start_program(
+        """
+        import multiprocessing, worker
+        process = multiprocessing.get_context(sys.argv[2]).Process(
+            target=worker.work, args=sys.argv[1:2]
+        )
+        process.start(), process.join(), print(process.exitcode)
+        """,
+        data,
+        method,
+        cwd=tmp_path,
+    )
+    assert program.finish() == ["0"]
+    with russet.Redis(data, appendonly=False) as client:
+        assert client.get("late") == b"1"
+
+
+def test_a_url_outlives_the_parent_of_a_daemon(data, start_program):
+    program = start_program(
+        """
+        import warnings
+        warnings.simplefilter("ignore")
+        print(russet.Store(sys.argv[1]).url)
+        if not os.fork():
+            sys.stdin.read()
+        """,
+        data,
+    )
+    client = redis.Redis.from_url(program.line())
+    assert program.wait(60) == 0
+
+    def answers():
+        with contextlib.suppress(redis.ConnectionError):
+            return client.ping()
+
+    eventually(answers)
+    program.finish()
+
+
+def test_a_pop_that_is_cancelled_as_the_keeper_dies_takes_nothing(data):
+    async def main(admin):
+        async with await russet.asyncio.connect(data) as client:
+            keeper, pop = serving_keeper(data, admin), asyncio.create_task(client.blpop("jobs"))
+            await asyncio.to_thread(eventually, lambda: admin.info()["blocked_clients"])
+            admin.rpush("jobs", bytes(1 << 20))  # Too large for the socket to take at once.
+            kill(keeper)
+            pop.cancel()
+            await asyncio.wait([pop])
+            assert pop.cancelled()
+            await asyncio.to_thread(eventually, lambda: admin.llen("jobs") == 1)
+
+    with russet.Redis(data, keeper=True) as admin:
+        asyncio.run(main(admin))
+
+
+@pytest.mark.parametrize("ending", ["close", "move"])
+def test_a_former_owner_frees_its_data(data, move, ending):
+    with russet.Store(data) as store:
+        client, engine = russet.Redis(store=store), store._home.host.engine
+        client.set("large", bytes(1 << 23))
+        assert engine.keyspace.used_memory > 1 << 23
+        move(client) if ending == "move" else store.close()
+        eventually(lambda: engine.keyspace.used_memory < 1 << 20)

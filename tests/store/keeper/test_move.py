@@ -239,3 +239,18 @@ def test_scans_that_span_it_miss_nothing(admin, move):
     kill(keeper)
     assert [found | set(scan) for found, scan in zip(seen, scans, strict=True)] == [set(names)] * 4
     assert admin.scan(0, count=1)[0] < 2**53
+
+
+@pytest.mark.parametrize("appendonly", [True, False])
+def test_keys_that_expire_during_a_move_are_all_announced(data, move, appendonly):
+    with russet.Store(data, appendonly=appendonly, notify_keyspace_events="Ex") as store:
+        admin = russet.Redis(store=store)
+        with redis.Redis.from_url(store.url, retry=NO_RETRY).pubsub() as listener:
+            listener.subscribe("__keyevent@0__:expired")
+            assert listener.get_message(timeout=30)
+            run_id, keys = admin.info()["run_id"], {b"%d" % number for number in range(3000)}
+            for key in keys:
+                admin.set(key, "v", px=200 + int(key))
+            move(admin)
+            assert admin.info()["run_id"] == run_id
+            assert {listener.get_message(timeout=30)["data"] for _ in keys} == keys

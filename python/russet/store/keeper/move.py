@@ -64,8 +64,6 @@ def move_to_keeper(
         if host.has_moved or shared.has_guests():  # Otherwise the keeper was right to end.
             log.warning("Moving %s to a keeper failed: %s", shared.path, error)
     if host.has_moved:
-        with host.engine.lock:
-            host.engine.keyspace.flush(None, True)
         host.close(save=False)
     return host.has_moved
 

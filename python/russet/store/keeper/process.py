@@ -85,9 +85,11 @@ def _detach() -> None:
         signal.signal(getattr(signal, name), signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     os.chdir("/")
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # It serves other processes too, and outlives the one whose soft limits it has.
+    for name in ("NOFILE", "FSIZE", "AS", "DATA", "CPU"):
+        _, most = resource.getrlimit(limit := getattr(resource, f"RLIMIT_{name}"))
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(limit, (most, most))
 
 
 def _become_user_of(shared: SharedDirectory) -> None:
