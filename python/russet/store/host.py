@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from russet._core import PythonTime, ShieldedLock
+from russet._core import PythonTime, ShieldedLock, monotonic, purge_memory
 from russet.assembly.standard import standard_catalog
 from russet.declare.contributions import Phase
 from russet.declare.replies import CommandError
@@ -16,6 +16,7 @@ from russet.kernel.threads import Thread
 from russet.store.driver import Driver
 from russet.store.listening import Listening, Sockets
 from russet.store.local_link import LocalLink
+from russet.store.waiting import pause
 from russet.store.weak_group import WeakGroup
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 Clock = Callable[[], float]
 
 _LONGEST_WAIT_IN_A_FINALIZER = 0.05
+_WORTH_FREEING = 1 << 20
+_LONGEST_WAIT_FOR_FREEING = 2.0
 
 
 class Host:
@@ -92,6 +95,19 @@ class Host:
                 if not self.has_moved:
                     self.engine.close()
                     self.on_close()
+        self._free_data()
+
+    def _free_data(self) -> None:
+        """The collector cannot see this memory, and so might leave a closed engine for long."""
+        engine, keyspace = self.engine, self.engine.keyspace
+        with engine.lock:
+            if engine.busy or not engine.has_host or keyspace.used_memory < _WORTH_FREEING:
+                return
+            keyspace.flush(None, True)
+        deadline = monotonic() + _LONGEST_WAIT_FOR_FREEING
+        while keyspace.stats()["lazyfree_pending_objects"] and monotonic() < deadline:
+            pause(0.001)
+        purge_memory()
 
     def listen(self, sockets: Sockets) -> None:
         """Listen on the store's sockets, from now until `stop`."""

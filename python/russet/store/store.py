@@ -17,7 +17,7 @@ from russet.features.network.settings import show_address
 from russet.kernel.threads import Thread, is_own_thread
 from russet.kernel.unpatched import thread
 from russet.store.addresses import Address, tcp_address, unix_address
-from russet.store.exits import refuse_after_exit, spare_daemons_at_exit
+from russet.store.exits import DURABLE, refuse_after_exit, spare_daemons_at_exit
 from russet.store.forks import follow_forks
 from russet.store.home import ADMISSION, Home, MemoryHome, close_all
 from russet.store.host import Clock
@@ -104,6 +104,8 @@ class Store:
         )
         with self._home.lock:
             self._enter()
+        if directory:
+            DURABLE.add(self)
         self._meet_owner(is_newest)
         for port in filter(None, (int(texts.get(name, 0)) for name in ("port", "tls-port"))):
             _announce(self, tcp_address("localhost", port))
@@ -199,6 +201,7 @@ class Store:
 
     def _advertise(self, address: Address) -> None:
         _ADVERTISED.add(self)
+        self._home.is_advertised = True
         _announce(self, address)
 
     def _leave(self) -> None:
