@@ -6,6 +6,7 @@ import inspect
 import unittest
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 from russet.client.routes import Routes
@@ -16,6 +17,9 @@ Apply: TypeAlias = Callable[..., AbstractContextManager[Routes]]
 
 PATCHED_CLASSES: dict[type, Isolation] = {}
 """Those whose tests are running now, under one patch that began before the class's set-up."""
+_RUNNING_CASES: list[unittest.TestCase] = []
+_IN_A_METHOD = ContextVar("_IN_A_METHOD", default=False)
+"""A test that calls the one that it overrides keeps its store."""
 
 
 def decorate_function(function: Function, around: Callable[[], AbstractContextManager[Any]]) -> Any:
@@ -67,10 +71,14 @@ def decorate_function(function: Function, around: Callable[[], AbstractContextMa
 def decorate_class(kind: Any, apply: Apply) -> Any:
     """Each test starts with what the class's set-up wrote. Subclasses are patched too."""
     kind._russet_patch = staticmethod(apply)
-    if issubclass(kind, unittest.TestCase):
-        _cover_test_case(kind)
-    else:
-        _cover_methods(kind)
+    _cover(kind)
+    own = vars(kind).get("__init_subclass__")
+
+    def cover_subclass(subclass: Any, /, **options: Any) -> None:
+        _bound(own, kind, "__init_subclass__", None, subclass)(**options)
+        _cover(subclass)
+
+    kind.__init_subclass__ = classmethod(cover_subclass)
     return kind
 
 
@@ -84,50 +92,65 @@ def patched_class(kind: Any, *args: Any) -> Iterator[Routes]:
             del PATCHED_CLASSES[kind]
 
 
+def _cover(kind: Any) -> None:
+    """Each subclass needs wrappers of its own, since a mixin may come before its base's."""
+    if issubclass(kind, unittest.TestCase):
+        _cover_set_up(kind)
+        # Django prepares and cleans up a test in `__call__`, around `run`.
+        for name in ("__call__", "run", "debug"):
+            setattr(kind, name, _covering_a_test(kind, name))
+    else:
+        _cover_methods(kind)
+    for subclass in kind.__subclasses__():
+        _cover(subclass)
+
+
+def _bound(own: Any, kind: Any, name: str, instance: object, actual: type) -> Any:
+    """The method that `kind` had, or else the next in the resolution order of `actual`."""
+    if own is not None:
+        return own.__get__(instance, actual)
+    return getattr(super(kind, actual if instance is None else instance), name)
+
+
 def _cover_methods(kind: Any) -> None:
     """The pytest plugin patches such a class as a whole. This is for any other caller."""
 
-    def around() -> AbstractContextManager[Any]:
-        is_patched = any(issubclass(each, kind) for each in PATCHED_CLASSES)
-        return contextlib.nullcontext() if is_patched else kind._russet_patch()
+    @contextlib.contextmanager
+    def around() -> Iterator[None]:
+        patched = (*PATCHED_CLASSES, *map(type, _RUNNING_CASES))
+        with contextlib.ExitStack() as stack:
+            if not (_IN_A_METHOD.get() or any(issubclass(each, kind) for each in patched)):
+                stack.enter_context(kind._russet_patch())
+                stack.callback(_IN_A_METHOD.set, False)
+                _IN_A_METHOD.set(True)
+            yield
 
     for name in dir(kind):
-        method = inspect.getattr_static(kind, name)
+        method = inspect.getattr_static(kind, name, None)
         if name.startswith("test") and inspect.isfunction(getattr(method, "__func__", method)):
             setattr(kind, name, decorate_function(method, around))
 
 
-def _cover_test_case(kind: Any) -> None:
-    _cover_set_up(kind)
-    # Django prepares and cleans up a test in `__call__`, around `run`.
-    for name in ("__call__", "run", "debug"):
-        setattr(kind, name, _covering_a_test(getattr(kind, name)))
-    inherited = inspect.getattr_static(kind, "__init_subclass__")
-
-    def cover_subclass(subclass: Any, /, **options: Any) -> None:
-        inherited.__get__(None, subclass)(**options)
-        if "setUpClass" in vars(subclass):
-            _cover_set_up(subclass)
-
-    kind.__init_subclass__ = classmethod(cover_subclass)
-
-
 def _cover_set_up(kind: Any) -> None:
-    set_up = inspect.getattr_static(kind, "setUpClass")
+    own = vars(kind).get("setUpClass")
 
     def set_up_patched(actual: Any) -> None:
-        if actual not in PATCHED_CLASSES:
+        # A subclass may call `Base.setUpClass()` by name, and nothing would end a patch of `Base`.
+        if not any(issubclass(each, actual) for each in PATCHED_CLASSES):
             actual.enterClassContext(patched_class(actual))
-        set_up.__get__(None, actual)()
+        _bound(own, kind, "setUpClass", None, actual)()
 
     kind.setUpClass = classmethod(set_up_patched)
 
 
-def _covering_a_test(method: Function) -> Function:
-    @functools.wraps(method)
+def _covering_a_test(kind: Any, name: str) -> Function:
+    own = vars(kind).get(name)
+
+    @functools.wraps(getattr(kind, name))
     def run(case: Any, /, *args: Any, **options: Any) -> Any:
-        if vars(case).get("_russet_is_running"):
-            return method(case, *args, **options)
+        method = _bound(own, kind, name, case, type(case))
+        if any(each is case for each in _RUNNING_CASES):
+            return method(*args, **options)
         with contextlib.ExitStack() as stack:
             if (isolation := PATCHED_CLASSES.get(type(case))) is None:
                 stack.enter_context(case._russet_patch())
@@ -135,8 +158,8 @@ def _covering_a_test(method: Function) -> Function:
                 isolation.reset(["setUpClass"])
             elif not isolation.is_driven:
                 isolation.keep_as("setUpClass", with_keys=True)
-            case._russet_is_running = True
-            stack.callback(delattr, case, "_russet_is_running")
-            return method(case, *args, **options)
+            _RUNNING_CASES.append(case)
+            stack.callback(_RUNNING_CASES.remove, case)
+            return method(*args, **options)
 
     return run
