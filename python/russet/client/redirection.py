@@ -17,6 +17,8 @@ def redirected(to: Store | Routes) -> Iterator[None]:
         yield
     finally:
         end_redirection(routes)
+        if routes is not to:
+            routes.close()
 
 
 def begin_redirection(routes: Routes) -> None:

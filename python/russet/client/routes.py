@@ -1,9 +1,12 @@
 """Which store, if any, takes a connection that is meant for a server."""
 
+import contextlib
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from russet.persistence.migration import Confinement
 from russet.store.addresses import Address, store_at, tcp_address, unix_address
 from russet.store.store import Store
 
@@ -12,7 +15,10 @@ DEFAULT_ADDRESS = tcp_address("localhost", DEFAULT_PORT)
 
 
 class Routes:
-    """A store for every address. It makes those that it is not given, when they are first used."""
+    """A store for every address. It makes those that it is not given, when they are first used.
+
+    Its stores connect to nothing but other stores, as for MIGRATE or REPLICAOF.
+    """
 
     def __init__(
         self,
@@ -25,6 +31,9 @@ class Routes:
         self.made: dict[Address, Store] = {}
         self._default, self._fixed = default, fixed or {}
         self._make, self._per_address = make, per_address
+        self._confinements = weakref.WeakSet[Confinement]()
+        for given in filter(None, (default, *self._fixed.values())):
+            self._confine(given)
         if default is None:  # Now, or a forked child would make one that its parent lacks.
             self._made_for(DEFAULT_ADDRESS)
 
@@ -42,15 +51,31 @@ class Routes:
     def replace_closed(self) -> None:
         for address, store in list(self.made.items()):
             if store._is_closed:
-                self.made[address] = self._make()
+                self.made[address] = self._confine(self._make())
 
     def close(self) -> None:
         for store in list(self.made.values()):
             store.close()
+        for confinement in list(self._confinements):
+            confinement.holders.discard(self)
+
+    def _confine(self, store: Store) -> Store:
+        with contextlib.suppress(ConnectionRefusedError):  # A closed store connects to nothing.
+            if host := store._open_home().host:
+                with host.engine.lock:
+                    confinement = host.engine.part(Confinement)
+                    confinement.permits = _is_of_a_store
+                    confinement.holders.add(self)
+                self._confinements.add(confinement)
+        return store
 
     def _made_for(self, address: Address) -> Store:
         # Of two threads that race, both get the store that was entered first.
-        return self.made.get(address) or self.made.setdefault(address, self._make())
+        return self.made.get(address) or self.made.setdefault(address, self._confine(self._make()))
+
+
+def _is_of_a_store(host: str, port: int) -> bool:
+    return store_at(tcp_address(host, port)) is not None
 
 
 IN_FORCE: list[Routes] = []

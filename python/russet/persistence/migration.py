@@ -1,9 +1,10 @@
 """MIGRATE. Other clients wait for it, so that a key is never seen on both sides or on neither."""
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from russet._core import encode_request, monotonic
+from russet._core import encode_request, monotonic, parse_int
 from russet.engine.arguments import to_int
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family, FoundKeys
@@ -67,6 +68,25 @@ class _Link:
         self.socket.close()
 
 
+class Confinement(Part):
+    """It keeps a store that stands in for a server from connecting to a real one."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self.holders = weakref.WeakSet[object]()
+        """It applies while it has any."""
+        self.permits: Callable[[str, int], bool] = lambda host, port: False
+
+
+def refuse_if_confined(engine: Engine, host: str, port: int | None) -> None:
+    confinement = engine.existing(Confinement)
+    if confinement and confinement.holders and not (port and confinement.permits(host, port)):
+        raise CommandError(
+            "ERR this store stands in for a server in a test, so it connects to no real one; "
+            "give the address of another store, from its serve()"
+        )
+
+
 class Migrations(Part):
     """Links to targets, which are kept for a while because keys move in many small batches."""
 
@@ -79,6 +99,7 @@ class Migrations(Part):
 
     def run(self, target: tuple[bytes, bytes], seconds: float, transfer: _Transfer) -> None:
         """Raises `CommandError` if the link fails, leaving in `transfer` how far it got."""
+        refuse_if_confined(self.engine, text(target[0]), parse_int(target[1]))
         was_kept = target in self.links
         link, doing = self.links.pop(target, None) or self._connect(target, seconds), "writing"
         try:

@@ -5,6 +5,7 @@ from russet.engine.arguments import integer
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.replies import OK, CommandError, Reply, Value, text
+from russet.persistence.migration import refuse_if_confined
 from russet.replication.failover import Failover
 from russet.replication.feed import Feed
 from russet.replication.role import Replication
@@ -34,6 +35,7 @@ def replicaof(call: Connection, host: bytes, port: bytes) -> Reply:
         raise CommandError("ERR Invalid master host")
     if replication.master == address:
         return Reply.status("OK Already connected to specified master")
+    refuse_if_confined(engine, *address)
     replication.follow(*address)
     return OK
 

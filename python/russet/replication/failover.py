@@ -16,6 +16,7 @@ from russet.engine.part import Part
 from russet.engine.pause import Pauses
 from russet.engine.replies import OK, SYNTAX, CommandError, Reply, text
 from russet.engine.timers import Timer
+from russet.persistence.migration import refuse_if_confined
 from russet.replication.feed import Feed
 from russet.replication.role import Replication
 from russet.replication.settings import Address
@@ -146,3 +147,5 @@ def _check(engine: Engine, order: _Order) -> None:
         raise CommandError("ERR FAILOVER target HOST and PORT is not a replica.")
     if order.target and not replicas[order.target].is_online:
         raise CommandError("ERR FAILOVER target replica is not online.")
+    for address in [order.target] if order.target else replicas:
+        refuse_if_confined(engine, *address)
