@@ -1,34 +1,72 @@
 """What a store in memory holds, as a value that can be compared and put back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
-from russet._core import Decoder
+from russet._core import Db, Decoder, Reply
 from russet.engine.acl.access import Access
 from russet.engine.acl.user import User
 from russet.engine.connection import Connection
 from russet.engine.engine import Engine
+from russet.engine.notifications import NOTIFY_KEYSPACE_EVENTS
 from russet.engine.replies import CommandError
 from russet.engine.scripting.cache import ScriptCache
 from russet.engine.scripting.libraries import Libraries, library_sources, replace_libraries
 from russet.engine.settings import Setting
+from russet.replication.failover import Failover
+from russet.replication.role import Replication
+from russet.replication.settings import REPLICAOF
 from russet.store.store import Store
+
+Place: TypeAlias = tuple[int, bytes]
+"""A database and the name of a key."""
+
+_CLEARINGS = (
+    *(b"CLIENT UNPAUSE", b"CONFIG RESETSTAT", b"SLOWLOG RESET"),
+    *(b"LATENCY RESET", b"ACL LOG RESET"),
+)
 
 
 @dataclass(frozen=True, slots=True)
-class _Key:
+class Key:
+    """What was left of its time to live, and of its fields', starts again when it is put back."""
+
     dumped: bytes
     deadline: int
     """Negative for none."""
-    lifetime: int = field(compare=False)
-    """What was left of it, in milliseconds. It starts again each time that the key is put back."""
+    taken_at: int = field(compare=False)
+    hash_fields: tuple[tuple[bytes, bytes, int], ...] = field(compare=False)
+    """Names, values and deadlines, if any field has one. A dump's deadlines cannot be moved."""
+
+    @classmethod
+    def of(cls, engine: Engine, db: Db, name: bytes) -> Self | None:
+        if not (dumped := db.dump(name, False)):
+            return None
+        return cls(dumped, db.deadline(name), engine.keyspace.now, _timed_fields(engine, db, name))
+
+    def has_lapsed(self, now: int) -> bool:
+        """Whether it, or a field of it, has expired since."""
+        return any(0 <= each < now for each in (self.deadline, *(f[2] for f in self.hash_fields)))
+
+    def put_into(self, engine: Engine, db: Db, name: bytes) -> None:
+        delay = engine.keyspace.now - self.taken_at
+        if not self.hash_fields:
+            db.restore(name, self.dumped, None if self.deadline < 0 else self.deadline + delay)
+            return
+        db.hash_set(name, [word for each in self.hash_fields for word in each[:2]])
+        for field_name, _, deadline in self.hash_fields:
+            if deadline >= 0:
+                db.hash_expire(name, [field_name], deadline + delay, b"")
+        if self.deadline >= 0:
+            db.expire(name, self.deadline + delay, False, False, False, False)
 
 
 @dataclass(slots=True)
 class Contents:
     """Or a change to them, in which `None` stands for what was removed."""
 
-    keys: dict[tuple[int, bytes], _Key | None] = field(default_factory=dict)
+    keys: dict[Place, Key | None] = field(default_factory=dict)
     settings: dict[Setting[Any], object] = field(default_factory=dict)
     users: dict[bytes, User | None] = field(default_factory=dict)
     libraries: dict[bytes, bytes | None] = field(default_factory=dict)
@@ -36,7 +74,7 @@ class Contents:
 
     @classmethod
     def of(cls, store: Store) -> Self:
-        engine = _engine_of(store)
+        engine = engine_of(store)
         with engine.working():
             libraries, scripts = engine.existing(Libraries), engine.existing(ScriptCache)
             return cls(
@@ -61,26 +99,28 @@ class Contents:
     def __or__(self, change: Self) -> Self:
         return type(self)(*map(dict.__or__, self._tables(), change._tables()))
 
-    def put_into(self, store: Store) -> None:
+    def put_into(self, store: Store, put_keys: Callable[[Engine], object]) -> None:
         """In place of what it holds. Clients stay, as do scripts, whose digests code may keep."""
-        engine = _engine_of(store)
+        engine = engine_of(store)
         with engine.working():
+            master: Any = self.settings.get(REPLICAOF, ())
+            _stop_following(engine, unless=master)
             self._put_settings(engine)
-            self._put_code(engine)
+            engine.sweeps_expired = True
             janitor = Connection(engine)
-            if any(engine.databases):
-                janitor.call([b"FLUSHALL"])
-            now = engine.microseconds() // 1000
-            for (index, name), key in self.keys.items():
-                if key:
-                    deadline = None if key.deadline < 0 else now + key.lifetime
-                    engine.databases[index].restore(name, key.dumped, deadline)
-            for request in (b"CLIENT UNPAUSE", b"CONFIG RESETSTAT", b"SLOWLOG RESET"):
+            if engine.role == "master":  # A replica's data is its master's.
+                self._put_code(engine)
+                if any(engine.databases):
+                    janitor.call([b"FLUSHALL"])
+                _put_unannounced(engine, put_keys)
+                if master:
+                    engine.part(Replication).follow(master[0], int(master[1]))
+            for request in _CLEARINGS:
                 janitor.call(request.split())
 
     def _put_settings(self, engine: Engine) -> None:
         defaults = {setting: setting.default for setting in engine.settings.given()}
-        wanted = (defaults | self.settings).items()
+        wanted = [each for each in (defaults | self.settings).items() if each[0] is not REPLICAOF]
         engine.settings.change(engine, {s: v for s, v in wanted if engine.settings[s] != v})
         access = engine.part(Access)
         users = {name: user for name, user in self.users.items() if user}
@@ -98,19 +138,48 @@ class Contents:
         return [getattr(self, each.name) for each in fields(self)]
 
 
-def _engine_of(store: Store) -> Engine:
+def engine_of(store: Store) -> Engine:
     if (host := store._open_home().host) is None:
         raise OSError(f"only the process that made {store!r} can empty it between tests")
     return host.engine
 
 
-def _keys(engine: Engine) -> dict[tuple[int, bytes], _Key | None]:
-    found: dict[tuple[int, bytes], _Key | None] = {}
-    reader, now = Connection(engine), engine.microseconds() // 1000
-    for db in filter(None, engine.databases):
-        reader.send(db.keys(b"*"))
-        for name in Decoder(None, CommandError).decode(reader.take_output(), True):
-            if dumped := db.dump(name, False):
-                deadline = db.deadline(name)
-                found[db.index, name] = _Key(dumped, deadline, deadline - now)
-    return found
+def _stop_following(engine: Engine, unless: tuple[str, ...]) -> None:
+    if (failover := engine.existing(Failover)) and failover.is_running:
+        failover.end("the test has ended")
+    if engine.settings[REPLICAOF] != unless:
+        engine.part(Replication).promote()
+
+
+def _put_unannounced(engine: Engine, put_keys: Callable[[Engine], object]) -> None:
+    """A subscriber has heard of these writes once already."""
+    classes = engine.settings[NOTIFY_KEYSPACE_EVENTS]
+    engine.settings.change(engine, {NOTIFY_KEYSPACE_EVENTS: frozenset()})
+    try:
+        put_keys(engine)
+    finally:
+        engine.settings.change(engine, {NOTIFY_KEYSPACE_EVENTS: classes})
+
+
+def _keys(engine: Engine) -> dict[Place, Key | None]:
+    return {
+        (db.index, name): key
+        for db in filter(None, engine.databases)
+        for name in _words(engine, db.keys(b"*"))
+        if (key := Key.of(engine, db, name))
+    }
+
+
+def _timed_fields(engine: Engine, db: Db, name: bytes) -> tuple[tuple[bytes, bytes, int], ...]:
+    if db.type_of(name, False) != "hash":
+        return ()
+    words = _words(engine, db.hash_contents(name, True, True))
+    deadlines = db.hash_deadlines(name, words[::2], 0, 1)
+    is_timed = max(deadlines, default=-1) >= 0
+    return tuple(zip(words[::2], words[1::2], deadlines, strict=True)) if is_timed else ()
+
+
+def _words(engine: Engine, reply: Reply) -> list[bytes]:
+    reader = Connection(engine)
+    reader.send(reply)
+    return list(Decoder(None, CommandError).decode(reader.take_output(), True))

@@ -49,7 +49,7 @@ class IsolatingHooks:
         if fixturedef.argname in self._requested:
             self._drop_stale_layer()
             self._names[fixturedef] = fixturedef.argname
-        with self._isolation.recording(fixturedef):
+        with self._isolation.recording(fixturedef, is_in_a_test=not self._requested):
             return (yield)
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
@@ -70,7 +70,7 @@ class IsolatingHooks:
 
     def _drop_stale_layer(self) -> None:
         """When a fixture's parameter changes, its teardown comes after the next test has begun."""
-        if self._has_stale_layer and self._requested:
+        if self._has_stale_layer and self._requested and not self._isolation.is_recording:
             self._reset()
 
     def _reset(self) -> None:
