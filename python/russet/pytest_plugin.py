@@ -81,9 +81,11 @@ def _wider_patch(config: pytest.Config) -> "IsolatingHooks | None":
 
 
 @pytest.fixture
-def russet_clock(pytestconfig: pytest.Config) -> Clock:
-    """The clock of `russet_store`, which can be advanced, set and frozen."""
-    return wider.clock if (wider := _wider_patch(pytestconfig)) else Clock()
+def russet_clock(pytestconfig: pytest.Config) -> Iterator[Clock]:
+    """The clock of `russet_store` and of patches' stores, which can be advanced, set and frozen."""
+    clock = wider.clock if (wider := _wider_patch(pytestconfig)) else Clock()
+    with clock._leading_patches():
+        yield clock
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 import redis
+from redis.cache import CacheConfig
 
 import russet
 from tests.support.waiting import eventually
@@ -47,3 +48,31 @@ def test_advance_ends_the_waits_that_it_passes(russet_store, russet_clock, is_on
         assert not timed.result()
         observer.rpush("other", "x")
         assert endless.result() == (b"other", b"x")
+
+
+@russet.patch()
+def test_it_moves_the_store_of_a_decorated_function(russet_clock):
+    client = redis.Redis(unix_socket_path="missing.sock")
+    client.set("k", 1, ex=1000)
+    russet_clock.advance(1001)
+    assert client.get("k") is None
+
+
+def test_it_refuses_to_move_in_vain(russet_clock):
+    with russet.Store() as own, russet.patch(own), pytest.raises(RuntimeError, match="clock="):
+        russet_clock.advance(1)
+
+
+def test_advance_removes_what_has_expired(russet_patch, russet_redis, russet_clock):
+    caching = redis.Redis(unix_socket_path="missing.sock", protocol=3, cache_config=CacheConfig())
+    russet_redis.set("k", 1, ex=1000)
+    assert caching.get("k") == b"1"
+    russet_clock.advance(1001)
+    assert (russet_redis.dbsize(), caching.get("k")) == (0, None)
+
+
+def test_small_steps_add_up(russet_redis, russet_clock):
+    russet_clock.freeze(1_700_000_000)
+    for step in [0.1] * 10 + [1 / 3] * 3 + [0.001] * 1000:
+        russet_clock.advance(step)
+    assert russet_redis.time() == (1_700_000_003, 0)

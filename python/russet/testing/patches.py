@@ -10,6 +10,7 @@ from russet.client.redirection import redirected
 from russet.client.routes import Routes, read_address
 from russet.store.host import Clock
 from russet.store.store import Store
+from russet.testing.clock import time_of_patches
 from russet.testing.decorators import decorate_class, decorate_function
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
@@ -53,7 +54,7 @@ class Patch:
 
     @contextlib.contextmanager
     def _applied(self, clock: Clock | None = None) -> Iterator[Routes]:
-        make = functools.partial(Store, clock=clock)
+        make = functools.partial(Store, clock=clock or time_of_patches)
         routes = Routes(self._store, self._fixed, make=make, per_address=self._per_address)
         with contextlib.closing(routes), redirected(routes):
             yield routes
