@@ -217,3 +217,126 @@ def test_a_program_runs_under_it(program, shared_redis, reference, tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert run.returncode == 0, run.stderr
     assert reference("DBSIZE") == 0
+
+
+def test_mixins_on_either_side_of_a_decorated_class_are_patched():
+    seen = []
+
+    class Seeding:
+        @classmethod
+        def setUpClass(cls):
+            visit()
+            super().setUpClass()
+
+    class SeedingCase(Seeding, unittest.TestCase):
+        pass
+
+    class Visiting:
+        def test(self):
+            seen.append(visit())
+
+    @russet.patch()
+    class Case(unittest.TestCase):
+        pass
+
+    @russet.patch()
+    class Mixin(Visiting):
+        def setUp(self):
+            visit()
+
+    class ByName(Visiting, Case):
+        @classmethod
+        def setUpClass(cls):
+            Case.setUpClass()
+            visit()
+
+    bases = [(Seeding, Visiting, Case), (Visiting, Case, SeedingCase), (Mixin, unittest.TestCase)]
+    kinds = [ByName, *(type("Mixed", each, {}) for each in bases)]
+    result = unittest.TestResult()
+    unittest.TestSuite(kind("test") for kind in kinds).run(result)
+    kinds[-1]("test").run(result)
+    assert (result.errors, seen) == ([], [2] * 5)
+
+
+def test_a_subclass_of_a_plain_class_is_patched_for_any_caller():
+    @russet.patch()
+    class Parent:
+        def test(self):
+            return visit()
+
+    class Child(Parent):
+        def test(self):
+            return visit(), super().test()
+
+    assert Child().test() == Child().test() == (1, 2)
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+def test_its_store_connects_to_no_server(is_given, russet_store, shared_redis, reference):
+    port = shared_redis.port
+    with russet.patch(russet_store if is_given else None):
+        client = redis.Redis("cache.invalid")
+        client.set("k", 1)
+        for attempt in (
+            lambda: client.migrate("127.0.0.1", port, ["k"], 0, 1000),
+            lambda: client.replicaof("127.0.0.1", port),
+            lambda: client.eval(f"redis.call('MIGRATE', '127.0.0.1', {port}, 'k', 0, 1000)", 0),
+        ):
+            with pytest.raises(redis.ResponseError, match="connects to no real one"):
+                attempt()
+        assert (client.get("k"), client.role()[0]) == (b"1", b"master")
+    assert reference("DBSIZE") == 0
+
+
+def test_its_store_connects_to_another_store(russet_redis, russet_url):
+    with russet.patch():
+        visit()
+        port = int(russet_url.rpartition(":")[2])
+        redis.Redis("cache.invalid").migrate("127.0.0.1", port, ["visits"], 0, 10_000)
+    assert russet_redis.get("visits") == b"1"
+
+
+def test_a_given_store_is_free_again_afterwards(
+    russet_store, russet_redis, shared_redis, reference
+):
+    with russet.patch(russet_store):
+        visit()
+    russet_redis.migrate("127.0.0.1", shared_redis.port, ["visits"], 0, 10_000)
+    assert reference("DBSIZE") == 1
+
+
+def test_a_first_argument_is_a_host_if_it_looks_like_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "made.before").mkdir()
+    with russet.patch():
+        hosts = ["cache.invalid", "localhost", "127.0.0.1"]
+        assert [russet.Redis(host).incr("n") for host in hosts] == [1, 2, 3]
+        for directory in ("data", "app.db", "./a.b", "made.before"):
+            with russet.Redis(directory) as client:
+                assert client.incr("n") == 1
+    assert {each.name for each in tmp_path.iterdir()} == {"data", "app.db", "a.b", "made.before"}
+
+
+MOCKED = """
+import asyncio, contextlib, redis.asyncio
+from unittest import mock
+
+with contextlib.ExitStack() as stack:
+    for package in ("redis", "redis.asyncio"):
+        for name in ("ConnectionPool", "UnixDomainSocketConnection"):
+            stack.enter_context(mock.patch(f"{package}.{name}"))
+            stack.enter_context(mock.patch(f"{package}.connection.{name}"))
+        for name in ("Redis", "client.Redis", "client.Pipeline"):
+            stack.enter_context(mock.patch(f"{package}.{name}"))
+    import russet, russet.asyncio
+
+    assert russet.Redis().incr("n") == 1
+    assert asyncio.run(russet.asyncio.Redis().incr("n")) == 1
+    with russet.patch():
+        assert russet.Redis.from_url("redis://cache.invalid").incr("n") == 1
+"""
+
+
+def test_russet_can_be_first_used_while_redis_pys_classes_are_mocked():
+    run = subprocess.run([sys.executable, "-c", MOCKED], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-import redis.asyncio
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import ResponseError
 
 from russet._core import Shortcut, monotonic
 from russet.client.lending import lend, owes_replies
+from russet.client.originals import AsyncPool, AsyncUnixConnection
 from russet.client.parser import AsyncParser
 from russet.client.relay import AsyncRelay, Call
 from russet.client.store_path import StorePath
@@ -34,7 +34,7 @@ class Turns:
         self.ends = monotonic() + _SECONDS_A_TURN
 
 
-class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
+class AsyncEmbeddedConnection(AsyncUnixConnection):
     """It belongs to no event loop, so one client can serve several in turn."""
 
     host, port = "embedded", 0
@@ -128,7 +128,7 @@ class AsyncEmbeddedConnection(redis.asyncio.UnixDomainSocketConnection):
             link.close()
 
 
-class AsyncEmbeddedPool(redis.asyncio.ConnectionPool, AsyncRelay):
+class AsyncEmbeddedPool(AsyncPool, AsyncRelay):
     def __init__(self, *, store: Store | None = None, **options: Any) -> None:
         self.shortcut = Shortcut()
         if store:

@@ -9,6 +9,7 @@ import redis
 from russet._core import ShieldedLock, Shortcut, uninterrupted
 from russet.client.lending import lend, owes_replies
 from russet.client.options import connection_options
+from russet.client.originals import SyncPool, SyncUnixConnection
 from russet.client.parser import SyncParser
 from russet.client.relay import Call, SyncRelay
 from russet.client.store_path import StorePath
@@ -17,7 +18,7 @@ from russet.store.store import Store
 from russet.store.waiting import is_among_greenlets, pause
 
 
-class EmbeddedConnection(redis.UnixDomainSocketConnection):
+class EmbeddedConnection(SyncUnixConnection):
     """Only the transport differs, so the handshake, retries and time-outs are redis-py's own."""
 
     host, port = "embedded", 0
@@ -84,7 +85,7 @@ class _AsSocket:
         pass
 
 
-class EmbeddedPool(redis.ConnectionPool, SyncRelay):
+class EmbeddedPool(SyncPool, SyncRelay):
     def __init__(self, *, store: Store | None = None, **options: Any) -> None:
         self.shortcut = Shortcut()
         if store:

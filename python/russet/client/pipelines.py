@@ -6,16 +6,15 @@ Whatever that call declines, such as a blocking command or a watched key, goes r
 import inspect
 from typing import Any
 
-import redis.asyncio.client
-import redis.client
 from redis import exceptions
 
 from russet._core import HotMethods, Shortcut, monotonic
+from russet.client import originals
 from russet.client.async_connection import Turns
 from russet.client.hooks import Hookable
 
 
-class Pipeline(HotMethods, Hookable, redis.client.Pipeline):
+class Pipeline(HotMethods, Hookable, originals.SyncPipeline):
     _shortcut: Shortcut
     transaction: Any
     __del__ = HotMethods._finalize_pipeline
@@ -29,7 +28,7 @@ class Pipeline(HotMethods, Hookable, redis.client.Pipeline):
         return super().execute(raise_on_error)
 
 
-class AsyncPipeline(HotMethods, Hookable, redis.asyncio.client.Pipeline):  # type: ignore[misc]
+class AsyncPipeline(HotMethods, Hookable, originals.AsyncPipeline):  # type: ignore[misc]
     _shortcut: Shortcut
     _turns: Turns
 

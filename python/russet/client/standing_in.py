@@ -5,13 +5,15 @@ Such a client has an ordinary pool, whose connections are confined to stores.
 
 import functools
 import inspect
+import re
+from pathlib import Path
 from typing import Any, Self
 
 import redis
 import redis.asyncio
 
 from russet.client.interception.libraries import intercept_libraries
-from russet.client.originals import AsyncClient, SyncClient
+from russet.client.originals import AsyncClient, AsyncPool, SyncClient, SyncPool
 from russet.client.routes import Routes, read_address, routes_in_force
 from russet.client.store_path import store_of
 from russet.store.addresses import store_at
@@ -20,6 +22,9 @@ from russet.store.store import Store
 
 ADDRESS = ("host", "port", "unix_socket_path", "ssl")
 FOR_THE_CLIENT = ("single_connection_client", "auto_close_connection_pool")
+
+_HOST = re.compile(r"localhost|::1|[\w-]+(\.[\w-]+)+")
+_DIRECTORY_SUFFIXES = (".d", ".data", ".db", ".dir", ".russet", ".store", ".tmp")
 
 _NO_SERVER = (
     "russet.Redis.from_url reaches no server. For a server, use russet.connect(url) or redis-py's "
@@ -38,7 +43,7 @@ class FromUrl:
             raise TypeError(_NO_SERVER)
         for_client = {name: options.pop(name) for name in FOR_THE_CLIENT if name in options}
         store = options.pop("store", None)
-        pool = (redis if is_sync else redis.asyncio).ConnectionPool.from_url(url, **options)
+        pool = (SyncPool if is_sync else AsyncPool).from_url(url, **options)
         if not is_own:
             _confine(pool, Routes(store) if store else _shared_routes())
         client: Any = cls(connection_pool=pool, **for_client)  # type: ignore[call-arg]
@@ -60,6 +65,8 @@ def stand_in(
         return options | {"connection_pool": _confine(_copy(pool, is_sync), _shared_routes())}
     has_host = bool(words) and _may_be_a_host(words[0])
     has_address = len(words) > 1 or any(options.get(name) for name in ADDRESS)
+    if has_host and routes_in_force() and _looks_like_a_host(str(words[0])):
+        has_address = True
     is_meant = has_address or (is_swapped and not store)
     if not is_meant or (words and not has_host) or not options.keys() <= parameters(original):
         return None
@@ -97,13 +104,20 @@ def _may_be_a_host(word: object) -> bool:
     return isinstance(word, str) and "/" not in word and word.lower() != ":memory:"
 
 
+def _looks_like_a_host(word: str) -> bool:
+    """A bare word, such as `data`, names a directory."""
+    name = word.lower()
+    is_spelled_so = _HOST.fullmatch(name) and not name.endswith(_DIRECTORY_SUFFIXES)
+    return bool(is_spelled_so) and not Path(word).is_dir()
+
+
 def _reaches_no_server(pool: Any) -> bool:
     return bool(store_of(pool)) or hasattr(pool.connection_class, "russet_routes")
 
 
 def _copy(pool: Any, is_sync: bool) -> Any:
     """The pool itself is not ours to change, and may have connections to the server already."""
-    kind = (redis if is_sync else redis.asyncio).ConnectionPool
+    kind = SyncPool if is_sync else AsyncPool
     return kind(connection_class=pool.connection_class, **pool.connection_kwargs)
 
 
