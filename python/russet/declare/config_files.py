@@ -3,7 +3,6 @@
 import codecs
 import logging
 import re
-import unicodedata
 from pathlib import Path
 
 log = logging.getLogger("russet")
@@ -28,6 +27,8 @@ def wrong_separator(word: str) -> str | None:
     if not (joined := re.match(r"([^=:\s]{1,100})([=:]|[^\S ])", word)):
         return None
     name, mark = joined.groups()
+    import unicodedata
+
     shown = repr(mark) if mark.isascii() else f"a {unicodedata.name(mark, 'control').lower()}"
     return f"put a space after {name!r}, not {shown}"
 

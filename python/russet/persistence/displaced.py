@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 
 from russet.kernel.directory import Directory, Entry
 from russet.persistence.files import whole_file
@@ -28,5 +27,7 @@ def keep(file: Entry, place: Entry) -> None:
 
 
 def copy_file(file: Entry, place: Entry) -> None:
+    import shutil  # It loads three libraries for compression.
+
     with file.open("rb") as original, whole_file(place) as copy:
         shutil.copyfileobj(original, copy)

@@ -6,7 +6,6 @@ as it was left. Once a snapshot is in place, the log also says that this is the 
 it, so that another which is put there by hand shows. Redis and Valkey pass over all of these.
 """
 
-import hashlib
 import mmap
 import os
 from collections.abc import Sequence
@@ -161,4 +160,6 @@ def _ends(path: Entry) -> tuple[int, bytes, bytes]:
 
 
 def _fingerprint(*parts: object) -> str:
+    import hashlib  # It loads OpenSSL, which takes several megabytes.
+
     return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from russet._core import encode_request, monotonic
+from russet._core import encode_request, monotonic, parse_int
 from russet.declare.arguments import to_int
 from russet.declare.contributions import Fields, reports
 from russet.declare.declaration import Family, FoundKeys
 from russet.declare.keys import key, keys
 from russet.declare.replies import OK, SYNTAX, CommandError, Reply, text
+from russet.features.network.confinement import refuse_if_confined
 from russet.kernel.engine import Connection, Engine, Part
 from russet.kernel.unpatched import socket
 from russet.persistence.settings import RDBCOMPRESSION
@@ -77,6 +78,7 @@ class Migrations(Part):
 
     def run(self, target: tuple[bytes, bytes], seconds: float, transfer: _Transfer) -> None:
         """Raises `CommandError` if the link fails, leaving in `transfer` how far it got."""
+        refuse_if_confined(self.engine, text(target[0]), parse_int(target[1]))
         was_kept = target in self.links
         link, doing = self.links.pop(target, None) or self._connect(target, seconds), "writing"
         try:

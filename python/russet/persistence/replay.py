@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import shutil
 from collections.abc import Callable, Sequence
 
 from russet._core import DamageError, LoadedSnapshot, Origin, replay_log
@@ -102,6 +101,8 @@ def _check_repair(engine: Engine, path: Entry, end: int, later: Sequence[Entry])
 
 def cut(path: Entry, end: int) -> Entry:
     """Move all from an offset on to a new file, and give that."""
+    import shutil  # It loads three libraries for compression.
+
     names = (path.with_name(f"{path.name}.removed-{number}") for number in itertools.count(1))
     side = next(name for name in names if not name.exists())
     with path.open("r+b") as file:

@@ -4,6 +4,7 @@ from russet.declare.arguments import integer
 from russet.declare.contributions import debug_subcommand
 from russet.declare.declaration import Family
 from russet.declare.replies import OK, CommandError, Reply, Value, text
+from russet.features.network.confinement import refuse_if_confined
 from russet.kernel.engine import Connection
 from russet.replication.failover import Failover
 from russet.replication.feed import Feed
@@ -34,6 +35,7 @@ def replicaof(call: Connection, host: bytes, port: bytes) -> Reply:
         raise CommandError("ERR Invalid master host")
     if replication.master == address:
         return Reply.status("OK Already connected to specified master")
+    refuse_if_confined(engine, *address)
     replication.follow(*address)
     return OK
 

@@ -12,6 +12,7 @@ from russet.declare.arguments import to_int
 from russet.declare.declaration import Family
 from russet.declare.replies import OK, SYNTAX, CommandError, Reply, text
 from russet.features.blocking.pause import Pauses
+from russet.features.network.confinement import refuse_if_confined
 from russet.kernel.engine import Connection, Engine, Part
 from russet.kernel.timers import Timer
 from russet.replication.feed import Feed
@@ -145,3 +146,5 @@ def _check(engine: Engine, order: _Order) -> None:
         raise CommandError("ERR FAILOVER target HOST and PORT is not a replica.")
     if order.target and not replicas[order.target].is_online:
         raise CommandError("ERR FAILOVER target replica is not online.")
+    for address in [order.target] if order.target else replicas:
+        refuse_if_confined(engine, *address)

@@ -16,9 +16,9 @@ from russet.cluster.protocol.node import Link
 from russet.cluster.protocol.packets import Framer, MalformedPacketError
 from russet.declare.contributions import Phase, on_start
 from russet.features.network import settings as network
+from russet.features.network.settings import TLS_CONTEXT_SETTINGS
 from russet.kernel.engine import Engine, Part
 from russet.persistence.migration import Migrations
-from russet.features.network.settings import TLS_CONTEXT_SETTINGS
 from russet.replication.tls import client_context
 from russet.server import tls
 from russet.server.listeners import Listener, open_tcp, tune_tcp

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import logging
 import os
-import shutil
 import stat
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -94,6 +93,8 @@ def open_unix(path: Path, backlog: int, mode: int, group: str = "") -> Listener:
         if mode:
             path.chmod(mode)
         if group:
+            import shutil
+
             shutil.chown(path, group=group)
         listener.socket.listen(backlog)
     except (OSError, LookupError) as error:

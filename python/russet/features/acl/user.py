@@ -1,7 +1,5 @@
 """A user: its passwords and selectors, as the rules of ACL SETUSER make them."""
 
-import hashlib
-import hmac
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -90,6 +88,8 @@ class User:
         return b" ".join([b"user", self.name, *self.rules()])
 
     def accepts(self, digest: bytes) -> bool:
+        import hmac
+
         matches = sum(hmac.compare_digest(digest, held) for held in self.hashes)
         return self.enabled and (matches > 0 or not self.needs_password)
 
@@ -106,6 +106,8 @@ class User:
 
 
 def password_hash(password: bytes) -> bytes:
+    import hashlib  # It loads OpenSSL, which takes several megabytes.
+
     return hashlib.sha256(password).hexdigest().encode()
 
 
