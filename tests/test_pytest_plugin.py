@@ -61,7 +61,7 @@ import sys
 
 def test_nothing_is_loaded(request):
     assert request.config.pluginmanager.has_plugin("russet")
-    assert not {"redis", "uvloop", "russet._core", "russet.engine"} & set(sys.modules)
+    assert not {"redis", "uvloop", "russet._core", "russet.kernel"} & set(sys.modules)
 """
 
 

@@ -114,6 +114,7 @@ class Settings:
         self._values = dict(values or {})
         self._lines: dict[Directive, list[Line]] = {}
         self._watchers: dict[Setting[Any], list[Callable[[], object]]] = {}
+        self.on_record: list[Callable[[], object]] = []
         self.file: Path | None = None
         """The file that CONFIG REWRITE writes."""
         self.sentinel = False
@@ -130,6 +131,12 @@ class Settings:
     def __contains__(self, setting: Setting[Any]) -> bool:
         """Whether it was given a value, even the default one."""
         return setting in self._values
+
+    def record(self, setting: Setting[T], value: T) -> None:
+        """Store a value that a command other than CONFIG SET has put into effect."""
+        self._values[setting] = value
+        for notice in self.on_record:
+            notice()
 
     def given(self) -> dict[Setting[Any], object]:
         return dict(self._values)

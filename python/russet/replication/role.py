@@ -37,8 +37,6 @@ class Replication(Part):
         """There while the engine is a replica."""
         self.on_change: list[Callable[[], object]] = []
         """Called when the role changes, and when the link comes up or goes down."""
-        self.on_new_master: list[Callable[[], object]] = []
-        """Called when the setting `replicaof` changes."""
         # Parts close in reverse: this one first, then the threads, and the log last.
         self._persistence = engine.part(Persistence)
         engine.part(Threads)
@@ -141,9 +139,7 @@ class Replication(Part):
         self._persistence.keeps_expired = is_replica
         words = tuple(map(str, self.master or ()))
         if engine.mode != "cluster" and words != settings[setting.REPLICAOF]:
-            settings[setting.REPLICAOF] = words
-            for notice in self.on_new_master:
-                notice()
+            settings.record(setting.REPLICAOF, words)
         for notice in self.on_change:
             notice()
 

@@ -21,7 +21,6 @@ from russet.features.scripting.cache import ScriptCache
 from russet.kernel.directory import Entry
 from russet.kernel.engine import Connection, Engine, Part
 from russet.kernel.hooks import Observer
-from russet.replication.role import Replication
 from russet.store.keywords import Texts
 from russet.store.openers import Openers
 
@@ -119,7 +118,7 @@ class Tenure(Part):
             self._save()
         engine.observers.set(Observer(Flag.ADMIN, self._notice), True)
         engine.part(ScriptCache).on_change.append(partial(self._save, has_new_terms=False))
-        engine.part(Replication).on_new_master.append(self._save)
+        engine.settings.on_record.append(self._save)
 
     def terms(self) -> Terms:
         users, openers = self.engine.part(Access).sorted_users(), self.engine.part(Openers)

@@ -121,7 +121,8 @@ class MemoryHome(Home):
     def __init__(self, texts: Texts, clock: Clock | None) -> None:
         self._socket, self._key = MemorySocket(), os.urandom(16).hex()
         super().__init__()
-        self.host = Host(standard_catalog().parse({"port": "0", "save": "", **texts}), clock)
+        with ADMISSION:
+            self.host = Host(standard_catalog().parse({"port": "0", "save": "", **texts}), clock)
         self.host.engine.part(Openers).key = self._key
         try:
             # Otherwise the first client starts the thread, which is slow on a busy machine.

@@ -88,7 +88,9 @@ class Store:
             raise TypeError("clock must be a function that gives Unix seconds, as time.time does")
         if not isinstance(keeper, bool | None):
             raise TypeError("keeper must be True, False or None")
-        texts, directory = read_keywords(settings), directory_of(path)
+        with ADMISSION:  # Looking a setting up may import its feature.
+            texts = read_keywords(settings)
+        directory = directory_of(path)
         self._directory, self._texts, self._clock, self._keeper = directory, texts, clock, keeper
         self._is_visit, self._patience = is_visit, patience
         if not directory and (texts.get("appendonly") == "yes" or texts.get("save")):

@@ -61,6 +61,8 @@ class _Keeper:
         log.info("The keeper is serving")
         self._is_done.wait()
         host.close(save=not self._shared.data.is_removed)
+        with contextlib.suppress(OSError):
+            self._shared.forget_terms_if_alone()  # A killed user's locks go one by one.
 
     def _prepare(self, channel: Channel) -> Callable[[], Host]:
         shared, orders = self._shared, channel.receive()
