@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
 import russet
+from russet.persistence import lineage
 from tests.persistence.opened import Opened, copy_of, files_in, finish_jobs
 from tests.persistence.test_released import RELEASED
 from tests.support.servers import ServerProcess
@@ -194,3 +196,77 @@ def test_restoring_it_settles_the_matter(foreign, directory, appendonly):
     with russet.Redis(directory, appendonly=appendonly) as client:
         assert set(client.keys()) == {b"theirs", b"later"}
     assert (directory / "displaced-1.rdb").read_bytes() == foreign.read_bytes()
+
+
+@pytest.fixture(params=["with generations", "without"])
+def with_lost_key(request, monkeypatch, directory):
+    """Runs a shell command beside a directory whose log has deleted a key of its snapshot."""
+    if request.param == "without":
+        monkeypatch.setattr(lineage, "_generation", lambda path: "")
+    with Opened(directory, **LOG) as client:
+        live(client, "SET a 1; SAVE; DEL a")
+    variables = os.environ | {"D": directory.name}
+    return lambda command: subprocess.run(
+        ["sh", "-ec", command], cwd=directory.parent, env=variables, check=True
+    )
+
+
+@pytest.mark.parametrize("after", ["chmod -R go-rwx $D", "chown -R $(id -u) $D", "cp -al $D links"])
+def test_a_change_of_owner_or_mode_does_not_hide_it(with_lost_key, directory, after):
+    with_lost_key(f"cp $D/dump.rdb kept; sleep 0.02; cp kept $D/dump.rdb; {after}")
+    assert_refused(Opened, directory, ["yes"])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "chmod -R go-rwx $D",
+        "cp -R $D away; rm -r $D; cp -R away $D",
+        "cp -a $D away; rm -r $D; cp -a away $D",
+        "tar cf all.tar $D; rm -r $D; tar xf all.tar",
+    ],
+)
+def test_a_whole_copy_is_no_put_back(with_lost_key, directory, command):
+    for _ in range(2):
+        with_lost_key(f"rm -rf away; {command}")
+        with Opened(directory, **LOG) as client:
+            assert client("KEYS", "*") == []
+            live(client, "SET a 1; SAVE; DEL a")
+
+
+@pytest.mark.parametrize("size", [1, 10_000])
+@pytest.mark.parametrize("last_save", ["", "SAVE"])
+def test_an_older_snapshot_of_redis_is_refused_after_a_move(directory, tmp_path, size, last_save):
+    with ServerProcess("redis", directory, **LOG, save="") as server, server.client() as client:
+        client.pipeline([["SET", "a", "x" * size], ["SAVE"], ["SET", "b", 1]])
+        (directory / "dump.rdb").rename(tmp_path / "backup")
+        client(last_save or "PING")
+    with Opened(directory, **LOG) as client:
+        client("DEL", "a")
+    shutil.copy(tmp_path / "backup", directory / "dump.rdb")
+    assert_refused(Opened, directory, ["yes"])
+
+
+@pytest.mark.parametrize("appendonly", ["yes", "no"])
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_the_same_bytes_do_not_stop_saves(directory, appendonly, is_replaced):
+    for count in (1, 2):
+        with Opened(directory, appendonly=appendonly) as client:
+            assert client("INCR", "n") == count
+            for _ in range(2):
+                if (file := directory / "dump.rdb").exists():
+                    os.utime(file, (count, count))
+                    if is_replaced:
+                        shutil.copy(file, directory / "copy").replace(file)
+                assert client("SAVE") == OK
+
+
+def test_a_takeover_does_not_load_a_later_snapshot_of_redis(directory, tmp_path, start_owner):
+    owner = start_owner(directory, keeper=False)
+    with russet.Redis(directory) as guest:
+        guest.set("mine", 1)
+        with ServerProcess("redis", tmp_path / "other") as server, server.client() as client:
+            client.pipeline([["SET", "theirs", 1], ["SAVE"]])
+        shutil.copy(tmp_path / "other/dump.rdb", directory)
+        owner.crash()
+        assert guest.keys() == [b"mine"]

@@ -6,10 +6,14 @@ as it was left. Once a snapshot is in place, the log also says that this is the 
 it, so that another which is put there by hand shows. Redis and Valkey pass over all of these.
 """
 
+import fcntl
 import hashlib
 import mmap
 import os
+import re
 import secrets
+import struct
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
@@ -25,6 +29,10 @@ _FIRST_CHECKSUM = b"#CRC 0 00000000\r\n"
 _HEAD = 4096
 _AUX, _LEAST_TAG = 0xFA, 0xF0
 _END = b"\xff" + bytes(8)
+_LAST_CHECKSUM = re.compile(rb"#CRC \d+ [0-9a-f]{8}\r\n\0*\Z")
+_FS_IOC_GETVERSION = 0x80007601 | struct.calcsize("l") << 16
+_COARSEST_TIME = 2_000_000_000
+"""In nanoseconds: how far an archive may round a modification time."""
 
 
 class Mark(NamedTuple):
@@ -48,6 +56,12 @@ class Placed(NamedTuple):
     stamp: str
     """It changes when the file is written or replaced, even by a copy of itself."""
 
+    @property
+    def modified_at(self) -> int:
+        """In nanoseconds, or 0 if the stamp does not say."""
+        time = self.stamp.partition(".")[2]
+        return int(time) if time.isdecimal() else 0
+
 
 class Witness(NamedTuple):
     """A log's word on which snapshot lies beside it."""
@@ -55,7 +69,8 @@ class Witness(NamedTuple):
     subject: str
     """It stands for the log's base and the snapshot's file name, wherever they are copied."""
     log_stamp: str
-    """It changes when the log is copied, and the snapshot's stamp then says nothing."""
+    """Three parts, which tell the log's first file from a copy: one that chmod and chown change
+    too, one that they leave, and the inode's generation. Older logs have the first alone."""
     snapshot: Placed
 
     @classmethod
@@ -63,14 +78,37 @@ class Witness(NamedTuple):
         """For the log that starts with the file `first`."""
         found = first.stat()
         subject = _fingerprint(_start(first), path.name)
-        return cls(subject, _fingerprint(found.st_ino, found.st_ctime_ns), snapshot)
+        times = (found.st_ctime_ns, found.st_mtime_ns)
+        parts = (*(_fingerprint(found.st_ino, time) for time in times), _generation(first))
+        return cls(subject, ".".join(parts), snapshot)
+
+    def is_belied_by(self, now: Self) -> bool:
+        """Whether the snapshot has been replaced. In a copy of the log, only its name can tell."""
+        was, found = self.snapshot, now.snapshot
+        if was.name != found.name:
+            return True
+        (status, *lasting), (status_now, *lasting_now) = (
+            each.log_stamp.split(".") for each in (self, now)
+        )
+        is_same_inode = lasting == lasting_now
+        if status == status_now or (is_same_inode and lasting[-1]):
+            return was.stamp.partition(".")[0] != found.stamp.partition(".")[0]
+        # With no generation, it may be a copy that has kept its times and reused the inode number.
+        shift = abs(found.modified_at - was.modified_at)
+        is_rounded = not found.modified_at % 1000 and shift < _COARSEST_TIME
+        return is_same_inode and shift > 0 and not is_rounded
 
     def as_line(self) -> bytes:
         return as_lines([" ".join((self.subject, self.log_stamp, *self.snapshot))])
 
 
 def stamp_of(found: os.stat_result) -> str:
-    return _fingerprint(found.st_ino, found.st_mtime_ns, found.st_size)
+    return f"{_fingerprint(found.st_ino, found.st_mtime_ns, found.st_size)}.{found.st_mtime_ns}"
+
+
+def content_of(snapshot: Entry) -> str:
+    """It stands for the bytes: the ends hold the snapshot's name, its time and its checksum."""
+    return _fingerprint(_ends(snapshot))
 
 
 def new_name() -> str:
@@ -80,7 +118,7 @@ def new_name() -> str:
 def name_of(engine: Engine, snapshot: Entry) -> str:
     """One that Redis saved is named after its ends, which hold its time and its checksum."""
     given = read_aux(engine, snapshot).get(NAME_FIELD, "")
-    return given if given.isalnum() and len(given) == 16 else _fingerprint(_ends(snapshot))
+    return given if given.isalnum() and len(given) == 16 else content_of(snapshot)
 
 
 def as_lines(names: Sequence[str]) -> bytes:
@@ -100,7 +138,16 @@ def keeps_names(engine: Engine, chain: Sequence[Entry]) -> bool:
     """Whether its writer would have named any snapshot that it found or saved."""
     with chain[0].open("rb") as first, chain[-1].open("rb") as last:
         has_checksums = _FIRST_CHECKSUM in first.read(_HEAD) + last.read(_HEAD)
-    return has_checksums or _KEEPS_NAMES in read_aux(engine, chain[0])
+    if has_checksums or _KEEPS_NAMES in read_aux(engine, chain[0]):
+        return True
+    # In a log that Redis began, russet's lines may start anywhere.
+    return any(_last(line, chain) for line in (_FIRST_CHECKSUM, b"\n#SNAPSHOT "))
+
+
+def has_own_end(chain: Sequence[Entry]) -> bool:
+    """Whether russet's checksum ends the log, so that no other server has appended since."""
+    tails = (tail for size, _, tail in map(_ends, reversed(chain)) if size)
+    return bool(_LAST_CHECKSUM.search(next(tails, b"")))
 
 
 def latest_witness(like: Witness, chain: Sequence[Entry]) -> Witness | None:
@@ -152,6 +199,14 @@ def read_aux(engine: Engine, path: Entry) -> dict[str, str]:
 def _start(first: Entry) -> str:
     with first.open("rb") as file:
         return _fingerprint(first.name, file.read(_HEAD if ".base." in first.name else 0))
+
+
+def _generation(path: Entry) -> str:
+    """What tells a file from an earlier one with its inode number, if the file system says."""
+    if sys.platform == "linux":
+        with suppress(OSError), path.open("rb") as file:
+            return fcntl.ioctl(file, _FS_IOC_GETVERSION, bytes(8)).rstrip(b"\0").hex()
+    return ""
 
 
 def _ends(path: Entry) -> tuple[int, bytes, bytes]:

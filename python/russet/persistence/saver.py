@@ -1,7 +1,7 @@
 """The snapshot file: when it is saved, and what happens if it cannot be.
 
 A *stranger* is a file that has taken its place, such as a backup that was put back by hand. No save
-replaces one, so the next start finds it.
+replaces one, so the next start finds it. A file with the same bytes is no stranger.
 """
 
 import logging
@@ -56,6 +56,7 @@ class Saver:
         self.placed: Placed | None = None
         """The file that this engine found at its start, or has saved since."""
         self._placed_at: Entry | None = None
+        self._placed_content = ""
         self._vouched: object = None
         self._has_warned = False
         self._engine, self._log = engine, append_only
@@ -79,11 +80,12 @@ class Saver:
 
     def adopt_file(self) -> None:
         """Count the file that is there now as this engine's to replace."""
-        self.placed, self._placed_at = None, self.path
+        self.placed, self._placed_at, self._placed_content = None, self.path, ""
         with suppress(OSError):
             if self.has_file:
                 self.placed = Placed("", lineage.stamp_of(self.path.stat()))
                 self.placed = self.placed._replace(name=lineage.name_of(self._engine, self.path))
+                self._placed_content = lineage.content_of(self.path)
 
     def find_stranger(self) -> DataError | None:
         """The error for a save, if there is one. Any thread may ask."""
@@ -94,6 +96,9 @@ class Saver:
             return None
         if self.placed and self.placed.stamp == lineage.stamp_of(found):
             return None
+        with suppress(OSError):
+            if self.placed and self._placed_content == lineage.content_of(path):
+                return None
         return DataError(
             f"{path} was put there by something else, and is not saved over: move it away to "
             "keep the present data, or load it with `russet restore`"
@@ -237,11 +242,11 @@ class Saver:
             obstacle = error
 
         def replace(draft: Entry) -> None:
-            stamp = lineage.stamp_of(draft.stat())
+            stamp, content = lineage.stamp_of(draft.stat()), lineage.content_of(draft)
             if stranger := self.find_stranger():
                 raise stranger
             draft.replace(path)
-            self.placed = Placed(name, stamp)
+            self.placed, self._placed_content = Placed(name, stamp), content
 
         def write() -> None:
             if obstacle:

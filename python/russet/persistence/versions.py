@@ -72,7 +72,8 @@ class Versions:
             self.is_stranger = False
             if newer is wanted or comparison.ends_the_same():
                 return None
-            self.is_stranger = newer is Newer.PUT_BACK
+            is_a_peers = self._expects_name and "russet-ver" not in self._aux
+            self.is_stranger = newer is Newer.PUT_BACK or (newer is Newer.SNAPSHOT and is_a_peers)
             self._sizes = " (keys in the snapshot: {}; in the log: {})".format(
                 *comparison.count_keys()
             )
@@ -129,6 +130,8 @@ class Versions:
         return Newer.SNAPSHOT if is_credible and max(times) + _SLACK < self._saved_at else None
 
     def _as_compared(self, comparison: Comparison) -> Newer | None:
+        if comparison.has_passed is not False and self._would_be_named():
+            return Newer.PUT_BACK
         if comparison.has_passed:
             return Newer.LOG
         if comparison.has_passed is False:
@@ -139,6 +142,15 @@ class Versions:
         if self._expects_name and comparison.has_passed is False:
             return Newer.PUT_BACK
         return self._as_modified()
+
+    def _would_be_named(self) -> bool:
+        """Whether it is from before russet last had the log, and so did not lie there then."""
+        if not (self._expects_name and self._snapshot):
+            return False
+        like = Witness.of(self._chain[0], self._snapshot, Placed("?", ""))
+        then = lineage.latest_witness(like, self._chain)
+        is_older = then and 0 < self._saved_at < then.snapshot.modified_at // 10**9
+        return bool(is_older) or lineage.has_own_end(self._chain)
 
     def _as_modified(self) -> Newer | None:
         """By modification times, if the snapshot still has the one that it was saved with."""
@@ -156,10 +168,8 @@ class Versions:
 def _has_come_back(snapshot: Entry, name: str, chain: Sequence[Entry]) -> bool:
     """For one that the log names: whether it has taken the place of a later one, or its own."""
     now = Witness.of(chain[0], snapshot, Placed(name, lineage.stamp_of(snapshot.stat())))
-    if not (then := lineage.latest_witness(now, chain)):
-        return False
-    is_same_log = then.log_stamp == now.log_stamp
-    return then.snapshot != now.snapshot if is_same_log else then.snapshot.name != name
+    then = lineage.latest_witness(now, chain)
+    return then is not None and then.is_belied_by(now)
 
 
 def _ctime(aux: dict[str, str]) -> int:
