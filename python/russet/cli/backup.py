@@ -10,9 +10,10 @@ from russet.cli.access import add_access_options
 from russet.cli.display import as_safe
 from russet.cli.download import STANDARD_OUTPUT, Identity, destination, download
 from russet.cli.endings import ending
+from russet.cli.layout_options import add_layout_options
 from russet.cli.progress import progress
 from russet.cli.shell.session import Session
-from russet.cli.target import Target, server_target, url_target, visit_store
+from russet.cli.target import Target, read_store, server_target, url_target
 from russet.engine.info import human_size
 from russet.store.backups import back_up
 from russet.store.targets import directory_of, is_url
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--shard", action="store_true", help="from a cluster's node, take that node's keys alone"
     )
     add_access_options(parser)
+    add_layout_options(parser)
     parser.set_defaults(run=_run)
 
 
@@ -40,7 +42,7 @@ def _run(options: argparse.Namespace) -> None:
         elif Path(options.target).is_socket():
             size = _from_server({"unix_socket_path": options.target}, options)
         else:
-            size = _from_store(_directory(options.target), options.file)
+            size = _from_store(_directory(options.target), options.file, options)
         if options.file != STANDARD_OUTPUT:
             print(f"Wrote {as_safe(options.file)} ({human_size(size)})")
 
@@ -67,12 +69,12 @@ def _from_server(place: Target, options: argparse.Namespace) -> int:
         return download(session, server, options.file)
 
 
-def _from_store(directory: Path, name: str) -> int:
+def _from_store(directory: Path, name: str, options: argparse.Namespace) -> int:
     if name == STANDARD_OUTPUT:  # A pipe could not start again when the store changes hands.
         with destination(name) as output, tempfile.TemporaryDirectory() as scratch:
-            size = _from_store(directory, f"{scratch}/backup.rdb")
+            size = _from_store(directory, f"{scratch}/backup.rdb", options)
             with Path(scratch, "backup.rdb").open("rb") as file:
                 shutil.copyfileobj(file, output)
             return size
-    with progress(f"Backing up {directory}") as advance, visit_store(directory) as store:
+    with read_store(directory, options) as store, progress(f"Backing up {directory}") as advance:
         return back_up(store._open_home, name, advance)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from russet.cli.display import as_count, as_safe
 from russet.cli.endings import ending
-from russet.cli.layout_options import add_layout_options, layout_of
+from russet.cli.layout_options import add_layout_options, layout_of, refuse_other_names
 from russet.cli.progress import progress
 from russet.cli.target import visit_store
 from russet.engine.directory import Directory
@@ -45,6 +45,9 @@ def _run(options: argparse.Namespace) -> None:
         with _loaded(options.file) as engine:
             keys = as_count(sum(map(len, engine.databases)), "key")
             needed = max((db.index + 1 for db in engine.databases if len(db)), default=0)
+            if not has_users(directory):
+                source = Path(options.file).expanduser()
+                refuse_other_names(directory, layout, options, source=source)
             if not options.yes and (layout.has_data(directory) or has_users(directory)):
                 _ask(f"Replace all the data in {directory} with the {keys} of {options.file}?")
             if not (is_open := has_users(directory)):

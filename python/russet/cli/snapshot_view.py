@@ -6,6 +6,7 @@ from pathlib import Path
 
 import russet
 from russet.cli.progress import progress
+from russet.engine.engine import Engine
 from russet.engine.flags import Flag
 from russet.engine.policy import Gate, Request, Stage
 from russet.engine.replies import CommandError
@@ -30,10 +31,14 @@ def view_snapshot(path: Path) -> Iterator[russet.Store]:
                 taken_at = int(stated) if stated.isdigit() and len(stated) <= 11 else 0
                 with engine.working():
                     adopt_snapshot(engine, loaded)
-                    engine.gates.set(Gate(Stage.READ_ONLY, Flag.WRITE | Flag.ADMIN, _refuse), True)
+                    refuse_writes(engine)
         yield store
+
+
+def refuse_writes(engine: Engine) -> None:
+    engine.gates.set(Gate(Stage.READ_ONLY, Flag.WRITE | Flag.ADMIN, _refuse), True)
 
 
 def _refuse(request: Request) -> None:
     if request.flags & Flag.WRITE or request.command.name in _ALSO_REFUSED:
-        raise CommandError("READONLY An RDB file is open for reading only.")
+        raise CommandError("READONLY The data is open for reading only.")

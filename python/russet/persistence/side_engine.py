@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from russet.engine.engine import Engine
 from russet.engine.settings import Settings, setting_named
 
-MOST_DATABASES = 16384
+MOST_DATABASES = 65536
 """For a file whose writer's `databases` setting is not known."""
 
 _SHARED = ("databases", "rdbchecksum", "hll-sparse-max-bytes", "rdbcompression")

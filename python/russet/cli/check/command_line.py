@@ -12,7 +12,7 @@ from russet.cli.check.inspection import Findings, Inspection
 from russet.cli.check.repair import repair
 from russet.cli.check.subject import Subject, find_subject
 from russet.cli.endings import ending
-from russet.cli.layout_options import add_layout_options, layout_of
+from russet.cli.layout_options import add_layout_options, layout_of, refuse_other_names
 from russet.cli.shell.output import Output
 from russet.cli.shell.replies import as_raw
 from russet.persistence.layout import in_use
@@ -57,6 +57,8 @@ def _run(options: argparse.Namespace) -> None:
         subject = find_subject(options.path, layout_of(options))
         inspection = Inspection(subject, options.separator, options.top)
         with closing(subject.data):
+            if subject.data.is_at(options.path):
+                refuse_other_names(options.path, subject.layout, options)
             found = _repair(subject, inspection) if options.repair else inspection.run()
         _print([*found.lines, *_advice(found), *found.contents])
     sys.exit(DAMAGED if found.is_damaged else NOT_CHECKED if found.is_unsupported else SOUND)

@@ -13,7 +13,7 @@ from russet.cli.shell.big_keys import find_big_keys
 from russet.cli.shell.output import Output
 from russet.cli.shell.replies import as_json, as_raw, for_people
 from russet.cli.shell.session import Session
-from russet.cli.target import add_target_options, opened_target, seconds
+from russet.cli.target import add_target_options, opened_target, path_of, seconds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +51,7 @@ def _run(options: argparse.Namespace) -> None:
     output = Output(options.render or (for_people if sys.stdout.isatty() else as_raw))
     protocol = options.protocol or (3 if options.render is as_json else 2)
     try:
-        with opened_target(options) as target:
+        with opened_target(options, only_reads=_only_reads(options)) as target:
             session = Session(target, protocol=protocol, follows_redirections=options.is_cluster)
             with contextlib.closing(session):
                 _dispatch(session, output, options)
@@ -60,6 +60,26 @@ def _run(options: argparse.Namespace) -> None:
     except (OSError, ValueError, RecursionError) as error:
         output.complain(str(error))
     sys.exit(int(output.has_failed))
+
+
+def _only_reads(options: argparse.Namespace) -> bool:
+    """Whether a copy of a closed directory would do: nothing is written, or waited for."""
+    if options.scan or options.bigkeys or options.rdb is not None:
+        return True
+    if options.eval or options.times != 1 or not (options.command and path_of(options)):
+        return False
+    from russet.engine.catalog import standard_catalog  # It loads the whole engine.
+    from russet.engine.flags import Flag
+
+    command = standard_catalog().commands.get(os.fsencode(options.command[0]).lower())
+    if not command:
+        return True
+    full_name = "|".join(options.command[:2]).lower()
+    command = next((each for each in command.subcommands if each.name == full_name), command)
+    acts = Flag.WRITE | Flag.MAY_REPLICATE | Flag.ADMIN | Flag.PUBSUB
+    may_wait = command.flags & Flag.BLOCKING and "block" in map(str.lower, options.command)
+    may_write = command.flags & Flag.COMPOUND and not command.flags & Flag.READONLY
+    return command.name == "config|get" or not (command.flags & acts or may_wait or may_write)
 
 
 def _dispatch(session: Session, output: Output, options: argparse.Namespace) -> None:

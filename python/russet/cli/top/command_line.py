@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _run(options: argparse.Namespace) -> None:
     try:
-        with opened_target(options) as target:
+        with opened_target(options, only_reads=True) as target:
             fleet = Fleet(target)
             fleet.read()
             if problem := fleet.nodes[0].latest.problem:
