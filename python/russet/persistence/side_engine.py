@@ -7,7 +7,7 @@ from russet.assembly.standard import standard_catalog
 from russet.declare.settings import Settings
 from russet.kernel.engine import Engine
 
-MOST_DATABASES = 16384
+MOST_DATABASES = 65536
 """For a file whose writer's `databases` setting is not known."""
 
 _SHARED = ("databases", "rdbchecksum", "hll-sparse-max-bytes", "rdbcompression")
