@@ -59,6 +59,8 @@ from russet._core._text import split_words as split_words
 __version__: str
 ABANDONED_REQUEST: bytes
 """Stands for a request that there was no memory to hold."""
+FLAG_BITS: dict[str, int]
+"""By name, the bits of the command flags that the dispatch loop reads."""
 NO_MEMORY: str
 
 def monotonic() -> float: ...

@@ -2,9 +2,15 @@
 
 from enum import IntFlag, auto
 
+from russet._core import FLAG_BITS
+
 
 class Flag(IntFlag):
-    """The Rust loop knows some of these bits by their places, so new flags go last."""
+    """Rust defines the bits of the flags that its loop reads. The others take the bits above."""
+
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[int]) -> int:
+        return FLAG_BITS.get(name) or 2 * max(*FLAG_BITS.values(), *last_values)
 
     ANY = auto()
     """Every command has it, so that a mask can select them all."""

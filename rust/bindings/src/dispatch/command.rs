@@ -4,23 +4,9 @@ use hashbrown::HashTable;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::flag;
 use super::signature::Signature;
 use crate::keyspace::native;
-
-/// The bits of `russet.engine.flags.Flag` that the loop reads itself.
-pub mod flag {
-    /// Every command has this one, so that a mask can select them all.
-    pub const ANY: u64 = 1;
-    pub const DENYOOM: u64 = 1 << 1;
-    pub const BLOCKING: u64 = 1 << 2;
-    pub const COMPOUND: u64 = 1 << 3;
-    pub const KEYED: u64 = 1 << 4;
-    pub const WRITE: u64 = 1 << 5;
-    pub const ADMIN: u64 = 1 << 7;
-    pub const NOSCRIPT: u64 = 1 << 9;
-    pub const NO_MULTI: u64 = 1 << 23;
-    pub const NEVER_QUEUED: u64 = 1 << 27;
-}
 
 pub enum Handler {
     Python {

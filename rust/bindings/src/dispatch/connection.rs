@@ -11,8 +11,8 @@ use russet_core::codec::resp::{
 };
 use russet_core::room;
 
-use super::command::flag;
 use super::engine::EngineCore;
+use super::flag;
 use super::journal::Journal;
 use super::origin::Origin;
 use super::run::{Admission, Runner};

@@ -5,6 +5,7 @@ mod command;
 mod commit;
 mod connection;
 mod engine;
+pub mod flag;
 mod journal;
 mod origin;
 mod replication;
@@ -17,10 +18,11 @@ mod stats;
 mod transaction;
 
 use pyo3::prelude::*;
+use pyo3::types::IntoPyDict;
 use russet_core::Error;
 use russet_core::codec::resp::RequestParser;
 
-pub use self::command::{CommandTable, flag};
+pub use self::command::CommandTable;
 pub use self::connection::{ConnectionCore, ConnectionState};
 pub use self::engine::EngineCore;
 pub use self::run::{Admission, Runner};
@@ -28,6 +30,7 @@ pub use self::shortage::weight_of;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("ABANDONED_REQUEST", RequestParser::ABANDONED)?;
+    module.add("FLAG_BITS", flag::BY_NAME.iter().copied().into_py_dict(module.py())?)?;
     module.add("NO_MEMORY", Error::NO_MEMORY.text())?;
     module.add_class::<command::CommandCore>()?;
     module.add_class::<command::CommandTable>()?;

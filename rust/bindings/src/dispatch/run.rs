@@ -9,9 +9,10 @@ use pyo3::prelude::*;
 use russet_core::Error;
 use russet_core::codec::resp::ReplyWriter;
 
-use super::command::{CommandCore, Handler, flag};
+use super::command::{CommandCore, Handler};
 use super::connection::{ConnectionCore, ConnectionState};
 use super::engine::{EngineCore, EngineState};
+use super::flag;
 use super::origin::{Origin, Scope};
 use super::shortage::has_room_to_answer;
 use super::spelling::quote_as_sent;

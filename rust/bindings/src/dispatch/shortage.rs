@@ -9,8 +9,9 @@ use pyo3::prelude::*;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::{Error, room};
 
-use super::command::{CommandCore, Handler, flag};
+use super::command::{CommandCore, Handler};
 use super::connection::{ConnectionCore, ConnectionState};
+use super::flag;
 use super::origin::Scope;
 use super::run::{Admission, Runner};
 use crate::errors::{CommandError, Failure, Outcome};

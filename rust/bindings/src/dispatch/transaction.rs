@@ -8,8 +8,8 @@ use pyo3::types::PyList;
 use russet_core::codec::resp::Arguments;
 use russet_core::{Error, room};
 
-use super::command::flag;
 use super::connection::{ConnectionCore, ConnectionState};
+use super::flag;
 use super::run::{Admission, Runner};
 use super::shortage::weight_of;
 use crate::errors::Outcome;
