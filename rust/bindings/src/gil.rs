@@ -2,18 +2,18 @@
 
 use pyo3::Python;
 
-/// Lets cells and reference counts live in a Python object, at no cost for each access.
+/// A value that only the thread with the GIL can reach, as if the GIL were its `Mutex`.
 ///
-/// This keeps memory safe. What makes a command atomic is the engine lock.
+/// It lets cells live in a Python object at no cost for each access. This keeps memory safe; what
+/// makes a command atomic is the engine lock.
 #[derive(Default)]
 pub struct GilBound<T>(T);
 
-// SAFETY: the value is reached only with a `Python` token, and dropped only with the Python object
-// that owns it, if ever. The module declares that it needs the GIL, so one thread at a time holds a token.
-// References to cells cannot cross `Python::detach`, which requires `Send`.
-unsafe impl<T> Send for GilBound<T> {}
-// SAFETY: as for `Send`.
-unsafe impl<T> Sync for GilBound<T> {}
+// SAFETY: a shared reference gives the value only for the lifetime of a `Python` token. The module
+// declares that it needs the GIL, so one thread at a time holds a token, and a reference to a cell
+// cannot enter `Python::detach`, which requires `Send`. `T: Send` rules out values such as an `Rc`,
+// of which a clone could outlive the token.
+unsafe impl<T: Send> Sync for GilBound<T> {}
 
 impl<T> GilBound<T> {
     pub const fn new(value: T) -> Self {
@@ -21,7 +21,7 @@ impl<T> GilBound<T> {
     }
 
     #[inline]
-    pub fn get<'a>(&'a self, _py: Python) -> &'a T {
+    pub fn get<'a>(&'a self, _py: Python<'a>) -> &'a T {
         &self.0
     }
 }

@@ -15,16 +15,16 @@ use crate::gil::GilBound;
 #[pyclass(frozen, module = "russet._core")]
 pub struct PythonTime {
     names: Py<PyDict>,
-    /// The code that was last seen behind `time.time`, and whether it is the interpreter's own.
-    verdict: GilBound<Cell<(*const c_void, bool)>>,
+    /// The address of the code last seen behind `time.time`, and whether it is the interpreter's.
+    last_seen: GilBound<Cell<(usize, bool)>>,
 }
 
 #[pymethods]
 impl PythonTime {
     #[new]
     fn new(py: Python) -> PyResult<Self> {
-        let verdict = GilBound::new(Cell::new((std::ptr::null(), false)));
-        Ok(Self { names: py.import("time")?.dict().unbind(), verdict })
+        let last_seen = GilBound::new(Cell::new((0, false)));
+        Ok(Self { names: py.import("time")?.dict().unbind(), last_seen })
     }
 
     fn __call__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -36,15 +36,15 @@ impl PythonTime {
     #[inline]
     pub fn is_untouched(&self, py: Python) -> bool {
         let code = self.code_of(intern!(py, "time"));
-        let verdict = self.verdict.get(py);
-        if verdict.get().0 != code {
+        let last_seen = self.last_seen.get(py);
+        if last_seen.get().0 != code.addr() {
             // Nobody replaces `clock_getres`, and it comes from the same file.
             let is_original = !code.is_null()
                 && self.name_of_time(py).is_some_and(|name| name == "time")
                 && file_of(code) == file_of(self.code_of(intern!(py, "clock_getres")));
-            verdict.set((code, is_original));
+            last_seen.set((code.addr(), is_original));
         }
-        verdict.get().1
+        last_seen.get().1
     }
 
     fn name_of_time(&self, py: Python) -> Option<String> {

@@ -148,6 +148,9 @@ impl Drop for Decoy {
 #[derive(Clone, Copy)]
 pub struct MainThread(NonNull<c_ulong>);
 
+// SAFETY: the pointer is to a static of the runtime, and each method that uses it takes the GIL's token.
+unsafe impl Send for MainThread {}
+
 static MAIN_THREAD: GilBound<Cell<Option<MainThread>>> = GilBound::new(Cell::new(None));
 
 impl MainThread {

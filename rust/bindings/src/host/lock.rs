@@ -3,11 +3,11 @@
 //! An engine's makes a command, a transaction or a script atomic. The GIL alone would not: it can
 //! change hands between any two lines of a handler.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -27,7 +27,14 @@ pub struct ShieldedLock {
     latch: Latch,
     holder: GilBound<Cell<Holder>>,
     has_host: GilBound<Cell<bool>>,
+    /// The entries that `__enter__` has made for the holder. `__exit__` can end only these.
+    python_entries: GilBound<RefCell<Vec<Entry>>>,
 }
+
+/// Proof that a thread has entered the lock once. Only `try_to_enter` makes one, and `leave` uses
+/// it up, so nothing can release an entry that another frame owns.
+#[must_use]
+struct Entry;
 
 #[derive(Clone, Copy, Default)]
 struct Holder {
@@ -43,8 +50,7 @@ impl ShieldedLock {
     /// Do the engine's own work. The GIL is let go while this waits.
     #[inline]
     pub fn hold<T>(&self, py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
-        self.__enter__(py)?;
-        self.finish(py, work)
+        self.run_and_leave(py, self.enter(py)?, work)
     }
 
     /// Run the host's requests. `work` must call [`Self::shield`] before it calls any Python.
@@ -55,9 +61,9 @@ impl ShieldedLock {
                 "the store was called from inside one of its own commands",
             ));
         }
-        self.enter_unshielded(py)?;
+        let entry = self.enter_unshielded(py)?;
         let took_calls = self.edit(py, |holder| std::mem::take(&mut holder.takes_calls));
-        self.finish(py, || {
+        self.run_and_leave(py, entry, || {
             let result = work();
             self.edit(py, |holder| holder.takes_calls = took_calls);
             result
@@ -97,36 +103,59 @@ impl ShieldedLock {
     }
 
     #[inline]
-    fn enter_unshielded(&self, py: Python) -> PyResult<()> {
-        while !self.try_to_enter(py, DEADLOCK_CHECK) {
-            refuse_if_awaited(py, self.holder.get(py).get().thread)?;
-            py.check_signals()?;
-        }
-        Ok(())
+    fn enter(&self, py: Python) -> PyResult<Entry> {
+        self.enter_unshielded(py).inspect(|_| self.shield(py))
     }
 
     #[inline]
-    fn try_to_enter(&self, py: Python, patience: Duration) -> bool {
-        let wait = || !patience.is_zero() && self.latch.close_within(py, patience);
-        let has_entered = self.is_mine(py) || self.latch.try_close() || wait();
-        if has_entered {
+    fn enter_unshielded(&self, py: Python) -> PyResult<Entry> {
+        loop {
+            if let Some(entry) = self.try_to_enter(py, DEADLOCK_CHECK) {
+                return Ok(entry);
+            }
+            refuse_if_awaited(py, self.holder.get(py).get().thread)?;
+            py.check_signals()?;
+        }
+    }
+
+    #[inline]
+    fn try_to_enter(&self, py: Python, timeout: Duration) -> Option<Entry> {
+        let wait = || !timeout.is_zero() && self.latch.close_within(py, timeout);
+        (self.is_mine(py) || self.latch.try_close() || wait()).then(|| {
             self.edit(py, |holder| {
                 holder.thread = thread_id();
                 holder.entries += 1;
             });
-        }
-        has_entered
+            Entry
+        })
     }
 
     #[inline]
-    fn finish<T>(&self, py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    fn run_and_leave<T>(
+        &self,
+        py: Python,
+        entry: Entry,
+        work: impl FnOnce() -> PyResult<T>,
+    ) -> PyResult<T> {
         let outcome = catch_unwind(AssertUnwindSafe(work));
-        let left = self.leave(py);
+        let left = self.leave(py, entry);
         left.and(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
     }
 
+    fn take_python_entry(&self, py: Python) -> PyResult<Entry> {
+        self.check_is_mine(py)?;
+        let entry = self.python_entries.get(py).borrow_mut().pop();
+        entry.ok_or_else(|| PyRuntimeError::new_err("the lock was not taken by `__enter__`"))
+    }
+
+    fn check_is_mine(&self, py: Python) -> PyResult<()> {
+        self.is_mine(py)
+            .then_some(())
+            .ok_or_else(|| PyRuntimeError::new_err("the lock is not held"))
+    }
+
     #[inline]
-    fn leave(&self, py: Python) -> PyResult<()> {
+    fn leave(&self, py: Python, _: Entry) -> PyResult<()> {
         self.edit(py, |holder| holder.entries -= 1);
         if self.holder.get(py).get().entries > 0 {
             return Ok(());
@@ -153,7 +182,9 @@ impl ShieldedLock {
 
     #[inline]
     fn __enter__(&self, py: Python) -> PyResult<()> {
-        self.enter_unshielded(py).map(|()| self.shield(py))
+        let entry = self.enter(py)?;
+        self.python_entries.get(py).borrow_mut().push(entry);
+        Ok(())
     }
 
     /// A context manager that holds it around another one. A Python function must never let go of
@@ -186,23 +217,23 @@ impl ShieldedLock {
     /// Call a function with the lock held, unless it takes too long to get, and say which.
     fn run_within(&self, seconds: f64, function: &Bound<PyAny>) -> PyResult<bool> {
         let py = function.py();
-        if !self.try_to_enter(py, Duration::from_secs_f64(seconds)) {
-            return Ok(false);
-        }
+        let Some(entry) = self.try_to_enter(py, duration(seconds)?) else { return Ok(false) };
         self.shield(py);
-        self.finish(py, || function.call0().and(Ok(true)))
+        self.run_and_leave(py, entry, || function.call0().and(Ok(true)))
     }
 
     /// Let go, however often this thread has entered, and take it back after those who wait.
     pub fn stand_aside(&self, py: Python, seconds: f64) -> PyResult<()> {
         self.check_is_mine(py)?;
-        let holder = self.holder.get(py).take();
+        let pause = duration(seconds)?;
+        let (holder, entries) = (self.holder.get(py).take(), self.python_entries.get(py).take());
         self.latch.open(py, true);
         shield::wait(py, || {
-            py.detach(|| std::thread::sleep(Duration::from_secs_f64(seconds)));
+            py.detach(|| std::thread::sleep(pause));
             while !(self.latch.try_close() || self.latch.close_within(py, DEADLOCK_CHECK)) {}
         });
         self.holder.get(py).set(holder);
+        self.python_entries.get(py).replace(entries);
         Ok(())
     }
 
@@ -213,8 +244,7 @@ impl ShieldedLock {
 
     #[pyo3(signature = (*_exception))]
     fn __exit__(&self, py: Python, _exception: &Bound<PyTuple>) -> PyResult<()> {
-        self.check_is_mine(py)?;
-        self.leave(py)
+        self.leave(py, self.take_python_entry(py)?)
     }
 }
 
@@ -227,23 +257,25 @@ struct Around {
 #[pymethods]
 impl Around {
     fn __enter__(&self, py: Python) -> PyResult<Py<PyAny>> {
-        self.lock.get().__enter__(py)?;
-        let entered = self.inner.call_method0(py, intern!(py, "__enter__"));
-        entered.or_else(|error| self.lock.get().leave(py).and(Err(error)))
+        let lock = self.lock.get();
+        let entry = lock.enter(py)?;
+        match self.inner.call_method0(py, intern!(py, "__enter__")) {
+            Ok(value) => {
+                lock.python_entries.get(py).borrow_mut().push(entry);
+                Ok(value)
+            }
+            Err(error) => lock.leave(py, entry).and(Err(error)),
+        }
     }
 
     #[pyo3(signature = (*exception))]
     fn __exit__(&self, py: Python, exception: &Bound<PyTuple>) -> PyResult<Py<PyAny>> {
         let lock = self.lock.get();
-        lock.check_is_mine(py)?;
-        lock.finish(py, || self.inner.call_method1(py, intern!(py, "__exit__"), exception))
+        let exit = || self.inner.call_method1(py, intern!(py, "__exit__"), exception);
+        lock.run_and_leave(py, lock.take_python_entry(py)?, exit)
     }
 }
 
-impl ShieldedLock {
-    fn check_is_mine(&self, py: Python) -> PyResult<()> {
-        self.is_mine(py)
-            .then_some(())
-            .ok_or_else(|| PyRuntimeError::new_err("the lock is not held"))
-    }
+fn duration(seconds: f64) -> PyResult<Duration> {
+    Duration::try_from_secs_f64(seconds).map_err(|error| PyValueError::new_err(error.to_string()))
 }

@@ -57,12 +57,12 @@ pub struct Db {
 
 impl Keyspace {
     #[inline]
-    pub fn borrow(&self, py: Python) -> RefMut<'_, core::Keyspace> {
+    pub fn borrow<'a>(&'a self, py: Python<'a>) -> RefMut<'a, core::Keyspace> {
         self.state.get(py).keyspace.borrow_mut()
     }
 
     #[inline]
-    pub fn protocol(&self, py: Python) -> &Cell<Protocol> {
+    pub fn protocol<'a>(&'a self, py: Python<'a>) -> &'a Cell<Protocol> {
         &self.state.get(py).protocol
     }
 }

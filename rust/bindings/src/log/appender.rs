@@ -1,6 +1,6 @@
 //! The end of the log: what is written there, and what waits because it could not be.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
@@ -89,7 +89,7 @@ fn os_error(py: Python, number: i32) -> PyResult<Bound<PyAny>> {
 
 impl LogAppender {
     #[inline]
-    fn state(&self, py: Python) -> std::cell::RefMut<'_, State> {
+    fn state<'a>(&'a self, py: Python<'a>) -> RefMut<'a, State> {
         self.state.get(py).borrow_mut()
     }
 

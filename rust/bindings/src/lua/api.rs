@@ -20,7 +20,7 @@ const WRONG_ARGUMENT: &str = "ERR wrong number or type of arguments";
 /// A larger buffer for replies is not kept for the next command.
 const LARGEST_KEPT_BUFFER: usize = 16 << 10;
 
-pub fn push(lua: Stack, version: [u8; 3]) {
+pub fn push(lua: &mut Stack, version: [u8; 3]) {
     push_common(lua, version);
     lua.define(&[
         ("acl_check_cmd", native!(acl_check_cmd)),
@@ -43,7 +43,7 @@ pub fn push(lua: Stack, version: [u8; 3]) {
 }
 
 /// Push a table with what a library may use while it loads, too.
-pub fn push_common(lua: Stack, [major, minor, patch]: [u8; 3]) {
+pub fn push_common(lua: &mut Stack, [major, minor, patch]: [u8; 3]) {
     lua.push_table(0);
     lua.define(&[("log", native!(log))]);
     for (level, name) in (0..).zip(LOG_LEVELS) {
@@ -61,16 +61,16 @@ pub fn sha1_hex(bytes: &[u8]) -> [u8; 40] {
     std::array::from_fn(|at| b"0123456789abcdef"[usize::from(digit(at))])
 }
 
-fn answer(lua: Stack, value: bool) -> Results {
+fn answer(lua: &Stack, value: bool) -> Results {
     lua.push_boolean(value);
     Ok(1)
 }
 
-fn call(lua: Stack) -> Results {
+fn call(lua: &mut Stack) -> Results {
     if run_command(lua)? { Ok(1) } else { Err(Fault::Pushed) }
 }
 
-fn pcall(lua: Stack) -> Results {
+fn pcall(lua: &mut Stack) -> Results {
     match run_command(lua) {
         Err(Fault::Reply(text)) => {
             lua.set_top(0);
@@ -83,7 +83,7 @@ fn pcall(lua: Stack) -> Results {
 
 /// Run the arguments as a command, push its reply, and say whether it succeeded.
 #[inline]
-fn run_command(lua: Stack) -> Checked<bool> {
+fn run_command(lua: &mut Stack) -> Checked<bool> {
     session::refuse_if_stopped(lua)?;
     let mut frames = lua.context.session.frames.take();
     frames.clear();
@@ -100,7 +100,7 @@ fn run_command(lua: Stack) -> Checked<bool> {
 
 #[inline]
 fn dispatch(
-    lua: Stack,
+    lua: &Stack,
     py: Python,
     client: &Client,
     words: &[&[u8]],
@@ -144,7 +144,7 @@ fn dispatch(
 /// Read the arguments as the words of a request.
 #[inline]
 fn with_request<T>(
-    lua: Stack,
+    lua: &Stack,
     step: impl FnOnce(Python, &Client, &[&[u8]]) -> PyResult<T>,
 ) -> Checked<T> {
     let mut numbers = SmallVec::<[(usize, FloatText); 4]>::new();
@@ -173,13 +173,13 @@ fn with_request<T>(
 }
 
 #[inline]
-fn with_client<T>(lua: Stack, step: impl FnOnce(Python, &Client) -> PyResult<T>) -> Checked<T> {
+fn with_client<T>(lua: &Stack, step: impl FnOnce(Python, &Client) -> PyResult<T>) -> Checked<T> {
     let run = lua.context.session.run();
     let client = run.client.as_ref().ok_or(Fault::reply("A library cannot do that as it loads"))?;
     Python::attach(|py| step(py, client)).map_err(|error| session::interrupt(lua, error))
 }
 
-fn acl_check_cmd(lua: Stack) -> Results {
+fn acl_check_cmd(lua: &mut Stack) -> Results {
     let permitted = with_request(lua, |py, client, words| {
         let table = client.connection.get().engine.get().table.get();
         Ok(match table.find(words) {
@@ -197,17 +197,17 @@ fn acl_check_cmd(lua: Stack) -> Results {
     answer(lua, permitted.map_err(Fault::reply)?)
 }
 
-fn only_string(lua: Stack<'_>) -> Option<&[u8]> {
+fn only_string<'a>(lua: &'a Stack) -> Option<&'a [u8]> {
     if let (1, Value::String(text)) = (lua.top(), lua.value(1)) { Some(text) } else { None }
 }
 
-fn error_reply(lua: Stack) -> Results {
+fn error_reply(lua: &mut Stack) -> Results {
     let text = until_nul(only_string(lua).unwrap_or(WRONG_ARGUMENT.as_bytes()));
     convert::push_error(lua, text.strip_prefix(b"-").unwrap_or(text));
     Ok(1)
 }
 
-fn status_reply(lua: Stack) -> Results {
+fn status_reply(lua: &mut Stack) -> Results {
     match only_string(lua) {
         Some(text) => lua.push_tagged("ok", text),
         None => lua.push_tagged("err", WRONG_ARGUMENT),
@@ -215,7 +215,7 @@ fn status_reply(lua: Stack) -> Results {
     Ok(1)
 }
 
-fn sha1hex(lua: Stack) -> Results {
+fn sha1hex(lua: &mut Stack) -> Results {
     if lua.top() != 1 {
         return Err(Fault::reply("wrong number of arguments"));
     }
@@ -223,14 +223,14 @@ fn sha1hex(lua: Stack) -> Results {
     Ok(1)
 }
 
-fn only_int(lua: Stack, function: &str) -> Checked<i32> {
+fn only_int(lua: &Stack, function: &str) -> Checked<i32> {
     if lua.top() != 1 {
         return Err(Fault::reply(format!("redis.{function}() requires one argument.")));
     }
     Ok(lua.number(1).unwrap_or(0.0) as i32)
 }
 
-fn setresp(lua: Stack) -> Results {
+fn setresp(lua: &mut Stack) -> Results {
     let protocol = match only_int(lua, "setresp")? {
         2 => Protocol::Resp2,
         3 => Protocol::Resp3,
@@ -243,7 +243,7 @@ fn setresp(lua: Stack) -> Results {
 }
 
 /// The log and the replicas share one stream, so a write that is meant for either goes to both.
-fn set_repl(lua: Stack) -> Results {
+fn set_repl(lua: &mut Stack) -> Results {
     let targets = only_int(lua, "set_repl")?;
     if targets & !REPL_ALL != 0 {
         return Err(Fault::reply(
@@ -254,7 +254,7 @@ fn set_repl(lua: Stack) -> Results {
     Ok(0)
 }
 
-fn log(lua: Stack) -> Results {
+fn log(lua: &mut Stack) -> Results {
     if lua.top() < 2 {
         return Err(Fault::reply("redis.log() requires two arguments or more."));
     }

@@ -13,18 +13,18 @@ use super::stack::{Stack, Value, truncate};
 const DEEPEST_PACKED: usize = 16;
 const TOO_MANY: &str = "too many return values at once; use unpack_one or unpack_limit instead.";
 
-pub fn push(lua: Stack) {
+pub fn push(lua: &mut Stack) {
     lua.push_table(0);
     lua.define(&[
         ("pack", native!(pack)),
         ("unpack", native!(|lua| unpack(lua, 0, 0))),
-        ("unpack_one", native!(|lua| unpack(lua, 1, lua.optional_int(2)?.unwrap_or(0)))),
+        ("unpack_one", native!(unpack_one)),
         ("unpack_limit", native!(unpack_limit)),
     ]);
     lua.define_strings(&[("_NAME", "cmsgpack"), ("_VERSION", "lua-cmsgpack 0.4.0")]);
 }
 
-fn pack(lua: Stack) -> Results {
+fn pack(lua: &mut Stack) -> Results {
     if lua.top() == 0 {
         return Err(Fault::argument(0, "MessagePack pack needs input."));
     }
@@ -38,7 +38,7 @@ fn pack(lua: Stack) -> Results {
 }
 
 /// Pop a value into `out`. Writing to a `ByteBuf` cannot fail.
-fn write(lua: Stack, depth: usize, out: &mut ByteBuf) -> Checked {
+fn write(lua: &mut Stack, depth: usize, out: &mut ByteBuf) -> Checked {
     lua.need_memory(out.as_slice().len())?;
     match lua.value(-1) {
         Value::String(bytes) => {
@@ -66,7 +66,7 @@ fn write(lua: Stack, depth: usize, out: &mut ByteBuf) -> Checked {
     Ok(())
 }
 
-fn write_table(lua: Stack, depth: usize, out: &mut ByteBuf) -> Checked {
+fn write_table(lua: &mut Stack, depth: usize, out: &mut ByteBuf) -> Checked {
     lua.need_slots(4, "too many arguments to pack")?;
     let table = lua.top();
     let len = count_pairs(lua, table);
@@ -93,13 +93,19 @@ fn write_table(lua: Stack, depth: usize, out: &mut ByteBuf) -> Checked {
     Ok(())
 }
 
-fn unpack_limit(lua: Stack) -> Results {
-    unpack(lua, lua.int_argument(2)?, lua.optional_int(3)?.unwrap_or(0))
+fn unpack_one(lua: &mut Stack) -> Results {
+    let offset = lua.optional_int(2)?.unwrap_or(0);
+    unpack(lua, 1, offset)
+}
+
+fn unpack_limit(lua: &mut Stack) -> Results {
+    let (limit, offset) = (lua.int_argument(2)?, lua.optional_int(3)?.unwrap_or(0));
+    unpack(lua, limit, offset)
 }
 
 /// With a limit or an offset, the values follow the offset to go on from, which is -1 at the end.
-fn unpack(lua: Stack, limit: i32, offset: i32) -> Results {
-    let input = lua.string_argument(1)?;
+fn unpack(lua: &mut Stack, limit: i32, offset: i32) -> Results {
+    let input = lua.pinned_argument(1)?;
     let len = input.len();
     if offset < 0 || limit < 0 {
         let text = format!("Invalid request to unpack with offset of {offset} and limit of {len}.");
@@ -109,9 +115,9 @@ fn unpack(lua: Stack, limit: i32, offset: i32) -> Results {
         Fault::message(format!("Start offset {offset} greater than input length {len}."))
     })?;
     let is_whole = limit == 0 && offset == 0;
-    let (mut reader, mut count) = (Reader { lua, rest }, 0);
+    let (mut reader, mut count) = (Reader { rest }, 0);
     while !reader.rest.is_empty() && (is_whole || count < limit) {
-        reader.push_value()?;
+        reader.push_value(lua)?;
         count += 1;
     }
     if is_whole {
@@ -123,7 +129,6 @@ fn unpack(lua: Stack, limit: i32, offset: i32) -> Results {
 }
 
 struct Reader<'a> {
-    lua: Stack<'a>,
     rest: &'a [u8],
 }
 
@@ -136,8 +141,7 @@ impl<'a> Reader<'a> {
         Ok(self.take(width)?.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }
 
-    fn push_value(&mut self) -> Checked {
-        let lua = self.lua;
+    fn push_value(&mut self, lua: &mut Stack) -> Checked {
         lua.need_slots(3, TOO_MANY)?;
         lua.need_memory(0)?;
         let marker = Marker::from_u8(self.bits(1)? as u8);
@@ -173,27 +177,29 @@ impl<'a> Reader<'a> {
                 lua.push_string(self.take(operand)?)
             }
             Marker::FixArray(_) | Marker::Array16 | Marker::Array32 => {
-                self.push_table(operand, false)?
+                self.push_table(lua, operand, false)?
             }
-            Marker::FixMap(_) | Marker::Map16 | Marker::Map32 => self.push_table(operand, true)?,
+            Marker::FixMap(_) | Marker::Map16 | Marker::Map32 => {
+                self.push_table(lua, operand, true)?
+            }
             _ => return Err(Fault::message("Bad data format in input.")),
         }
         Ok(())
     }
 
-    fn push_table(&mut self, len: u64, has_keys: bool) -> Checked {
-        if !self.lua.descend(1) {
+    fn push_table(&mut self, lua: &mut Stack, len: u64, has_keys: bool) -> Checked {
+        if !lua.descend(1) {
             return Err(Fault::message("Too many nested tables in input."));
         }
-        self.lua.push_table(0);
+        lua.push_table(0);
         for position in 1..=len {
             if has_keys {
-                self.push_value()?
+                self.push_value(lua)?
             } else {
-                self.lua.push_number(position as f64)
+                lua.push_number(position as f64)
             }
-            self.push_value()?;
-            self.lua.set_pair().map_err(Fault::Bare)?;
+            self.push_value(lua)?;
+            lua.set_pair().map_err(Fault::Bare)?;
         }
         Ok(())
     }

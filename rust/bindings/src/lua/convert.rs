@@ -15,12 +15,12 @@ const MOST_CUTS: usize = 100;
 
 /// Push the one reply that `frames` hold.
 #[inline]
-pub fn push_reply(lua: Stack, frames: &[u8]) -> Checked {
+pub fn push_reply(lua: &mut Stack, frames: &[u8]) -> Checked {
     push_next(lua, &mut ReplyReader::new(frames))
 }
 
 /// Push the table of an error, whose first word is its code if it has several.
-pub fn push_error(lua: Stack, text: &[u8]) {
+pub fn push_error(lua: &Stack, text: &[u8]) {
     let (code, message) = match text.iter().position(|&byte| byte == b' ') {
         Some(space) => (&text[..space], &text[space + 1..]),
         None => (&b"ERR"[..], text),
@@ -33,7 +33,7 @@ fn trim_line_end(text: &[u8]) -> &[u8] {
     &text[..text.len() - text.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count()]
 }
 
-fn push_next(lua: Stack, reader: &mut ReplyReader) -> Checked {
+fn push_next(lua: &mut Stack, reader: &mut ReplyReader) -> Checked {
     let is_resp3_null = reader.remaining().starts_with(b"_");
     match reader.next() {
         Some(Frame::Bulk(bytes)) => lua.push_string(bytes),
@@ -84,7 +84,7 @@ fn push_next(lua: Stack, reader: &mut ReplyReader) -> Checked {
     Ok(())
 }
 
-fn push_pairs(lua: Stack, reader: &mut ReplyReader, len: usize, has_values: bool) -> Checked {
+fn push_pairs(lua: &mut Stack, reader: &mut ReplyReader, len: usize, has_values: bool) -> Checked {
     lua.need_slots(8, "the reply is nested too deeply")?;
     lua.push_table(0);
     for _ in 0..len {
@@ -101,14 +101,14 @@ fn push_pairs(lua: Stack, reader: &mut ReplyReader, len: usize, has_values: bool
 }
 
 /// Replace the value on top with a table that holds it under `tag`.
-fn wrap(lua: Stack, tag: &str) {
+fn wrap(lua: &mut Stack, tag: &str) {
     lua.push_table(0);
     lua.insert(-2);
     lua.set(-2, tag);
 }
 
 /// The text of the error table on top, and whether the statistics have counted it.
-pub fn read_error(lua: Stack) -> (Vec<u8>, bool) {
+pub fn read_error(lua: &mut Stack) -> (Vec<u8>, bool) {
     let counted = lua.get(-1, COUNTED) == Value::Boolean(true);
     lua.get(-2, "err");
     let text = lua.text(-1).map_or(&b"ERR unknown error"[..], until_nul).to_vec();
@@ -117,8 +117,9 @@ pub fn read_error(lua: Stack) -> (Vec<u8>, bool) {
 }
 
 /// Writes what a script returns.
-pub struct Encoder<'a, 'o> {
-    lua: Stack<'a>,
+pub struct Encoder<'o> {
+    /// The most bytes that the reply may take.
+    limit: usize,
     /// The protocol that the script has chosen, which decides what a boolean is.
     script_protocol: Protocol,
     out: ReplyWriter<'o>,
@@ -129,14 +130,14 @@ pub struct Encoder<'a, 'o> {
     pub is_counted_error: bool,
 }
 
-impl<'a, 'o> Encoder<'a, 'o> {
-    pub fn new(lua: Stack<'a>, script_protocol: Protocol, out: ReplyWriter<'o>) -> Self {
-        Self { lua, script_protocol, out, size: 0, cuts: 0, is_counted_error: false }
+impl<'o> Encoder<'o> {
+    pub fn new(limit: usize, script_protocol: Protocol, out: ReplyWriter<'o>) -> Self {
+        Self { limit, script_protocol, out, size: 0, cuts: 0, is_counted_error: false }
     }
 
     /// Write the value on top. On failure, the error is the reply in place of what was written.
-    pub fn write(&mut self, depth: usize) -> Result<(), &'static [u8]> {
-        let value = self.lua.value(-1);
+    pub fn write(&mut self, lua: &mut Stack, depth: usize) -> Result<(), &'static [u8]> {
+        let value = lua.value(-1);
         self.spend(if let Value::String(bytes) = value { bytes.len() } else { 0 })?;
         match value {
             Value::String(bytes) => self.out.bulk(bytes),
@@ -145,10 +146,10 @@ impl<'a, 'o> Encoder<'a, 'o> {
                 self.out.boolean(value)
             }
             Value::Boolean(true) => self.out.int(1),
-            Value::Table if self.lua.descend(8) => {
-                let table = self.lua.top();
-                self.write_table(table, depth)?;
-                self.lua.set_top(table);
+            Value::Table if lua.descend(8) => {
+                let table = lua.top();
+                self.write_table(lua, table, depth)?;
+                lua.set_top(table);
             }
             Value::Table if self.cuts == MOST_CUTS => return Err(TOO_DEEP),
             Value::Table => {
@@ -170,14 +171,18 @@ impl<'a, 'o> Encoder<'a, 'o> {
     fn spend(&mut self, bytes: usize) -> Result<(), &'static [u8]> {
         self.check()?;
         self.size += bytes + 16;
-        let fits = self.size <= self.lua.context.heap.limit();
+        let fits = self.size <= self.limit;
         fits.then_some(()).ok_or(b"ERR the reply of the script is too large")
     }
 
     /// Leaves values above the table.
-    fn write_table(&mut self, table: c_int, depth: usize) -> Result<(), &'static [u8]> {
-        let lua = self.lua;
-        if has_fields(lua, table) && self.write_tagged(table, depth)? {
+    fn write_table(
+        &mut self,
+        lua: &mut Stack,
+        table: c_int,
+        depth: usize,
+    ) -> Result<(), &'static [u8]> {
+        if has_fields(lua, table) && self.write_tagged(lua, table, depth)? {
             return Ok(());
         }
         lua.set_top(table);
@@ -190,45 +195,46 @@ impl<'a, 'o> Encoder<'a, 'o> {
         self.out.array(len as usize);
         for position in 1..=len {
             lua.get_item(table, position);
-            self.write(depth + 1)?;
+            self.write(lua, depth + 1)?;
             lua.pop(1);
         }
         Ok(())
     }
 
     /// Write a table that stands for a type of RESP, if it is one.
-    fn write_tagged(&mut self, table: c_int, depth: usize) -> Result<bool, &'static [u8]> {
-        let lua = self.lua;
-        let field = |name| {
-            lua.set_top(table);
-            lua.get(table, name)
-        };
-        if let Value::String(text) = field("err") {
+    fn write_tagged(
+        &mut self,
+        lua: &mut Stack,
+        table: c_int,
+        depth: usize,
+    ) -> Result<bool, &'static [u8]> {
+        if let Value::String(text) = field(lua, table, "err") {
             self.spend(text.len())?;
-            self.is_counted_error = depth == 0 && field(COUNTED) == Value::Boolean(true);
             self.out.error(trim_line_end(until_nul(text)));
-        } else if let Value::String(text) = field("ok") {
+            self.is_counted_error =
+                depth == 0 && field(lua, table, COUNTED) == Value::Boolean(true);
+        } else if let Value::String(text) = field(lua, table, "ok") {
             self.spend(text.len())?;
             self.out.status(until_nul(text));
-        } else if let Value::Number(number) = field("double") {
+        } else if let Value::Number(number) = field(lua, table, "double") {
             self.out.double(number);
-        } else if let Value::String(digits) = field("big_number") {
+        } else if let Value::String(digits) = field(lua, table, "big_number") {
             self.spend(digits.len())?;
             let blank = |&byte: &u8| if b"\r\n".contains(&byte) { b' ' } else { byte };
             self.out.big_number(&digits.iter().map(blank).collect::<Vec<_>>());
-        } else if field("verbatim_string") == Value::Table
+        } else if field(lua, table, "verbatim_string") == Value::Table
             && let Value::String(format) = lua.get(table + 1, "format")
             && let Value::String(text) = lua.get(table + 1, "string")
         {
             self.spend(text.len())?;
             let letter = |at| until_nul(format).get(at).copied().unwrap_or(b' ');
             self.out.verbatim(std::array::from_fn(letter), text);
-        } else if field("map") == Value::Table {
+        } else if field(lua, table, "map") == Value::Table {
             self.out.map(count_pairs(lua, table + 1));
-            self.write_pairs(table + 1, depth, true)?;
-        } else if field("set") == Value::Table {
+            self.write_pairs(lua, table + 1, depth, true)?;
+        } else if field(lua, table, "set") == Value::Table {
             self.out.set(count_pairs(lua, table + 1));
-            self.write_pairs(table + 1, depth, false)?;
+            self.write_pairs(lua, table + 1, depth, false)?;
         } else {
             return Ok(false);
         }
@@ -237,27 +243,34 @@ impl<'a, 'o> Encoder<'a, 'o> {
 
     fn write_pairs(
         &mut self,
+        lua: &mut Stack,
         table: c_int,
         depth: usize,
         with_values: bool,
     ) -> Result<(), &'static [u8]> {
-        self.lua.push_nil();
-        while self.lua.next(table) {
-            self.lua.push_copy(-2);
-            self.write(depth + 1)?;
-            self.lua.pop(1);
+        lua.push_nil();
+        while lua.next(table) {
+            lua.push_copy(-2);
+            self.write(lua, depth + 1)?;
+            lua.pop(1);
             if with_values {
-                self.write(depth + 1)?;
+                self.write(lua, depth + 1)?;
             }
-            self.lua.pop(1);
+            lua.pop(1);
         }
         Ok(())
     }
 }
 
+/// Push `table[name]` in place of all that lies above the table.
+fn field<'a>(lua: &'a mut Stack, table: c_int, name: &str) -> Value<'a> {
+    lua.set_top(table);
+    lua.get(table, name)
+}
+
 /// Whether a table may have a key that is a string. For a short list, looking is cheaper than
 /// asking for each tag.
-fn has_fields(lua: Stack, table: c_int) -> bool {
+fn has_fields(lua: &mut Stack, table: c_int) -> bool {
     lua.push_nil();
     for _ in 0..8 {
         if !lua.next(table) {
@@ -271,7 +284,7 @@ fn has_fields(lua: Stack, table: c_int) -> bool {
     true
 }
 
-pub fn count_pairs(lua: Stack, table: c_int) -> usize {
+pub fn count_pairs(lua: &mut Stack, table: c_int) -> usize {
     let mut count = 0;
     lua.push_nil();
     while lua.next(table) {

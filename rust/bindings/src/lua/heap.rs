@@ -5,7 +5,7 @@
 //! the cap.
 
 use std::alloc::{self, Layout};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
@@ -32,7 +32,7 @@ pub struct Heap {
     used: Cell<usize>,
     limit: usize,
     /// What was in use when the last script ended.
-    settled: Cell<usize>,
+    baseline: Cell<usize>,
     /// The process has room for the heap to grow this far, which is within the limit.
     assured: Cell<usize>,
     /// The process has had no room, since the last script ended.
@@ -61,8 +61,8 @@ impl Heap {
 
     /// Between scripts, others may take what the process had.
     #[inline]
-    pub fn settle(&self) {
-        self.settled.set(self.used.get());
+    pub fn end_script(&self) {
+        self.baseline.set(self.used.get());
         self.assured.set(0);
         self.is_short.set(false);
     }
@@ -70,7 +70,7 @@ impl Heap {
     /// Rust code may double a table or a buffer, and then copy it, before it next asks.
     #[inline(never)]
     fn assure(&self, level: usize) -> bool {
-        let growth = level.saturating_sub(self.settled.get());
+        let growth = level.saturating_sub(self.baseline.get());
         let ahead = growth / 4 + (16 << 10);
         let is_assured = room::borrow(3 * (growth + ahead)).is_ok();
         if is_assured {
@@ -85,6 +85,7 @@ impl Heap {
 pub struct State {
     raw: NonNull<ffi::lua_State>,
     context: NonNull<Context>,
+    stack_in_use: RefCell<()>,
 }
 
 // SAFETY: a Lua state belongs to no thread, and this is the only owner of it and of its context.
@@ -98,14 +99,23 @@ impl State {
         let context = NonNull::from(Box::leak(Box::new(context)));
         // SAFETY: the context lives until the state has been closed.
         let raw = unsafe { ffi::lua_newstate(reallocate, context.as_ptr().cast()) };
-        Self { raw: NonNull::new(raw).expect("the allocator serves Rust code"), context }
+        let raw = NonNull::new(raw).expect("the allocator serves Rust code");
+        Self { raw, context, stack_in_use: RefCell::default() }
     }
 
-    /// That of the main thread.
     #[inline]
-    pub fn stack(&self) -> Stack<'_> {
-        // SAFETY: this is a state of ours, and it outlives the borrow.
-        unsafe { Stack::new(self.raw.as_ptr()) }
+    pub fn context(&self) -> &Context {
+        // SAFETY: the context lives until the state is dropped.
+        unsafe { self.context.as_ref() }
+    }
+
+    /// Use the main thread's stack. This panics if the stack is in use, as when a command that a
+    /// script has called tries to compile or run another script.
+    #[inline]
+    pub fn with_stack<T>(&self, work: impl FnOnce(&mut Stack) -> T) -> T {
+        let _in_use = self.stack_in_use.borrow_mut();
+        // SAFETY: the state outlives the call, and the borrow above rules out a second handle.
+        work(&mut unsafe { Stack::new(self.raw.as_ptr()) })
     }
 }
 

@@ -23,14 +23,14 @@ pub struct Registration {
 
 /// The arguments of a call, with the callback's place on the stack.
 #[derive(Default)]
-struct Declared<'a> {
-    name: Option<&'a [u8]>,
+struct Declared {
+    name: Option<Vec<u8>>,
     description: Option<Vec<u8>>,
     flags: Vec<&'static str>,
     callback: Option<c_int>,
 }
 
-pub fn push_api(lua: Stack, version: [u8; 3]) {
+pub fn push_api(lua: &mut Stack, version: [u8; 3]) {
     api::push_common(lua, version);
     lua.define(&[("register_function", native!(register_function))]);
 }
@@ -39,7 +39,7 @@ pub fn is_name(name: &[u8]) -> bool {
     !name.is_empty() && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-fn register_function(lua: Stack) -> Results {
+fn register_function(lua: &mut Stack) -> Results {
     let session = &lua.context.session;
     if session.run().client.is_some() {
         let rule = "redis.register_function can only be called on FUNCTION LOAD command";
@@ -52,7 +52,7 @@ fn register_function(lua: Stack) -> Results {
     };
     let missing =
         |what| Fault::reply(format!("redis.register_function must get a {what} argument"));
-    let name = declared.name.ok_or_else(|| missing("function name"))?.to_vec();
+    let name = declared.name.ok_or_else(|| missing("function name"))?;
     let callback = declared.callback.ok_or_else(|| missing("callback"))?;
     if !is_name(&name) {
         return Err(Fault::reply(NAME_RULE));
@@ -70,7 +70,7 @@ fn register_function(lua: Stack) -> Results {
     Ok(0)
 }
 
-fn read_positional(lua: Stack) -> Checked<Declared> {
+fn read_positional(lua: &mut Stack) -> Checked<Declared> {
     let wrong = |which, kind| {
         Fault::reply(format!("{which} argument to redis.register_function must be a {kind}"))
     };
@@ -78,12 +78,11 @@ fn read_positional(lua: Stack) -> Checked<Declared> {
     if lua.value(2) != Value::Function {
         return Err(wrong("second", "function"));
     }
-    Ok(Declared { name: Some(name), callback: Some(2), ..Declared::default() })
+    Ok(Declared { name: Some(name.to_vec()), callback: Some(2), ..Declared::default() })
 }
 
-fn read_named(lua: Stack) -> Checked<Declared> {
-    const NAME: c_int = 2;
-    const CALLBACK: c_int = 3;
+fn read_named(lua: &mut Stack) -> Checked<Declared> {
+    const CALLBACK: c_int = 2;
     if lua.value(1) != Value::Table {
         return Err(Fault::reply(
             "calling redis.register_function with a single argument is only applicable to Lua \
@@ -107,9 +106,8 @@ fn read_named(lua: Stack) -> Checked<Declared> {
         };
         match &key[..] {
             b"function_name" => {
-                lua.replace(NAME);
-                declared.name =
-                    Some(lua.text(NAME).ok_or_else(|| wrong("function_name", "string"))?);
+                let name = lua.text(-1).ok_or_else(|| wrong("function_name", "string"))?;
+                declared.name = Some(name.to_vec());
             }
             b"callback" if lua.value(-1) == Value::Function => {
                 lua.replace(CALLBACK);
@@ -128,7 +126,7 @@ fn read_named(lua: Stack) -> Checked<Declared> {
     Ok(declared)
 }
 
-fn read_flags(lua: Stack) -> Checked<Vec<&'static str>> {
+fn read_flags(lua: &mut Stack) -> Checked<Vec<&'static str>> {
     if lua.value(-1) != Value::Table {
         return Err(Fault::reply(
             "flags argument to redis.register_function must be a table representing function flags",

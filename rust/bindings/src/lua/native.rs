@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use mlua_sys::{self as ffi, lua_CFunction, lua_State};
 
 use super::nesting;
-use super::stack::{Stack, UPVALUE, Value, truncate};
+use super::stack::{PinnedString, Stack, UPVALUE, Value, truncate};
 
 pub enum Fault {
     /// A message, which gets the position of the call.
@@ -44,11 +44,11 @@ pub type Checked<T = ()> = Result<T, Fault>;
 /// How many of the values on top of the stack are results.
 pub type Results = Checked<c_int>;
 
-/// A C function from a `fn(Stack) -> Results`.
+/// A C function from a `fn(&mut Stack) -> Results`.
 macro_rules! native {
     ($body:expr) => {{
         unsafe extern "C-unwind" fn entry(raw: *mut mlua_sys::lua_State) -> std::ffi::c_int {
-            let body: fn($crate::lua::stack::Stack) -> $crate::lua::native::Results = $body;
+            let body: fn(&mut $crate::lua::stack::Stack) -> $crate::lua::native::Results = $body;
             // SAFETY: Lua is calling.
             unsafe { $crate::lua::native::enter(raw, body) }
         }
@@ -70,10 +70,10 @@ enum Exit {
 /// # Safety
 /// Lua has called a C function, which owns nothing, on this thread of a `heap::State`.
 #[inline]
-pub unsafe fn enter(raw: *mut lua_State, body: fn(Stack) -> Results) -> c_int {
+pub unsafe fn enter(raw: *mut lua_State, body: fn(&mut Stack) -> Results) -> c_int {
     // SAFETY: this frame owns nothing either, so Lua may jump over it.
     unsafe {
-        match run(Stack::new(raw), body) {
+        match run(&mut Stack::new(raw), body) {
             Exit::Return(count @ 0..) => count,
             Exit::Return(_) => ffi::lua_tocfunction(raw, UPVALUE).map_or(0, |stock| stock(raw)),
             Exit::Raise => ffi::lua_error(raw),
@@ -86,10 +86,10 @@ pub unsafe fn enter(raw: *mut lua_State, body: fn(Stack) -> Results) -> c_int {
 ///
 /// # Safety
 /// As for [`enter`].
-pub unsafe fn enter_hook(raw: *mut lua_State, body: fn(Stack) -> bool) {
+pub unsafe fn enter_hook(raw: *mut lua_State, body: fn(&mut Stack) -> bool) {
     // SAFETY: as in `enter`.
     unsafe {
-        let lua = Stack::new(raw);
+        let lua = &mut Stack::new(raw);
         lua.context.heap.refusing.set(false);
         let raises = catch_unwind(AssertUnwindSafe(|| body(lua))).unwrap_or(false);
         lua.context.heap.refusing.set(true);
@@ -100,7 +100,7 @@ pub unsafe fn enter_hook(raw: *mut lua_State, body: fn(Stack) -> bool) {
 }
 
 #[inline]
-fn run(lua: Stack, body: fn(Stack) -> Results) -> Exit {
+fn run(lua: &mut Stack, body: fn(&mut Stack) -> Results) -> Exit {
     lua.context.heap.refusing.set(false);
     let exit = catch_unwind(AssertUnwindSafe(|| body(lua)))
         .unwrap_or(Err(Fault::Bare("internal error in the Lua host")))
@@ -111,7 +111,7 @@ fn run(lua: Stack, body: fn(Stack) -> Results) -> Exit {
 }
 
 #[cold]
-fn push_fault(lua: Stack, fault: Fault) -> Exit {
+fn push_fault(lua: &mut Stack, fault: Fault) -> Exit {
     if !matches!(fault, Fault::Pushed) {
         lua.set_top(0);
     }
@@ -134,7 +134,7 @@ fn push_fault(lua: Stack, fault: Fault) -> Exit {
 impl<'a> Stack<'a> {
     /// Fail unless the VM may take this many more bytes.
     #[inline]
-    pub fn need_memory(self, bytes: usize) -> Checked {
+    pub fn need_memory(&self, bytes: usize) -> Checked {
         if !self.context.heap.has_room(bytes) {
             self.collect_garbage();
         }
@@ -143,57 +143,55 @@ impl<'a> Stack<'a> {
 
     /// Make room on Lua's stack for one more level of tables, if the thread's has room too.
     #[inline]
-    pub fn descend(self, slots: c_int) -> bool {
+    pub fn descend(&self, slots: c_int) -> bool {
         nesting::may_nest() && self.reserve(slots)
     }
 
-    pub fn need_slots(self, slots: c_int, reason: &str) -> Checked {
+    pub fn need_slots(&self, slots: c_int, reason: &str) -> Checked {
         let overflow = || Fault::message(format!("stack overflow ({reason})"));
         self.reserve(slots).then_some(()).ok_or_else(overflow)
     }
 
     #[cold]
-    pub fn mismatch(self, position: c_int, expected: &str) -> Fault {
+    pub fn mismatch(&self, position: c_int, expected: &str) -> Fault {
         Fault::argument(position, format!("{expected} expected, got {}", self.type_name(position)))
     }
 
     #[inline]
-    pub fn number_argument(self, position: c_int) -> Checked<f64> {
+    pub fn number_argument(&self, position: c_int) -> Checked<f64> {
         self.number(position).ok_or_else(|| self.mismatch(position, "number"))
     }
 
     #[inline]
-    pub fn int_argument(self, position: c_int) -> Checked<i32> {
+    pub fn int_argument(&self, position: c_int) -> Checked<i32> {
         self.number_argument(position).map(|number| truncate(number) as i32)
     }
 
     #[inline]
-    pub fn optional_int(self, position: c_int) -> Checked<Option<i32>> {
+    pub fn optional_int(&self, position: c_int) -> Checked<Option<i32>> {
         (self.value(position) != Value::Nil).then(|| self.int_argument(position)).transpose()
     }
 
     #[inline]
-    pub fn string_argument(self, position: c_int) -> Checked<&'a [u8]> {
+    pub fn string_argument(&self, position: c_int) -> Checked<&[u8]> {
         self.text(position).ok_or_else(|| self.mismatch(position, "string"))
     }
 
+    /// As [`Self::string_argument`], for a function that pops values while it reads the string.
     #[inline]
-    pub fn table_argument(self, position: c_int) -> Checked {
+    pub fn pinned_argument(&self, position: c_int) -> Checked<PinnedString<'a>> {
+        self.pin(position).ok_or_else(|| self.mismatch(position, "string"))
+    }
+
+    #[inline]
+    pub fn table_argument(&self, position: c_int) -> Checked {
         (self.value(position) == Value::Table)
             .then_some(())
             .ok_or_else(|| self.mismatch(position, "table"))
     }
 
-    /// Push a table with one field, such as `{ok = text}`.
-    #[inline]
-    pub fn push_tagged(self, tag: &str, text: impl AsRef<[u8]>) {
-        self.push_table(0);
-        self.push_string(text);
-        self.set(-2, tag);
-    }
-
     /// Add functions to the table on top.
-    pub fn define(self, functions: &[(&str, lua_CFunction)]) {
+    pub fn define(&mut self, functions: &[(&str, lua_CFunction)]) {
         for &(name, function) in functions {
             self.push_function(function, 0);
             self.set(-2, name);
@@ -201,7 +199,7 @@ impl<'a> Stack<'a> {
     }
 
     /// Add strings to the table on top.
-    pub fn define_strings(self, strings: &[(&str, &str)]) {
+    pub fn define_strings(&mut self, strings: &[(&str, &str)]) {
         for &(name, text) in strings {
             self.push_string(text);
             self.set(-2, name);
@@ -209,7 +207,7 @@ impl<'a> Stack<'a> {
     }
 
     /// Put functions in front of those of the table on top, which become their upvalues.
-    pub fn guard(self, guards: &[(&str, lua_CFunction)]) {
+    pub fn guard(&mut self, guards: &[(&str, lua_CFunction)]) {
         for &(name, guard) in guards {
             self.get(-1, name);
             self.push_function(guard, 1);

@@ -20,11 +20,11 @@ impl Random {
     }
 }
 
-pub fn amend_math(lua: Stack) {
+pub fn amend_math(lua: &mut Stack) {
     lua.define(&[("random", native!(random)), ("randomseed", native!(randomseed))]);
 }
 
-fn random(lua: Stack) -> Results {
+fn random(lua: &mut Stack) -> Results {
     let fraction = lua.context.random.fraction();
     let (low, high) = match lua.top() {
         0 => {
@@ -43,7 +43,7 @@ fn random(lua: Stack) -> Results {
     Ok(1)
 }
 
-fn randomseed(lua: Stack) -> Results {
+fn randomseed(lua: &mut Stack) -> Results {
     lua.context.random.seed(lua.int_argument(1)? as u32);
     Ok(0)
 }

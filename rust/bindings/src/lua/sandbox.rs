@@ -18,7 +18,7 @@ const SEAL: *mut c_void = ptr::dangling_mut();
 const REMOVED: [&str; 6] = ["dofile", "getfenv", "loadfile", "newproxy", "print", "setfenv"];
 
 /// A global's name, and what builds its table.
-type Library = (&'static str, fn(Stack));
+type Library = (&'static str, fn(&mut Stack));
 
 /// Where the registry holds the two sets of globals.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub struct Environments {
 }
 
 /// Furnish a new state. `version` is that of the Redis which the store reports itself as.
-pub fn build(lua: Stack, version: [u8; 3]) -> Environments {
+pub fn build(lua: &mut Stack, version: [u8; 3]) -> Environments {
     for open in [
         ffi::luaopen_base,
         ffi::luaopen_table,
@@ -74,7 +74,7 @@ pub fn build(lua: Stack, version: [u8; 3]) -> Environments {
 }
 
 /// Make the globals read from one of the environments.
-pub fn switch_to(lua: Stack, environment: c_int) {
+pub fn switch_to(lua: &mut Stack, environment: c_int) {
     lua.push_metatable(GLOBALS);
     lua.get_item(REGISTRY, environment);
     lua.set(-2, "__index");
@@ -83,7 +83,7 @@ pub fn switch_to(lua: Stack, environment: c_int) {
 
 /// If a value is a sealed table, push the real one.
 #[inline]
-pub fn push_contents(lua: Stack, position: c_int) -> bool {
+pub fn push_contents(lua: &mut Stack, position: c_int) -> bool {
     if position > lua.top() || !lua.push_metatable(position) {
         return false;
     }
@@ -98,7 +98,7 @@ pub fn push_contents(lua: Stack, position: c_int) -> bool {
 }
 
 /// Add the libraries to the globals on top, sealed.
-fn add_libraries(lua: Stack) {
+fn add_libraries(lua: &mut Stack) {
     let amended: [Library; 5] = [
         ("coroutine", stdlib::amend_coroutine),
         ("math", random::amend_math),
@@ -126,7 +126,7 @@ fn add_libraries(lua: Stack) {
 }
 
 /// Pop a table into the globals beneath it, sealed, under both of its names.
-fn add_api(lua: Stack) {
+fn add_api(lua: &mut Stack) {
     seal(lua);
     lua.push_copy(-1);
     lua.set(-3, "redis");
@@ -134,7 +134,7 @@ fn add_api(lua: Stack) {
 }
 
 /// Replace the table on top with its seal.
-fn seal(lua: Stack) {
+fn seal(lua: &mut Stack) {
     lua.push_table(0);
     lua.push_table(1);
     lua.push_pointer(SEAL);
@@ -149,7 +149,7 @@ fn seal(lua: Stack) {
 }
 
 /// Strings share one metatable, and are the only basic type that has any.
-fn seal_strings(lua: Stack) {
+fn seal_strings(lua: &mut Stack) {
     lua.get(-1, "string");
     lua.push_string("");
     lua.push_metatable(-1);
@@ -158,7 +158,7 @@ fn seal_strings(lua: Stack) {
 }
 
 /// Hide the metatable on top: `getmetatable` gives a sealed `{__index = sealed}` instead.
-fn show_as_metatable(lua: Stack, sealed: c_int) {
+fn show_as_metatable(lua: &mut Stack, sealed: c_int) {
     lua.push_table(0);
     lua.push_copy(sealed - 1);
     lua.set(-2, "__index");
@@ -166,13 +166,13 @@ fn show_as_metatable(lua: Stack, sealed: c_int) {
     lua.set(-2, "__metatable");
 }
 
-fn refuse_unknown_names(lua: Stack) {
+fn refuse_unknown_names(lua: &mut Stack) {
     lua.push_table(0);
     lua.define(&[("__index", native!(refuse_unknown_name))]);
     lua.set_metatable(-2);
 }
 
-fn refuse_unknown_name(lua: Stack) -> Results {
+fn refuse_unknown_name(lua: &mut Stack) -> Results {
     Err(Fault::message(match lua.text(2).map(String::from_utf8_lossy) {
         Some(name) => format!("Script attempted to access nonexistent global variable '{name}'"),
         None => "Second argument to luaProtectedTableError must be a string or number".into(),

@@ -99,20 +99,20 @@ impl Session {
 }
 
 /// Watch a state's main thread, and so the coroutines that it makes.
-pub fn watch(lua: Stack) {
+pub fn watch(lua: &Stack) {
     // Once stopped, a script fails at every instruction, so no `pcall` can carry on.
     let instructions = if lua.context.session.is_stopped() { 1 } else { INSTRUCTIONS_A_CHECK };
     lua.set_hook(hook, instructions);
 }
 
 /// Do what the hook does, from a function that Lua has called.
-pub fn check_in(lua: Stack) -> Checked {
+pub fn check_in(lua: &Stack) -> Checked {
     lua.context.session.pulse();
     refuse_if_stopped(lua)
 }
 
 #[inline]
-pub fn refuse_if_stopped(lua: Stack) -> Checked {
+pub fn refuse_if_stopped(lua: &Stack) -> Checked {
     if !lua.context.session.is_stopped() {
         return Ok(());
     }
@@ -122,13 +122,13 @@ pub fn refuse_if_stopped(lua: Stack) -> Checked {
 }
 
 /// End the script, because Python has raised an exception.
-pub fn interrupt(lua: Stack, error: PyErr) -> Fault {
+pub fn interrupt(lua: &Stack, error: PyErr) -> Fault {
     lua.context.session.stop.replace(Some(Stop::Interrupted(error)));
     refuse_if_stopped(lua).err().unwrap_or(Fault::Pushed)
 }
 
 unsafe extern "C-unwind" fn hook(raw: *mut lua_State, _event: *mut lua_Debug) {
-    let body = |lua: Stack| {
+    let body = |lua: &mut Stack| {
         watch(lua);
         check_in(lua).is_err()
     };
@@ -137,7 +137,7 @@ unsafe extern "C-unwind" fn hook(raw: *mut lua_State, _event: *mut lua_Debug) {
 }
 
 /// The handler of the error that ends a script. It makes that a table, and notes the place.
-pub fn note_failure(lua: Stack) -> Results {
+pub fn note_failure(lua: &mut Stack) -> Results {
     let frame = lua.frame(1).and_then(|f| if f.is_native { lua.frame(2) } else { Some(f) });
     lua.context.session.failed_in.set(frame);
     let text = match lua.value(1) {

@@ -14,7 +14,7 @@ const BYTES_A_BRANCH: usize = 192;
 /// The matcher takes no more for such a pattern than any call may.
 const LONGEST_UNCHECKED_PATTERN: usize = 64;
 
-pub fn amend_base(lua: Stack) {
+pub fn amend_base(lua: &mut Stack) {
     lua.guard(&[
         ("next", native!(see_through_seal)),
         ("rawget", native!(see_through_seal)),
@@ -33,20 +33,20 @@ pub fn amend_base(lua: Stack) {
     ]);
 }
 
-pub fn amend_coroutine(lua: Stack) {
+pub fn amend_coroutine(lua: &mut Stack) {
     // A new coroutine counts its instructions afresh, so a tree of short ones would miss the hook.
     let check = native!(|lua| session::check_in(lua).and(PROCEED));
     lua.guard(&[("create", check), ("wrap", check)]);
 }
 
-pub fn amend_os(lua: Stack) {
+pub fn amend_os(lua: &mut Stack) {
     lua.push_table(0);
     lua.get(-2, "clock");
     lua.set(-2, "clock");
     lua.replace(-2);
 }
 
-pub fn amend_string(lua: Stack) {
+pub fn amend_string(lua: &mut Stack) {
     let check = native!(check_pattern);
     lua.guard(&[("gfind", check), ("gmatch", check), ("gsub", check), ("match", check)]);
     lua.guard(&[(
@@ -56,23 +56,23 @@ pub fn amend_string(lua: Stack) {
     lua.define(&[("rep", native!(repeat))]);
 }
 
-pub fn amend_table(lua: Stack) {
+pub fn amend_table(lua: &mut Stack) {
     let refuse = native!(refuse_sealed);
     lua.guard(&[("insert", refuse), ("foreach", native!(see_through_seal))]);
 }
 
-fn see_through_seal(lua: Stack) -> Results {
+fn see_through_seal(lua: &mut Stack) -> Results {
     if push_contents(lua, 1) {
         lua.replace(1);
     }
     PROCEED
 }
 
-fn refuse_sealed(lua: Stack) -> Results {
+fn refuse_sealed(lua: &mut Stack) -> Results {
     if push_contents(lua, 1) { Err(Fault::Bare(READ_ONLY)) } else { PROCEED }
 }
 
-fn pairs(lua: Stack) -> Results {
+fn pairs(lua: &mut Stack) -> Results {
     lua.table_argument(1)?;
     lua.push_copy(UPVALUE);
     if push_contents(lua, 1) {
@@ -87,7 +87,7 @@ fn pairs(lua: Stack) -> Results {
 }
 
 /// Gives the text of an error reply rather than its table, as scripts written for Redis expect.
-fn pcall(lua: Stack) -> Results {
+fn pcall(lua: &mut Stack) -> Results {
     if lua.top() == 0 {
         return Err(Fault::argument(1, "value expected"));
     }
@@ -107,7 +107,7 @@ fn pcall(lua: Stack) -> Results {
 }
 
 /// The error that stops a script comes from the hook, and no hook could stop a handler of that one.
-fn guard_handler(lua: Stack) -> Results {
+fn guard_handler(lua: &mut Stack) -> Results {
     if lua.value(2) == Value::Function {
         lua.set_top(2);
         lua.push_function(native!(handle_unless_stopped), 1);
@@ -115,7 +115,7 @@ fn guard_handler(lua: Stack) -> Results {
     PROCEED
 }
 
-fn handle_unless_stopped(lua: Stack) -> Results {
+fn handle_unless_stopped(lua: &mut Stack) -> Results {
     lua.set_top(1);
     if !lua.context.session.is_stopped() {
         lua.push_copy(UPVALUE);
@@ -126,7 +126,7 @@ fn handle_unless_stopped(lua: Stack) -> Results {
 }
 
 /// The stock function counts in 32 bits, which overflow (CVE-2025-46817).
-fn unpack(lua: Stack) -> Results {
+fn unpack(lua: &mut Stack) -> Results {
     lua.table_argument(1)?;
     let first = lua.optional_int(2)?.unwrap_or(1);
     let last = lua.optional_int(3)?.unwrap_or_else(|| lua.len(1) as i32);
@@ -140,13 +140,13 @@ fn unpack(lua: Stack) -> Results {
     Ok(count)
 }
 
-fn loadstring(lua: Stack) -> Results {
+fn loadstring(lua: &mut Stack) -> Results {
     let source = lua.string_argument(1)?;
     Ok(compile(lua, source, &chunk_name(lua, source)?))
 }
 
 /// Gathers the whole text first, so that no script runs while the parser does.
-fn load(lua: Stack) -> Results {
+fn load(lua: &mut Stack) -> Results {
     let name = chunk_name(lua, b"=(load)")?;
     if lua.value(1) != Value::Function {
         return Err(lua.mismatch(1, "function"));
@@ -172,23 +172,23 @@ fn load(lua: Stack) -> Results {
     }
 }
 
-fn chunk_name(lua: Stack, default: &[u8]) -> Checked<CString> {
+fn chunk_name(lua: &Stack, default: &[u8]) -> Checked<CString> {
     let name = if lua.value(2) == Value::Nil { default } else { lua.string_argument(2)? };
     Ok(CString::new(until_nul(name)).unwrap_or_default())
 }
 
-fn compile(lua: Stack, source: &[u8], name: &CString) -> c_int {
+fn compile(lua: &Stack, source: &[u8], name: &CString) -> c_int {
     if lua.compile(source, name) { 1 } else { failed(lua) }
 }
 
 /// Return nil and the message on top.
-fn failed(lua: Stack) -> c_int {
+fn failed(lua: &Stack) -> c_int {
     lua.push_nil();
     lua.insert(-2);
     2
 }
 
-fn check_pattern(lua: Stack) -> Results {
+fn check_pattern(lua: &mut Stack) -> Results {
     if let Value::String(pattern) = lua.value(2)
         && pattern.len() > LONGEST_UNCHECKED_PATTERN
         && !nesting::may_take(count_branches(pattern) * BYTES_A_BRANCH)
@@ -203,7 +203,7 @@ fn count_branches(pattern: &[u8]) -> usize {
 }
 
 /// The stock function learns that a result is too long only by building it.
-fn repeat(lua: Stack) -> Results {
+fn repeat(lua: &mut Stack) -> Results {
     let text = lua.string_argument(1)?;
     let times = lua.number_argument(2)? as usize;
     lua.need_memory(text.len().saturating_mul(times))?;

@@ -7,7 +7,7 @@ use super::stack::{Stack, truncate, until_nul};
 
 const WIDEST_INTEGER: usize = 32;
 
-pub fn push(lua: Stack) {
+pub fn push(lua: &mut Stack) {
     lua.push_table(0);
     lua.define(&[("pack", native!(pack)), ("unpack", native!(unpack)), ("size", native!(size))]);
 }
@@ -65,9 +65,9 @@ struct Format<'a> {
 }
 
 impl<'a> Format<'a> {
-    fn new(lua: Stack<'a>, lenient: bool) -> Checked<Self> {
-        let rest = until_nul(lua.string_argument(1)?);
-        Ok(Self { rest, big_endian: cfg!(target_endian = "big"), alignment: 1, lenient })
+    fn new(text: &'a [u8], lenient: bool) -> Self {
+        let rest = until_nul(text);
+        Self { rest, big_endian: cfg!(target_endian = "big"), alignment: 1, lenient }
     }
 
     fn next_field(&mut self) -> Checked<Option<Field>> {
@@ -134,8 +134,9 @@ impl<'a> Format<'a> {
     }
 }
 
-fn pack(lua: Stack) -> Results {
-    let (mut format, mut out, mut position) = (Format::new(lua, false)?, Vec::new(), 1);
+fn pack(lua: &mut Stack) -> Results {
+    let mut format = Format::new(lua.string_argument(1)?, false);
+    let (mut out, mut position) = (Vec::new(), 1);
     // The first missing value is reported as nil.
     lua.push_nil();
     while let Some(field) = format.next_field()? {
@@ -171,8 +172,9 @@ fn integer_bits(number: f64) -> u64 {
 }
 
 /// Gives the values, and then the position of the first byte that was not read.
-fn unpack(lua: Stack) -> Results {
-    let (mut format, data) = (Format::new(lua, false)?, lua.string_argument(2)?);
+fn unpack(lua: &mut Stack) -> Results {
+    let (format, data) = (lua.pinned_argument(1)?, lua.pinned_argument(2)?);
+    let mut format = Format::new(&format, false);
     let too_short = || Fault::argument(2, "data string too short");
     let mut offset = match lua.optional_int(3)?.unwrap_or(1) {
         0 => return Err(Fault::argument(3, "offset must be 1 or greater")),
@@ -215,8 +217,8 @@ fn unpack(lua: Stack) -> Results {
     Ok(lua.top() - base)
 }
 
-fn size(lua: Stack) -> Results {
-    let (mut format, mut size) = (Format::new(lua, true)?, 0);
+fn size(lua: &mut Stack) -> Results {
+    let (mut format, mut size) = (Format::new(lua.string_argument(1)?, true), 0);
     while let Some(field) = format.next_field()? {
         match (field.kind, field.size) {
             (Kind::Terminated, _) => {

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_int};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
@@ -40,34 +40,39 @@ struct Machine {
 
 impl Machine {
     #[inline]
-    fn stack(&self) -> Stack<'_> {
-        self.state.as_ref().expect("it is taken only on drop").stack()
+    fn state(&self) -> &State {
+        self.state.as_ref().expect("the state is taken only on drop")
+    }
+
+    /// Use the stack, then clear it, and free what a script that ran into the cap has left.
+    #[inline]
+    fn with_stack<T>(&self, work: impl FnOnce(&mut Stack) -> T) -> T {
+        self.state().with_stack(|lua| {
+            let (result, heap) = (work(lua), &lua.context.heap);
+            lua.set_top(0);
+            if heap.is_short() || heap.used() > heap.limit() / 4 {
+                lua.collect_garbage();
+            }
+            heap.end_script();
+            result
+        })
     }
 
     /// Push a compiled text, or fail with `complaint` and the reason.
-    fn compile(&self, py: Python, source: &[u8], name: &CStr, complaint: &str) -> PyResult<()> {
-        let lua = self.stack();
+    fn compile(
+        &self,
+        py: Python,
+        lua: &mut Stack,
+        source: &[u8],
+        name: &CStr,
+        complaint: &str,
+    ) -> PyResult<()> {
         self.dropped.take().into_iter().for_each(|place| lua.release(place));
-        if lua.compile(source, name) {
-            return Ok(());
+        match lua.compile(source, name) {
+            true => Ok(()),
+            false if lua.context.heap.is_short() => Err(Failure::from(Error::NO_MEMORY).into()),
+            false => Err(refusal(py, complaint, lua.text(-1).unwrap_or_default())),
         }
-        let error = match lua.context.heap.is_short() {
-            true => Failure::from(Error::NO_MEMORY).into(),
-            false => refusal(py, complaint, lua.text(-1).unwrap_or_default()),
-        };
-        self.tidy();
-        Err(error)
-    }
-
-    /// Clear the stack, and free what a script that ran into the cap has left.
-    #[inline]
-    fn tidy(&self) {
-        let (lua, heap) = (self.stack(), &self.stack().context.heap);
-        lua.set_top(0);
-        if heap.is_short() || heap.used() > heap.limit() / 4 {
-            lua.collect_garbage();
-        }
-        heap.settle();
     }
 }
 
@@ -80,7 +85,7 @@ impl Drop for Machine {
 }
 
 #[pyclass(frozen, module = "russet._core")]
-pub struct LuaVm(GilBound<Rc<Machine>>);
+pub struct LuaVm(Arc<GilBound<Machine>>);
 
 /// A function's name, description, flags and code.
 type Registered = (Vec<u8>, Option<Vec<u8>>, Vec<&'static str>, LuaFunction);
@@ -102,13 +107,14 @@ impl LuaVm {
             return Err(Error::new("ERR this thread's stack is too small to run a script").into());
         }
         let state = State::new(memory_limit);
-        let lua = state.stack();
-        lua.context.random.seed(keyspace.borrow(py).context.rng.u32(..));
-        let environments = sandbox::build(lua, version.into());
-        lua.push_function(native!(session::note_failure), 0);
-        let handler = lua.keep();
-        session::watch(lua);
-        Ok(Self(GilBound::new(Rc::new(Machine {
+        state.context().random.seed(keyspace.borrow(py).context.rng.u32(..));
+        let (environments, handler) = state.with_stack(|lua| {
+            let environments = sandbox::build(lua, version.into());
+            lua.push_function(native!(session::note_failure), 0);
+            session::watch(lua);
+            (environments, lua.keep())
+        });
+        Ok(Self(Arc::new(GilBound::new(Machine {
             state: Some(state),
             environments,
             handler,
@@ -131,7 +137,7 @@ impl LuaVm {
 
     #[getter]
     fn used_memory(&self, py: Python) -> usize {
-        self.0.get(py).stack().context.heap.used()
+        self.0.get(py).state().context().heap.used()
     }
 
     /// Have another thread free it once Python lets go, and count that as so many objects.
@@ -142,35 +148,53 @@ impl LuaVm {
 
     fn compile_script(&self, py: Python, source: &[u8]) -> PyResult<LuaFunction> {
         let machine = self.0.get(py);
-        machine.compile(py, source, c"@user_script", "Error compiling script (new function): ")?;
-        Ok(LuaFunction::new(machine, machine.stack().keep(), Convention::Globals))
+        // A compiled script that is kept is no garbage, so only a failure is cleaned up after.
+        let compiled = machine.state().with_stack(|lua| {
+            let complaint = "Error compiling script (new function): ";
+            machine.compile(py, lua, source, c"@user_script", complaint).map(|()| lua.keep())
+        });
+        let place = compiled.inspect_err(|_| machine.with_stack(|_| ()))?;
+        Ok(self.function(place, Convention::Globals))
     }
 
     /// Run the body of a library, and give the functions that it registers.
     fn load_library(&self, source: &[u8], supervisor: Bound<PyAny>) -> PyResult<Vec<Registered>> {
-        let (py, machine) = (supervisor.py(), self.0.get(supervisor.py()));
-        machine.compile(py, source, c"@user_function", "Error compiling function: ")?;
-        let (lua, session) = (machine.stack(), &machine.stack().context.session);
+        self.0.get(supervisor.py()).with_stack(|lua| self.run_library(lua, source, &supervisor))
+    }
+}
+
+impl LuaVm {
+    fn function(&self, place: c_int, convention: Convention) -> LuaFunction {
+        LuaFunction { machine: self.0.clone(), place, convention }
+    }
+
+    fn run_library(
+        &self,
+        lua: &mut Stack,
+        source: &[u8],
+        supervisor: &Bound<PyAny>,
+    ) -> PyResult<Vec<Registered>> {
+        let (py, session) = (supervisor.py(), &lua.context.session);
+        let machine = self.0.get(py);
+        machine.compile(py, lua, source, c"@user_function", "Error compiling function: ")?;
         sandbox::switch_to(lua, machine.environments.loading);
-        session.begin(supervisor.unbind(), None);
+        session.begin(supervisor.clone().unbind(), None);
         let succeeded = lua.call(0, 0, 0);
         let stop = session.end();
         sandbox::switch_to(lua, machine.environments.running);
         let registered = session.registered.take().into_iter().map(|each| {
-            let code = LuaFunction::new(machine, each.callback, Convention::Parameters);
+            let code = self.function(each.callback, Convention::Parameters);
             (each.name, each.description, each.flags, code)
         });
         let registered = registered.collect();
         let failed = |reason: &[u8]| Err(refusal(py, "Error registering functions: ", reason));
-        let outcome = match stop {
+        match stop {
             Some(Stop::Interrupted(error)) => Err(error),
             Some(Stop::Ordered(reason)) => failed(reason.as_bytes()),
             None if succeeded => Ok(registered),
             None if lua.value(-1) == Value::Table => failed(&convert::read_error(lua).0),
             None => failed(&[b"ERR ", lua.text(-1).unwrap_or(b"unknown error")].concat()),
-        };
-        machine.tidy();
-        outcome
+        }
     }
 }
 
@@ -183,18 +207,15 @@ enum Convention {
 
 #[pyclass(frozen, module = "russet._core")]
 pub struct LuaFunction {
-    code: GilBound<Code>,
+    machine: Arc<GilBound<Machine>>,
+    /// Where the registry holds the function.
+    place: c_int,
     convention: Convention,
 }
 
-struct Code {
-    machine: Rc<Machine>,
-    place: c_int,
-}
-
-impl Drop for Code {
+impl Drop for LuaFunction {
     fn drop(&mut self) {
-        self.machine.dropped.borrow_mut().push(self.place);
+        Python::try_attach(|py| self.machine.get(py).dropped.borrow_mut().push(self.place));
     }
 }
 
@@ -203,7 +224,7 @@ impl LuaFunction {
     /// While it runs: whether it has called a command that writes.
     #[getter]
     fn has_written(&self, py: Python) -> bool {
-        self.code.get(py).machine.stack().context.session.has_written.get()
+        self.machine.get(py).state().context().session.has_written.get()
     }
 
     /// Run it with the first `key_count` words as keys. Its commands run on `connection`, whose
@@ -217,35 +238,45 @@ impl LuaFunction {
         connection: &Bound<ConnectionCore>,
         gated_flags: u64,
     ) -> PyResult<Reply> {
-        let py = connection.py();
-        let Code { machine, place } = self.code.get(py);
-        let (lua, session) = (machine.stack(), &machine.stack().context.session);
-        let (engine, script_protocol) =
-            (connection.get().engine.get(), &connection.get().state.get(py).protocol);
-        script_protocol.set(Protocol::Resp2);
-        lua.get_item(REGISTRY, machine.handler);
-        lua.get_item(REGISTRY, *place);
-        let (keys, arguments) = words.split_at(key_count);
-        let parameters = self.pass(machine, keys, arguments);
-        if lua.need_memory(0).is_err() && lua.context.heap.is_short() {
-            machine.tidy();
-            return Err(Failure::from(Error::NO_MEMORY).into());
-        }
+        let (py, machine) = (connection.py(), self.machine.get(connection.py()));
         let client = Client { connection: connection.clone().unbind(), gated_flags };
-        session.begin(supervisor, Some(client));
-        let succeeded = lua.call(parameters, 1, 1);
+        connection.get().state.get(py).protocol.set(Protocol::Resp2);
+        machine.with_stack(|lua| {
+            lua.get_item(REGISTRY, machine.handler);
+            lua.get_item(REGISTRY, self.place);
+            let (keys, arguments) = words.split_at(key_count);
+            let parameters = self.pass(lua, machine, keys, arguments);
+            if lua.need_memory(0).is_err() && lua.context.heap.is_short() {
+                return Err(Failure::from(Error::NO_MEMORY).into());
+            }
+            lua.context.session.begin(supervisor, Some(client));
+            let succeeded = lua.call(parameters, 1, 1);
+            Self::finish(lua, connection, name, succeeded)
+        })
+    }
+}
 
+impl LuaFunction {
+    /// End the session, and make a reply of the result or the error on top of the stack.
+    #[inline]
+    fn finish(
+        lua: &mut Stack,
+        connection: &Bound<ConnectionCore>,
+        name: &[u8],
+        succeeded: bool,
+    ) -> PyResult<Reply> {
+        let (py, engine) = (connection.py(), connection.get().engine.get());
+        let (session, script_protocol) =
+            (&lua.context.session, &connection.get().state.get(py).protocol);
         let (mut frames, protocol) = (Vec::new(), engine.keyspace.get().protocol(py).get());
         let failure = match session.end() {
-            Some(Stop::Interrupted(error)) => {
-                machine.tidy();
-                return Err(error);
-            }
+            Some(Stop::Interrupted(error)) => return Err(error),
             Some(Stop::Ordered(reason)) => Some((located(lua, reason.into(), name), false)),
             None if succeeded => {
                 let out = ReplyWriter::fallible(&mut frames, protocol);
-                let mut encoder = Encoder::new(lua, script_protocol.get(), out);
-                let written = encoder.write(0).and_then(|()| encoder.check());
+                let mut encoder =
+                    Encoder::new(lua.context.heap.limit(), script_protocol.get(), out);
+                let written = encoder.write(lua, 0).and_then(|()| encoder.check());
                 if encoder.is_counted_error {
                     engine.state.get(py).stats.borrow_mut().next_error_is_counted = true;
                 }
@@ -258,20 +289,18 @@ impl LuaFunction {
             ReplyWriter::new(&mut frames, protocol).error(&text);
             engine.state.get(py).stats.borrow_mut().next_error_is_counted = counted;
         }
-        machine.tidy();
         Ok(Reply::encoded(frames))
-    }
-}
-
-impl LuaFunction {
-    fn new(machine: &Rc<Machine>, place: c_int, convention: Convention) -> Self {
-        Self { code: GilBound::new(Code { machine: machine.clone(), place }), convention }
     }
 
     /// Hand over the keys and arguments, and say how many values that leaves on the stack.
     #[inline]
-    fn pass(&self, machine: &Machine, keys: &[Bytes], arguments: &[Bytes]) -> c_int {
-        let lua = machine.stack();
+    fn pass(
+        &self,
+        lua: &mut Stack,
+        machine: &Machine,
+        keys: &[Bytes],
+        arguments: &[Bytes],
+    ) -> c_int {
         if self.convention == Convention::Parameters {
             push_list(lua, keys);
             push_list(lua, arguments);
@@ -288,7 +317,7 @@ impl LuaFunction {
 }
 
 #[inline]
-fn push_list(lua: Stack, words: &[Bytes]) {
+fn push_list(lua: &mut Stack, words: &[Bytes]) {
     lua.push_table(words.len());
     for (position, word) in (1..).zip(words) {
         lua.push_string(word);
@@ -298,7 +327,7 @@ fn push_list(lua: Stack, words: &[Bytes]) {
 
 /// The reply to the error on top, and whether the statistics have counted it.
 #[cold]
-fn describe_failure(lua: Stack, name: &[u8]) -> (Vec<u8>, bool) {
+fn describe_failure(lua: &mut Stack, name: &[u8]) -> (Vec<u8>, bool) {
     let blame = |text: Vec<u8>| match text.ends_with(b"not enough memory") {
         true if lua.context.heap.is_short() => Error::NO_MEMORY.text().into(),
         _ => text,
@@ -313,7 +342,7 @@ fn describe_failure(lua: Stack, name: &[u8]) -> (Vec<u8>, bool) {
 }
 
 /// Add where a script failed to the text of its error.
-fn located(lua: Stack, text: Vec<u8>, name: &[u8]) -> Vec<u8> {
+fn located(lua: &Stack, text: Vec<u8>, name: &[u8]) -> Vec<u8> {
     let Some(frame) = lua.context.session.failed_in.take() else { return text };
     let line = format!(":{}.", frame.line);
     [&text[..], b" script: ", name, b", on ", &frame.source, line.as_bytes()].concat()

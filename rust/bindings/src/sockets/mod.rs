@@ -13,7 +13,7 @@ mod tls;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, RawFd};
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ahash::AHashMap;
@@ -43,7 +43,7 @@ pub struct Poller {
 struct State {
     poll: RefCell<(Poll, Events)>,
     connections: RefCell<AHashMap<Token, Connection>>,
-    agenda: Rc<Agenda>,
+    agenda: Arc<GilBound<Agenda>>,
     stay: Stay,
 }
 
@@ -52,13 +52,13 @@ impl Poller {
     #[new]
     fn new(engine: Py<EngineCore>) -> PyResult<Self> {
         let poll = Poll::new()?;
-        let agenda = Rc::new(Agenda {
+        let agenda = Arc::new(GilBound::new(Agenda {
             to_run: RefCell::default(),
             to_write: RefCell::default(),
             held: RefCell::default(),
             waker: Waker::new(poll.registry(), WAKER)?,
             awake: false.into(),
-        });
+        }));
         let stay = Stay::new(poll.registry())?;
         let poll = RefCell::new((poll, Events::with_capacity(1024)));
         Ok(Self {
@@ -133,14 +133,15 @@ impl Poller {
             closed = closed.and_then(|()| self.write(connection.bind(py)));
             closed = closed.and(self.disconnect(connection.bind(py)));
         }
-        state.agenda.to_run.take();
-        state.agenda.to_write.take();
-        state.agenda.held.take();
+        state.agenda.get(py).to_run.take();
+        state.agenda.get(py).to_write.take();
+        state.agenda.get(py).held.take();
         closed
     }
 
     fn take_turn(&self, py: Python, waits: bool) -> PyResult<()> {
         let State { agenda, stay, .. } = self.state.get(py);
+        let agenda = agenda.get(py);
         agenda.awake.set(true);
         let turned = self.collect_events(py, waits).and_then(|()| {
             let has_work = !agenda.to_run.borrow().is_empty();
@@ -160,7 +161,7 @@ impl Poller {
     }
 
     fn read_run_write(&self, py: Python) -> PyResult<()> {
-        let agenda = &self.state.get(py).agenda;
+        let agenda = self.state.get(py).agenda.get(py);
         let next = |queue: &RefCell<VecDeque<Connection>>| queue.borrow_mut().pop_front();
         // Connections that others wake get a share of this turn too, but not without end.
         for _ in 0..2 * self.__len__(py) + 1 {
@@ -184,7 +185,7 @@ impl Poller {
     /// The replicas that this wakes are written to first, so that a write has left for them by the
     /// time that it is answered, and they need no turn of their own.
     fn flush_effects(&self, py: Python) -> PyResult<()> {
-        let agenda = &self.state.get(py).agenda;
+        let agenda = self.state.get(py).agenda.get(py);
         let earlier = agenda.to_run.borrow().len();
         EngineCore::flush_effects(self.engine.bind(py))?;
         let mut to_run = agenda.to_run.borrow_mut();
@@ -300,6 +301,7 @@ impl Poller {
             if awaits_disk {
                 socket
                     .agenda
+                    .get(py)
                     .held
                     .borrow_mut()
                     .insert(socket.fd.as_raw_fd(), connection.clone().unbind());

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use ahash::AHashMap;
 use mio::Waker;
@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
 
 use crate::dispatch::{ConnectionCore, ConnectionState};
+use crate::gil::GilBound;
 
 const READ_SIZE: usize = 32 << 10;
 /// What may be written to one connection before the others have their turn.
@@ -63,7 +64,7 @@ impl Outbox {
 
 pub struct Socket {
     pub(super) fd: OwnedFd,
-    pub(super) agenda: Rc<Agenda>,
+    pub(super) agenda: Arc<GilBound<Agenda>>,
     /// Has `decrypt` and `encrypt`.
     pub(super) tls: Option<Py<PyAny>>,
     /// Replies that wait for their turn to be encrypted.
@@ -80,7 +81,7 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub(super) fn new(fd: OwnedFd, agenda: Rc<Agenda>, tls: Option<Py<PyAny>>) -> Self {
+    pub(super) fn new(fd: OwnedFd, agenda: Arc<GilBound<Agenda>>, tls: Option<Py<PyAny>>) -> Self {
         Self {
             fd,
             agenda,
@@ -109,11 +110,12 @@ impl Socket {
     }
 
     pub fn schedule(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
+        let agenda = self.agenda.get(connection.py());
         if !self.scheduled.replace(true) {
-            self.agenda.to_run.borrow_mut().push_back(connection.clone().unbind());
+            agenda.to_run.borrow_mut().push_back(connection.clone().unbind());
         }
-        if !self.agenda.awake.replace(true) {
-            self.agenda.waker.wake()?;
+        if !agenda.awake.replace(true) {
+            agenda.waker.wake()?;
         }
         Ok(())
     }

@@ -7,20 +7,20 @@ use super::{ARRAY_MARK, Setting, take_exactly_one};
 use crate::lua::native::{Checked, Fault, Results};
 use crate::lua::stack::{Stack, until_nul};
 
-pub fn decode(lua: Stack) -> Results {
+pub fn decode(lua: &mut Stack) -> Results {
     take_exactly_one(lua)?;
-    let text = lua.string_argument(1)?;
+    let text = &*lua.pinned_argument(1)?;
     if matches!(text, [0, _, ..] | [_, 0, ..]) {
         return Err(Fault::message("JSON parser does not support UTF-16 or UTF-32"));
     }
     let mut parser = Parser {
-        lua,
         text: until_nul(text),
         at: 0,
         token_start: 0,
         deepest: Setting::DecodeDepth.get(lua),
         lenient: Setting::DecodeInvalid.get(lua) != 0,
         marks_arrays: Setting::MarkArrays.get(lua) != 0,
+        lua,
     };
     let first = parser.token();
     parser.value(first, 0)?;
@@ -42,8 +42,8 @@ enum Token<'a> {
     Invalid(&'static str),
 }
 
-struct Parser<'a> {
-    lua: Stack<'a>,
+struct Parser<'a, 'l> {
+    lua: &'a mut Stack<'l>,
     text: &'a [u8],
     at: usize,
     /// Where the latest token starts or, in a string, where it goes wrong.
@@ -54,15 +54,14 @@ struct Parser<'a> {
     marks_arrays: bool,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> Parser<'a, '_> {
     fn value(&mut self, token: Token, depth: usize) -> Checked {
-        let lua = self.lua;
         match token {
-            Token::String(text) => lua.push_string(text),
-            Token::Number(number) => lua.push_number(number),
-            Token::Boolean(value) => lua.push_boolean(value),
-            Token::Null => lua.push_pointer(ptr::null_mut()),
-            Token::Mark(b'{' | b'[') if depth >= self.deepest || !lua.descend(6) => {
+            Token::String(text) => self.lua.push_string(text),
+            Token::Number(number) => self.lua.push_number(number),
+            Token::Boolean(value) => self.lua.push_boolean(value),
+            Token::Null => self.lua.push_pointer(ptr::null_mut()),
+            Token::Mark(b'{' | b'[') if depth >= self.deepest || !self.lua.descend(6) => {
                 let (depth, at) = (depth + 1, self.at);
                 return Err(Fault::message(format!(
                     "Found too many nested data structures ({depth}) at character {at}"
@@ -72,7 +71,7 @@ impl<'a> Parser<'a> {
             Token::Mark(b'[') => self.array(depth + 1)?,
             token => return Err(self.unexpected("value", &token)),
         }
-        lua.need_memory(0)
+        self.lua.need_memory(0)
     }
 
     fn object(&mut self, depth: usize) -> Checked {
@@ -101,13 +100,12 @@ impl<'a> Parser<'a> {
     }
 
     fn array(&mut self, depth: usize) -> Checked {
-        let lua = self.lua;
-        lua.push_table(0);
+        self.lua.push_table(0);
         if self.marks_arrays {
-            lua.push_table(0);
-            lua.push_boolean(true);
-            lua.set(-2, ARRAY_MARK);
-            lua.set_metatable(-2);
+            self.lua.push_table(0);
+            self.lua.push_boolean(true);
+            self.lua.set(-2, ARRAY_MARK);
+            self.lua.set_metatable(-2);
         }
         let (mut token, mut len) = (self.token(), 0);
         if token == Token::Mark(b']') {
@@ -116,7 +114,7 @@ impl<'a> Parser<'a> {
         loop {
             self.value(token, depth)?;
             len += 1;
-            lua.set_item(-2, len);
+            self.lua.set_item(-2, len);
             match self.token() {
                 Token::Mark(b',') => token = self.token(),
                 Token::Mark(b']') => return Ok(()),
@@ -165,7 +163,7 @@ impl<'a> Parser<'a> {
         token
     }
 
-    fn number(&self, text: &[u8]) -> (Token<'a>, usize) {
+    fn number(&mut self, text: &[u8]) -> (Token<'a>, usize) {
         let spelling = &text[..number_len(text)];
         let plain = str::from_utf8(spelling).ok().and_then(|digits| digits.parse().ok());
         // Lua reads the hexadecimal ones.

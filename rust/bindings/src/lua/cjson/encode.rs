@@ -6,85 +6,85 @@ use super::{ARRAY_MARK, Setting, take_exactly_one};
 use crate::lua::native::{Checked, Fault, Results};
 use crate::lua::stack::{Stack, Value};
 
-pub fn encode(lua: Stack) -> Results {
+pub fn encode(lua: &mut Stack) -> Results {
     take_exactly_one(lua)?;
     let deepest = Setting::EncodeDepth.get(lua);
     let precision = Setting::Precision.get(lua);
-    let mut encoder = Encoder { lua, out: Vec::with_capacity(256), deepest, precision };
-    encoder.value(0)?;
+    let mut encoder = Encoder { out: Vec::with_capacity(256), deepest, precision };
+    encoder.value(lua, 0)?;
     lua.push_string(encoder.out);
     Ok(1)
 }
 
-struct Encoder<'a> {
-    lua: Stack<'a>,
+struct Encoder {
     out: Vec<u8>,
     deepest: usize,
     precision: usize,
 }
 
-impl Encoder<'_> {
-    fn refusal(&self, index: c_int, reason: &str) -> Fault {
-        Fault::message(format!("Cannot serialise {}: {reason}", self.lua.type_name(index)))
+impl Encoder {
+    fn refusal(lua: &Stack, index: c_int, reason: &str) -> Fault {
+        Fault::message(format!("Cannot serialise {}: {reason}", lua.type_name(index)))
     }
 
     /// Write the value on top, and pop it.
-    fn value(&mut self, depth: usize) -> Checked {
-        self.lua.need_memory(self.out.len())?;
-        match self.lua.value(-1) {
-            Value::String(text) => self.string(text)?,
-            Value::Number(number) => self.number(number)?,
+    fn value(&mut self, lua: &mut Stack, depth: usize) -> Checked {
+        lua.need_memory(self.out.len())?;
+        match lua.value(-1) {
+            Value::String(text) => self.string(lua, text)?,
+            Value::Number(number) => self.number(lua, number)?,
             Value::Boolean(true) => self.out.extend(b"true"),
             Value::Boolean(false) => self.out.extend(b"false"),
             Value::Nil | Value::Pointer(_) => self.out.extend(b"null"),
-            Value::Table => self.table(depth + 1)?,
-            Value::Function | Value::Other => return Err(self.refusal(-1, "type not supported")),
+            Value::Table => self.table(lua, depth + 1)?,
+            Value::Function | Value::Other => {
+                return Err(Self::refusal(lua, -1, "type not supported"));
+            }
         }
-        self.lua.pop(1);
+        lua.pop(1);
         Ok(())
     }
 
-    fn table(&mut self, depth: usize) -> Checked {
-        let (lua, table) = (self.lua, self.lua.top());
+    fn table(&mut self, lua: &mut Stack, depth: usize) -> Checked {
+        let table = lua.top();
         if depth > self.deepest || !lua.descend(4) {
             return Err(Fault::message(format!("Cannot serialise, excessive nesting ({depth})")));
         }
-        let Some(len) = self.array_len(table)? else { return self.object(table, depth) };
+        let Some(len) = Self::array_len(lua, table)? else { return self.object(lua, table, depth) };
         self.out.push(b'[');
         for position in 1..=len {
             self.out.extend((position > 1).then_some(b','));
             lua.get_item(table, position);
-            self.value(depth)?;
+            self.value(lua, depth)?;
         }
         self.out.push(b']');
         Ok(())
     }
 
-    fn object(&mut self, table: c_int, depth: usize) -> Checked {
+    fn object(&mut self, lua: &mut Stack, table: c_int, depth: usize) -> Checked {
         self.out.push(b'{');
         let start = self.out.len();
-        self.lua.push_nil();
-        while self.lua.next(table) {
+        lua.push_nil();
+        while lua.next(table) {
             self.out.extend((self.out.len() > start).then_some(b','));
-            match self.lua.value(-2) {
-                Value::String(key) => self.string(key)?,
+            match lua.value(-2) {
+                Value::String(key) => self.string(lua, key)?,
                 Value::Number(key) => {
                     self.out.push(b'"');
-                    self.number(key)?;
+                    self.number(lua, key)?;
                     self.out.push(b'"');
                 }
-                _ => return Err(self.refusal(-2, "table key must be a number or string")),
+                _ => return Err(Self::refusal(lua, -2, "table key must be a number or string")),
             }
             self.out.push(b':');
-            self.value(depth)?;
+            self.value(lua, depth)?;
         }
         self.out.push(b'}');
         Ok(())
     }
 
     /// The length of a table that is to be written as an array.
-    fn array_len(&self, table: c_int) -> Checked<Option<c_int>> {
-        let lua = self.lua;
+    fn array_len(lua: &mut Stack, table: c_int) -> Checked<Option<c_int>> {
         if lua.push_metatable(table) {
             lua.get(-1, ARRAY_MARK);
             let is_marked = lua.is_true(-1);
@@ -113,16 +113,16 @@ impl Encoder<'_> {
             ratio > 0 && last > items * ratio && last > Setting::SparseSafe.get(lua)
         };
         if is_sparse && Setting::SparseConvert.get(lua) == 0 {
-            return Err(self.refusal(table, "excessively sparse array"));
+            return Err(Self::refusal(lua, table, "excessively sparse array"));
         }
         Ok((last > 0 && !is_sparse).then_some(last as c_int))
     }
 
-    fn string(&mut self, text: &[u8]) -> Checked {
+    fn string(&mut self, lua: &Stack, text: &[u8]) -> Checked {
         let is_escaped = |byte: &u8| matches!(byte, ..b' ' | b'"' | b'\\' | b'/' | 0x7f);
         self.out.push(b'"');
         for run in text.split_inclusive(is_escaped) {
-            self.lua.need_memory(self.out.len() + run.len())?;
+            lua.need_memory(self.out.len() + run.len())?;
             let Some((last, plain)) = run.split_last().filter(|(last, _)| is_escaped(last)) else {
                 self.out.extend_from_slice(run);
                 break;
@@ -137,12 +137,12 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    fn number(&mut self, number: f64) -> Checked {
+    fn number(&mut self, lua: &mut Stack, number: f64) -> Checked {
         if number.is_finite() {
             write_general(number, self.precision, &mut self.out);
             return Ok(());
         }
-        match Setting::EncodeInvalid.get(self.lua) {
+        match Setting::EncodeInvalid.get(lua) {
             0 => return Err(Fault::message("Cannot serialise number: must not be NaN or Inf")),
             1 => self.out.extend(number.to_string().to_ascii_lowercase().bytes()),
             _ => self.out.extend(b"null"),

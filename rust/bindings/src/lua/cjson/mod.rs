@@ -33,20 +33,20 @@ enum Setting {
 const DEFAULTS: [i32; 10] = [0, 2, 10, 1000, 1000, 14, 1, 0, 1, 0];
 
 impl Setting {
-    fn get(self, lua: Stack) -> usize {
+    fn get(self, lua: &mut Stack) -> usize {
         lua.get_item(UPVALUE, self as c_int);
         let value = lua.number(-1).unwrap_or_default() as usize;
         lua.pop(1);
         value
     }
 
-    fn set(self, lua: Stack, value: i32) {
+    fn set(self, lua: &mut Stack, value: i32) {
         lua.push_number(value);
         lua.set_item(UPVALUE, self as c_int);
     }
 
     /// Take a number from an argument, if that is given, and push the value in force.
-    fn number(self, lua: Stack, position: c_int, range: RangeInclusive<i32>) -> Results {
+    fn number(self, lua: &mut Stack, position: c_int, range: RangeInclusive<i32>) -> Results {
         if let Some(value) = lua.optional_int(position)? {
             if !range.contains(&value) {
                 let (least, most) = range.into_inner();
@@ -57,12 +57,13 @@ impl Setting {
             }
             self.set(lua, value);
         }
-        lua.push_number(self.get(lua) as f64);
+        let value = self.get(lua);
+        lua.push_number(value as f64);
         Ok(1)
     }
 
     /// Likewise for the first argument, which is a boolean or one of some words.
-    fn choice(self, lua: Stack, words: &[&str]) -> Results {
+    fn choice(self, lua: &mut Stack, words: &[&str]) -> Results {
         match lua.value(1) {
             Value::Nil => {}
             Value::Boolean(value) => self.set(lua, value.into()),
@@ -70,7 +71,8 @@ impl Setting {
                 let word = String::from_utf8_lossy(lua.string_argument(1)?);
                 let index = words.iter().position(|known| *known == word);
                 let invalid = || Fault::argument(1, format!("invalid option '{word}'"));
-                self.set(lua, index.ok_or_else(invalid)? as i32);
+                let index = index.ok_or_else(invalid)?;
+                self.set(lua, index as i32);
             }
         }
         match self.get(lua) {
@@ -81,7 +83,7 @@ impl Setting {
     }
 }
 
-pub fn push(lua: Stack) {
+pub fn push(lua: &mut Stack) {
     let functions = [
         ("encode", native!(encode::encode)),
         ("decode", native!(decode::decode)),
@@ -112,12 +114,12 @@ pub fn push(lua: Stack) {
     lua.define_strings(&[("_NAME", "cjson"), ("_VERSION", "2.1.0")]);
 }
 
-fn new(lua: Stack) -> Results {
+fn new(lua: &mut Stack) -> Results {
     push(lua);
     Ok(1)
 }
 
-fn take_at_most(lua: Stack, count: c_int) -> Checked {
+fn take_at_most(lua: &mut Stack, count: c_int) -> Checked {
     if lua.top() > count {
         return Err(Fault::argument(count + 1, "found too many arguments"));
     }
@@ -125,26 +127,26 @@ fn take_at_most(lua: Stack, count: c_int) -> Checked {
     Ok(())
 }
 
-fn take_exactly_one(lua: Stack) -> Checked {
+fn take_exactly_one(lua: &mut Stack) -> Checked {
     (lua.top() == 1).then_some(()).ok_or(Fault::argument(1, "expected 1 argument"))
 }
 
-fn limit(lua: Stack, setting: Setting, most: i32) -> Results {
+fn limit(lua: &mut Stack, setting: Setting, most: i32) -> Results {
     take_at_most(lua, 1)?;
     setting.number(lua, 1, 1..=most)
 }
 
-fn switch(lua: Stack, setting: Setting) -> Results {
+fn switch(lua: &mut Stack, setting: Setting) -> Results {
     take_at_most(lua, 1)?;
     setting.choice(lua, &SWITCH)
 }
 
-fn encode_invalid_numbers(lua: Stack) -> Results {
+fn encode_invalid_numbers(lua: &mut Stack) -> Results {
     take_at_most(lua, 1)?;
     Setting::EncodeInvalid.choice(lua, &["off", "on", "null"])
 }
 
-fn encode_sparse_array(lua: Stack) -> Results {
+fn encode_sparse_array(lua: &mut Stack) -> Results {
     take_at_most(lua, 3)?;
     Setting::SparseConvert.choice(lua, &SWITCH)?;
     Setting::SparseRatio.number(lua, 2, 0..=i32::MAX)?;
