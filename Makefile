@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
+NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/net rust/bindings -type f)
 LAUNCHER := --manifest-path rust/launcher/Cargo.toml --target-dir target
 
 .PHONY: dist check-dist differential build serve test lint peers bench clients redis-py mysql-oldest newest-python references fuzz
@@ -15,7 +15,7 @@ serve: build
 	$(BIN)/russet-server $(ARGS)
 
 test: build
-	cargo test --locked --package russet-core
+	cargo test --locked --package russet-core --package russet-net
 	$(BIN)/pytest --numprocesses auto $(ARGS)
 
 lint: build

@@ -12,11 +12,11 @@ from russet._core._dispatch import Signature as Signature
 from russet._core._embedded import Decoder as Decoder
 from russet._core._embedded import HotMethods as HotMethods
 from russet._core._embedded import Line as Line
-from russet._core._embedded import PythonTime as PythonTime
 from russet._core._embedded import ReplyBuffer as ReplyBuffer
 from russet._core._embedded import Shortcut as Shortcut
 from russet._core._embedded import Wire as Wire
 from russet._core._embedded import may_skip_redis_py as may_skip_redis_py
+from russet._core._host import PythonTime as PythonTime
 from russet._core._host import ShieldedLock as ShieldedLock
 from russet._core._host import await_thread as await_thread
 from russet._core._host import defer as defer

@@ -5,6 +5,9 @@ from typing import TypeVar, TypeVarTuple
 _T = TypeVar("_T")
 _Ts = TypeVarTuple("_Ts")
 
+class PythonTime:
+    def __call__(self) -> float: ...
+
 class ShieldedLock:
     @property
     def is_mine(self) -> bool: ...

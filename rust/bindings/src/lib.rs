@@ -11,6 +11,7 @@ mod keyspace;
 mod log;
 mod lua;
 mod persistence;
+mod platform;
 mod reply;
 mod sockets;
 mod strings;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use pyo3::prelude::*;
 use russet_core::codec::{glob, numbers, resp, slot, words};
+use russet_net::{Frame, ReplyReader, RequestLimits, RequestParser};
 
 use crate::strings::{Strings, with_bytes_of};
 
@@ -59,8 +60,8 @@ fn encode_request(argv: Strings) -> Vec<u8> {
 /// The words of each whole request in some bytes, with the bytes that it takes.
 #[pyfunction]
 fn split_requests(mut bytes: &[u8]) -> Vec<(Vec<Vec<u8>>, &[u8])> {
-    let limits = resp::RequestLimits { longest_bulk: usize::MAX, authenticated: true };
-    let (mut parser, mut requests) = (resp::RequestParser::default(), Vec::new());
+    let limits = RequestLimits { longest_bulk: usize::MAX, authenticated: true };
+    let (mut parser, mut requests) = (RequestParser::default(), Vec::new());
     while let Ok(Some((words, size))) = parser.parse(bytes, limits) {
         requests.push((words.iter().map(|word| word.to_vec()).collect(), &bytes[..size]));
         bytes = &bytes[size..];
@@ -71,11 +72,10 @@ fn split_requests(mut bytes: &[u8]) -> Vec<(Vec<Vec<u8>>, &[u8])> {
 /// Each frame of a reply, as the marker of its RESP3 type, its text and, for an aggregate, its length.
 #[pyfunction]
 fn split_reply(reply: &[u8]) -> Vec<(char, Cow<'_, [u8]>, usize)> {
-    use resp::Frame;
     let scalar = |marker, text| (marker, Cow::Borrowed(text), 0);
     let number = |marker, digits: String| (marker, Cow::Owned(digits.into_bytes()), 0);
-    let aggregate = |marker, len| (marker, Cow::default(), len);
-    let frames = resp::ReplyReader::new(reply).map(|frame| match frame {
+    let aggregate = |marker, frame: Frame| (marker, Cow::default(), frame.items());
+    let frames = ReplyReader::new(reply).map(|frame| match frame {
         Frame::Status(text) => scalar('+', text),
         Frame::Error(text) => scalar('-', text),
         Frame::Bulk(text) => scalar('$', text),
@@ -85,11 +85,11 @@ fn split_reply(reply: &[u8]) -> Vec<(char, Cow<'_, [u8]>, usize)> {
         Frame::Null => scalar('_', b""),
         Frame::Int(value) => number(':', value.to_string()),
         Frame::Double(value) => (',', Cow::Owned(format_float(value)), 0),
-        Frame::Array(len) => aggregate('*', len),
-        Frame::Set(len) => aggregate('~', len),
-        Frame::Push(len) => aggregate('>', len),
-        Frame::Map(len) => aggregate('%', 2 * len),
-        Frame::Attribute(len) => aggregate('|', 2 * len + 1),
+        Frame::Array(_) => aggregate('*', frame),
+        Frame::Set(_) => aggregate('~', frame),
+        Frame::Push(_) => aggregate('>', frame),
+        Frame::Map(_) => aggregate('%', frame),
+        Frame::Attribute(_) => aggregate('|', frame),
     });
     frames.collect()
 }

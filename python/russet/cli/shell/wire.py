@@ -25,8 +25,11 @@ class Wire:
         self._socket.sendall(requests)
 
     def receive(self, seconds: float | None = None) -> Reply:
-        while not (reply := self._incoming.take()):
-            self._incoming.feed(self.receive_bytes(seconds))
+        try:
+            while not (reply := self._incoming.take()):
+                self._incoming.feed(self.receive_bytes(seconds))
+        except ValueError as error:
+            raise ConnectionError(f"Protocol error: {error}") from None
         return Reply.parse(reply)
 
     def receive_bytes(self, seconds: float | None) -> bytes:

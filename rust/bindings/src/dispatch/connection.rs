@@ -2,25 +2,25 @@
 //! every command. `russet.engine.Connection` is the rest.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pyo3::{PyTraverseError, PyVisit, intern};
-use russet_core::codec::resp::{
-    Batch, Protocol, ProtocolError, ReplyWriter, RequestLimits, RequestParser,
-};
+use russet_core::codec::resp::{Protocol, ReplyWriter};
 use russet_core::room;
+use russet_net::{Batch, Input, ProtocolError, RequestLimits, Socket};
 
 use super::engine::EngineCore;
 use super::flag;
 use super::journal::Journal;
 use super::origin::Origin;
 use super::run::{Admission, Runner};
+use super::run_queue::RunQueue;
 use super::transaction::Transaction;
 use crate::clock;
 use crate::gil::{GilBound, cell_attributes};
 use crate::reply::{Reply, encode};
-use crate::sockets::Socket;
 use crate::strings::{Strings, new_bytes};
 
 const UNAUTHENTICATED_BUFFER_LIMIT: usize = 1 << 20;
@@ -31,27 +31,6 @@ const FIRST_OUTPUT: usize = 1024;
 pub struct ConnectionCore {
     pub engine: Py<EngineCore>,
     pub state: GilBound<ConnectionState>,
-}
-
-/// Bytes that have arrived and have not been run.
-#[derive(Default)]
-pub struct Input {
-    pub bytes: Vec<u8>,
-    /// How many of them have been run.
-    pub start: usize,
-    pub(super) parser: RequestParser,
-}
-
-impl Input {
-    /// Drop what has run, when that costs no more than running it did. A connection that waits
-    /// for the rest of a short request holds that much and no read buffer.
-    #[inline]
-    fn compact(&mut self) {
-        let left = self.bytes.len() - self.start;
-        if left <= self.start.max(4096) {
-            self.bytes = self.bytes[std::mem::take(&mut self.start)..].to_vec();
-        }
-    }
 }
 
 #[derive(Default)]
@@ -93,6 +72,13 @@ pub struct ConnectionState {
     /// How much of `output` was sent before the running command began, and precedes its reply.
     pub ahead_of_reply: Cell<usize>,
     pub socket: RefCell<Option<Socket>>,
+    /// The socket's TLS session: a Python object with `decrypt` and `encrypt`.
+    pub tls: RefCell<Option<Py<PyAny>>>,
+    /// The queue of the poller that has the socket.
+    pub run_queue: RefCell<Option<Arc<RunQueue>>>,
+    pub(super) is_in_run_queue: Cell<bool>,
+    /// The socket has more to read, or the input more to run, than the last turn allowed.
+    pub needs_another_turn: Cell<bool>,
     /// Set while its requests run. Whatever is sent to it meanwhile follows the current reply.
     pub running: Cell<bool>,
     /// That of a guest.
@@ -138,8 +124,13 @@ impl ConnectionState {
     }
 
     pub fn input_size(&self) -> usize {
-        let input = self.input.borrow();
-        input.bytes.len() - input.start
+        self.input.borrow().unread().len()
+    }
+
+    /// `None` if the connection has no socket. `step` must not call Python.
+    #[inline]
+    pub fn with_socket<T>(&self, step: impl FnOnce(&mut Socket) -> T) -> Option<T> {
+        self.socket.borrow_mut().as_mut().map(step)
     }
 }
 
@@ -258,8 +249,8 @@ impl ConnectionCore {
 
     /// Have its transport look at it: there is output, or it has resumed, or it is closing.
     pub fn wake(slf: &Bound<Self>) -> PyResult<()> {
-        if let Some(socket) = &*slf.get().state.get(slf.py()).socket.borrow() {
-            return socket.schedule(slf);
+        if let Some(queue) = &*slf.get().state.get(slf.py()).run_queue.borrow() {
+            return Ok(queue.push(slf)?);
         }
         slf.call_method0(intern!(slf.py(), "notify_transport")).map(drop)
     }
@@ -268,9 +259,7 @@ impl ConnectionCore {
     fn discard_output(&self, py: Python) {
         let state = self.state.get(py);
         state.output.take();
-        if let Some(socket) = &mut *state.socket.borrow_mut() {
-            socket.discard_unsent();
-        }
+        state.with_socket(Socket::discard_unsent);
     }
 
     /// For a connection with no socket: take in requests, and run all that can run.
@@ -292,14 +281,14 @@ impl ConnectionCore {
     fn in_transit(&self, py: Python) -> Option<(Vec<u8>, Vec<u8>)> {
         let state = self.state.get(py);
         let (input, socket) = (state.input.borrow(), state.socket.borrow());
-        let unsent = socket.as_ref().map_or(Some(&[][..]), Socket::plain_unsent)?;
-        Some((input.bytes[input.start..].to_vec(), [unsent, &state.output.borrow()].concat()))
+        let unsent = socket.as_ref().map_or(Some(&[][..]), Socket::unsent_replies)?;
+        Some((input.unread().to_vec(), [unsent, &state.output.borrow()].concat()))
     }
 
     /// Take the requests that it has not run.
     fn take_input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         let input = self.state.get(py).input.take();
-        new_bytes(py, &input.bytes[input.start..])
+        new_bytes(py, input.unread())
     }
 
     /// For a connection with no socket: take what it has to send.
@@ -320,7 +309,7 @@ impl ConnectionCore {
         state.running.set(false);
         input.compact();
         // Requests that arrived meanwhile, which a busy script allows.
-        input.bytes.append(&mut state.input.borrow_mut().bytes);
+        input.extend(state.input.borrow().unread());
         state.input.replace(input);
         out.append(&mut state.output.borrow_mut());
         state.output.replace(out);
@@ -342,16 +331,17 @@ impl ConnectionCore {
             longest_bulk: runner.keyspace.borrow(slf.py()).context.limits.proto_max_bulk_len,
             authenticated: state.authenticated.get(),
         };
+        let (mut input, parser) = input.split();
         let (mut batch, mut taken) = (Batch::default(), 0);
         while taken < budget {
-            let (unread, limits) = (&input.bytes[input.start..], current_limits());
+            let (unread, limits) = (input.bytes(), current_limits());
             if unread.is_empty() || is_stopped(out) {
                 return Ok(false);
             }
             if out.capacity() == 0 {
                 out.reserve(FIRST_OUTPUT);
             }
-            input.parser.parse_ahead(unread, limits, &mut batch);
+            parser.parse_ahead(unread, limits, &mut batch);
             if batch.iter().len() > 1 {
                 let keyspace = runner.keyspace.borrow(slf.py());
                 let arguments = batch.iter().map(|(words, _)| &words[1..]);
@@ -361,7 +351,8 @@ impl ConnectionCore {
                 if !Self::may_begin(&runner, words) {
                     return Ok(false);
                 }
-                (input.start, taken) = (input.start + size, taken + 1);
+                input.consume(size);
+                taken += 1;
                 Self::run_request(&runner, words, out)?;
                 if is_stopped(out) || current_limits() != limits {
                     break;
@@ -371,12 +362,12 @@ impl ConnectionCore {
                 continue;
             }
             taken += 1;
-            match input.parser.parse(unread, limits) {
+            match parser.parse(unread, limits) {
                 Ok(None) => return Ok(false),
-                Ok(Some((words, size))) if words.is_empty() => input.start += size,
+                Ok(Some((words, size))) if words.is_empty() => input.consume(size),
                 Ok(Some((words, _))) if !Self::may_begin(&runner, &words) => return Ok(false),
                 Ok(Some((words, size))) => {
-                    input.start += size;
+                    input.consume(size);
                     runner.ended.set(None); // A long request takes time to parse.
                     Self::run_request(&runner, &words, out)?;
                 }

@@ -13,9 +13,8 @@ use super::origin::{Origin, Scope};
 use super::routes::Routes;
 use super::stats::Stats;
 use crate::clock;
-use crate::embedded::PythonTime;
 use crate::gil::{GilBound, cell_attributes};
-use crate::host::ShieldedLock;
+use crate::host::{PythonTime, ShieldedLock};
 use crate::keyspace::Keyspace;
 use crate::log::LogAppender;
 

@@ -11,6 +11,7 @@ mod origin;
 mod replication;
 mod routes;
 mod run;
+mod run_queue;
 mod shortage;
 mod signature;
 mod spelling;
@@ -20,12 +21,13 @@ mod transaction;
 use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 use russet_core::Error;
-use russet_core::codec::resp::RequestParser;
+use russet_net::RequestParser;
 
 pub use self::command::CommandTable;
 pub use self::connection::{ConnectionCore, ConnectionState};
 pub use self::engine::EngineCore;
 pub use self::run::{Admission, Runner};
+pub use self::run_queue::RunQueue;
 pub use self::shortage::weight_of;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

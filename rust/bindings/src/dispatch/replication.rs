@@ -3,8 +3,8 @@
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use russet_core::codec::resp::{RequestLimits, RequestParser};
 use russet_core::room;
+use russet_net::{RequestLimits, RequestParser};
 
 use super::connection::ConnectionCore;
 use super::origin::Scope;

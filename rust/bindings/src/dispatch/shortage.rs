@@ -115,7 +115,7 @@ impl ConnectionCore {
         let state = slf.get().state.get(slf.py());
         for piece in requests.chunks(SHORT / 2).take_while(|_| !state.closing.get()) {
             let is_taken = state.receive(piece) || {
-                state.input.borrow_mut().parser.abandon();
+                state.input.borrow_mut().abandon_request();
                 Self::run_input(slf, usize::MAX)?;
                 state.receive(piece)
             };
@@ -133,8 +133,8 @@ impl ConnectionState {
     #[inline]
     pub fn prepare_to_read(&self) -> bool {
         let input = &mut *self.input.borrow_mut();
-        let has_room = input.bytes.len() <= SHORT || room::reserve(&mut input.bytes, SHORT).is_ok();
-        if !has_room && !input.parser.abandon() {
+        let has_room = input.reserve_for_read();
+        if !has_room && !input.abandon_request() {
             self.refuse_input();
         }
         has_room
@@ -143,7 +143,7 @@ impl ConnectionState {
     /// Add bytes to its input, and say whether there was memory for them.
     #[inline]
     pub(super) fn receive(&self, bytes: &[u8]) -> bool {
-        room::append(&mut self.input.borrow_mut().bytes, bytes).is_ok()
+        self.input.borrow_mut().try_extend(bytes)
     }
 
     /// Some requests are lost, and nothing tells where the next begins, so this is the last reply.

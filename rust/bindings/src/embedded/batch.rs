@@ -3,8 +3,8 @@
 use pyo3::exceptions::PyConnectionResetError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
-use russet_core::codec::resp::ReplyReader;
 use russet_core::room;
+use russet_net::ReplyReader;
 use smallvec::SmallVec;
 
 use super::hooks::may_skip_redis_py;

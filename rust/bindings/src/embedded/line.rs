@@ -10,9 +10,10 @@ use pyo3::types::{PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use russet_core::codec::resp::write_request;
 use russet_core::room;
+use russet_net::Progress;
 
 use super::replies::Decoder;
-use super::wire::{Progress, Wire};
+use super::wire::Wire;
 use crate::dispatch::{CommandTable, flag, weight_of};
 use crate::strings::new_bytes;
 

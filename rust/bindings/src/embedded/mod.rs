@@ -4,7 +4,6 @@ mod batch;
 mod hooks;
 mod hot_methods;
 mod line;
-mod python_time;
 mod replies;
 mod shortcut;
 mod wire;
@@ -12,12 +11,9 @@ mod words;
 
 use pyo3::prelude::*;
 
-pub use self::python_time::PythonTime;
-
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<hot_methods::HotMethods>()?;
     module.add_class::<line::Line>()?;
-    module.add_class::<PythonTime>()?;
     module.add_class::<wire::Wire>()?;
     module.add_function(wrap_pyfunction!(hooks::may_skip_redis_py, module)?)?;
     module.add_class::<replies::Decoder>()?;

@@ -6,8 +6,7 @@ use std::ops::Range;
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
-use russet_core::codec::resp::{Frame, ReplyReader};
-use russet_core::room;
+use russet_net::{Frame, ReplyLimits, ReplyReader};
 
 use crate::strings::new_bytes;
 
@@ -64,7 +63,7 @@ impl Decoder {
             } else {
                 let header =
                     frames.next().ok_or_else(|| PyValueError::new_err("the reply is cut short"))?;
-                if let count @ 1.. = items_after(&header) {
+                if let count @ 1.. = header.items() {
                     open.push(Open { header, items: items.len()..items.len() + count });
                     items.try_reserve(count).map_err(|_| PyMemoryError::new_err(()))?;
                     continue;
@@ -118,73 +117,47 @@ impl Decoder {
     }
 }
 
-/// How many values belong to a frame.
-#[inline]
-fn items_after(frame: &Frame) -> usize {
-    match frame {
-        Frame::Array(len) | Frame::Set(len) | Frame::Push(len) => *len,
-        Frame::Map(len) => 2 * len,
-        Frame::Attribute(len) => 2 * len + 1,
-        _ => 0,
-    }
-}
-
-/// Finds where replies end, reading each byte once however they arrive.
-#[derive(Default)]
-pub(super) struct Framing {
-    /// Where the frames of the next reply have been read up to, and how many it still lacks.
-    scanned: usize,
-    missing: usize,
-}
-
-impl Framing {
-    /// Where the next reply ends, if all of it has arrived.
-    pub(super) fn next_end(&mut self, bytes: &[u8]) -> Option<usize> {
-        let mut frames = ReplyReader::new(&bytes[self.scanned..]);
-        self.missing = self.missing.max(1);
-        while self.missing > 0 {
-            self.missing += items_after(&frames.next()?);
-            self.missing -= 1;
-            self.scanned = bytes.len() - frames.remaining().len();
-        }
-        Some(self.scanned)
-    }
-}
-
 /// Cuts a stream of bytes into whole replies.
 #[pyclass(module = "russet._core")]
-#[derive(Default)]
-pub struct ReplyBuffer {
-    bytes: Vec<u8>,
-    start: usize,
-    framing: Framing,
-}
+pub struct ReplyBuffer(russet_net::ReplyBuffer);
 
 #[pymethods]
 impl ReplyBuffer {
     #[new]
     fn new() -> Self {
-        Self::default()
+        Self(russet_net::ReplyBuffer::new(None))
+    }
+
+    /// A buffer for a peer that is not trusted: see [`ReplyLimits`].
+    #[staticmethod]
+    #[pyo3(signature = (*, longest_line, longest_string, most_items, deepest))]
+    fn limited(
+        longest_line: usize,
+        longest_string: usize,
+        most_items: usize,
+        deepest: usize,
+    ) -> Self {
+        let limits = ReplyLimits { longest_line, longest_string, most_items, deepest };
+        Self(russet_net::ReplyBuffer::new(Some(limits)))
     }
 
     fn feed(&mut self, bytes: &[u8]) -> PyResult<()> {
-        self.bytes.drain(..self.start);
-        self.framing.scanned -= std::mem::take(&mut self.start);
-        room::append(&mut self.bytes, bytes).map_err(|_| PyMemoryError::new_err(()))
+        self.0.feed(bytes).map_err(|_| PyMemoryError::new_err(()))
     }
 
     fn __bool__(&self) -> bool {
-        self.start < self.bytes.len()
+        !self.0.unread().is_empty()
     }
 
-    /// The next reply, if all of it has arrived.
+    /// A copy of the bytes that have not been taken.
+    fn unread<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        new_bytes(py, self.0.unread())
+    }
+
+    /// The next reply, if all of it has arrived. One that is malformed or over a limit raises
+    /// `ValueError`.
     fn take<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
-        let Some(end) = self.framing.next_end(&self.bytes) else { return Ok(None) };
-        let reply = new_bytes(py, &self.bytes[self.start..end]);
-        self.start = end;
-        if self.start == self.bytes.len() {
-            *self = Self::default();
-        }
-        reply.map(Some)
+        let taken = self.0.take(|reply| new_bytes(py, reply));
+        taken.map_err(|error| PyValueError::new_err(error.to_string()))?.transpose()
     }
 }

@@ -1,80 +1,31 @@
-//! A guest's end of a Unix socket to the process that owns a store.
+//! A guest's socket to the process that owns a store, as Python sees it.
 
 use std::cell::{Cell, RefCell};
-use std::io;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pyo3::exceptions::{PyConnectionAbortedError, PyConnectionResetError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use russet_core::room;
-use rustix::buffer::spare_capacity;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
-use rustix::net::{RecvFlags, Shutdown};
+use russet_net::{self as net, Progress, Spin};
 
-use super::replies::Framing;
 use crate::gil::GilBound;
-use crate::sockets::{SEND_FLAGS, detach};
+use crate::platform::descriptors::detach_socket;
 use crate::strings::new_bytes;
-
-const READ_SIZE: usize = 64 << 10;
-/// Room for most replies, in a buffer that is kept between calls.
-const FIRST_READ: usize = 4 << 10;
 
 #[pyclass(frozen, module = "russet._core")]
 pub struct Wire {
     state: GilBound<State>,
 }
 
+#[derive(Default)]
 struct State {
-    /// A call shares it, so that its number is not reused if another thread closes the wire.
-    socket: RefCell<Option<Arc<OwnedFd>>>,
+    /// A call shares the socket, so that its descriptor is not reused if another thread closes it.
+    socket: RefCell<Option<Arc<net::GuestSocket>>>,
     is_in_call: Cell<bool>,
     answered: Cell<u64>,
-    spinning: Cell<Spinning>,
-}
-
-/// Whether a call looks for its reply for a moment before it sleeps.
-///
-/// Waking a core that has gone idle takes longer than the owner needs for a command. But spinning is
-/// in vain while the owner waits for this very core, or for the disk, so each miss is followed by
-/// twice as many calls that sleep at once.
-#[derive(Clone, Copy, Default)]
-struct Spinning {
-    rest: u32,
-    calls_to_rest: u32,
-}
-
-impl Spinning {
-    const LONGEST: Duration = Duration::from_micros(80);
-    const LONGEST_REST: u32 = 1024;
-
-    fn wait(&mut self, socket: &OwnedFd) {
-        if let Some(left) = self.calls_to_rest.checked_sub(1) {
-            self.calls_to_rest = left;
-            return;
-        }
-        let deadline = Instant::now() + Self::LONGEST;
-        while is_readable(socket, Duration::ZERO) == Ok(false) {
-            if Instant::now() > deadline {
-                self.rest = (2 * self.rest).clamp(1, Self::LONGEST_REST);
-                self.calls_to_rest = self.rest;
-                return;
-            }
-        }
-        self.rest /= 2;
-    }
-}
-
-pub(super) enum Progress {
-    NotSent,
-    /// So many bytes were sent. The wire stays in its call.
-    Unfinished(usize),
-    /// The last reply starts here.
-    Answered(usize),
+    spin: Cell<Spin>,
 }
 
 #[pymethods]
@@ -82,17 +33,11 @@ impl Wire {
     /// Take over a connected, non-blocking socket.
     #[new]
     fn new(socket: &Bound<PyAny>) -> PyResult<Self> {
-        let socket = RefCell::new(Some(Arc::new(detach(socket)?)));
-        let state = State {
-            socket,
-            is_in_call: false.into(),
-            answered: 0.into(),
-            spinning: Cell::default(),
-        };
-        Ok(Self { state: GilBound::new(state) })
+        let socket = Some(Arc::new(net::GuestSocket::new(detach_socket(socket)?))).into();
+        Ok(Self { state: GilBound::new(State { socket, ..State::default() }) })
     }
 
-    /// It is -1 once the wire is closed.
+    /// The descriptor, or -1 once the socket is closed.
     fn fileno(&self, py: Python) -> RawFd {
         self.socket(py).map_or(-1, |socket| socket.as_raw_fd())
     }
@@ -109,33 +54,29 @@ impl Wire {
         self.state.get(py).answered.get()
     }
 
-    /// For whoever takes on the requests of an unfinished call.
+    /// Python has taken over the requests of an unfinished call.
     fn end_call(&self, py: Python) {
         self.state.get(py).is_in_call.set(false);
     }
 
     /// Give how many of the bytes the socket has taken.
     fn send(&self, py: Python, bytes: &[u8]) -> PyResult<usize> {
-        Ok(send(&*self.open_socket(py)?, bytes).map_err(io::Error::from)?)
+        Ok(self.open_socket(py)?.send(bytes)?)
     }
 
     /// Take some of what has arrived, if anything has.
     fn receive<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        let mut bytes = Vec::with_capacity(READ_SIZE);
-        match receive(&*self.open_socket(py)?, &mut bytes) {
-            Ok(0) => Err(PyConnectionResetError::new_err("the store closed the connection")),
-            Ok(_) | Err(Errno::AGAIN | Errno::INTR) => new_bytes(py, &bytes),
-            Err(error) => Err(io::Error::from(error).into()),
-        }
+        let closed = || PyConnectionResetError::new_err("the store closed the connection");
+        new_bytes(py, &self.open_socket(py)?.receive()?.ok_or_else(closed)?)
     }
 
     fn stop_sending(&self, py: Python) {
-        self.shut_down(py, Shutdown::Write);
+        self.socket(py).inspect(|socket| socket.stop_sending());
     }
 
     /// End the connection, which also wakes the threads that wait for it.
     pub(super) fn close(&self, py: Python) {
-        self.shut_down(py, Shutdown::Both);
+        self.socket(py).inspect(|socket| socket.shut_down());
         self.let_go(py);
     }
 
@@ -147,30 +88,21 @@ impl Wire {
 }
 
 impl Wire {
-    /// Send `count` requests, and collect their replies for as long as `patience` lasts.
+    /// Run [`net::GuestSocket::call`] without the GIL.
     pub(super) fn call(
         &self,
         py: Python,
         (requests, count): (&[u8], usize),
         replies: &mut Vec<u8>,
-        patience: Duration,
+        timeout: Duration,
     ) -> Progress {
         let (state, Some(socket)) = (self.state.get(py), self.socket(py)) else {
             return Progress::NotSent;
         };
         state.is_in_call.set(true);
-        let mut spinning = state.spinning.get();
-        let progress = py.detach(|| match send(&socket, requests) {
-            // A Unix socket refuses at once if its other end has closed.
-            Ok(0) | Err(_) => Progress::NotSent,
-            Ok(sent) if sent < requests.len() => Progress::Unfinished(sent),
-            Ok(sent) => {
-                spinning.wait(&socket);
-                let last_reply = collect(&socket, count, replies, patience);
-                last_reply.map_or(Progress::Unfinished(sent), Progress::Answered)
-            }
-        });
-        state.spinning.set(spinning);
+        let mut spin = state.spin.get();
+        let progress = py.detach(|| socket.call((requests, count), replies, &mut spin, timeout));
+        state.spin.set(spin);
         if let Progress::Answered(_) = progress {
             state.answered.update(|answered| answered + count as u64);
         }
@@ -178,54 +110,11 @@ impl Wire {
         progress
     }
 
-    fn socket(&self, py: Python) -> Option<Arc<OwnedFd>> {
+    fn socket(&self, py: Python) -> Option<Arc<net::GuestSocket>> {
         self.state.get(py).socket.borrow().clone()
     }
 
-    fn open_socket(&self, py: Python) -> PyResult<Arc<OwnedFd>> {
+    fn open_socket(&self, py: Python) -> PyResult<Arc<net::GuestSocket>> {
         self.socket(py).ok_or_else(|| PyConnectionAbortedError::new_err("the connection is closed"))
     }
-
-    fn shut_down(&self, py: Python, how: Shutdown) {
-        // It fails only if the connection has ended already.
-        let _ = self.socket(py).map(|socket| rustix::net::shutdown(socket, how));
-    }
-}
-
-/// Give where the last reply starts, unless a signal, a failure or the deadline comes first.
-fn collect(
-    socket: &OwnedFd,
-    mut missing: usize,
-    replies: &mut Vec<u8>,
-    patience: Duration,
-) -> Option<usize> {
-    let (deadline, mut framing, mut start) = (Instant::now() + patience, Framing::default(), 0);
-    loop {
-        room::reserve(replies, FIRST_READ).ok()?;
-        is_readable(socket, deadline.checked_duration_since(Instant::now())?).ok()?;
-        receive(socket, replies).ok().filter(|&count| count > 0)?;
-        while let Some(end) = framing.next_end(replies) {
-            missing -= 1;
-            if missing == 0 {
-                return (end == replies.len()).then_some(start);
-            }
-            start = end;
-        }
-    }
-}
-
-fn is_readable(socket: &OwnedFd, within: Duration) -> Result<bool, Errno> {
-    let within = Timespec::try_from(within).map_err(|_| Errno::INVAL)?;
-    Ok(poll(&mut [PollFd::new(socket, PollFlags::IN)], Some(&within))? > 0)
-}
-
-fn send(socket: &OwnedFd, bytes: &[u8]) -> Result<usize, Errno> {
-    match rustix::io::retry_on_intr(|| rustix::net::send(socket, bytes, SEND_FLAGS)) {
-        Err(Errno::AGAIN) => Ok(0),
-        sent => sent,
-    }
-}
-
-fn receive(socket: &OwnedFd, onto: &mut Vec<u8>) -> Result<usize, Errno> {
-    rustix::net::recv(socket, spare_capacity(onto), RecvFlags::empty()).map(|(count, _)| count)
 }

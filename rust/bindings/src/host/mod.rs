@@ -5,12 +5,14 @@ mod detached;
 mod interpreter;
 mod latch;
 mod lock;
+mod python_time;
 mod shield;
 mod threads;
 
 use pyo3::prelude::*;
 
 pub use self::lock::ShieldedLock;
+pub use self::python_time::PythonTime;
 
 /// For a forked child, which has none of its parent's other threads.
 #[pyfunction]
@@ -22,6 +24,7 @@ fn forget_other_threads(py: Python) {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     interpreter::ThreadFields::find(module.py())?;
+    module.add_class::<PythonTime>()?;
     module.add_class::<ShieldedLock>()?;
     module.add_function(wrap_pyfunction!(forget_other_threads, module)?)?;
     module.add_function(wrap_pyfunction!(detached::start_detached, module)?)?;

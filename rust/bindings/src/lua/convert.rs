@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 
-use russet_core::codec::resp::{Frame, Protocol, ReplyReader, ReplyWriter};
+use russet_core::codec::resp::{Protocol, ReplyWriter};
+use russet_net::{Frame, ReplyReader};
 
 use super::native::{Checked, Fault};
 use super::stack::{Stack, Value, truncate, until_nul};

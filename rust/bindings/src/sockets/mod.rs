@@ -1,84 +1,74 @@
-//! Reading and writing clients' sockets.
+//! Serving clients' sockets: the order in which `russet_net`'s I/O and the dispatch loop alternate.
 //!
-//! asyncio accepts connections and watches the poller's one descriptor. A turn reads every socket
+//! asyncio accepts connections and watches the poller's one descriptor. A *turn* reads every socket
 //! that is ready, runs the requests, hands the effects to the log once, and then writes the replies.
 //! No bytes become Python objects on the way, and all the clients of a turn share one fsync.
 //!
-//! A turn may start inside another, which is how a busy script lets others be told BUSY.
+//! A turn may start inside another, which is how other clients are told BUSY during a slow script.
 
-mod socket;
-mod stay;
 mod tls;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
-use std::time::Duration;
 
 use ahash::AHashMap;
-use mio::unix::SourceFd;
-use mio::{Events, Interest, Poll, Token, Waker};
 use pyo3::intern;
 use pyo3::prelude::*;
+use russet_net::Socket;
 
-use self::socket::{Agenda, Connection, with_socket};
-pub use self::socket::{SEND_FLAGS, Socket, detach};
-use self::stay::{ALARM, Stay};
-use self::tls::{decrypt, encrypt_next, tls_of};
 use crate::clock;
-use crate::dispatch::{ConnectionCore, EngineCore};
+use crate::dispatch::{ConnectionCore, EngineCore, RunQueue};
 use crate::gil::GilBound;
+use crate::platform::descriptors::detach_socket;
 
-const WAKER: Token = Token(usize::MAX);
-/// What one connection may run before the others have their turn.
+/// How many requests one connection may run before the others have their turn.
 const REQUESTS_A_TURN: usize = 2048;
+
+type Connection = Py<ConnectionCore>;
 
 #[pyclass(frozen, module = "russet._core")]
 pub struct Poller {
     engine: Py<EngineCore>,
+    to_run: Arc<RunQueue>,
     state: GilBound<State>,
 }
 
 struct State {
-    poll: RefCell<(Poll, Events)>,
-    connections: RefCell<AHashMap<Token, Connection>>,
-    agenda: Arc<GilBound<Agenda>>,
-    stay: Stay,
+    poller: RefCell<russet_net::Poller>,
+    connections: RefCell<AHashMap<RawFd, Connection>>,
+    to_write: RefCell<VecDeque<Connection>>,
+    /// The connections whose replies wait for the disk. Every turn looks at them again.
+    awaiting_disk: RefCell<AHashMap<RawFd, Connection>>,
 }
 
 #[pymethods]
 impl Poller {
     #[new]
     fn new(engine: Py<EngineCore>) -> PyResult<Self> {
-        let poll = Poll::new()?;
-        let agenda = Arc::new(GilBound::new(Agenda {
-            to_run: RefCell::default(),
+        let (poller, waker) = russet_net::Poller::new()?;
+        let state = GilBound::new(State {
+            poller: poller.into(),
+            connections: RefCell::default(),
             to_write: RefCell::default(),
-            held: RefCell::default(),
-            waker: Waker::new(poll.registry(), WAKER)?,
-            awake: false.into(),
-        }));
-        let stay = Stay::new(poll.registry())?;
-        let poll = RefCell::new((poll, Events::with_capacity(1024)));
-        Ok(Self {
-            engine,
-            state: GilBound::new(State { poll, connections: RefCell::default(), agenda, stay }),
-        })
+            awaiting_disk: RefCell::default(),
+        });
+        Ok(Self { engine, to_run: Arc::new(RunQueue::new(waker)), state })
     }
 
-    /// Readable when a turn is due.
+    /// A descriptor that is readable when a turn is due.
     fn fileno(&self, py: Python) -> RawFd {
-        self.state.get(py).poll.borrow().0.as_raw_fd()
+        self.state.get(py).poller.borrow().as_raw_fd()
     }
 
-    /// How many sockets it holds, including those that only have output left to send.
+    /// The number of sockets, including those that only have output left to send.
     fn __len__(&self, py: Python) -> usize {
         self.state.get(py).connections.borrow().len()
     }
 
-    fn descriptors(&self, py: Python) -> Vec<usize> {
-        self.state.get(py).connections.borrow().keys().map(|token| token.0).collect()
+    fn descriptors(&self, py: Python) -> Vec<RawFd> {
+        self.state.get(py).connections.borrow().keys().copied().collect()
     }
 
     /// Take over a connected, non-blocking socket.
@@ -88,15 +78,14 @@ impl Poller {
         socket: &Bound<PyAny>,
         tls: Option<Py<PyAny>>,
     ) -> PyResult<()> {
-        let (py, fd) = (connection.py(), detach(socket)?);
-        let raw = fd.as_raw_fd();
-        let (state, token) = (self.state.get(py), Token(raw as usize));
-        state.stay.break_off();
-        let interest = Interest::READABLE | Interest::WRITABLE;
-        state.poll.borrow().0.registry().register(&mut SourceFd(&raw), token, interest)?;
-        state.connections.borrow_mut().insert(token, connection.clone().unbind());
-        let socket = Socket::new(fd, state.agenda.clone(), tls);
-        connection.get().state.get(py).socket.replace(Some(socket));
+        let (py, socket) = (connection.py(), Socket::new(detach_socket(socket)?, tls.is_some()));
+        let (state, client) = (self.state.get(py), connection.get().state.get(py));
+        state.poller.borrow_mut().burst.cancel();
+        state.poller.borrow().add(&socket)?;
+        state.connections.borrow_mut().insert(socket.as_raw_fd(), connection.clone().unbind());
+        client.socket.replace(Some(socket));
+        client.run_queue.replace(Some(self.to_run.clone()));
+        client.tls.replace(tls);
         Ok(())
     }
 
@@ -104,14 +93,14 @@ impl Poller {
         self.engine.get().lock.get().hold(py, || self.take_turn(py, false))
     }
 
-    /// A turn and, while requests come briskly, a millisecond's more. It holds the engine as it
-    /// waits for them, so it is for a process whose only clients are sockets.
+    /// Take a turn or, under heavy load, a millisecond of turns: see [`russet_net::Burst`]. The
+    /// engine lock is held between them, so this is for a process whose only clients are sockets.
     fn turn_and_stay(&self, py: Python) -> PyResult<()> {
-        let stay = &self.state.get(py).stay;
+        let poller = &self.state.get(py).poller;
         self.engine.get().lock.get().hold(py, || {
-            stay.arrive(clock::nanoseconds(py))?;
+            poller.borrow_mut().burst.start_if_busy(clock::nanoseconds(py))?;
             self.take_turn(py, false)?;
-            while stay.is_on() {
+            while poller.borrow().burst.is_active() {
                 self.take_turn(py, true)?;
             }
             Ok(())
@@ -127,74 +116,63 @@ impl Poller {
 impl Poller {
     fn close_all(&self, py: Python) -> PyResult<()> {
         let state = self.state.get(py);
-        state.stay.end();
+        state.poller.borrow_mut().burst.end();
         let mut closed = EngineCore::flush_effects(self.engine.bind(py));
         for connection in state.connections.take().values() {
             closed = closed.and_then(|()| self.write(connection.bind(py)));
             closed = closed.and(self.disconnect(connection.bind(py)));
         }
-        state.agenda.get(py).to_run.take();
-        state.agenda.get(py).to_write.take();
-        state.agenda.get(py).held.take();
+        self.to_run.clear(py);
+        state.to_write.take();
+        state.awaiting_disk.take();
         closed
     }
 
     fn take_turn(&self, py: Python, waits: bool) -> PyResult<()> {
-        let State { agenda, stay, .. } = self.state.get(py);
-        let agenda = agenda.get(py);
-        agenda.awake.set(true);
+        let state = self.state.get(py);
+        self.to_run.begin_turn(py);
         let turned = self.collect_events(py, waits).and_then(|()| {
-            let has_work = !agenda.to_run.borrow().is_empty();
+            let has_work = self.to_run.len(py) > 0;
             self.read_run_write(py)?;
             if has_work {
-                stay.note_requests(clock::nanoseconds(py));
+                state.poller.borrow_mut().burst.note_turn(clock::nanoseconds(py));
             }
             Ok(())
         });
-        let unfinished =
-            !(agenda.to_run.borrow().is_empty() && agenda.to_write.borrow().is_empty());
-        agenda.awake.set(unfinished);
-        if unfinished {
-            agenda.waker.wake()?;
-        }
+        self.to_run.end_turn(py, !state.to_write.borrow().is_empty())?;
         turned
     }
 
     fn read_run_write(&self, py: Python) -> PyResult<()> {
-        let agenda = self.state.get(py).agenda.get(py);
-        let next = |queue: &RefCell<VecDeque<Connection>>| queue.borrow_mut().pop_front();
+        let State { to_write, awaiting_disk, .. } = self.state.get(py);
         // Connections that others wake get a share of this turn too, but not without end.
         for _ in 0..2 * self.__len__(py) + 1 {
-            let Some(connection) = next(&agenda.to_run) else { break };
+            let Some(connection) = self.to_run.pop(py) else { break };
             let ran = self.read_and_run(connection.bind(py));
-            // A client that is killed is closed before its killer is answered.
+            // A client that CLIENT KILL has ended is closed before the killer is answered.
             match connection.get().state.get(py).closing.get() {
-                true => agenda.to_write.borrow_mut().push_front(connection),
-                false => agenda.to_write.borrow_mut().push_back(connection),
+                true => to_write.borrow_mut().push_front(connection),
+                false => to_write.borrow_mut().push_back(connection),
             }
             ran?;
         }
         self.flush_effects(py)?;
-        agenda.to_write.borrow_mut().extend(agenda.held.take().into_values());
-        while let Some(connection) = next(&agenda.to_write) {
+        to_write.borrow_mut().extend(awaiting_disk.take().into_values());
+        let next = || to_write.borrow_mut().pop_front();
+        while let Some(connection) = next() {
             self.write(connection.bind(py))?;
         }
         Ok(())
     }
 
-    /// The replicas that this wakes are written to first, so that a write has left for them by the
-    /// time that it is answered, and they need no turn of their own.
+    /// The replicas that the effects wake are written to first, so that a write has left for them
+    /// by the time that it is answered, and they need no turn of their own.
     fn flush_effects(&self, py: Python) -> PyResult<()> {
-        let agenda = self.state.get(py).agenda.get(py);
-        let earlier = agenda.to_run.borrow().len();
+        let earlier = self.to_run.len(py);
         EngineCore::flush_effects(self.engine.bind(py))?;
-        let mut to_run = agenda.to_run.borrow_mut();
-        for at in (earlier..to_run.len()).rev() {
-            let client = to_run[at].get().state.get(py);
-            if client.input_size() == 0 {
-                with_socket(client, |socket| socket.scheduled.set(false));
-                let woken = to_run.remove(at).expect("it was just looked at");
-                agenda.to_write.borrow_mut().push_front(woken);
+        for at in (earlier..self.to_run.len(py)).rev() {
+            if let Some(woken) = self.to_run.remove_unless_input(py, at) {
+                self.state.get(py).to_write.borrow_mut().push_front(woken);
             }
         }
         Ok(())
@@ -204,48 +182,32 @@ impl Poller {
         let state = self.state.get(py);
         let mut departed = Vec::new();
         {
-            let (poll, events) = &mut *state.poll.borrow_mut();
-            let polled = if waits {
-                py.detach(|| poll.poll(events, None))
-            } else {
-                poll.poll(events, Some(Duration::ZERO))
-            };
-            match polled {
-                Err(error) if error.kind() == std::io::ErrorKind::Interrupted => return Ok(()),
-                result => result?,
-            }
+            let poller = &mut *state.poller.borrow_mut();
+            if waits { py.detach(|| poller.poll(true)) } else { poller.poll(false) }?;
             let connections = state.connections.borrow();
-            for event in events.iter() {
-                if event.token() == ALARM {
-                    state.stay.end();
-                }
-                let Some(connection) = connections.get(&event.token()) else { continue };
+            for (descriptor, readiness) in poller.ready() {
+                let Some(connection) = connections.get(&descriptor) else { continue };
                 let client = connection.get().state.get(py);
-                if let Some(socket) = &mut *client.socket.borrow_mut() {
-                    socket.hung_up |= event.is_read_closed() || event.is_error();
-                    socket.readable |= event.is_readable() || socket.hung_up;
-                    socket.schedule(connection.bind(py))?;
-                    if socket.hung_up && client.suspended.get() {
-                        departed.push(connection.clone_ref(py));
-                    }
+                let has_hung_up = client.with_socket(|socket| {
+                    socket.note_readiness(readiness);
+                    socket.has_hung_up()
+                });
+                self.to_run.push(connection.bind(py))?;
+                if has_hung_up == Some(true) && client.suspended.get() {
+                    departed.push(connection.clone_ref(py));
                 }
             }
         }
-        // Before anything runs, so that a blocked client that has gone takes nothing.
+        // Before any command runs, so that a blocked client that has gone pops no element.
         departed.iter().try_for_each(|connection| self.disconnect(connection.bind(py)))
     }
 
     fn read_and_run(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
         let py = connection.py();
         let client = connection.get().state.get(py);
-        let Some(readable) = with_socket(client, |socket| {
-            socket.scheduled.set(false);
-            socket.unfinished = true;
-            socket.readable && !socket.ended
-        }) else {
-            return Ok(());
-        };
-        if readable && client.prepare_to_read() {
+        let Some(can_read) = client.with_socket(|socket| socket.can_read()) else { return Ok(()) };
+        client.needs_another_turn.set(true); // In case an exception cuts this one short.
+        if can_read && client.prepare_to_read() {
             self.read(connection)?;
         }
         let more_to_run = ConnectionCore::run_input(connection, REQUESTS_A_TURN)?;
@@ -254,12 +216,12 @@ impl Poller {
             connection.call_method1("overflow", ("query",))?;
         }
         if client.suspended.get() {
-            self.state.get(py).stay.break_off();
+            self.state.get(py).poller.borrow_mut().burst.cancel();
         }
-        let has_left = with_socket(client, |socket| {
-            socket.unfinished = more_to_run || (socket.readable && !socket.ended);
-            (socket.hung_up && client.suspended.get())
-                || (socket.ended && !more_to_run && !client.running.get())
+        let has_left = client.with_socket(|socket| {
+            client.needs_another_turn.set(more_to_run || socket.can_read());
+            (socket.has_hung_up() && client.suspended.get())
+                || (socket.has_ended() && !more_to_run && !client.running.get())
         });
         if has_left == Some(true) {
             client.closing.set(true);
@@ -275,47 +237,35 @@ impl Poller {
     fn read(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
         let py = connection.py();
         let client = connection.get().state.get(py);
-        let tls = tls_of(connection);
-        let mut ciphertext = Vec::new();
-        let count = with_socket(client, |socket| match tls {
-            Some(_) => socket.read(&mut ciphertext),
-            None => socket.read(&mut client.input.borrow_mut().bytes),
-        });
-        let Some(count @ 1..) = count else { return Ok(()) };
-        client.bytes_in.set(client.bytes_in.get() + count as u64);
-        client.last_active.set(clock::nanoseconds(py));
-        {
+        let count = client.with_socket(|socket| socket.read(&mut client.input.borrow_mut()));
+        if let Some(count @ 1..) = count {
+            client.bytes_in.set(client.bytes_in.get() + count as u64);
+            client.last_active.set(clock::nanoseconds(py));
             let mut stats = self.engine.get().state.get(py).stats.borrow_mut();
             stats.reads += 1;
             stats.net_input_bytes += count as u64;
         }
-        tls.map_or(Ok(()), |tls| decrypt(client, &tls, ciphertext))
+        tls::session_of(py, client).map_or(Ok(()), |session| tls::decrypt(client, &session))
     }
 
+    /// A socket sends only what is offered to it here, and replies are offered only once the log
+    /// has their writes.
     fn write(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
         let py = connection.py();
         let (client, engine) = (connection.get().state.get(py), self.engine.get().state.get(py));
         let awaits_disk = engine.holds_reply(py, client.effect_offset.get());
-        let is_held = awaits_disk || client.running.get();
-        with_socket(client, |socket| {
+        client.with_socket(|socket| {
             if awaits_disk {
-                socket
-                    .agenda
-                    .get(py)
-                    .held
-                    .borrow_mut()
-                    .insert(socket.fd.as_raw_fd(), connection.clone().unbind());
-            }
-            if socket.unsent() == 0 && !is_held {
-                let outbox =
-                    if socket.tls.is_some() { &mut socket.plaintext } else { &mut socket.wire };
-                outbox.bytes = client.output.take();
+                let mut awaiting_disk = self.state.get(py).awaiting_disk.borrow_mut();
+                awaiting_disk.insert(socket.as_raw_fd(), connection.clone().unbind());
+            } else if !client.running.get() {
+                socket.offer_replies(&mut client.output.borrow_mut());
             }
         });
-        if let Some(tls) = tls_of(connection) {
-            encrypt_next(client, &tls)?;
+        if let Some(session) = tls::session_of(py, client) {
+            tls::encrypt_next(client, &session)?;
         }
-        let Some(count) = with_socket(client, Socket::write).flatten() else {
+        let Some(count) = client.with_socket(Socket::write).flatten() else {
             return self.disconnect(connection);
         };
         if count > 0 {
@@ -333,23 +283,22 @@ impl Poller {
             && !client.running.get()
             && client.journal.borrow_mut().as_mut().is_some_and(|journal| journal.note_delivery());
         // After a write that took nothing, the kernel says when to try again.
-        let scheduled = with_socket(client, |socket| {
-            (socket.unfinished || may_write_now || (left > 0 && count > 0))
-                .then(|| socket.schedule(connection))
-        });
-        scheduled.flatten().unwrap_or(Ok(()))
+        if client.needs_another_turn.get() || may_write_now || (left > 0 && count > 0) {
+            self.to_run.push(connection)?;
+        }
+        Ok(())
     }
 
     fn disconnect(&self, connection: &Bound<ConnectionCore>) -> PyResult<()> {
         let (py, state) = (connection.py(), self.state.get(connection.py()));
         let client = connection.get().state.get(py);
         let Some(socket) = client.socket.take() else { return Ok(()) };
-        let raw = socket.fd.as_raw_fd();
+        let session = client.tls.take();
+        client.run_queue.take();
         client.closing.set(true);
-        state.connections.borrow_mut().remove(&Token(raw as usize));
-        // A forked child may hold the socket open, which would keep it in the poll.
-        state.poll.borrow().0.registry().deregister(&mut SourceFd(&raw))?;
-        drop(socket);
+        state.connections.borrow_mut().remove(&socket.as_raw_fd());
+        state.poller.borrow().remove(&socket)?;
+        drop((socket, session));
         connection.call_method0(intern!(py, "release")).map(drop)
     }
 }

@@ -1,48 +1,42 @@
-//! Passing a socket's bytes through the Python object that holds its TLS state.
+//! Passing a socket's bytes through the Python object that holds its TLS session.
+//!
+//! The session may act on its connection, so the socket is never borrowed during a call.
 
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use russet_net::Socket;
 
-use super::socket::with_socket;
-use crate::dispatch::{ConnectionCore, ConnectionState};
+use crate::dispatch::ConnectionState;
 
-/// Output is encrypted piece by piece, so that a large reply is not held twice.
-const PLAINTEXT_AT_ONCE: usize = 256 << 10;
-
-pub fn tls_of<'py>(connection: &Bound<'py, ConnectionCore>) -> Option<Bound<'py, PyAny>> {
-    let py = connection.py();
-    with_socket(connection.get().state.get(py), |socket| {
-        Some(socket.tls.as_ref()?.bind(py).clone())
-    })?
+#[inline]
+pub fn session_of<'py>(py: Python<'py>, client: &ConnectionState) -> Option<Bound<'py, PyAny>> {
+    Some(client.tls.borrow().as_ref()?.bind(py).clone())
 }
 
-/// Add what was read to the client's input.
-pub fn decrypt(client: &ConnectionState, tls: &Bound<PyAny>, ciphertext: Vec<u8>) -> PyResult<()> {
-    let decrypted = tls.call_method1(intern!(tls.py(), "decrypt"), (ciphertext,))?;
-    let (plaintext, ended): (Bound<PyBytes>, bool) = decrypted.extract()?;
-    client.input.borrow_mut().bytes.extend_from_slice(plaintext.as_bytes());
-    with_socket(client, |socket| {
-        socket.ended |= ended;
-        socket.hung_up |= ended;
-    });
+/// Decrypt what the socket has read, onto the end of the client's input.
+pub fn decrypt(client: &ConnectionState, session: &Bound<PyAny>) -> PyResult<()> {
+    let ciphertext = client.with_socket(Socket::take_ciphertext).unwrap_or_default();
+    if ciphertext.is_empty() {
+        return Ok(());
+    }
+    let decrypted = session.call_method1(intern!(session.py(), "decrypt"), (ciphertext,))?;
+    let (plaintext, has_ended): (Bound<PyBytes>, bool) = decrypted.extract()?;
+    client.input.borrow_mut().extend(plaintext.as_bytes());
+    if has_ended {
+        client.with_socket(Socket::end_input);
+    }
     Ok(())
 }
 
-/// Once the wire is clear, put the next piece on it. A handshake has output of its own.
-pub fn encrypt_next(client: &ConnectionState, tls: &Bound<PyAny>) -> PyResult<()> {
-    let py = tls.py();
-    let piece = with_socket(client, |socket| {
-        (socket.wire.len() == 0).then(|| {
-            let piece = PyBytes::new(py, socket.plaintext.front(PLAINTEXT_AT_ONCE));
-            socket.plaintext.advance(piece.as_bytes().len());
-            piece
-        })
-    });
+/// If the socket has sent all its ciphertext, give it the next piece.
+pub fn encrypt_next(client: &ConnectionState, session: &Bound<PyAny>) -> PyResult<()> {
+    let py = session.py();
+    let piece = client.with_socket(|socket| socket.take_plaintext(|it| PyBytes::new(py, it)));
     let Some(piece) = piece.flatten() else { return Ok(()) };
     let is_last = client.closing.get() && !client.running.get() && client.output_size() == 0;
-    let ciphertext = tls.call_method1(intern!(py, "encrypt"), (piece, is_last))?;
-    let bytes = ciphertext.cast::<PyBytes>()?.as_bytes().to_vec();
-    with_socket(client, |socket| socket.wire.bytes = bytes);
+    let ciphertext = session.call_method1(intern!(py, "encrypt"), (piece, is_last))?;
+    let ciphertext = ciphertext.cast::<PyBytes>()?.as_bytes();
+    client.with_socket(|socket| socket.queue_ciphertext(ciphertext));
     Ok(())
 }

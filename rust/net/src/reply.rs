@@ -1,6 +1,6 @@
-//! Decoding of replies, for callers in this process: the embedded client and scripts.
+//! Parsing of replies into frames.
 
-use crate::codec::numbers::parse_int;
+use russet_core::codec::numbers::parse_int;
 
 /// One frame. An aggregate carries its length, and its items are the frames that follow.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -21,20 +21,36 @@ pub enum Frame<'a> {
     Attribute(usize),
 }
 
+impl Frame<'_> {
+    /// How many of the following values belong to this frame.
+    #[inline]
+    pub fn items(&self) -> usize {
+        match self {
+            Frame::Array(len) | Frame::Set(len) | Frame::Push(len) => *len,
+            Frame::Map(len) => 2 * len,
+            Frame::Attribute(len) => 2 * len + 1,
+            _ => 0,
+        }
+    }
+}
+
 /// Yields frames until the bytes end or stop making sense.
 pub struct ReplyReader<'a> {
     rest: &'a [u8],
 }
 
 impl<'a> ReplyReader<'a> {
+    #[inline]
     pub fn new(frames: &'a [u8]) -> Self {
         Self { rest: frames }
     }
 
+    #[inline]
     pub fn remaining(&self) -> &'a [u8] {
         self.rest
     }
 
+    #[inline]
     fn payload(&mut self, len: usize) -> Option<&'a [u8]> {
         let (payload, rest) = self.rest.split_at_checked(len)?;
         self.rest = rest.get(2..)?;
@@ -77,8 +93,9 @@ impl<'a> Iterator for ReplyReader<'a> {
 
 #[cfg(test)]
 mod tests {
+    use russet_core::codec::resp::{Protocol, ReplyWriter};
+
     use super::*;
-    use crate::codec::resp::{Protocol, ReplyWriter};
 
     fn sample(protocol: Protocol) -> Vec<u8> {
         let mut out = Vec::new();

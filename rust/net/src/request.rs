@@ -6,18 +6,16 @@
 use std::ops::Range;
 
 use memchr::memchr;
+use russet_core::codec::numbers::parse_int;
+use russet_core::codec::resp::Arguments;
+use russet_core::codec::words;
+use russet_core::keyspace::PREFETCH_WIDTH;
+use russet_core::room;
 use smallvec::SmallVec;
-
-use crate::codec::numbers::parse_int;
-use crate::codec::words;
-use crate::keyspace::PREFETCH_WIDTH;
 
 /// A line that has not ended after this many bytes is refused.
 const LONGEST_LINE: usize = 64 * 1024;
 const BATCH_WORDS: usize = 128;
-
-/// A command's name and arguments.
-pub type Arguments<'a> = SmallVec<[&'a [u8]; 12]>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct RequestLimits {
@@ -71,6 +69,7 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.requests.is_empty()
     }
@@ -181,7 +180,7 @@ impl RequestParser {
             let Some(span) = bulk_span(&input[self.position..], limits)? else { return Ok(None) };
             if self.spans.len() == self.spans.capacity() {
                 let needed = 4 * size_of_val(&*self.spans);
-                crate::room::fits(needed).or(Err(ProtocolError::TooManyArguments))?;
+                room::fits(needed).or(Err(ProtocolError::TooManyArguments))?;
             }
             self.spans.push(self.position + span.start..self.position + span.end);
             self.position += span.end + 2;
@@ -233,7 +232,7 @@ fn bulk_span(input: &[u8], limits: RequestLimits) -> Result<Option<Range<usize>>
     Ok(announced_span(input, limits)?.filter(|span| input.len() >= span.end + 2))
 }
 
-/// Where it will lie, once its length is there.
+/// Where that payload will lie, once its length is there.
 #[inline]
 fn announced_span(
     input: &[u8],
@@ -298,10 +297,10 @@ fn line_end(
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use russet_core::codec::resp::write_request;
 
     use super::*;
-    use crate::codec::resp::write_request;
-    use crate::testing::{element, seeded};
+    use crate::testing::{seeded, word};
 
     const LIMITS: RequestLimits = RequestLimits { longest_bulk: 1 << 20, authenticated: true };
 
@@ -324,7 +323,7 @@ mod tests {
 
         #[test]
         fn parsing_ahead_agrees_with_parsing_one_by_one(
-            sent in prop::collection::vec(prop::collection::vec(element(), 0..14), 1..20),
+            sent in prop::collection::vec(prop::collection::vec(word(), 0..14), 1..20),
             damaged: prop::sample::Index,
             byte: u8,
         ) {
@@ -340,7 +339,7 @@ mod tests {
         }
 
         #[test]
-        fn a_request_may_be_split_anywhere(sent in prop::collection::vec(element(), 0..14)) {
+        fn a_request_may_be_split_anywhere(sent in prop::collection::vec(word(), 0..14)) {
             let mut input = Vec::new();
             write_request(&mut input, &sent);
             let mut parser = RequestParser::default();
