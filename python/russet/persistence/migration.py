@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from russet._core import encode_request, monotonic
+from russet._core import ReplyBuffer, encode_request, monotonic, split_reply
 from russet.engine.arguments import to_int
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family, FoundKeys
@@ -44,11 +44,13 @@ class _Transfer:
     replies: int = 0
 
 
-class _Link:
+class _TargetSocket:
     def __init__(self, connected: socket.socket) -> None:
         self.socket = connected
         self.used = monotonic()
-        self._lines = connected.makefile("rb")
+        self._incoming = ReplyBuffer.limited(
+            longest_line=_LONGEST_LINE, longest_string=0, most_items=0, deepest=0
+        )
 
     def send(self, requests: Sequence[bytes]) -> None:
         # The time-out is for a pause, not for the whole of a large value.
@@ -57,13 +59,20 @@ class _Link:
             self.socket.sendall(data[start : start + _SEND_SIZE])
 
     def read_error(self) -> bytes | None:
-        line = self._lines.readline(_LONGEST_LINE)
-        if not line.endswith(b"\n") or line[:1] not in b"+-":
-            raise ConnectionError("the target's reply is missing or malformed")
-        return line[1:].rstrip(b"\r\n") if line.startswith(b"-") else None
+        """Read a reply, which is a status or an error, and give the text of an error."""
+        try:
+            while not (reply := self._incoming.take()):
+                if not (received := self.socket.recv(_LONGEST_LINE)):
+                    raise ConnectionError("the target has closed the connection")
+                self._incoming.feed(received)
+        except ValueError as error:
+            raise ConnectionError(str(error)) from None
+        marker, content, _ = split_reply(reply)[0]
+        if marker not in "+-":
+            raise ConnectionError("the target's reply is neither a status nor an error")
+        return content if marker == "-" else None
 
     def close(self) -> None:
-        self._lines.close()
         self.socket.close()
 
 
@@ -72,7 +81,7 @@ class Migrations(Part):
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self.links: dict[tuple[bytes, bytes], _Link] = {}
+        self.links: dict[tuple[bytes, bytes], _TargetSocket] = {}
         self.restore_command = b"RESTORE"
         self.secure: Callable[[socket.socket], socket.socket] = lambda plain: plain
         """A cluster sets these two: its targets are importing a slot, perhaps over TLS."""
@@ -112,18 +121,18 @@ class Migrations(Part):
         while self.links:
             self.links.popitem()[1].close()
 
-    def _connect(self, target: tuple[bytes, bytes], seconds: float) -> _Link:
+    def _connect(self, target: tuple[bytes, bytes], seconds: float) -> _TargetSocket:
         try:
             if not 0 < (port := int(target[1])) < 65536:
                 raise ValueError(port)
             connected = socket.create_connection((text(target[0]), port), seconds)
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return _Link(self.secure(connected))
+            return _TargetSocket(self.secure(connected))
         except (OSError, ValueError, TypeError):
             raise CommandError("IOERR error or timeout connecting to the client") from None
 
     @staticmethod
-    def _read_reply(link: _Link, transfer: _Transfer) -> bool:
+    def _read_reply(link: _TargetSocket, transfer: _Transfer) -> bool:
         error = link.read_error()
         transfer.replies += 1
         transfer.error = transfer.error or error

@@ -3,8 +3,9 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
-from russet._core import encode_request
+from russet._core import Decoder, ReplyBuffer, encode_request
 from russet.engine.replies import raw, text
 
 _LONGEST_LINE = 4096
@@ -12,6 +13,9 @@ _LONGEST_LINE = 4096
 
 class RefusedError(ConnectionError):
     """The peer answered a request with an error."""
+
+
+_DECODER = Decoder(("utf-8", "surrogateescape"), RefusedError)
 
 
 class Dialogue(ABC):
@@ -31,23 +35,24 @@ class Dialogue(ABC):
         encoded = [word if isinstance(word, bytes) else raw(str(word)) for word in words]
         self._transmit(encode_request(encoded))
 
-    def ask(self, *words: object) -> str:
-        """Make a request, and give the first line of its reply."""
+    def ask(self, *words: object) -> Any:
+        """Make a request and give its reply, or raise `RefusedError`."""
         self.send(*words)
-        line = self.read_line()
-        if line.startswith("-"):
-            raise RefusedError(f"{self.peer} answered {words[0]} with: {line[1:]}")
-        return line
+        return self._read_answer_to(words[0])
 
-    def read_line(self) -> str:
-        """The next that is not blank: a master sends blank ones while it is busy."""
-        data = b""
-        while b"\n" not in data:
-            if len(data) > _LONGEST_LINE:
-                raise ConnectionError("the peer does not speak the Redis protocol")
-            data = (data + self.read()).lstrip(b"\r\n")
-        line, _, self._unread = data.partition(b"\n")
-        return text(line.rstrip(b"\r")[:_LONGEST_LINE])
+    def read_reply(self) -> Any:
+        """The next reply, with strings as text. An error is given as a `RefusedError`."""
+        incoming = ReplyBuffer.limited(
+            longest_line=_LONGEST_LINE, longest_string=_LONGEST_LINE, most_items=1 << 14, deepest=3
+        )
+        self._skip_blank_lines()
+        try:
+            while not (reply := incoming.take()):
+                incoming.feed(self.read())
+        except ValueError as error:
+            raise ConnectionError(f"the peer does not speak the Redis protocol: {error}") from None
+        self._unread = incoming.unread()
+        return _DECODER.decode(reply, False)
 
     def read(self) -> bytes:
         """At least one byte."""
@@ -60,13 +65,40 @@ class Dialogue(ABC):
         data, self._unread = self._unread, b""
         return data or self._receive()
 
-    def read_snapshot(self, head: str) -> tuple[int, Iterator[bytes]]:
-        """The size of the snapshot that a line announces, or 0 if it has none, and its pieces."""
+    def ask_for_snapshot(self) -> tuple[int, Iterator[bytes]]:
+        """Send SYNC, and go on as `read_snapshot` does."""
+        self.send("SYNC")
+        self._skip_blank_lines()
+        if self._unread.startswith(b"-"):
+            self._read_answer_to("SYNC")
+        return self.read_snapshot()
+
+    def read_snapshot(self) -> tuple[int, Iterator[bytes]]:
+        """The size of the snapshot that comes next, or 0 if it announces none, and its pieces.
+
+        A snapshot is not RESP: no line end follows it, and its header may name an end mark.
+        """
+        self._skip_blank_lines()
+        while b"\n" not in self._unread and len(self._unread) <= _LONGEST_LINE:
+            self._unread += self._receive()
+        line, _, self._unread = self._unread.partition(b"\n")
+        head = text(line.rstrip(b"\r")[:_LONGEST_LINE])
         if found := re.fullmatch(r"\$EOF:(.{40})", head):
             return 0, self._until(raw(found[1]))
         if re.fullmatch(r"\$[0-9]{1,18}", head):
             return int(head[1:]), self._exactly(int(head[1:]))
         raise ConnectionError(f"{self.peer} sent {head[:100]!r} in place of a snapshot")
+
+    def _read_answer_to(self, name: object) -> Any:
+        if isinstance(reply := self.read_reply(), RefusedError):
+            raise RefusedError(f"{self.peer} answered {name} with: {reply}")
+        return reply
+
+    def _skip_blank_lines(self) -> None:
+        """A master sends them while it is busy. This waits for other bytes, which stay unread."""
+        while not (data := self.read().lstrip(b"\r\n")):
+            pass
+        self._unread = data
 
     def _exactly(self, left: int) -> Iterator[bytes]:
         while left > 0:

@@ -25,7 +25,7 @@ class Download:
 
     def run(self) -> LoadedSnapshot:
         with scratch_file(self._engine) if self._uses_file else io.BytesIO() as file:
-            self.size, pieces = self._channel.read_snapshot(self._channel.read_line())
+            self.size, pieces = self._channel.read_snapshot()
             for piece in pieces:
                 file.write(piece)
                 self.received += len(piece)

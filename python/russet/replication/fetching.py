@@ -16,7 +16,7 @@ def fetch_snapshot(
     for option in options:
         with suppress(RefusedError):  # Each is optional, and SYNC will meet any real obstacle.
             source.ask("REPLCONF", *option)
-    total, pieces = source.read_snapshot(source.ask("SYNC"))
+    total, pieces = source.ask_for_snapshot()
     done = 0
     for piece in pieces:
         file.write(piece)

@@ -45,9 +45,9 @@ def ask_for_stream(
 ) -> Resumption | FullSync:
     """With `hands_over`, the peer is a replica, which is to become the master first."""
     wanted = (position.id, position.offset + 1) if position else ("?", -1)
-    answer = channel.ask("PSYNC", *wanted, *(["FAILOVER"] if hands_over else []))
-    if found := re.fullmatch(r"\+FULLRESYNC ([0-9a-f]{40}) ([0-9]{1,18})", answer):
+    answer = str(channel.ask("PSYNC", *wanted, *(["FAILOVER"] if hands_over else [])))
+    if found := re.fullmatch(r"FULLRESYNC ([0-9a-f]{40}) ([0-9]{1,18})", answer):
         return FullSync(found[1], int(found[2]))
-    if position and (found := re.fullmatch(r"\+CONTINUE(?: ([0-9a-f]{40}))?", answer)):
+    if position and (found := re.fullmatch(r"CONTINUE(?: ([0-9a-f]{40}))?", answer)):
         return Resumption(found[1] or position.id)
     raise ConnectionError(f"the master answered PSYNC with {answer[:100]!r}")

@@ -3,12 +3,12 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import AsyncGenerator, Callable
+from contextlib import AbstractContextManager, aclosing
 
-from russet._core import encode_request
+from russet._core import Decoder, ReplyBuffer, encode_request
 from russet.engine.network_settings import BIND_SOURCE_ADDRESS
-from russet.engine.replies import raw, text
+from russet.engine.replies import raw
 from russet.engine.settings import Settings
 from russet.replication.settings import TLS_REPLICATION
 from russet.replication.tls import client_context
@@ -16,9 +16,8 @@ from russet.sentinel.links import Link
 from russet.sentinel.machine import Sentinel
 from russet.sentinel.messages import Answer, Close, Open, Refusal, Resolve, Send
 
-_LONGEST_STRING = 16 << 20
-_LONGEST_ARRAY = 1024
-_DEEPEST_ARRAY = 4
+_READ_SIZE = 64 << 10
+_DECODER = Decoder(("utf-8", "surrogateescape"), Refusal)
 
 
 def look_up(host: str) -> str | None:
@@ -30,21 +29,15 @@ def look_up(host: str) -> str | None:
     return str(min(found, key=lambda entry: entry[0] != socket.AF_INET)[4][0])
 
 
-async def read_answer(reader: asyncio.StreamReader, depth: int = 0) -> Answer:
-    """One RESP2 reply. What no server would send a Sentinel raises `ValueError`."""
-    line = await reader.readuntil(b"\r\n")
-    kind, rest = line[:1], line[1:-2]
-    if kind in b"+-":
-        return text(rest) if kind == b"+" else Refusal(text(rest))
-    if kind == b":":
-        return int(rest)
-    if kind in b"$*" and (size := int(rest)) < 0:
-        return None
-    if kind == b"$" and size <= _LONGEST_STRING:
-        return text((await reader.readexactly(size + 2))[:-2])
-    if kind == b"*" and size <= _LONGEST_ARRAY and depth < _DEEPEST_ARRAY:
-        return [await read_answer(reader, depth + 1) for _ in range(size)]
-    raise ValueError(f"unexpected reply {line[:40]!r}")
+async def read_answers(reader: asyncio.StreamReader) -> AsyncGenerator[Answer, None]:
+    """Each reply in turn. What no server would send a Sentinel raises `ValueError`."""
+    incoming = ReplyBuffer.limited(
+        longest_line=64 << 10, longest_string=16 << 20, most_items=1024, deepest=4
+    )
+    while received := await reader.read(_READ_SIZE):
+        incoming.feed(received)
+        while reply := incoming.take():
+            yield _DECODER.decode(reply, False)
 
 
 class Sockets:
@@ -88,16 +81,17 @@ class Sockets:
             self._writers[link] = writer
             with self._news():
                 link.connected(writer.get_extra_info("sockname")[0])
-            # A task that cancels itself goes on for as long as it finds answers in the buffer.
-            while self._tasks.get(link) is task:
-                answer = await read_answer(reader)
-                with self._news():
-                    link.received(answer)
+            async with aclosing(read_answers(reader)) as answers:
+                # A task that cancels itself goes on for as long as it finds answers in the buffer.
+                while self._tasks.get(link) is task:
+                    answer = await anext(answers)
+                    with self._news():
+                        link.received(answer)
         except ssl.SSLError as error:
             complaint = f"fails in TLS: {error.reason or error}"
-        except (OSError, EOFError):
+        except (OSError, StopAsyncIteration):
             pass
-        except (ValueError, asyncio.LimitOverrunError) as error:
+        except ValueError as error:
             complaint = f"does not speak the Redis protocol: {error}"
         finally:
             if self._tasks.get(link) is task:

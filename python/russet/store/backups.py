@@ -14,7 +14,7 @@ from russet.engine.progress import OnProgress, ignore_progress
 from russet.persistence.destinations import backup_file
 from russet.persistence.errors import DataError, explained
 from russet.persistence.restoring import UnsyncedRestoreError
-from russet.replication.dialogue import Dialogue
+from russet.replication.dialogue import Dialogue, RefusedError
 from russet.replication.fetching import fetch_snapshot
 from russet.store.home import Home
 from russet.store.link import Link
@@ -65,9 +65,9 @@ def open_backup(name: FileName) -> BinaryIO:
 def _send(file: BinaryIO, name: FileName, owner: Dialogue, on_progress: OnProgress) -> None:
     def ask(*words: object) -> bool:
         owner.send("CLIENT", *words)
-        answer = owner.read_line()
-        code, _, cause = answer[1:].partition(" ")
-        if answer.startswith("+") or code == TRY_AGAIN:
+        answer = owner.read_reply()
+        code, _, cause = str(answer).partition(" ")
+        if not isinstance(answer, RefusedError) or code == TRY_AGAIN:
             return code != TRY_AGAIN
         if code == UNSYNCED:
             raise UnsyncedRestoreError(cause)

@@ -4,18 +4,19 @@ import contextlib
 import math
 from collections.abc import Callable
 
-from russet._core import encode_request, monotonic
+from russet._core import Decoder, monotonic
 from russet.engine.acl.access import REQUIREPASS
 from russet.engine.replies import raw, text
 from russet.engine.settings import Settings
 from russet.replication.channel import Channel
 from russet.replication.dialogue import RefusedError
 from russet.replication.settings import TIMEOUT, Address
-from russet.store.link import Link
+from russet.store.link import Link, ask
 from russet.store.waiting import pause
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.0005, 0.02
 _LEAST_PATIENCE = 0.5
+_DECODER = Decoder(None, lambda error: PermissionError(f"the store answered: {error}"))
 
 
 class Progress:
@@ -57,14 +58,15 @@ class Progress:
         try:
             with Channel(master, self._settings, patience) as channel:
                 channel.sign_in()
-                # The offset is in a master's fourth line, and in a replica's ninth and last.
-                lines = 3 if channel.ask("ROLE") == "*3" else 8
-                offset = int([channel.read_line() for _ in range(lines)][-1].removeprefix(":"))
+                role = channel.ask("ROLE")
         except RefusedError as error:
             raise PermissionError(str(error)) from None
         except (OSError, ValueError) as error:
             raise _OutOfTouchError(f"cannot ask {master} for its offset: {error}") from None
-        return offset
+        match role:
+            case ["master", int(offset), _] | ["slave", _, _, _, int(offset)]:
+                return offset
+        raise _OutOfTouchError(f"cannot ask {master} for its offset: it is no master or replica")
 
     def _own_state(self) -> tuple[Address, int]:
         fields = self._own_fields()
@@ -79,20 +81,11 @@ class Progress:
 
     def _own_fields(self) -> dict[str, str]:
         password = self._settings[REQUIREPASS]
-        requests = [[b"AUTH", raw(password)]] if password else []
-        # QUIT is never refused, so its reply marks the end.
-        requests += [[b"INFO", b"replication"], [b"QUIT"]]
-        replies = b""
         with contextlib.closing(self._open_link()) as link:
-            link.send(b"".join(map(encode_request, requests)))
-            while not replies.endswith(b"\r\n+OK\r\n"):
-                if not (more := link.receive()):
-                    link.wait(None)
-                replies += more
-        lines = text(replies).splitlines()
-        if refusals := [line[1:] for line in lines if line.startswith("-")]:
-            raise PermissionError(f"the store answered: {refusals[0]}")
-        return dict(line.split(":", 1) for line in lines if ":" in line)
+            if password:
+                ask(link, [b"AUTH", raw(password)], math.inf, _DECODER)
+            report = ask(link, [b"INFO", b"replication"], math.inf, _DECODER)
+        return dict(line.split(":", 1) for line in text(report).splitlines() if ":" in line)
 
 
 class _OutOfTouchError(ConnectionError):

@@ -31,8 +31,8 @@ class Link(Protocol):
         """End it. This is safe in a finalizer, and in a forked child."""
 
 
-def ask(link: Link, request: Argv, deadline: float) -> Any:
-    """Make a request on a link that carries nothing else. An error reply is a refusal."""
+def ask(link: Link, request: Argv, deadline: float, decoder: Decoder = DECODER) -> Any:
+    """Make a request on a link that carries nothing else. An error reply is raised."""
     incoming = ReplyBuffer()
     link.send(encode_request(request))
     incoming.feed(link.receive())
@@ -41,7 +41,7 @@ def ask(link: Link, request: Argv, deadline: float) -> Any:
             raise TimeoutError("the process that has the store's data does not answer")
         link.wait(min(left, 3600))
         incoming.feed(link.receive())
-    answer = DECODER.decode(reply, True)
+    answer = decoder.decode(reply, True)
     if isinstance(answer, Exception):
         raise answer
     return answer
