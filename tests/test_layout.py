@@ -1,6 +1,8 @@
 """The rules of the source tree that no compiler or linter checks."""
 
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -62,3 +64,46 @@ def test_only_the_bindings_depend_on_pyo3(crate, is_bound):
         edges.setdefault(package["name"], set()).update(needed)
     assert crate in edges
     assert any(name.startswith("pyo3") for name in reachable(crate, edges)) == is_bound
+
+
+PARTICULAR_IN_RUST = re.compile(
+    r"cfg(_attr)?!?\([^;{]*?\b(target_(os|family|vendor|env|arch)|unix|windows)\b|\blibc::|\"/proc"
+)
+PARTICULAR_IN_PYTHON = re.compile(
+    r"\b(sys\.platform|os\.(name|sysconf|fdatasync))\b|^\s*(import|from) platform\b"
+    r"|^from sys import .*\bplatform\b|[\"']/(proc|sys)\b"
+    r"|\b(has|get)attr\(\s*(os|_?socket|fcntl|select|resource|errno|mmap)\b"
+    r"|\b(F_FULLFSYNC|F_GETPATH|O_PATH|MSG_NOSIGNAL|SO_KEEPALIVE|SO_PEERCRED|ru_maxrss)\b"
+    r"|\bTCP_KEEP(IDLE|INTVL|CNT)\b",
+    re.M,
+)
+
+
+@pytest.mark.parametrize(
+    ("tree", "files", "pattern"),
+    [
+        ("rust/core/src", "*.rs", PARTICULAR_IN_RUST),
+        ("rust/net/src", "*.rs", PARTICULAR_IN_RUST),
+        ("rust/bindings/src", "*.rs", PARTICULAR_IN_RUST),
+        ("python/russet", "*.py", PARTICULAR_IN_PYTHON),
+    ],
+    ids=["core", "net", "bindings", "python"],
+)
+def test_platform_code_is_in_one_place(tree, files, pattern):
+    found = [file for file in (ROOT / tree).rglob(files) if pattern.search(file.read_text())]
+    places = {file.relative_to(ROOT / tree).parts[0].removesuffix(".rs") for file in found}
+    assert places == {"platform"}, found
+
+
+def test_the_platform_package_imports_little():
+    names = [file.stem for file in (ROOT / "python/russet/platform").glob("[!_]*.py")]
+    own = {"russet.platform", *(f"russet.platform.{name}" for name in names)}
+    program = f"""
+import os, sys
+sys.path[:] = {sys.path}
+import russet
+before = set(sys.modules)
+import {", ".join(own)}
+print(*set(sys.modules) - before)"""
+    loaded = subprocess.check_output([sys.executable, "-ISc", program], text=True).split()
+    assert set(loaded) - {"russet._core", "_socket", "fcntl", "resource"} == own

@@ -12,7 +12,6 @@ import logging
 from collections.abc import Callable
 
 from russet._core import parse_float, parse_int
-from russet.commands.info_fields import system_memory
 from russet.engine.arguments import Parameters, integer
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family, Handler
@@ -27,6 +26,7 @@ from russet.engine.replies import (
     unknown_subcommand,
 )
 from russet.engine.unpatched import time
+from russet.platform.memory import system_memory
 
 log = logging.getLogger("russet")
 

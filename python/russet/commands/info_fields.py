@@ -5,7 +5,6 @@ import resource
 import struct
 import sys
 from collections import deque
-from pathlib import Path
 
 from russet._core import __version__, monotonic
 from russet.engine.engine import Engine
@@ -13,6 +12,8 @@ from russet.engine.info import REDIS_VERSION, Fields, human_size, reports
 from russet.engine.keyspace_settings import HZ
 from russet.engine.network_settings import MAX_CLIENTS, PORT, TLS_PORT
 from russet.engine.part import Part
+from russet.platform.memory import resident_memory, system_memory
+from russet.platform.sockets import MULTIPLEXING_API
 
 _COUNTERS = (
     *("total_connections_received", "rejected_connections"),
@@ -49,19 +50,6 @@ class Load(Part):
         return (last.get(total, 0) - first.get(total, 0)) / (end - start)
 
 
-def system_memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * resource.getpagesize()
-
-
-def resident_memory() -> int:
-    """Of the whole process. Where there is no /proc, the most that it has been."""
-    try:
-        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-    except OSError:
-        most = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        return most if sys.platform == "darwin" else most * 1024
-
-
 @reports("server", basic=True)
 def _server(engine: Engine) -> Fields:
     settings, system, uptime = engine.settings, os.uname(), int(monotonic() - engine.started)
@@ -73,7 +61,7 @@ def _server(engine: Engine) -> Fields:
         "redis_mode": engine.mode,
         "os": f"{system.sysname} {system.release} {system.machine}",
         "arch_bits": struct.calcsize("P") * 8,
-        "multiplexing_api": "epoll" if sys.platform == "linux" else "kqueue",
+        "multiplexing_api": MULTIPLEXING_API,
         "python_version": sys.version.split()[0],
         "process_id": os.getpid(),
         "run_id": engine.run_id,

@@ -1,24 +1,16 @@
 """Writing files so that they survive a crash or a power cut."""
 
 import errno
-import fcntl
 import os
 import secrets
 import stat
-import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from russet.engine.directory import Directory, Entry, User
-
-
-def sync_file(descriptor: int, *, with_metadata: bool = False) -> None:
-    if sys.platform == "darwin":  # There, fsync stops at the drive's cache.
-        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-    else:
-        (os.fsync if with_metadata else os.fdatasync)(descriptor)
+from russet.platform.files import sync_file
 
 
 def sync_directory(path: Entry) -> None:

@@ -5,17 +5,15 @@ Whatever is reached through the descriptor stays in the directory that was opene
 """
 
 import errno
-import fcntl
 import os
-import sys
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import BinaryIO, Literal, NamedTuple
 
 from russet.engine.standard_streams import occupy_standard_streams
+from russet.platform.files import HOLD_DIRECTORY, current_path
 
-_HOLD = os.O_DIRECTORY | getattr(os, "O_PATH", os.O_RDONLY)
 _NOT_THERE = (FileNotFoundError, NotADirectoryError)
 
 
@@ -45,13 +43,13 @@ class Directory:
 
     def __init__(self, place: "Path | Entry") -> None:
         if isinstance(place, Entry):
-            self.path, self.descriptor = place.path, place.open_descriptor(_HOLD)
+            self.path, self.descriptor = place.path, place.open_descriptor(HOLD_DIRECTORY)
             user = place.directory.user
             # A link must not lead root to give the user a file in somebody else's directory.
             if user and (self.stat().st_uid == user.uid or self.is_at(place.directory / ".")):
                 self.user = user
         else:
-            self.path, self.descriptor = place.absolute(), os.open(place, _HOLD)
+            self.path, self.descriptor = place.absolute(), os.open(place, HOLD_DIRECTORY)
 
     def __truediv__(self, name: str) -> "Entry":
         return Entry(self, PurePath(name))
@@ -74,12 +72,7 @@ class Directory:
 
     def locate(self) -> Path:
         """Where it is now, for what takes no descriptor. `path` is where it was when opened."""
-        if self.is_at(self.path):
-            return self.path
-        if sys.platform == "darwin":
-            found = fcntl.fcntl(self.descriptor, fcntl.F_GETPATH, bytes(1024))
-            return Path(os.fsdecode(found.partition(b"\0")[0]))
-        return Path(f"/proc/self/fd/{self.descriptor}").readlink()
+        return self.path if self.is_at(self.path) else Path(current_path(self.descriptor))
 
     def close(self) -> None:
         descriptor, self.descriptor = self.descriptor, -1

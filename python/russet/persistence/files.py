@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from russet.engine.atomic_file import discard, sync_file
+from russet.engine.atomic_file import discard
 from russet.engine.directory import Entry
+from russet.platform.files import sync_file
 
 
 def write_all(descriptor: int, data: bytes | bytearray) -> None:

@@ -9,7 +9,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from russet.engine.atomic_file import discard, sync_file
+from russet.engine.atomic_file import discard
 from russet.engine.directory import Directory
 from russet.engine.engine import Engine
 from russet.persistence import lineage
@@ -32,6 +32,7 @@ from russet.persistence.settings import (
     RDB_KEY_SAVE_DELAY,
 )
 from russet.persistence.snapshots import take_snapshot
+from russet.platform.files import sync_file
 
 log = logging.getLogger("russet")
 

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from russet.engine.atomic_file import discard, sync_directory, sync_file
+from russet.engine.atomic_file import discard, sync_directory
 from russet.engine.directory import Directory, Entry
 from russet.engine.unpatched import thread
 from russet.persistence.errors import DataError, explained
@@ -23,6 +23,7 @@ from russet.persistence.inventory import Fault, Inventory
 from russet.persistence.lineage import Mark
 from russet.persistence.locks import WriterLock
 from russet.persistence.manifest import Listing, Manifest, Role
+from russet.platform.files import sync_file
 
 
 class LogDirectory:

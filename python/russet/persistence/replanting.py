@@ -10,7 +10,7 @@ import shutil
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from russet.engine.atomic_file import discard, make_private_directory, sync_directory, sync_file
+from russet.engine.atomic_file import discard, make_private_directory, sync_directory
 from russet.engine.directory import Directory, Entry, User
 from russet.engine.engine import Engine
 from russet.persistence import lineage
@@ -21,6 +21,7 @@ from russet.persistence.lineage import Placed, Witness
 from russet.persistence.log_directory import LogDirectory
 from russet.persistence.saver import draft_of
 from russet.persistence.snapshots import take_snapshot, write_base, write_draft
+from russet.platform.files import sync_file
 
 
 def replant(engine: Engine, path: Path, layout: Layout) -> Path | None:

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Sequence
 
 from russet._core import DamageError, LoadedSnapshot, Origin, replay_log
-from russet.engine.atomic_file import sync_directory, sync_file
+from russet.engine.atomic_file import sync_directory
 from russet.engine.connection import Connection
 from russet.engine.directory import Entry
 from russet.engine.engine import Engine
@@ -14,6 +14,7 @@ from russet.persistence.errors import DataError, explained
 from russet.persistence.files import whole_file
 from russet.persistence.settings import AOF_LOAD_TRUNCATED, PROPAGATION_ERROR_BEHAVIOR, RDBCHECKSUM
 from russet.persistence.snapshots import adopt_snapshot
+from russet.platform.files import sync_file
 
 log = logging.getLogger("russet")
 

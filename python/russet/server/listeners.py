@@ -14,6 +14,7 @@ from typing import TypeAlias
 from russet.engine.network_settings import show_address
 from russet.engine.settings import ConfigError
 from russet.engine.unpatched import socket
+from russet.platform.sockets import keep_alive
 
 log = logging.getLogger("russet")
 
@@ -114,11 +115,5 @@ def _remove_if_stale(path: Path) -> None:
 
 def tune_tcp(client: socket.socket, keepalive_seconds: int) -> None:
     client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    if not keepalive_seconds:
-        return
-    client.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    seconds = min(keepalive_seconds, 2**15 - 1)  # Linux takes no more.
-    options = {"TCP_KEEPIDLE": seconds, "TCP_KEEPINTVL": max(seconds // 3, 1), "TCP_KEEPCNT": 3}
-    for name, value in options.items():
-        if hasattr(socket, name):
-            client.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    if keepalive_seconds:
+        keep_alive(client, keepalive_seconds)

@@ -1,15 +1,13 @@
 """`oom-score-adj`: how readily Linux kills this process when memory runs out."""
 
 import logging
-from pathlib import Path
 
 from russet.engine.engine import Engine
 from russet.engine.part import Part
+from russet.platform.memory import OOM_SCORE_FILE, read_oom_score, write_oom_score
 from russet.server.process_settings import OOM_SCORE_MODE, OOM_SCORES
 
 log = logging.getLogger("russet")
-
-_FILE = Path("/proc/self/oom_score_adj")
 
 
 class OomScore(Part):
@@ -41,15 +39,15 @@ class OomScore(Part):
             try:
                 self._adjust()
             except OSError as error:
-                log.warning("Cannot set %s: %s", _FILE, error.strerror)
+                log.warning("Cannot set %s: %s", OOM_SCORE_FILE, error.strerror)
                 return False
         return True
 
     def _adjust(self) -> None:
         settings = self.engine.settings
-        score = original = int(_FILE.read_text()) if self._original is None else self._original
+        score = original = read_oom_score() if self._original is None else self._original
         if self._is_wanted:
             start = 0 if settings[OOM_SCORE_MODE] == "absolute" else original
             score = start + int(settings[OOM_SCORES][self.engine.role == "replica"])
-        _FILE.write_text(str(max(-1000, min(score, 1000))))
+        write_oom_score(score)
         self._original = original if self._is_wanted else None

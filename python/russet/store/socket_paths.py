@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from russet.engine.directory import Directory, User
+from russet.platform.files import short_path
 from russet.server.server import Server
 
 _NAME = "russet.sock"
@@ -36,7 +37,7 @@ class DirectorySockets:
         directory = self._directory
         if (directory / _NAME).exists():
             path = directory.locate() / _NAME
-            return path if _fits(path) else Path(f"/proc/self/fd/{directory.descriptor}", _NAME)
+            return path if _fits(path) else Path(short_path(directory.descriptor), _NAME)
         self._by_identity().stat()
         _make_private(self._user)
         return self._by_identity()

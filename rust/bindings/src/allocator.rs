@@ -9,6 +9,8 @@ use mimalloc::{MiMalloc, sys};
 use pyo3::prelude::*;
 use russet_core::room;
 
+use crate::platform;
+
 const SMALLEST_ARENA: usize = 32 << 20;
 
 #[global_allocator]
@@ -109,24 +111,11 @@ fn allocator_stats() -> String {
     mimalloc::stats_json().map(|json| json.as_str().to_owned()).unwrap_or_default()
 }
 
-/// Huge pages make a large store faster, but each is resident as a whole, which would double a small
-/// one. So the start of the heap, where an allocation now falls, goes without them.
-#[cfg(target_os = "linux")]
-fn start_with_small_pages() {
-    const SMALL_PAGES_UP_TO: usize = 64 << 20;
-    const HUGE_PAGE: usize = 2 << 20;
-    let sample = Box::new(0u64);
-    let start = (&raw const *sample).map_addr(|address| address & !(HUGE_PAGE - 1));
-    // SAFETY: this advice changes no memory's contents or protection, whatever the range holds.
-    unsafe { libc::madvise(start.cast_mut().cast(), SMALL_PAGES_UP_TO, libc::MADV_NOHUGEPAGE) };
-}
-
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     room::on_tightness(confine);
     // By default only whole huge pages go back, and one live value pins 2 MB.
     mimalloc::option_set(sys::mi_option_arena_purge_min_size, 64);
-    #[cfg(target_os = "linux")]
-    start_with_small_pages();
+    platform::memory::start_with_small_pages();
     module.add_function(wrap_pyfunction!(purge_memory, module)?)?;
     module.add_function(wrap_pyfunction!(allocator_name, module)?)?;
     module.add_function(wrap_pyfunction!(allocator_stats, module)?)

@@ -11,6 +11,7 @@ use std::time::{Instant, SystemTime};
 use pyo3::prelude::*;
 
 use crate::gil::GilBound;
+use crate::platform::ticks::ticks;
 
 const STRETCH: u64 = 1 << 20;
 /// A reading that took more ticks than this was interrupted, and tells nothing of the rate.
@@ -78,16 +79,4 @@ impl Clock {
         self.anchor.set(Some((before, now)));
         now
     }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[inline]
-fn ticks() -> u64 {
-    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
-    unsafe { std::arch::x86_64::_rdtsc() }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn ticks() -> u64 {
-    ORIGIN.elapsed().as_nanos() as u64
 }

@@ -34,5 +34,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     log::register(module)?;
     lua::register(module)?;
     persistence::register(module)?;
+    platform::register(module)?;
     text::register(module)
 }

@@ -4,6 +4,7 @@ pub mod codec;
 mod error;
 pub mod keyspace;
 pub mod memory;
+mod platform;
 pub mod room;
 #[cfg(test)]
 mod testing;

@@ -1,6 +1,8 @@
 //! What an allocation really costs, so that `used_memory` follows the resident size, and hints to
 //! the cache.
 
+pub use crate::platform::prefetch;
+
 /// The bytes that the allocator sets aside for a request of `size` bytes.
 ///
 /// mimalloc rounds to 16 bytes up to 128, then to four classes for each power of two. Very large
@@ -23,22 +25,6 @@ pub const fn of_vec<T>(vec: &Vec<T>) -> usize {
 /// The cost of moving a `T` behind a reference count.
 pub const fn of_shared<T>() -> usize {
     allocation(size_of::<usize>() + size_of::<T>())
-}
-
-/// Start to load the cache line at an address, which need not be valid.
-#[inline(always)]
-pub fn prefetch<T: ?Sized>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint, which cannot fault. Every x86-64 processor has it.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: as above.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.cast::<u8>(), options(nostack, readonly));
-    }
-    let _ = address;
 }
 
 /// Start to load the first lines of a buffer. The processor goes on from there by itself.

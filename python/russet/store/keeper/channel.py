@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from russet.engine.unpatched import socket
+from russet.platform.sockets import SEND_FLAGS
 from russet.store.inheritance import close_in_children
 
 _HEAD = struct.Struct("=QI")
 """The size of the message, and the number of descriptors that follow it."""
 _DESCRIPTORS_AT_ONCE = 200
 """Linux takes up to 253."""
-_SEND_FLAGS = getattr(socket, "MSG_NOSIGNAL", 0)
 
 
 class Channel:
@@ -28,11 +28,11 @@ class Channel:
 
     def send(self, message: Any, descriptors: Sequence[int] = ()) -> None:
         content = marshal.dumps(message)
-        self._socket.sendall(_HEAD.pack(len(content), len(descriptors)) + content, _SEND_FLAGS)
+        self._socket.sendall(_HEAD.pack(len(content), len(descriptors)) + content, SEND_FLAGS)
         for start in range(0, len(descriptors), _DESCRIPTORS_AT_ONCE):
             some = descriptors[start : start + _DESCRIPTORS_AT_ONCE]
             rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack(f"{len(some)}i", *some)
-            self._socket.sendmsg([b"."], [rights], _SEND_FLAGS)
+            self._socket.sendmsg([b"."], [rights], SEND_FLAGS)
 
     def receive(self, seconds: float | None = None) -> Any:
         """A message that comes with no descriptor. The time-out holds for later sends too."""

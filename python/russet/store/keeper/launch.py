@@ -12,6 +12,7 @@ from pathlib import Path
 
 from russet._core import __version__, start_detached
 from russet.engine.unpatched import socket
+from russet.platform.files import descriptor_bound
 from russet.store.inheritance import NO_FORK
 from russet.store.keeper.channel import Channel
 from russet.store.keywords import Texts
@@ -21,7 +22,7 @@ CHANNEL, CLAIM = 3, 4
 
 _PROGRAM = f"""\
 import os, sys
-os.closerange({CLAIM + 1}, 2**31 - 1 if sys.platform == "linux" else os.sysconf("SC_OPEN_MAX"))
+os.closerange({CLAIM + 1}, {{bound}})
 sys.path += sys.argv[3:]
 from russet.store.keeper.process import main
 main(sys.argv[2])"""
@@ -36,7 +37,8 @@ def can_launch() -> bool:
 
 def launch(shared: SharedDirectory) -> Channel | None:
     """There is no channel if another process has started one, or is looking whether any has."""
-    options = ["-I", "-S", *["-B"] * sys.dont_write_bytecode, "-c", _PROGRAM]
+    program = _PROGRAM.format(bound=descriptor_bound())
+    options = ["-I", "-S", *["-B"] * sys.dont_write_bytecode, "-c", program]
     argv = [sys.executable, *options, "russet-keeper", str(shared.data.locate()), *_import_paths()]
     environment = [f"{name}={value}" for name, value in os.environ.copy().items()]
     with NO_FORK, contextlib.ExitStack() as passed:

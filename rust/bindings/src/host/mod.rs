@@ -1,7 +1,6 @@
 //! Keeping the host program's code out of a store's work.
 
 mod collector;
-mod detached;
 mod interpreter;
 mod latch;
 mod lock;
@@ -27,7 +26,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<PythonTime>()?;
     module.add_class::<ShieldedLock>()?;
     module.add_function(wrap_pyfunction!(forget_other_threads, module)?)?;
-    module.add_function(wrap_pyfunction!(detached::start_detached, module)?)?;
     module.add_function(wrap_pyfunction!(shield::is_raised, module)?)?;
     module.add_function(wrap_pyfunction!(shield::defer, module)?)?;
     module.add_function(wrap_pyfunction!(shield::uninterrupted, module)?)?;

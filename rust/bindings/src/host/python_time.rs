@@ -11,6 +11,7 @@ use pyo3::types::PyDict;
 use pyo3::{ffi, intern};
 
 use crate::gil::GilBound;
+use crate::platform::memory::library_base;
 
 #[pyclass(frozen, module = "russet._core")]
 pub struct PythonTime {
@@ -41,7 +42,7 @@ impl PythonTime {
             // Nobody replaces `clock_getres`, and it comes from the same file.
             let is_original = !code.is_null()
                 && self.name_of_time(py).is_some_and(|name| name == "time")
-                && file_of(code) == file_of(self.code_of(intern!(py, "clock_getres")));
+                && library_base(code) == library_base(self.code_of(intern!(py, "clock_getres")));
             last_seen.set((code.addr(), is_original));
         }
         last_seen.get().1
@@ -65,16 +66,5 @@ impl PythonTime {
             }
             ffi::PyCFunction_GetFunction(function.as_ptr()).map_or(std::ptr::null(), |f| f as _)
         }
-    }
-}
-
-/// Where the program or library that holds some code is loaded.
-#[cold]
-fn file_of(code: *const c_void) -> *mut c_void {
-    // SAFETY: zeros are a valid `Dl_info`, and `dladdr` takes any address.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(code, &mut info);
-        info.dli_fbase
     }
 }

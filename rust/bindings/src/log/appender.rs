@@ -3,7 +3,7 @@
 use std::cell::{RefCell, RefMut};
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -17,6 +17,7 @@ use super::room::Room;
 use super::syncing::{OpenFile, Schedule};
 use super::watch::{Watch, is_intact};
 use crate::gil::GilBound;
+use crate::platform::{descriptors, disk};
 
 /// Letting go of the GIL for a shorter write would cost up to a switch interval to get it back.
 const LONGEST_WITH_GIL: usize = 256 << 10;
@@ -24,6 +25,7 @@ const LONGEST_WITH_GIL: usize = 256 << 10;
 const TRUST: u64 = 100_000;
 /// The most that is reserved for each write because an earlier one was longer than its request.
 const LARGEST_OVERRUN: u64 = 1 << 20;
+const PAST_STANDARD_STREAMS: RawFd = 3;
 
 /// All but `sync` and `sync_when_due` need the engine held.
 #[pyclass(frozen, subclass, module = "russet._core")]
@@ -69,7 +71,7 @@ impl News {
     pub fn tell(self, writer: &Bound<LogAppender>) -> PyResult<()> {
         let py = writer.py();
         let exception = |error: Option<io::Error>| {
-            let number = error.map(|error| error.raw_os_error().unwrap_or(libc::EIO));
+            let number = error.as_ref().map(disk::error_number);
             number.map(|number| os_error(py, number)).transpose()
         };
         match self {
@@ -249,9 +251,10 @@ impl LogAppender {
     }
 
     /// Take over a descriptor, or go on with none, from an offset in the effects.
-    fn use_file(&self, py: Python, descriptor: Option<u32>, offset: i64) -> PyResult<()> {
+    fn use_file(&self, py: Python, descriptor: Option<RawFd>, offset: i64) -> PyResult<()> {
         // SAFETY: the caller gives up an open descriptor.
-        let file = descriptor.map(|raw| unsafe { File::from_raw_fd(raw as i32) });
+        let file = descriptor.map(|raw| unsafe { descriptors::adopt(raw) }).transpose()?;
+        let file = file.map(File::from);
         let size = file.as_ref().map(File::metadata).transpose()?.map_or(0, |it| it.len());
         let mut state = self.state(py);
         state.synced = state.synced();
@@ -270,9 +273,8 @@ impl LogAppender {
     }
 
     /// Ask for `check_files` before a write, if one of these names in a directory has changed.
-    fn watch(&self, py: Python, directory: u32, names: Vec<PathBuf>) -> PyResult<()> {
-        // SAFETY: the caller holds this descriptor open.
-        let directory = unsafe { BorrowedFd::borrow_raw(directory as i32) }.try_clone_to_owned()?;
+    fn watch(&self, py: Python, directory: RawFd, names: Vec<PathBuf>) -> PyResult<()> {
+        let directory = descriptors::duplicate(directory, PAST_STANDARD_STREAMS)?;
         self.state(py).watch = Some(Watch::new(directory, names));
         Ok(())
     }
@@ -349,7 +351,7 @@ impl LogAppender {
         state.watch = None;
         if let Some(open) = state.open.take() {
             // SAFETY: the file is never dropped, and nothing else here uses its descriptor.
-            unsafe { libc::close(open.file.as_raw_fd()) };
+            unsafe { descriptors::close_in_place(&open.file) };
             std::mem::forget(open);
         }
     }

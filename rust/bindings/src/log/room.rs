@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io;
 
 use rustix::io::Errno;
-use rustix::process::{Resource, getrlimit};
+
+use crate::platform::disk;
 
 /// For effects that are longer than their request.
 const MARGIN: u64 = 4 << 10;
@@ -22,7 +23,7 @@ pub struct Room {
 impl Room {
     /// `ulimit -f` can change at any time, and reserving takes no account of it.
     pub fn read_limit(&mut self) {
-        self.limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+        self.limit = disk::file_size_limit();
     }
 
     #[inline]
@@ -38,28 +39,8 @@ impl Room {
             return Err(Errno::FBIG.into());
         }
         let ample = (needed + (size / 4).clamp(LEAST_STEP, LONGEST_STEP)).min(self.limit - size);
-        let step = |length| reserve(file, size, length).and(Ok(length));
+        let step = |length| disk::reserve(file, size, length).and(Ok(length));
         self.reserved = size + step(ample).or_else(|_| step(needed))?;
         Ok(())
-    }
-}
-
-/// The file's size stays, so readers see nothing of it.
-fn reserve(file: &File, start: u64, length: u64) -> rustix::io::Result<()> {
-    #[cfg(target_os = "linux")]
-    match rustix::io::retry_on_intr(|| {
-        rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, start, length)
-    }) {
-        Err(Errno::NOSPC | Errno::DQUOT | Errno::FBIG) => return Err(Errno::NOSPC),
-        Err(_) => {}
-        Ok(()) => return Ok(()),
-    }
-    // Where blocks cannot be set aside, they are only counted. Some file systems report none at all.
-    let _ = start;
-    match rustix::fs::fstatvfs(file) {
-        Ok(disk) if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < length => {
-            Err(Errno::NOSPC)
-        }
-        _ => Ok(()),
     }
 }

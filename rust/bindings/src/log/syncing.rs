@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::platform::disk;
+
 const PERIOD: Duration = Duration::from_secs(1);
 
 /// One incremental file.
@@ -37,7 +39,7 @@ impl OpenFile {
         if is_of_use && self.synced.load(SeqCst) < offset.min(written) {
             match self.file.sync_data() {
                 Ok(()) => self.synced.store(written, SeqCst),
-                Err(error) => self.error.store(error.raw_os_error().unwrap_or(libc::EIO), SeqCst),
+                Err(error) => self.error.store(disk::error_number(&error), SeqCst),
             }
         }
     }

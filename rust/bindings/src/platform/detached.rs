@@ -1,32 +1,32 @@
 //! Starting a program that is no child of the host.
 //!
-//! A go-between starts it and ends at once. On Linux the go-between shares the host's memory, so no
-//! page table is copied, and it ends without SIGCHLD, so no `wait()` of the host can meet it.
+//! This is a double fork: an intermediate child starts the program and ends at once. On Linux that
+//! child shares the host's memory, so no page table is copied, and it ends without SIGCHLD, so no
+//! `wait()` of the host can reap it.
 
 use std::ffi::{CString, OsString, c_char, c_int};
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::{mem, ptr};
 
 use pyo3::prelude::*;
 
+use super::descriptors::duplicate;
+
 /// Start `argv` in a session of its own, with every signal blocked, and with `descriptors` as its
-/// 0, 1, 2 and so on. It must close the others itself. If it cannot be run, it ends at once.
+/// 0, 1, 2 and so on. The program must close any others. If `exec` fails, the process ends at once.
 #[pyfunction]
 pub fn start_detached(
     py: Python,
     argv: Vec<OsString>,
     environment: Vec<OsString>,
-    descriptors: Vec<u32>,
+    descriptors: Vec<RawFd>,
 ) -> PyResult<()> {
     let (argv, environment) = (c_strings(argv)?, c_strings(environment)?);
     let first_spare = descriptors.len() as c_int;
-    let copies = descriptors.into_iter().map(|raw| {
-        // SAFETY: the caller keeps it open for this call, and it is not -1.
-        rustix::io::fcntl_dupfd_cloexec(unsafe { BorrowedFd::borrow_raw(raw as _) }, first_spare)
-    });
-    let copies = copies.collect::<Result<Vec<OwnedFd>, _>>().map_err(io::Error::from)?;
+    let copies = descriptors.into_iter().map(|raw| duplicate(raw, first_spare));
+    let copies = copies.collect::<io::Result<Vec<_>>>()?;
     Ok(py.detach(|| start(&pointers(&argv), &pointers(&environment), &copies))?)
 }
 
@@ -45,14 +45,14 @@ fn start(
             }
             libc::execve(argv[0], argv.as_ptr(), environment.as_ptr());
         };
-        let mut go_between = || {
+        let mut intermediate = || {
             libc::setsid();
             in_child(&mut inner_stack, &mut run);
         };
         let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let child = in_child(&mut outer_stack, &mut go_between);
+        let child = in_child(&mut outer_stack, &mut intermediate);
         let started = if child < 0 { Err(io::Error::last_os_error()) } else { Ok(()) };
         if child > 0 {
             libc::waitpid(child, ptr::null_mut(), ANY_KIND_OF_CHILD);

@@ -1,6 +1,7 @@
 //! How large a filter is, and which of its cells an item has.
 
 use super::{Fields, MALFORMED};
+use crate::platform::physical_memory;
 use crate::{Error, Result};
 
 pub const TOO_LARGE: Error = Error::new("ERR Insufficient memory to create filter");
@@ -78,22 +79,6 @@ impl Shape {
 /// process once the filter filled.
 pub fn check_size(bytes: u64) -> Result<usize> {
     usize::try_from(bytes).ok().filter(|_| bytes <= physical_memory()).ok_or(TOO_LARGE)
-}
-
-#[cfg(unix)]
-fn physical_memory() -> u64 {
-    // SAFETY: `sysconf` takes any number and touches no memory of ours.
-    let figures =
-        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
-    figures
-        .into_iter()
-        .fold(1, |product, n| product.saturating_mul(n.try_into().unwrap_or(u64::MAX)))
-}
-
-/// Windows commits memory as it allocates, so the allocation itself fails.
-#[cfg(not(unix))]
-fn physical_memory() -> u64 {
-    u64::MAX
 }
 
 #[cfg(test)]
