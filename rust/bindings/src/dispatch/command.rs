@@ -22,14 +22,14 @@ pub enum Handler {
 
 #[pyclass(frozen, subclass, module = "russet._core")]
 pub struct CommandCore {
-    /// Its row in an engine's statistics.
+    /// The command's row in an engine's statistics.
     #[pyo3(get)]
     pub number: usize,
-    /// Counts the name; a negative arity is a minimum.
+    /// The number of words, with the name. A negative arity is a minimum.
     #[pyo3(get)]
     arity: isize,
     pub flags: u64,
-    /// How many words name it: two for a subcommand.
+    /// How many words the name has: two for a subcommand.
     pub name_words: usize,
     pub handler: Handler,
 }
@@ -175,10 +175,10 @@ fn lower_case(bytes: u64) -> u64 {
 }
 
 impl CommandCore {
-    /// Whether it has one reply, and leaves the connection and the server as they were.
+    /// Whether the command has one reply, and leaves the connection and the server as they were.
     #[inline]
     pub fn is_self_contained(&self) -> bool {
-        // What scripts may not run changes one or the other.
+        // A command that scripts may not run changes the connection or the server.
         let stateful =
             if self.flags & flag::COMPOUND == 0 { flag::NOSCRIPT | flag::ADMIN } else { 0 };
         self.flags & (stateful | flag::NEVER_QUEUED) == 0

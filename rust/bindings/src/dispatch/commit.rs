@@ -5,7 +5,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 
 use super::engine::{EngineCore, EngineState};
-use crate::log::{LogAppender, News};
+use crate::log::{LogAppender, LogEvent};
 use crate::strings::new_bytes;
 
 impl EngineState {
@@ -33,7 +33,7 @@ impl EngineState {
 
 #[pymethods]
 impl EngineCore {
-    /// Say where effects go: to a log, and to `emit_effects`.
+    /// Say where effects go: to an append-only log and, with `emits`, to `Engine.emit_effects`.
     fn route_effects(slf: &Bound<Self>, log: Option<Py<LogAppender>>, emits: bool) -> PyResult<()> {
         Self::flush_effects(slf)?;
         let state = slf.get().state.get(slf.py());
@@ -51,7 +51,7 @@ impl EngineCore {
         self.state.get(py).holds_reply(py, offset)
     }
 
-    /// Hand committed effects to the log and the replicas. Due before any reply leaves.
+    /// Hand committed effects to the log and the replicas. Call this before any reply leaves.
     #[inline]
     pub fn flush_effects(slf: &Bound<Self>) -> PyResult<()> {
         let (py, engine) = (slf.py(), slf.get());
@@ -61,9 +61,9 @@ impl EngineCore {
         };
         let state = engine.state.get(py);
         let copy = state.emits_effects.get().then(|| new_bytes(py, &units));
-        let told = state
-            .log(py)
-            .map_or(Ok(()), |log| engine.tell(&log, log.get().append(py, &mut units, offset, now)));
+        let reported = state.log(py).map_or(Ok(()), |log| {
+            engine.report(&log, log.get().append(py, &mut units, offset, now))
+        });
         engine.keyspace.get().borrow(py).context.effects.reuse(units);
         if let Some(copy) = copy {
             engine.lock.get().shield(py);
@@ -74,24 +74,25 @@ impl EngineCore {
                 emitted => emitted,
             }?;
         }
-        told
+        reported
     }
 }
 
 impl EngineCore {
-    /// Before a write of about `size` bytes. If the log could not take it, a gate now refuses it.
+    /// Reserve disk space for a write of about `size` bytes. If there is none, Python is told, and
+    /// attaches the gate that refuses the write.
     #[inline]
     pub(super) fn prepare_log(&self, py: Python, size: usize, instant: u64) -> PyResult<()> {
         let Some(log) = self.state.get(py).log(py) else { return Ok(()) };
-        self.tell(&log, log.get().look_around(py, instant))?;
+        self.report(&log, log.get().check_files_if_due(py, instant))?;
         let pending = self.keyspace.get().borrow(py).context.effects.pending().len();
-        self.tell(&log, log.get().make_room(py, pending + size))
+        self.report(&log, log.get().make_room(py, pending + size))
     }
 
     #[inline]
-    fn tell(&self, log: &Bound<LogAppender>, news: Option<News>) -> PyResult<()> {
-        let Some(news) = news else { return Ok(()) };
+    fn report(&self, log: &Bound<LogAppender>, event: Option<LogEvent>) -> PyResult<()> {
+        let Some(event) = event else { return Ok(()) };
         self.lock.get().shield(log.py());
-        news.tell(log)
+        event.report(log)
     }
 }

@@ -13,8 +13,8 @@ use russet_net::{Batch, Input, ProtocolError, RequestLimits, Socket};
 
 use super::engine::EngineCore;
 use super::flag;
-use super::journal::Journal;
 use super::origin::Origin;
+use super::receipts::GuestReceipts;
 use super::run::{Admission, Runner};
 use super::run_queue::RunQueue;
 use super::transaction::Transaction;
@@ -43,26 +43,26 @@ pub struct ConnectionState {
     /// Commands with any of these flags go to `Engine.observe` afterwards.
     pub observed_flags: Cell<u64>,
     pub origin: Cell<Origin>,
-    /// There is something that its user may not do.
+    /// The connection's ACL user lacks some permission.
     pub restricted: Cell<bool>,
     pub transaction: RefCell<Option<Transaction>>,
-    /// Its next EXEC must ask `Engine.unwatch` whether it may run.
+    /// The next EXEC must ask `Engine.unwatch` whether a watched key has changed.
     pub is_watching: Cell<bool>,
     pub no_touch: Cell<bool>,
-    /// It has sent READONLY, so a replica in a cluster answers its reads.
+    /// The client has sent READONLY, so a replica in a cluster answers its reads.
     pub reads_replica: Cell<bool>,
-    /// It waits for something, and runs no further request until then.
+    /// The connection is blocked or paused, and runs no further request until it is resumed.
     pub suspended: Cell<bool>,
-    /// It runs no further request, and closes once its output is sent.
+    /// The connection runs no further request, and closes once its output is sent.
     pub closing: Cell<bool>,
     /// How many of the coming replies to drop.
     pub replies_to_skip: Cell<u64>,
-    /// More unsent bytes than this close it.
+    /// The connection is closed if it has more unsent bytes than this.
     pub output_limit: Cell<usize>,
-    /// Where its latest write ends in the stream of effects.
+    /// Where the connection's latest write ends in the stream of effects.
     pub effect_offset: Cell<u64>,
     pub last_command: Cell<Option<usize>>,
-    /// By [`clock::nanoseconds`].
+    /// When the connection last did anything, by [`clock::nanoseconds`].
     pub last_active: Cell<u64>,
     pub commands: Cell<u64>,
     pub bytes_in: Cell<u64>,
@@ -79,10 +79,11 @@ pub struct ConnectionState {
     pub(super) is_in_run_queue: Cell<bool>,
     /// The socket has more to read, or the input more to run, than the last turn allowed.
     pub needs_another_turn: Cell<bool>,
-    /// Set while its requests run. Whatever is sent to it meanwhile follows the current reply.
+    /// Set while the connection's requests run. A message that is sent to it meanwhile follows the
+    /// current reply.
     pub running: Cell<bool>,
-    /// That of a guest.
-    pub journal: RefCell<Option<Box<Journal>>>,
+    /// Only a guest's connection has receipts.
+    pub receipts: RefCell<Option<Box<GuestReceipts>>>,
 }
 
 cell_attributes!(ConnectionCore {
@@ -113,7 +114,7 @@ impl ConnectionState {
         !(self.suspended.get() || self.closing.get())
     }
 
-    /// A limit on one of its buffers, lowered if it has yet to give a password.
+    /// Lower a buffer's limit if the client has yet to authenticate.
     #[inline]
     pub fn capped(&self, limit: usize) -> usize {
         if self.authenticated.get() { limit } else { limit.min(UNAUTHENTICATED_BUFFER_LIMIT) }
@@ -180,14 +181,14 @@ impl ConnectionCore {
         self.state.get(py).output_size()
     }
 
-    /// Whether it repeats a log or a master's stream.
+    /// Whether the connection replays an append-only log or a master's stream.
     #[getter]
     fn replaying(&self, py: Python) -> bool {
         self.state.get(py).origin.get().repeats()
     }
 
-    /// Record what the running command did, in place of the command as it was sent. It may be
-    /// called several times; with no words, it records nothing at all.
+    /// Record what the running command did, in place of the command as it was sent. A handler may
+    /// call this several times, or with no words to record nothing at all.
     #[pyo3(signature = (*words))]
     fn record_as(&self, py: Python, words: Strings) {
         let effects = &mut self.engine.get().keyspace.get().borrow(py).context.effects;
@@ -211,8 +212,8 @@ impl ConnectionCore {
         let mut frames = Vec::new();
         let protocol = slf.get().state.get(slf.py()).protocol.get();
         encode(reply, &mut ReplyWriter::new(&mut frames, protocol))?;
-        if let Some(journal) = &mut *slf.get().state.get(slf.py()).journal.borrow_mut() {
-            journal.note_bare_reply();
+        if let Some(receipts) = &mut *slf.get().state.get(slf.py()).receipts.borrow_mut() {
+            receipts.note_unlogged_reply();
         }
         Self::send_encoded(slf, &frames)
     }
@@ -247,7 +248,7 @@ impl ConnectionCore {
         Self::wake(slf)
     }
 
-    /// Have its transport look at it: there is output, or it has resumed, or it is closing.
+    /// Have the transport look at the connection, which has output, has resumed or is closing.
     pub fn wake(slf: &Bound<Self>) -> PyResult<()> {
         if let Some(queue) = &*slf.get().state.get(slf.py()).run_queue.borrow() {
             return Ok(queue.push(slf)?);
@@ -276,8 +277,8 @@ impl ConnectionCore {
         })
     }
 
-    /// Copies of the requests that it has not run, and of the replies that it has not sent. There
-    /// are none for a connection with TLS, whose state cannot be copied.
+    /// Copies of the requests that have not run, and of the replies that have not been sent. `None`
+    /// with TLS, whose session cannot be copied.
     fn in_transit(&self, py: Python) -> Option<(Vec<u8>, Vec<u8>)> {
         let state = self.state.get(py);
         let (input, socket) = (state.input.borrow(), state.socket.borrow());
@@ -285,13 +286,13 @@ impl ConnectionCore {
         Some((input.unread().to_vec(), [unsent, &state.output.borrow()].concat()))
     }
 
-    /// Take the requests that it has not run.
+    /// Take the requests that have not run.
     fn take_input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         let input = self.state.get(py).input.take();
         new_bytes(py, input.unread())
     }
 
-    /// For a connection with no socket: take what it has to send.
+    /// For a connection with no socket: take the replies and messages so far.
     fn take_output<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         new_bytes(py, &self.state.get(py).output.take())
     }
@@ -308,7 +309,7 @@ impl ConnectionCore {
         let ran = Self::run_requests(slf, &mut input, &mut out, budget);
         state.running.set(false);
         input.compact();
-        // Requests that arrived meanwhile, which a busy script allows.
+        // More requests may have been read meanwhile, in a turn inside a slow script.
         input.extend(state.input.borrow().unread());
         state.input.replace(input);
         out.append(&mut state.output.borrow_mut());
@@ -384,7 +385,12 @@ impl ConnectionCore {
             let command = runner.engine.get().table.get().find(words);
             command.is_some_and(|it| it.get().flags & (flag::WRITE | flag::COMPOUND) != 0)
         };
-        runner.client.journal.borrow_mut().as_mut().is_none_or(|journal| journal.begin(may_write))
+        runner
+            .client
+            .receipts
+            .borrow_mut()
+            .as_mut()
+            .is_none_or(|receipts| receipts.begin(may_write))
     }
 
     /// Run one request of a connection that is marked as running.

@@ -33,7 +33,8 @@ pub struct EngineCore {
 
 pub struct EngineState {
     pub scope: Cell<Scope>,
-    /// An overdue script has stepped aside. Until it ends, its clock and its effects are left alone.
+    /// A script has passed its time limit and is letting other clients in. Until it ends, their
+    /// commands leave its clock and its effects alone.
     pub busy: Cell<bool>,
     /// Commands with any of these flags go to `Engine.admit` first, whoever sends them.
     pub gated_flags: Cell<u64>,
@@ -50,7 +51,7 @@ pub struct EngineState {
     pub(super) log: RefCell<Option<Py<LogAppender>>>,
     pub(super) emits_effects: Cell<bool>,
     pub stats: RefCell<Stats>,
-    /// In a cluster. Of the engine's gates, only the one that routes may ask for `flag::KEYED`.
+    /// Set in a cluster. Of the engine's gates, only the one that routes may ask for `flag::KEYED`.
     pub routes: RefCell<Option<Box<Routes>>>,
     serving_blocked: Cell<bool>,
     /// What the host's clock last said, in Unix microseconds.
@@ -131,12 +132,13 @@ impl EngineCore {
         self.microseconds_at(py, clock::nanoseconds(py), false)
     }
 
-    /// Prepare the keyspace for work that no command asked for. `settle` must follow.
+    /// Prepare the keyspace for work that no command asked for, such as expiry. `settle` must
+    /// follow.
     fn begin(&self, py: Python) -> PyResult<()> {
         self.begin_at(py, clock::nanoseconds(py), Origin::Client, false)
     }
 
-    /// Pass on what such work changed.
+    /// End such work: deliver its notifications, serve blocked clients, and log its effects.
     fn settle(slf: &Bound<Self>) -> PyResult<()> {
         Self::deliver_notices(slf, None)?;
         if slf.get().state.get(slf.py()).is_idle() {
@@ -146,8 +148,9 @@ impl EngineCore {
         Self::flush_effects(slf)
     }
 
-    /// From inside an overdue script, let other clients make requests: those that `serve` reads,
-    /// and those of the threads that wait for the lock. A gate must refuse what would touch data.
+    /// From inside a script that has passed its time limit, let other clients make requests: those
+    /// that `serve` reads, and those of the threads that wait for the lock. A gate must refuse any
+    /// that would touch data.
     fn interlude(&self, serve: &Bound<PyAny>) -> PyResult<()> {
         let state = self.state.get(serve.py());
         let scope = state.scope.replace(Scope::Nothing);
@@ -234,7 +237,7 @@ impl EngineCore {
         Ok(state.host_time.get())
     }
 
-    /// Set what stands still for one command, transaction or script.
+    /// Fix the time, and the rules for expiry and LRU, for one command, transaction or script.
     #[inline]
     pub(super) fn begin_at(
         &self,
@@ -246,7 +249,8 @@ impl EngineCore {
         let state = self.state.get(py);
         if state.is_idle() {
             let now = match self.microseconds_at(py, instant, true) {
-                // What has run elsewhere must run here too, and needs no more than a rough time.
+                // A replayed command must run even if the clock fails, and a rough time will do for
+                // it.
                 Err(_) if origin.repeats() => state.host_time.get(),
                 time => time?,
             } / 1000;
@@ -284,7 +288,7 @@ impl EngineCore {
         slf.call_method1(intern!(py, "deliver"), (events, invalidations)).map(drop)
     }
 
-    /// Let blocked clients try again, if their keys have changed. Their commands come back here.
+    /// Let blocked clients try again, if their keys have changed. Their commands re-enter the loop.
     #[inline]
     pub(super) fn serve_blocked(slf: &Bound<Self>) -> PyResult<()> {
         let (py, engine) = (slf.py(), slf.get());

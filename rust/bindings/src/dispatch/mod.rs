@@ -6,13 +6,13 @@ mod commit;
 mod connection;
 mod engine;
 pub mod flag;
-mod journal;
+mod low_memory;
 mod origin;
+mod receipts;
 mod replication;
 mod routes;
 mod run;
 mod run_queue;
-mod shortage;
 mod signature;
 mod spelling;
 mod stats;
@@ -26,9 +26,9 @@ use russet_net::RequestParser;
 pub use self::command::CommandTable;
 pub use self::connection::{ConnectionCore, ConnectionState};
 pub use self::engine::EngineCore;
+pub use self::low_memory::weight_of;
 pub use self::run::{Admission, Runner};
 pub use self::run_queue::RunQueue;
-pub use self::shortage::weight_of;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("ABANDONED_REQUEST", RequestParser::ABANDONED)?;
@@ -38,7 +38,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<command::CommandTable>()?;
     module.add_class::<ConnectionCore>()?;
     module.add_class::<EngineCore>()?;
-    module.add_class::<journal::RecoveredReceipts>()?;
+    module.add_class::<receipts::RecoveredReceipts>()?;
     module.add_class::<origin::Origin>()?;
     module.add_class::<replication::MasterStream>()?;
     module.add_function(wrap_pyfunction!(replication::strip_annotations, module)?)?;

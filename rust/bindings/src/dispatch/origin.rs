@@ -15,7 +15,8 @@ pub enum Origin {
 }
 
 impl Origin {
-    /// Whether its commands have run before, so that nothing expires or is evicted on their account.
+    /// Whether the commands have run before, elsewhere. If so, no key expires or is evicted for
+    /// them.
     #[inline]
     pub fn repeats(self) -> bool {
         matches!(self, Self::Replay | Self::Master)

@@ -24,7 +24,7 @@ type Failure = (Vec<u8>, Vec<u8>);
 #[derive(Default)]
 pub struct MasterStream {
     bytes: Vec<u8>,
-    /// Where the next request starts. Short of the end of a transaction, it is only looked over.
+    /// Where the next request starts. Those of a transaction run only once its EXEC has arrived.
     scanned: usize,
     in_transaction: bool,
     parser: RequestParser,
@@ -109,8 +109,8 @@ fn run_command(runner: &Runner, words: &[&[u8]], reply: &mut Vec<u8>) -> PyResul
     Ok(reply.strip_prefix(b"-").map(|error| (name.to_vec(), error.trim_ascii_end().to_vec())))
 }
 
-/// Its commands run where EXEC would run them, without the cost of a queue, and each reply is seen.
-/// If one of them is unknown, none runs.
+/// Run a transaction's commands as EXEC would, but without the cost of a queue, and check each
+/// reply. If one of them is unknown, none runs.
 fn run_transaction(runner: &Runner, unit: &[u8], reply: &mut Vec<u8>) -> PyResult<Option<Failure>> {
     let (table, mut failure) = (runner.engine.get().table.get().seen_by(true), None);
     for_each_request(unit, |words| {

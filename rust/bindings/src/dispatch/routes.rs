@@ -1,6 +1,6 @@
 //! The cluster slots that need no routing, so that a request for one of them stays out of Python.
 //!
-//! This only ever says yes. Redirections, and every doubtful case, are `russet.cluster.routing`'s.
+//! A request that is not plainly served here goes to `russet.cluster.routing`, which redirects it.
 
 use pyo3::prelude::*;
 use russet_core::codec::slot::{SLOTS, key_slot};

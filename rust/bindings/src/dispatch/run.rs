@@ -13,8 +13,8 @@ use super::command::{CommandCore, Handler};
 use super::connection::{ConnectionCore, ConnectionState};
 use super::engine::{EngineCore, EngineState};
 use super::flag;
+use super::low_memory::has_room_to_answer;
 use super::origin::{Origin, Scope};
-use super::shortage::has_room_to_answer;
 use super::spelling::quote_as_sent;
 use super::transaction::size_of_request;
 use crate::clock;
@@ -29,7 +29,7 @@ const LONGEST_REPORTED_WORD: usize = 1 << 20;
 pub enum Admission {
     /// A new request, which policy may refuse, queue or postpone.
     Ask,
-    /// One that policy has let through already, such as a command that EXEC runs.
+    /// A request that policy has let through already, such as a command that EXEC runs.
     Granted,
 }
 
@@ -65,7 +65,8 @@ impl<'a, 'py> Runner<'a, 'py> {
         self.run_next(words, admission, out)
     }
 
-    /// As [`Self::run`], for one that directly follows the last, and so needs no look at the clock.
+    /// As [`Self::run`], for a request that directly follows the last, whose end is then its start
+    /// time.
     #[inline]
     pub(super) fn run_next(
         &self,
@@ -114,20 +115,20 @@ impl<'a, 'py> Runner<'a, 'py> {
             self.shared.stats.borrow_mut().count_error(&out[reply_start..]);
         }
         let ends_unit = self.shared.is_idle();
-        let has_news = {
+        let has_notices = {
             let context = &mut self.keyspace.borrow(self.py).context;
             let effects = &mut context.effects;
             // EXEC and scripts are recorded as the effects of their commands, and not as sent.
             effects.replaced = true;
-            if let Some(journal) = &mut *client.journal.borrow_mut() {
+            if let Some(receipts) = &mut *client.receipts.borrow_mut() {
                 let reply = &out[reply_start..];
                 // A guest that has the receipt of an EXEC knows what MULTI and the queue answered.
                 let is_implied = client.transaction.borrow().is_some() && reply.starts_with(b"+");
                 match ends_unit {
                     _ if scope != Scope::Nothing || client.suspended.get() || is_implied => {}
-                    true => journal
+                    true => receipts
                         .note_unit(reply, effects, |size| self.shared.log_has_room(self.py, size)),
-                    false => journal.note_bare_reply(),
+                    false => receipts.note_unlogged_reply(),
                 }
             }
             if ends_unit && effects.commit() {
@@ -135,7 +136,7 @@ impl<'a, 'py> Runner<'a, 'py> {
             }
             !context.changes.notices.is_empty() || context.changes.has_ready_keys()
         };
-        if has_news {
+        if has_notices {
             self.ended.set(None);
             EngineCore::deliver_notices(self.engine, Some(self.connection.as_any()))?;
             if ends_unit {
@@ -165,7 +166,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         })
     }
 
-    /// Due before any call into Python, and before making its arguments.
+    /// Raise the shield. Call this before any call into Python, and before making its arguments.
     #[inline]
     pub(super) fn shield(&self) {
         self.ended.set(None);
@@ -189,12 +190,12 @@ impl<'a, 'py> Runner<'a, 'py> {
             let argv = bytes_list(self.py, words)?;
             let refusal =
                 self.engine.call_method1("refuse_malformed", (self.connection, found, argv))?;
-            return self.write_verdict(found, &refusal, out);
+            return self.write_policy_reply(found, &refusal, out);
         };
         if admission == Admission::Ask {
             match self.ask_policy(command, words, started) {
                 Ok(None) => {}
-                Ok(Some(verdict)) => return self.write_verdict(found, &verdict, out),
+                Ok(Some(reply)) => return self.write_policy_reply(found, &reply, out),
                 Err(error) => return Err(self.refuse_unasked(command.get(), error)),
             }
             let flags = command.get().flags;
@@ -215,10 +216,18 @@ impl<'a, 'py> Runner<'a, 'py> {
         if !error.is_instance_of::<PyException>(self.py) {
             return Err(error);
         }
-        self.client.journal.borrow_mut().iter_mut().for_each(|journal| journal.note_bare_reply());
+        self.client
+            .receipts
+            .borrow_mut()
+            .iter_mut()
+            .for_each(|receipts| receipts.note_unlogged_reply());
         let command = self.engine.get().table.get().find(words);
         let question = (self.connection, command, error.into_value(self.py));
-        self.write_verdict(command, &self.engine.call_method1("refuse_for_clock", question)?, out)
+        self.write_policy_reply(
+            command,
+            &self.engine.call_method1("refuse_for_clock", question)?,
+            out,
+        )
     }
 
     /// What policy answers in the command's place, if anything.
@@ -249,8 +258,8 @@ impl<'a, 'py> Runner<'a, 'py> {
         }
         self.shield();
         let question = (self.connection, command, bytes_list(self.py, words)?);
-        let verdict = self.engine.call_method1(intern!(self.py, "admit"), question)?;
-        Ok(Some(verdict).filter(|verdict| !verdict.is_none()))
+        let reply = self.engine.call_method1(intern!(self.py, "admit"), question)?;
+        Ok(Some(reply).filter(|reply| !reply.is_none()))
     }
 
     /// If there is a log and a request may write, about how many bytes it would add.
@@ -266,7 +275,8 @@ impl<'a, 'py> Runner<'a, 'py> {
         }
     }
 
-    /// Evict what must go. The client hears of that before its reply, which may rest on it.
+    /// Evict keys while memory is over its limit. The client gets the invalidations before its
+    /// reply, which may depend on them.
     #[inline]
     fn make_room(&self) -> PyResult<()> {
         let mut keyspace = self.keyspace.borrow(self.py);
@@ -280,7 +290,8 @@ impl<'a, 'py> Runner<'a, 'py> {
         Ok(())
     }
 
-    /// Take the flag of routing out of a mask of gated flags, if a request's keys are served here.
+    /// Remove `flag::KEYED`, which stands for cluster routing, from a mask of gated flags if this
+    /// node serves the request's keys.
     #[inline]
     pub fn unless_served(&self, gated: u64, command: &CommandCore, words: &[&[u8]]) -> u64 {
         let is_served = command.flags & gated & flag::KEYED != 0
@@ -291,21 +302,22 @@ impl<'a, 'py> Runner<'a, 'py> {
         if is_served { gated & !flag::KEYED } else { gated }
     }
 
-    fn write_verdict(
+    fn write_policy_reply(
         &self,
         command: Option<&Py<CommandCore>>,
-        verdict: &Bound<PyAny>,
+        reply: &Bound<PyAny>,
         out: &mut Vec<u8>,
     ) -> PyResult<()> {
         let reply_start = out.len();
-        encode(verdict, &mut self.writer(out))?;
+        encode(reply, &mut self.writer(out))?;
         if let (Some(command), Some(b'-')) = (command, out.get(reply_start)) {
             self.shared.stats.borrow_mut().command(command.get().number).rejected += 1;
         }
         Ok(())
     }
 
-    /// Call the handler. A command that changed something and did not say what is recorded as sent.
+    /// Call the handler. A command that changed data and recorded no effect is recorded as it was
+    /// sent.
     #[inline]
     fn call(&self, declared: &Py<CommandCore>, words: &[&[u8]], out: &mut Vec<u8>) -> Outcome<()> {
         let command = declared.get();
@@ -362,7 +374,8 @@ impl<'a, 'py> Runner<'a, 'py> {
         outcome
     }
 
-    /// So that a log or a replica needs none of this server's `rename-command` lines.
+    /// Record a command under its declared name, so that a log or a replica needs none of this
+    /// server's `rename-command` lines.
     #[cold]
     fn record_under_declared_name(
         &self,
@@ -378,7 +391,8 @@ impl<'a, 'py> Runner<'a, 'py> {
         Ok(())
     }
 
-    /// Count the call, and tell whoever listens.
+    /// Count the call in the statistics, and report it to the slow log and to observers such as
+    /// MONITOR.
     #[inline]
     fn account(
         &self,

@@ -85,7 +85,7 @@ struct Keyword {
     /// The parameter's value, if the word takes no operands.
     constant: Py<PyAny>,
     operands: Vec<Py<Converter>>,
-    /// It is refused if the parameter has been set before.
+    /// The word is refused if its parameter has been set before.
     once: bool,
 }
 

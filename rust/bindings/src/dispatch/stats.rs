@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// Scripts can invent error codes without end; only this many are told apart.
+/// Scripts can invent error codes without end; only this many are reported apart.
 const MOST_ERROR_CODES: usize = 128;
 /// Each power of two of nanoseconds is cut into 2^PRECISION buckets.
 const PRECISION: u32 = 3;

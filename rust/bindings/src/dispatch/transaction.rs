@@ -10,8 +10,8 @@ use russet_core::{Error, room};
 
 use super::connection::{ConnectionCore, ConnectionState};
 use super::flag;
+use super::low_memory::weight_of;
 use super::run::{Admission, Runner};
-use super::shortage::weight_of;
 use crate::errors::Outcome;
 use crate::reply::encode;
 use crate::strings::bytes_list;
@@ -24,16 +24,16 @@ pub struct Transaction {
     bytes: Vec<u8>,
     words: Vec<Range<usize>>,
     requests: Vec<Range<usize>>,
-    /// Those that any of its commands has.
+    /// The union of the queued commands' flags.
     pub flags: u64,
-    /// That of its writes, by [`weight_of`].
+    /// The sum of [`weight_of`] over the queued writes.
     weight: usize,
     /// A command was refused while it was being queued.
     is_doomed: bool,
 }
 
 impl Transaction {
-    /// About how many bytes it takes.
+    /// About how many bytes the queue takes.
     #[inline]
     pub fn size(&self) -> usize {
         self.bytes.len() + BYTES_A_WORD * self.words.len()
@@ -88,7 +88,7 @@ impl Runner<'_, '_> {
             Ok::<_, Error>(transaction.size())
         });
         let Ok(size) = size else {
-            // Its memory goes back at once, since nothing will run it.
+            // Free the queue at once, since EXEC will not run it.
             let doomed = Transaction { is_doomed: true, ..Transaction::default() };
             self.client.transaction.replace(Some(doomed));
             self.writer(out).error(Error::NO_MEMORY.text().as_bytes());
@@ -130,7 +130,7 @@ impl Runner<'_, '_> {
             self.prepare_writes(b"EXEC", transaction.flags, transaction.weight)?;
         }
         self.writer(out).array(transaction.requests.len());
-        // Whatever goes wrong around one command, the others run: half a transaction is worse.
+        // If one command raises, the others still run, since half a transaction would be worse.
         let ran = transaction.requests().map(|words| self.run_queued(&words, out));
         Ok(ran.fold(Ok(()), Result::and)?)
     }
@@ -162,13 +162,13 @@ impl ConnectionCore {
         self.state.get(py).transaction.borrow().is_some()
     }
 
-    /// Whether EXEC would refuse its transaction.
+    /// Whether EXEC would refuse the transaction.
     #[getter]
     fn is_doomed(&self, py: Python) -> bool {
         self.state.get(py).transaction.borrow().as_ref().is_some_and(|it| it.is_doomed)
     }
 
-    /// How many commands its transaction has queued, and about how many bytes they take.
+    /// How many commands are queued, and about how many bytes they take.
     #[getter]
     fn queue_size(&self, py: Python) -> (usize, usize) {
         let transaction = self.state.get(py).transaction.borrow();
@@ -184,7 +184,7 @@ impl ConnectionCore {
         Ok(queued)
     }
 
-    /// Have EXEC refuse its transaction, if it is in one.
+    /// Have EXEC refuse the transaction, if the connection is in one.
     fn doom_transaction(&self, py: Python) {
         self.state.get(py).doom_transaction();
     }

@@ -1,4 +1,4 @@
-//! A pipeline or a transaction of an embedded client, in one crossing.
+//! A pipeline or a transaction of an embedded client, in a single call into Rust.
 
 use pyo3::exceptions::PyConnectionResetError;
 use pyo3::prelude::*;
@@ -8,7 +8,7 @@ use russet_net::ReplyReader;
 use smallvec::SmallVec;
 
 use super::hooks::may_skip_redis_py;
-use super::line::Finish;
+use super::remote::Finish;
 use super::replies::Decoder;
 use super::shortcut::Shortcut;
 use super::words::{Digits, Words, changes_parsing, plain_name};
@@ -19,8 +19,8 @@ use crate::dispatch::{Admission, Runner};
 impl Shortcut {
     /// Run a redis-py pipeline's commands, each given as its arguments and its options.
     ///
-    /// Gives a list of replies, in which errors are exceptions. A transaction's is that of EXEC, or
-    /// if EXEC ran nothing, a tuple of what it and each command before it was answered.
+    /// Gives a list of replies, in which errors are exceptions. For a transaction that is EXEC's
+    /// reply or, if EXEC ran nothing, a tuple of the replies to each command and to EXEC.
     fn run_batch<'py>(
         &self,
         pipeline: &Bound<'py, PyAny>,
@@ -62,8 +62,8 @@ impl Shortcut {
                 false => PyList::new(py, values)?.into_any(),
             })
         };
-        self.give_way_if_due(py)?;
-        let result = if self.has_loan(py) {
+        self.yield_if_due(py)?;
+        let result = if self.is_local(py) {
             let run = |runner: &Runner, replies: &mut _| match requests()
                 .all(|words| runner.is_immediate(words))
             {
@@ -71,7 +71,7 @@ impl Shortcut {
                 true => run_pipeline(runner, requests(), replies),
                 false => Ok(false),
             };
-            self.on_loan(py, run, read)
+            self.run_locally(py, run, read)
         } else {
             let read = |decoder: &Decoder, replies: &[u8], last: usize| match is_transaction {
                 true if has_run(&replies[last..]) => read(decoder, &replies[last..]),
@@ -79,10 +79,10 @@ impl Shortcut {
                 false => read(decoder, replies),
             };
             let finish = || {
-                let shape = (is_transaction,).into_pyobject(py)?;
-                Ok(Finish { client: pipeline, method: "finish_batch", shape })
+                let conversion = (is_transaction,).into_pyobject(py)?;
+                Ok(Finish { client: pipeline, method: "finish_batch", conversion })
             };
-            self.on_line(py, requests(), is_transaction, read, finish)
+            self.run_remotely(py, requests(), is_transaction, read, finish)
         };
         Ok(result?.unwrap_or_else(declined))
     }

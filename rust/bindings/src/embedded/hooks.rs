@@ -1,7 +1,7 @@
 //! Whether a tracer, a mock or a subclass expects to see a client's commands pass.
 //!
-//! Python judges the class, once for each of its versions. CPython gives a class a new version
-//! whenever it or any of its bases is changed.
+//! Python inspects a class once for each of its versions, and the answer is cached here. CPython
+//! gives a class a new version whenever the class or any of its bases is changed.
 
 use std::cell::RefCell;
 
@@ -13,18 +13,18 @@ use crate::gil::GilBound;
 
 /// What a client's own methods may skip.
 #[derive(Clone, Copy)]
-struct Verdict {
+struct FastPaths {
     /// `get` and its like need not call `execute_command`.
     skips_execute: bool,
     /// `execute_command`, or a pipeline's `execute`, need not call redis-py's.
     skips_redis_py: bool,
 }
 
-/// A suite of tests with mocks makes new versions without end.
-const MOST_VERDICTS: usize = 256;
+/// The cache is bounded, since a test suite with mocks makes new versions without end.
+const LARGEST_CACHE: usize = 256;
 
-/// Each with the version that it is for, in the order of those.
-static VERDICTS: GilBound<RefCell<Vec<(u32, Verdict)>>> = GilBound::new(RefCell::new(Vec::new()));
+/// The answers so far, sorted by the version of their class.
+static CACHE: GilBound<RefCell<Vec<(u32, FastPaths)>>> = GilBound::new(RefCell::new(Vec::new()));
 
 #[inline]
 pub fn may_skip_execute(client: &Bound<PyAny>, is_pipeline: bool) -> PyResult<bool> {
@@ -33,44 +33,45 @@ pub fn may_skip_execute(client: &Bound<PyAny>, is_pipeline: bool) -> PyResult<bo
         true => intern!(py, "pipeline_execute_command"),
         false => intern!(py, "parse_response"),
     };
-    Ok(verdict(client)?.skips_execute && lacks(client, [intern!(py, "execute_command"), next])?)
+    Ok(fast_paths(client)?.skips_execute && lacks(client, [intern!(py, "execute_command"), next])?)
 }
 
 #[inline]
 #[pyfunction]
 pub fn may_skip_redis_py(client: &Bound<PyAny>) -> PyResult<bool> {
-    Ok(verdict(client)?.skips_redis_py && lacks(client, [intern!(client.py(), "parse_response")])?)
+    Ok(fast_paths(client)?.skips_redis_py
+        && lacks(client, [intern!(client.py(), "parse_response")])?)
 }
 
 #[inline]
-fn verdict(client: &Bound<PyAny>) -> PyResult<Verdict> {
+fn fast_paths(client: &Bound<PyAny>) -> PyResult<FastPaths> {
     let version = version_of_class(client);
     let known = {
-        let verdicts = VERDICTS.get(client.py()).borrow();
-        verdicts.binary_search_by_key(&version, |each| each.0).map(|at| verdicts[at].1)
+        let cache = CACHE.get(client.py()).borrow();
+        cache.binary_search_by_key(&version, |each| each.0).map(|at| cache[at].1)
     };
-    known.or_else(|_| judge(client))
+    known.or_else(|_| inspect_class(client))
 }
 
 #[cold]
-fn judge(client: &Bound<PyAny>) -> PyResult<Verdict> {
+fn inspect_class(client: &Bound<PyAny>) -> PyResult<FastPaths> {
     // The lookup gives the class a version, if it has none.
     let method = client.get_type().getattr(intern!(client.py(), "_judge_hooks"))?;
     let version = version_of_class(client);
     let (skips_execute, skips_redis_py) = method.call0()?.extract()?;
-    let verdict = Verdict { skips_execute, skips_redis_py };
+    let fast_paths = FastPaths { skips_execute, skips_redis_py };
     if version != 0 {
-        let mut verdicts = VERDICTS.get(client.py()).borrow_mut();
-        if verdicts.len() == MOST_VERDICTS {
-            verdicts.clear();
+        let mut cache = CACHE.get(client.py()).borrow_mut();
+        if cache.len() == LARGEST_CACHE {
+            cache.clear();
         }
-        let at = verdicts.partition_point(|each| each.0 < version);
-        verdicts.insert(at, (version, verdict));
+        let at = cache.partition_point(|each| each.0 < version);
+        cache.insert(at, (version, fast_paths));
     }
-    Ok(verdict)
+    Ok(fast_paths)
 }
 
-/// It is 0 while the class has none.
+/// The class's version tag, which is 0 until CPython assigns one.
 #[inline]
 fn version_of_class(client: &Bound<PyAny>) -> u32 {
     // SAFETY: the object keeps its class alive, and the GIL is held.

@@ -1,8 +1,8 @@
 //! The client methods that programs call most, without a Python frame.
 //!
-//! redis-py spends longer on the options that these were not given than the store spends on the
-//! command. Whatever is not the plain form, has a hook in its way, or is declined by the shortcut,
-//! goes on to redis-py.
+//! redis-py spends longer on checking their unused options than the store spends on the command. A
+//! call goes on to redis-py if it has options, if a hook expects to see it, or if the shortcut
+//! declines it.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PySuper, PyTuple};
@@ -10,7 +10,7 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 use smallvec::SmallVec;
 
 use super::hooks::may_skip_execute;
-use super::shortcut::{Shape, Shortcut};
+use super::shortcut::{Conversion, Shortcut};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -39,7 +39,8 @@ impl HotMethods {
         visit.call(&self.response_callbacks)
     }
 
-    /// A pipeline's `__del__`. One in Python would swallow an interruption that landed in it.
+    /// A pipeline's `__del__`. A finalizer in Python would swallow a `KeyboardInterrupt` raised
+    /// inside it.
     fn _finalize_pipeline(slf: &Bound<Self>) -> PyResult<()> {
         let connection = slf.getattr_opt(intern!(slf.py(), "connection"))?;
         if connection.is_some_and(|connection| !connection.is_none()) {
@@ -140,7 +141,7 @@ fn run<'a, 'py: 'a>(
         return Ok(None);
     }
     if is_pipeline {
-        return stack(client, name, arguments);
+        return add_to_pipeline(client, name, arguments);
     }
     let (Some(shortcut), Some(Ok(callbacks))) =
         (shortcut, callbacks.map(Bound::cast_into::<PyDict>))
@@ -148,12 +149,17 @@ fn run<'a, 'py: 'a>(
         return Ok(None);
     };
     let callback = callbacks.get_item(name)?;
-    shortcut.get().run(py, name.to_str()?, arguments, &Shape { client, callback, options: None })
+    shortcut.get().run(
+        py,
+        name.to_str()?,
+        arguments,
+        &Conversion { client, callback, options: None },
+    )
 }
 
 /// Add a command to a pipeline, unless that is watching keys and might have to run it at once.
 #[inline(never)]
-fn stack<'a, 'py: 'a>(
+fn add_to_pipeline<'a, 'py: 'a>(
     pipeline: &Bound<'py, HotMethods>,
     name: &'a Bound<'py, PyString>,
     arguments: impl IntoIterator<Item = &'a Object<'py>>,

@@ -44,12 +44,13 @@ impl Decoder {
 /// An aggregate that lacks items yet.
 struct Open<'a> {
     header: Frame<'a>,
-    /// Where its items start and end among those that have been read.
+    /// Where the aggregate's items start and end among the values that have been read.
     items: Range<usize>,
 }
 
 impl Decoder {
-    /// It does not recurse: a script's reply may nest more deeply than a thread's stack allows.
+    /// Decode the next reply without recursion, since a script's reply may nest more deeply than a
+    /// thread's stack allows.
     pub(super) fn next_value<'py>(
         &self,
         py: Python<'py>,

@@ -8,7 +8,7 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 
 use super::hooks::may_skip_redis_py;
-use super::line;
+use super::remote;
 use super::replies::Decoder;
 use super::words::{Digits, Words, changes_parsing, plain_name};
 use crate::clock;
@@ -19,34 +19,35 @@ type Object<'py> = Bound<'py, PyAny>;
 
 /// Runs commands on the connection that a client's pool would hand out next, without the pool.
 ///
-/// It takes only what is sure to end at once in a single reply. For anything else it answers
-/// `NotImplemented`, and the client goes redis-py's way.
+/// A shortcut takes only requests that are sure to end at once in a single reply. For any other it
+/// answers `NotImplemented`, and the client falls back to redis-py's code.
 #[pyclass(frozen, module = "russet._core")]
 pub struct Shortcut {
     state: GilBound<State>,
-    /// With no loan: the idle connections to the process that owns the store.
+    /// In a guest: the pool's idle connections to the process that owns the store.
     #[pyo3(get)]
     lines: Py<PyList>,
 }
 
 #[derive(Default)]
 struct State {
-    loan: RefCell<Option<Py<Loan>>>,
-    /// Kept between calls for its allocation.
+    local: RefCell<Option<Py<LocalConnection>>>,
+    /// A buffer for replies, which is kept between calls to save an allocation.
     replies: Cell<Vec<u8>>,
-    /// Among greenlets: what lets the others run, and when that is next due.
+    /// Under gevent or eventlet: a function that yields to other greenlets, and when it is next
+    /// due.
     give_way: RefCell<Option<Py<PyAny>>>,
-    turn_ends: Cell<u64>,
+    next_yield: Cell<u64>,
 }
 
 /// How a client makes a result of a reply.
-pub struct Shape<'a, 'py> {
+pub struct Conversion<'a, 'py> {
     pub client: &'a Object<'py>,
     pub callback: Option<Object<'py>>,
     pub options: Option<&'a Bound<'py, PyDict>>,
 }
 
-impl<'py> Shape<'_, 'py> {
+impl<'py> Conversion<'_, 'py> {
     #[inline]
     fn read(&self, py: Python<'py>, decoder: &Decoder, reply: &[u8]) -> PyResult<Object<'py>> {
         match (decoder.decode(py, reply, false)?, &self.callback) {
@@ -58,17 +59,18 @@ impl<'py> Shape<'_, 'py> {
     }
 }
 
+/// In the owner: the idle connection that the pool would hand out next.
 #[pyclass(frozen, module = "russet._core")]
-struct Loan {
+struct LocalConnection {
     connection: Py<ConnectionCore>,
     decoder: Py<Decoder>,
-    /// Stands in for a call's result while the disk lacks its write. It is given the write's
-    /// offset, the result, and the exception if there is one instead.
+    /// Gives a call's result once its write has been synced. Its arguments are the write's offset,
+    /// the result, and the exception if the call raised one instead.
     confirm: Py<PyAny>,
 }
 
 const LARGEST_KEPT_REPLIES: usize = 16 << 10;
-const NANOSECONDS_A_TURN: u64 = 1_000_000;
+const YIELD_INTERVAL: u64 = 1_000_000;
 
 #[pymethods]
 impl Shortcut {
@@ -81,11 +83,13 @@ impl Shortcut {
         visit.call(&self.lines)
     }
 
-    /// A call seldom has to wait, so a loop of them would never let other greenlets run.
+    /// Call a function every millisecond to yield to other greenlets. A call to the store seldom
+    /// waits, so a loop of them would never do that itself.
     fn take_turns(&self, py: Python, give_way: Py<PyAny>) {
         self.state.get(py).give_way.replace(Some(give_way));
     }
 
+    /// Run calls on a connection to an engine in this process, while it is idle in its pool.
     fn lend(
         &self,
         py: Python,
@@ -93,13 +97,14 @@ impl Shortcut {
         decoder: Py<Decoder>,
         confirm: Py<PyAny>,
     ) -> PyResult<()> {
-        let loan = Py::new(py, Loan { connection, decoder, confirm })?;
-        self.state.get(py).loan.replace(Some(loan));
+        let local = Py::new(py, LocalConnection { connection, decoder, confirm })?;
+        self.state.get(py).local.replace(Some(local));
         Ok(())
     }
 
+    /// The pool is handing out a connection, so the local one may no longer be idle.
     fn withdraw(&self, py: Python) {
-        self.state.get(py).loan.take();
+        self.state.get(py).local.take();
     }
 
     /// Run a request, and pass its reply through redis-py's callback for that command.
@@ -116,7 +121,7 @@ impl Shortcut {
         let Some((name, arguments)) = request.as_slice().split_first() else {
             return Ok(declined());
         };
-        let (Some(title), false) = (plain_name(name), changes_parsing(options)?) else {
+        let (Some(command), false) = (plain_name(name), changes_parsing(options)?) else {
             return Ok(declined());
         };
         if !may_skip_redis_py(client)? {
@@ -130,8 +135,8 @@ impl Shortcut {
                 rest.del_item(intern!(py, "keys"))?;
             }
         }
-        let shape = Shape { client, callback, options: for_callback.as_ref() };
-        Ok(self.run(py, title, arguments, &shape)?.unwrap_or_else(declined))
+        let conversion = Conversion { client, callback, options: for_callback.as_ref() };
+        Ok(self.run(py, command, arguments, &conversion)?.unwrap_or_else(declined))
     }
 }
 
@@ -141,75 +146,77 @@ impl Shortcut {
     pub fn run<'a, 'py: 'a>(
         &self,
         py: Python<'py>,
-        title: &'a str,
+        command: &'a str,
         arguments: impl IntoIterator<Item = &'a Object<'py>>,
-        shape: &Shape<'_, 'py>,
+        conversion: &Conversion<'_, 'py>,
     ) -> PyResult<Option<Object<'py>>> {
         let (mut digits, mut words) = (Digits::new(), Words::default());
         // Shortened, so that the words can borrow the digits.
         let arguments = arguments.into_iter().map(|argument| -> &Object { argument });
-        let Some(_) = words.add(title, arguments, &mut digits) else { return Ok(None) };
+        let Some(_) = words.add(command, arguments, &mut digits) else { return Ok(None) };
         let words = words.finish(&digits);
-        self.give_way_if_due(py)?;
-        if !self.has_loan(py) {
-            return self.on_line(
+        self.yield_if_due(py)?;
+        if !self.is_local(py) {
+            return self.run_remotely(
                 py,
                 std::iter::once(words),
                 false,
-                |decoder, reply, _| shape.read(py, decoder, reply),
+                |decoder, reply, _| conversion.read(py, decoder, reply),
                 || {
-                    let Shape { client, callback, options } = shape;
-                    let shape = (callback, options).into_pyobject(py)?;
-                    Ok(line::Finish { client, method: "finish_call", shape })
+                    let Conversion { client, callback, options } = conversion;
+                    let conversion = (callback, options).into_pyobject(py)?;
+                    Ok(remote::Finish { client, method: "finish_call", conversion })
                 },
             );
         }
-        self.on_loan(
+        self.run_locally(
             py,
             |runner, reply| match runner.is_immediate(words) {
                 true => runner.run(words, Admission::Ask, reply).and(Ok(true)),
                 false => Ok(false),
             },
-            |decoder, reply| shape.read(py, decoder, reply),
+            |decoder, reply| conversion.read(py, decoder, reply),
         )
     }
 
     #[inline]
-    pub(super) fn has_loan(&self, py: Python) -> bool {
-        self.state.get(py).loan.borrow().is_some()
+    pub(super) fn is_local(&self, py: Python) -> bool {
+        self.state.get(py).local.borrow().is_some()
     }
 
     #[inline]
-    pub(super) fn give_way_if_due(&self, py: Python) -> PyResult<()> {
+    pub(super) fn yield_if_due(&self, py: Python) -> PyResult<()> {
         let state = self.state.get(py);
         let Some(give_way) = state.give_way.borrow().as_ref().map(|it| it.clone_ref(py)) else {
             return Ok(());
         };
-        if clock::nanoseconds(py) > state.turn_ends.get() {
+        if clock::nanoseconds(py) > state.next_yield.get() {
             give_way.call0(py)?;
-            state.turn_ends.set(clock::nanoseconds(py) + NANOSECONDS_A_TURN);
+            state.next_yield.set(clock::nanoseconds(py) + YIELD_INTERVAL);
         }
         Ok(())
     }
 
-    /// Unless it declines, `run` runs units on the lent connection, with the engine held. They are
-    /// in the log before any of the host's code runs again, which `read` is free to call.
+    /// Call `run` on the local connection with the engine lock held, and `read` on the replies
+    /// without it. `run` gives `false` to decline. Its writes are in the log before any of the
+    /// host's code runs again, so `read` may call such code.
     #[inline]
-    pub(super) fn on_loan<'py>(
+    pub(super) fn run_locally<'py>(
         &self,
         py: Python<'py>,
         run: impl FnOnce(&Runner, &mut Vec<u8>) -> PyResult<bool>,
         read: impl FnOnce(&Decoder, &[u8]) -> PyResult<Object<'py>>,
     ) -> PyResult<Option<Object<'py>>> {
         let state = self.state.get(py);
-        let Some(loan) = state.loan.borrow().as_ref().map(|loan| loan.bind(py).clone()) else {
+        let Some(local) = state.local.borrow().as_ref().map(|local| local.bind(py).clone()) else {
             return Ok(None);
         };
-        let runner = Runner::new(loan.get().connection.bind(py));
+        let runner = Runner::new(local.get().connection.bind(py));
         let (mut replies, mut has_run, mut held) = (state.replies.take(), false, None);
         let outcome = runner.engine.get().lock.get().hold_for_host(py, || {
             // Another thread may have taken the connection while this one waited.
-            if !(state.loan.borrow().as_ref().is_some_and(|it| it.is(&loan)) && runner.is_free()) {
+            if !(state.local.borrow().as_ref().is_some_and(|it| it.is(&local)) && runner.is_free())
+            {
                 return Ok(());
             }
             let before = runner.client.effect_offset.get();
@@ -221,40 +228,41 @@ impl Shortcut {
             ran.map(drop)
         });
         match outcome {
-            // redis-py's way is refused as well, and says so in redis-py's terms.
+            // If the lock refused the call, decline: redis-py's code will be refused too, and will
+            // raise its own kind of error.
             Err(error) if has_run || !error.is_instance_of::<PyConnectionRefusedError>(py) => {
                 return Err(error);
             }
             _ if !has_run => return Ok(None),
             _ => {}
         }
-        let result = read(loan.get().decoder.get(), &replies);
+        let result = read(local.get().decoder.get(), &replies);
         state.keep(replies);
         match (held, result) {
             (None, result) => result,
             (Some(offset), Ok(value)) => {
-                loan.get().confirm.bind(py).call1((offset, value, py.None()))
+                local.get().confirm.bind(py).call1((offset, value, py.None()))
             }
             (Some(offset), Err(error)) => {
-                loan.get().confirm.bind(py).call1((offset, py.None(), error))
+                local.get().confirm.bind(py).call1((offset, py.None(), error))
             }
         }
         .map(Some)
     }
 
-    /// See [`line::call`].
+    /// See [`remote::call`].
     #[inline(never)]
-    pub(super) fn on_line<'a, 'py: 'a>(
+    pub(super) fn run_remotely<'a, 'py: 'a>(
         &self,
         py: Python<'py>,
         requests: impl Iterator<Item = &'a [&'a [u8]]> + Clone,
         is_transaction: bool,
         read: impl FnOnce(&Decoder, &[u8], usize) -> PyResult<Object<'py>>,
-        finish: impl FnOnce() -> PyResult<line::Finish<'a, 'py>>,
+        finish: impl FnOnce() -> PyResult<remote::Finish<'a, 'py>>,
     ) -> PyResult<Option<Object<'py>>> {
         let (state, lines) = (self.state.get(py), self.lines.bind(py));
         let mut replies = state.replies.take();
-        let result = line::call(lines, requests, is_transaction, &mut replies, read, finish);
+        let result = remote::call(lines, requests, is_transaction, &mut replies, read, finish);
         state.keep(replies);
         result
     }

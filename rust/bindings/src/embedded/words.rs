@@ -1,7 +1,7 @@
 //! Python's arguments as the words of requests, read in place.
 //!
-//! Only built-in types are taken, so none of an argument's own code runs. They are spelt as
-//! redis-py's encoder spells them in UTF-8, and it is left to deal with any other.
+//! Only built-in types are taken, so none of an argument's own code runs. They are encoded as
+//! redis-py encodes them in UTF-8. An argument of any other type is left to redis-py.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use russet_core::codec::resp::Arguments;
 use russet_core::room;
 use smallvec::SmallVec;
 
-const MOST_TITLE_WORDS: usize = 2;
+const MOST_NAME_WORDS: usize = 2;
 
 #[derive(Default)]
 pub struct Words<'a> {
@@ -29,18 +29,18 @@ impl<'a> Words<'a> {
     #[inline]
     pub fn add<'py: 'a>(
         &mut self,
-        title: &'a str,
+        name: &'a str,
         arguments: impl IntoIterator<Item = &'a Bound<'py, PyAny>>,
         digits: &mut Digits,
     ) -> Option<Range<usize>> {
         let (first, arguments) = (self.words.len(), arguments.into_iter());
-        let count = first + arguments.size_hint().0 + MOST_TITLE_WORDS;
+        let count = first + arguments.size_hint().0 + MOST_NAME_WORDS;
         if count > self.words.capacity() {
             // Enough for the words, their numbers and their digits to double.
             room::fits(count * room::ITEM).ok()?;
             self.words.try_reserve(count - first).ok()?;
         }
-        for word in title.as_bytes().split(|&byte| byte == b' ') {
+        for word in name.as_bytes().split(|&byte| byte == b' ') {
             self.words.push(Some(word).filter(|word| !word.is_empty())?);
         }
         for argument in arguments {

@@ -1,6 +1,7 @@
 //! Pausing the cyclic garbage collector, which runs finalizers at whatever allocation it likes.
 //!
-//! Its switch is the whole interpreter's, so the pauses of all threads are counted together.
+//! The collector has one switch for the whole interpreter, so all threads' pauses are counted
+//! together.
 
 use std::cell::Cell;
 
@@ -10,7 +11,7 @@ use pyo3::prelude::*;
 use crate::gil::GilBound;
 
 static PAUSES: GilBound<Cell<usize>> = GilBound::new(Cell::new(0));
-/// Whether a pause found it on, and so must turn it on again.
+/// Whether a pause found the collector enabled, so that the last to end must enable it again.
 static WAS_ENABLED: GilBound<Cell<bool>> = GilBound::new(Cell::new(false));
 
 #[inline]
@@ -32,7 +33,7 @@ pub fn resume(py: Python) {
     }
 }
 
-/// End all pauses but some.
+/// End all pauses but the given number.
 pub fn keep_pauses(py: Python, pauses: usize) {
     PAUSES.get(py).set(pauses + 1);
     resume(py);

@@ -1,6 +1,6 @@
 //! The three fields of CPython's state that a shield needs and that its API does not reach.
 //!
-//! Their places differ between releases, and a build has no headers to take them from. So each is
+//! Their offsets differ between releases, and a build has no headers to take them from. So each is
 //! found once, by the value that it must hold, and is confirmed through the API before it is used.
 
 use std::cell::Cell;
@@ -37,10 +37,10 @@ static FIELDS: GilBound<Cell<Option<ThreadFields>>> = GilBound::new(Cell::new(No
 
 impl ThreadFields {
     pub fn find(py: Python) -> PyResult<()> {
-        let sample = Decoy::new(py).ok_or_else(unsupported)?;
+        let sample = SpareThreadState::new(py).ok_or_else(unsupported)?;
         let (state, marker) = (sample.0.as_ptr(), PyBaseException::type_object_raw(py).cast());
-        // SAFETY: the decoy is the newest state with this thread's ID, so it gets the exception,
-        // which goes with it. The reads stay within it.
+        // SAFETY: the sample is the newest state with this thread's ID, so it gets the exception,
+        // which is freed with it. The reads stay within that state.
         let found = unsafe {
             ffi::PyThreadState_SetAsyncExc(thread_id() as c_long, marker);
             let word = |at| state.cast::<*mut ffi::PyObject>().add(at).read();
@@ -91,9 +91,9 @@ pub fn add_frames(py: Python, frames: c_int) {
 
 /// A second state for this thread, which never runs. `PyThreadState_SetAsyncExc` picks the newest
 /// state with a thread's ID, so an exception that is aimed at the thread lands here instead.
-pub struct Decoy(NonNull<ffi::PyThreadState>);
+pub struct SpareThreadState(NonNull<ffi::PyThreadState>);
 
-impl Decoy {
+impl SpareThreadState {
     /// `None` if there is no memory for it.
     #[inline]
     fn new(_: Python) -> Option<Self> {
@@ -101,21 +101,23 @@ impl Decoy {
         NonNull::new(unsafe { ffi::PyThreadState_New(ffi::PyInterpreterState_Get()) }).map(Self)
     }
 
-    /// It also takes an exception that has been set for the thread and not raised yet.
+    /// Make the state, and move into it any exception that has been set for the thread and not
+    /// raised.
     #[inline]
-    pub fn set_up(py: Python) -> Option<Self> {
-        let (decoy, fields) = (Self::new(py)?, ThreadFields::known(py));
+    pub fn install(py: Python) -> Option<Self> {
+        let (spare_state, fields) = (Self::new(py)?, ThreadFields::known(py));
         // SAFETY: both states are alive, and the reference moves from one to the other.
         unsafe {
             let own = fields.async_exception(ffi::PyThreadState_Get());
-            ptr::swap(own, fields.async_exception(decoy.0.as_ptr()));
+            ptr::swap(own, fields.async_exception(spare_state.0.as_ptr()));
         }
-        Some(decoy)
+        Some(spare_state)
     }
 
-    /// Pass on what it has caught, to be raised as if it had been set just now.
+    /// Delete the state. An exception that it has received is raised as if it had been set just
+    /// now.
     #[inline]
-    pub fn take_down(self, py: Python) {
+    pub fn remove(self, py: Python) {
         // SAFETY: the state is alive, and gives up its reference.
         let caught = unsafe {
             let field = ThreadFields::known(py).async_exception(self.0.as_ptr());
@@ -129,10 +131,11 @@ impl Decoy {
     }
 }
 
-impl Drop for Decoy {
+impl Drop for SpareThreadState {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: no thread runs on it, and its owners drop it only with the GIL held.
+        // SAFETY: no thread runs on the state, and this module's callers drop it only with the GIL
+        // held.
         unsafe {
             ffi::PyThreadState_Clear(self.0.as_ptr());
             ffi::PyThreadState_Delete(self.0.as_ptr());
@@ -200,7 +203,7 @@ fn is_main_thread() -> bool {
 
 #[inline]
 pub fn thread_id() -> c_ulong {
-    // SAFETY: it may be called at any time.
+    // SAFETY: the function may be called at any time.
     unsafe { ffi::PyThread_get_thread_ident() }
 }
 

@@ -1,7 +1,7 @@
 //! A re-entrant lock under which none of the host's code runs: see [`shield`].
 //!
-//! An engine's makes a command, a transaction or a script atomic. The GIL alone would not: it can
-//! change hands between any two lines of a handler.
+//! An engine's lock makes a command, a transaction or a script atomic. The GIL alone would not,
+//! since it can change hands between any two lines of a handler.
 
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -13,18 +13,18 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::interpreter::thread_id;
-use super::latch::Latch;
+use super::mutex::ForkSafeMutex;
 use super::shield;
 use super::threads::{ThreadId, refuse_if_awaited};
 use crate::gil::GilBound;
 
-/// How often a caller that waits looks whether the holder is waiting for it in turn.
+/// How often a waiting thread checks whether the holder is waiting for it in turn.
 const DEADLOCK_CHECK: Duration = Duration::from_millis(5);
 
 #[pyclass(frozen, module = "russet._core")]
 #[derive(Default)]
 pub struct ShieldedLock {
-    latch: Latch,
+    mutex: ForkSafeMutex,
     holder: GilBound<Cell<Holder>>,
     has_host: GilBound<Cell<bool>>,
     /// The entries that `__enter__` has made for the holder. `__exit__` can end only these.
@@ -39,21 +39,22 @@ struct Entry;
 #[derive(Clone, Copy, Default)]
 struct Holder {
     thread: ThreadId,
-    /// How often it has entered and not left.
+    /// How many times the thread has entered and not left.
     entries: usize,
     has_raised_shield: bool,
-    /// It is between two units, and is calling the host on purpose.
+    /// The holder is between two units, and is calling the host on purpose.
     takes_calls: bool,
 }
 
 impl ShieldedLock {
-    /// Do the engine's own work. The GIL is let go while this waits.
+    /// Hold the lock for the engine's own work. The GIL is released while this waits.
     #[inline]
     pub fn hold<T>(&self, py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
         self.run_and_leave(py, self.enter(py)?, work)
     }
 
-    /// Run the host's requests. `work` must call [`Self::shield`] before it calls any Python.
+    /// Hold the lock for the host's requests. `work` must call [`Self::shield`] before it calls any
+    /// Python.
     #[inline]
     pub fn hold_for_host<T>(&self, py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
         if self.is_mine(py) && !self.holder.get(py).get().takes_calls {
@@ -70,7 +71,7 @@ impl ShieldedLock {
         })
     }
 
-    /// Keep the host's code out until the lock is let go.
+    /// Keep the host's code out until the lock is released.
     #[inline]
     pub fn shield(&self, py: Python) {
         if self.has_host.get(py).get()
@@ -80,7 +81,7 @@ impl ShieldedLock {
         }
     }
 
-    /// Whether its holder is in the middle of other work under it.
+    /// Whether the holder has entered more than once, and so is in the middle of other work.
     pub fn is_reentered(&self, py: Python) -> bool {
         self.holder.get(py).get().entries > 1
     }
@@ -120,8 +121,8 @@ impl ShieldedLock {
 
     #[inline]
     fn try_to_enter(&self, py: Python, timeout: Duration) -> Option<Entry> {
-        let wait = || !timeout.is_zero() && self.latch.close_within(py, timeout);
-        (self.is_mine(py) || self.latch.try_close() || wait()).then(|| {
+        let wait = || !timeout.is_zero() && self.mutex.lock_within(py, timeout);
+        (self.is_mine(py) || self.mutex.try_lock() || wait()).then(|| {
             self.edit(py, |holder| {
                 holder.thread = thread_id();
                 holder.entries += 1;
@@ -161,7 +162,7 @@ impl ShieldedLock {
             return Ok(());
         }
         let holder = self.holder.get(py).take();
-        self.latch.open(py, false);
+        self.mutex.unlock(py, false);
         if holder.has_raised_shield { shield::lower(py) } else { Ok(()) }
     }
 }
@@ -175,7 +176,8 @@ impl ShieldedLock {
         lock
     }
 
-    /// An engine's raises no shield until then, since a server has its interpreter to itself.
+    /// Raise a shield from now on. An engine's lock raises none until then, since a server has its
+    /// interpreter to itself.
     fn expect_host(&self, py: Python) {
         self.has_host.get(py).set(true);
     }
@@ -187,13 +189,13 @@ impl ShieldedLock {
         Ok(())
     }
 
-    /// A context manager that holds it around another one. A Python function must never let go of
-    /// a lock that was held when it was called: see [`shield::lower`].
+    /// A context manager that holds the lock around another one. A Python function must never
+    /// release a lock that was held when it was called: see [`shield::lower`].
     fn around(slf: Py<Self>, inner: Py<PyAny>) -> Around {
         Around { lock: slf, inner }
     }
 
-    /// Whether this thread holds it. A finalizer, which can run anywhere, has to ask.
+    /// Whether this thread holds the lock. A finalizer, which can run anywhere, has to ask.
     #[getter]
     #[inline]
     pub fn is_mine(&self, py: Python) -> bool {
@@ -201,7 +203,7 @@ impl ShieldedLock {
         holder.entries > 0 && holder.thread == thread_id()
     }
 
-    /// Hold it for a call that the host has asked for.
+    /// Call a function that the host has asked for, with the lock held.
     #[pyo3(signature = (function, *arguments))]
     fn run_for_host<'py>(
         &self,
@@ -214,7 +216,7 @@ impl ShieldedLock {
         })
     }
 
-    /// Call a function with the lock held, unless it takes too long to get, and say which.
+    /// Call a function with the lock held, and say whether the lock could be had in time.
     fn run_within(&self, seconds: f64, function: &Bound<PyAny>) -> PyResult<bool> {
         let py = function.py();
         let Some(entry) = self.try_to_enter(py, duration(seconds)?) else { return Ok(false) };
@@ -222,24 +224,25 @@ impl ShieldedLock {
         self.run_and_leave(py, entry, || function.call0().and(Ok(true)))
     }
 
-    /// Let go, however often this thread has entered, and take it back after those who wait.
+    /// Release the lock, however often this thread has entered, and take it back after the threads
+    /// that wait for it.
     pub fn stand_aside(&self, py: Python, seconds: f64) -> PyResult<()> {
         self.check_is_mine(py)?;
         let pause = duration(seconds)?;
         let (holder, entries) = (self.holder.get(py).take(), self.python_entries.get(py).take());
-        self.latch.open(py, true);
+        self.mutex.unlock(py, true);
         shield::wait(py, || {
             py.detach(|| std::thread::sleep(pause));
-            while !(self.latch.try_close() || self.latch.close_within(py, DEADLOCK_CHECK)) {}
+            while !(self.mutex.try_lock() || self.mutex.lock_within(py, DEADLOCK_CHECK)) {}
         });
         self.holder.get(py).set(holder);
         self.python_entries.get(py).replace(entries);
         Ok(())
     }
 
-    /// For a child that was forked with it held, before it is let go.
+    /// Call this in a child that was forked with the lock held, before releasing it.
     fn forget_other_threads(&self, py: Python) {
-        self.latch.forget_waiting(py);
+        self.mutex.forget_waiting(py);
     }
 
     #[pyo3(signature = (*_exception))]

@@ -1,9 +1,9 @@
-//! Keeping the host program's code out of a store's work.
+//! Keeping the code of the *host*, the program that embeds a store, out of the store's work.
 
 mod collector;
 mod interpreter;
-mod latch;
 mod lock;
+mod mutex;
 mod python_time;
 mod shield;
 mod threads;
@@ -17,7 +17,7 @@ pub use self::python_time::PythonTime;
 #[pyfunction]
 fn forget_other_threads(py: Python) {
     collector::keep_pauses(py, usize::from(shield::is_raised()));
-    shield::forget_decoy();
+    shield::forget_spare_state();
     threads::forget_all(py);
 }
 

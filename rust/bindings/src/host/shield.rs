@@ -20,16 +20,16 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::collector;
-use super::interpreter::{self, Decoy, MainThread};
+use super::interpreter::{self, MainThread, SpareThreadState};
 
 /// More than the deepest handler needs, with the import of a module inside it.
 const SPARE_FRAMES: c_int = 150;
 
 #[derive(Default)]
 struct Shield {
-    /// How often it has been raised and not lowered.
+    /// How many times the shield has been raised and not lowered.
     layers: Cell<usize>,
-    decoy: Cell<Option<Decoy>>,
+    spare_state: Cell<Option<SpareThreadState>>,
     main_thread: Cell<Option<MainThread>>,
     deferred: RefCell<Vec<Py<PyAny>>>,
     is_catching_up: Cell<bool>,
@@ -43,14 +43,14 @@ pub fn is_raised() -> bool {
     SHIELD.with(|shield| shield.layers.get() > 0)
 }
 
-/// `lower` must follow, on the same thread.
+/// Raise this thread's shield. [`lower`] must follow, on the same thread.
 #[inline]
 pub fn raise(py: Python) {
     SHIELD.with(|shield| {
         if shield.layers.replace(shield.layers.get() + 1) == 0 {
             collector::pause(py);
             shield.main_thread.set(MainThread::hide(py));
-            shield.decoy.set(Decoy::set_up(py));
+            shield.spare_state.set(SpareThreadState::install(py));
             interpreter::add_frames(py, SPARE_FRAMES);
             // SAFETY: the GIL is held.
             unsafe { ffi::PyThreadState_EnterTracing(ffi::PyThreadState_Get()) };
@@ -58,7 +58,7 @@ pub fn raise(py: Python) {
     })
 }
 
-/// Runs what was held back, and fails with whatever that raises.
+/// Lower the shield, run the handlers and calls that it held back, and fail if one of them raises.
 ///
 /// Frames that began behind the shield must have ended. CPython has not prepared them for tracers,
 /// and from 3.15 on it crashes if one of them then meets an exception.
@@ -71,8 +71,8 @@ pub fn lower(py: Python) -> PyResult<()> {
         // SAFETY: the GIL is held, and this undoes what `raise` did.
         unsafe { ffi::PyThreadState_LeaveTracing(ffi::PyThreadState_Get()) };
         interpreter::add_frames(py, -SPARE_FRAMES);
-        if let Some(decoy) = shield.decoy.take() {
-            decoy.take_down(py);
+        if let Some(spare_state) = shield.spare_state.take() {
+            spare_state.remove(py);
         }
         let main_thread = shield.main_thread.take().inspect(|record| record.restore(py));
         collector::resume(py);
@@ -87,13 +87,14 @@ fn call_deferred(py: Python, shield: &Shield) -> PyResult<()> {
     shield.deferred.take().iter().map(|call| call.call0(py).map(drop)).fold(Ok(()), Result::and)
 }
 
-/// In a forked child, where the interpreter has freed every thread state but the running one.
-pub fn forget_decoy() {
-    SHIELD.with(|shield| std::mem::forget(shield.decoy.take()));
+/// Call this in a forked child, where the interpreter has freed every thread state but the running
+/// one.
+pub fn forget_spare_state() {
+    SHIELD.with(|shield| std::mem::forget(shield.spare_state.take()));
 }
 
-/// For work that may never end, and that has let go of its lock for a moment: make the calls that
-/// were kept, and then wait while other threads collect garbage.
+/// For work that may never end, and that has released its lock for a moment: make the deferred
+/// calls, and let other threads collect garbage during `wait`.
 pub fn wait(py: Python, wait: impl FnOnce()) {
     if !is_raised() {
         return wait();
@@ -120,7 +121,7 @@ pub fn uninterrupted<'py>(
     lower(function.py()).and(result)
 }
 
-/// If this thread's shield is raised, keep a call until it is lowered, and say so.
+/// If this thread's shield is raised, defer a call until it is lowered, and give `True`.
 #[pyfunction]
 pub fn defer(call: Py<PyAny>) -> bool {
     SHIELD.with(|shield| {

@@ -1,7 +1,8 @@
-//! A store's own threads, on which the collector may run the host's finalizers too.
+//! Detecting a deadlock on a store's own threads, where the collector may run the host's
+//! finalizers.
 //!
 //! Such a finalizer may call the store, and so wait for a lock whose holder waits for this very
-//! thread. The holder says whom it waits for, and the call gives up.
+//! thread. The holder records which thread it waits for, and the finalizer's call fails instead.
 
 use std::cell::RefCell;
 use std::ffi::c_ulong;
@@ -18,7 +19,7 @@ pub type ThreadId = c_ulong;
 static WAITS: GilBound<RefCell<Vec<(ThreadId, ThreadId)>>> =
     GilBound::new(RefCell::new(Vec::new()));
 
-/// Call `wait`, which returns only once a thread has got somewhere.
+/// Call `wait`, which blocks until the given thread has made progress.
 #[pyfunction]
 pub fn await_thread<'py>(
     thread: ThreadId,
@@ -31,7 +32,7 @@ pub fn await_thread<'py>(
     result
 }
 
-/// For a caller that waits for another thread.
+/// Fail if `other`, which this thread is about to wait for, is waiting for this thread.
 pub fn refuse_if_awaited(py: Python, other: ThreadId) -> PyResult<()> {
     if WAITS.get(py).borrow().contains(&(other, thread_id())) {
         let cause = "the store is waiting for the thread on which it was called";

@@ -1,4 +1,4 @@
-//! The end of the log: what is written there, and what waits because it could not be.
+//! Writing to the end of the append-only log, and keeping a backlog of what the file refuses.
 
 use std::cell::{RefCell, RefMut};
 use std::fs::File;
@@ -19,15 +19,15 @@ use super::watch::{Watch, is_intact};
 use crate::gil::GilBound;
 use crate::platform::{descriptors, disk};
 
-/// Letting go of the GIL for a shorter write would cost up to a switch interval to get it back.
+/// A write up to this size keeps the GIL, since getting it back could take a whole switch interval.
 const LONGEST_WITH_GIL: usize = 256 << 10;
-/// The nanoseconds for which the files and `ulimit -f` are taken to be as they were.
-const TRUST: u64 = 100_000;
+/// The nanoseconds between checks of the log's files and of `ulimit -f`.
+const CHECK_INTERVAL: u64 = 100_000;
 /// The most that is reserved for each write because an earlier one was longer than its request.
 const LARGEST_OVERRUN: u64 = 1 << 20;
 const PAST_STANDARD_STREAMS: RawFd = 3;
 
-/// All but `sync` and `sync_when_due` need the engine held.
+/// Every method but `sync` and `sync_when_due` needs the engine lock held.
 #[pyclass(frozen, subclass, module = "russet._core")]
 pub struct LogAppender {
     state: GilBound<RefCell<State>>,
@@ -39,7 +39,7 @@ struct State {
     open: Option<Arc<OpenFile>>,
     size: u64,
     written: i64,
-    /// As of the files before the open one.
+    /// How far the files before the open one were synced.
     synced: i64,
     /// What the file has refused, and the offset at which that ends.
     backlog: (Vec<u8>, i64),
@@ -48,27 +48,27 @@ struct State {
     asked: u64,
     overrun: u64,
     /// The size of the request that last found no room, until one finds some.
-    shortage: Option<u64>,
+    refused_size: Option<u64>,
     watch: Option<Watch>,
-    trusted_until: u64,
+    next_check: u64,
     has_checksums: bool,
     has_begun_checksums: bool,
-    /// The latest second that the file notes, if it notes them.
+    /// With `aof-timestamp-enabled`, the second of the file's latest `#TS` annotation.
     stamped_second: Option<i64>,
     reports_writes: bool,
     reported: (i64, i32),
 }
 
-/// What the Python half must be told, under the name of its method.
-pub enum News {
+/// An event that the Python subclass must handle.
+pub enum LogEvent {
     Written,
-    SetAside(Option<io::Error>),
+    Backlogged(Option<io::Error>),
     Room(Option<io::Error>),
     FilesChanged,
 }
 
-impl News {
-    pub fn tell(self, writer: &Bound<LogAppender>) -> PyResult<()> {
+impl LogEvent {
+    pub fn report(self, writer: &Bound<LogAppender>) -> PyResult<()> {
         let py = writer.py();
         let exception = |error: Option<io::Error>| {
             let number = error.as_ref().map(disk::error_number);
@@ -76,7 +76,7 @@ impl News {
         };
         match self {
             Self::Written => writer.call_method0("note_write"),
-            Self::SetAside(error) => writer.call_method1("note_backlog", (exception(error)?,)),
+            Self::Backlogged(error) => writer.call_method1("note_backlog", (exception(error)?,)),
             Self::Room(error) => writer.call_method1("note_room", (exception(error)?,)),
             Self::FilesChanged => writer.call_method0("check_files"),
         }
@@ -95,28 +95,30 @@ impl LogAppender {
         self.state.get(py).borrow_mut()
     }
 
-    /// Whether the files should be checked before the next write.
+    /// If a check is due, look whether one of the log's files has been removed, replaced or
+    /// truncated.
     #[inline]
-    pub fn look_around(&self, py: Python, now: u64) -> Option<News> {
+    pub fn check_files_if_due(&self, py: Python, now: u64) -> Option<LogEvent> {
         let state = &mut *self.state(py);
-        if now < state.trusted_until {
+        if now < state.next_check {
             return None;
         }
-        state.trusted_until = now + TRUST;
+        state.next_check = now + CHECK_INTERVAL;
         state.room.read_limit();
         let (open, watch) = (state.open.as_ref()?, state.watch.as_mut()?);
-        let is_cut = state.backlog.0.is_empty() && !is_intact(&open.file, state.size);
-        (watch.has_changed() || is_cut).then_some(News::FilesChanged)
+        let is_truncated = state.backlog.0.is_empty() && !is_intact(&open.file, state.size);
+        (watch.has_changed() || is_truncated).then_some(LogEvent::FilesChanged)
     }
 
-    /// Make sure of room for some more bytes. It is news if there is none, or is some again.
+    /// Reserve disk space for more bytes. There is an event when space runs out, and when it
+    /// returns.
     #[inline]
-    pub fn make_room(&self, py: Python, more: usize) -> Option<News> {
+    pub fn make_room(&self, py: Python, more: usize) -> Option<LogEvent> {
         let (state, more) = (&mut *self.state(py), more as u64);
         state.asked = more;
         let error = state.reserve(more + state.overrun).err();
-        let before = std::mem::replace(&mut state.shortage, error.is_some().then_some(more));
-        (before.is_some() != error.is_some()).then_some(News::Room(error))
+        let before = std::mem::replace(&mut state.refused_size, error.is_some().then_some(more));
+        (before.is_some() != error.is_some()).then_some(LogEvent::Room(error))
     }
 
     /// Whether there is room for bytes that could be left out.
@@ -129,10 +131,16 @@ impl LogAppender {
 
     /// Write whole units, which end at `offset` in the effects. `now` is in Unix milliseconds.
     #[inline]
-    pub fn append(&self, py: Python, units: &mut Vec<u8>, offset: u64, now: i64) -> Option<News> {
+    pub fn append(
+        &self,
+        py: Python,
+        units: &mut Vec<u8>,
+        offset: u64,
+        now: i64,
+    ) -> Option<LogEvent> {
         let mut state = self.state(py);
         let Some(open) = state.open.clone().filter(|open| open.error.load(SeqCst) == 0) else {
-            return Some(News::SetAside(None));
+            return Some(LogEvent::Backlogged(None));
         };
         let overrun = (units.len() as u64).saturating_sub(state.asked).min(LARGEST_OVERRUN);
         state.overrun = state.overrun.max(overrun);
@@ -142,17 +150,17 @@ impl LogAppender {
         let outcome = is_next.then(|| self.write(py, &open, units, offset as i64));
         let mut state = self.state(py);
         if let Some(Ok(())) = outcome {
-            return state.reports_writes.then_some(News::Written);
+            return state.reports_writes.then_some(LogEvent::Written);
         }
         match is_next {
             true => state.backlog.0 = std::mem::take(units),
             false => state.backlog.0.append(units),
         }
         state.backlog.1 = offset as i64;
-        Some(News::SetAside(outcome.and_then(Result::err)))
+        Some(LogEvent::Backlogged(outcome.and_then(Result::err)))
     }
 
-    /// All of it or, as far as the file can be cut back, none.
+    /// Write all of the bytes or, as far as the file can be truncated again, none.
     #[inline]
     fn write(&self, py: Python, open: &OpenFile, bytes: &[u8], offset: i64) -> io::Result<()> {
         let write = || (&open.file).write_all(bytes);
@@ -210,7 +218,7 @@ impl LogAppender {
         Self { state: GilBound::new(state.into()), schedule: Schedule::default() }
     }
 
-    /// Of the file.
+    /// The size of the open file.
     #[getter]
     fn size(&self, py: Python) -> u64 {
         self.state(py).size
@@ -233,7 +241,7 @@ impl LogAppender {
         self.state(py).backlog.0.len()
     }
 
-    /// That of the file, or -1.
+    /// The descriptor of the open file, or -1.
     #[getter]
     fn descriptor(&self, py: Python) -> i32 {
         self.state(py).open.as_ref().map_or(-1, |open| open.file.as_raw_fd())
@@ -260,10 +268,10 @@ impl LogAppender {
         state.synced = state.synced();
         state.open = file.map(|file| Arc::new(OpenFile::new(file, offset, state.synced)));
         (state.size, state.written, state.backlog) = (size, offset, Default::default());
-        (state.room, state.watch, state.trusted_until) = (Room::default(), None, 0);
+        (state.room, state.watch, state.next_check) = (Room::default(), None, 0);
         state.has_begun_checksums = false;
         state.stamped_second = state.stamped_second.and(Some(0));
-        self.schedule.order(|orders| orders.file = state.open.clone());
+        self.schedule.update(|demand| demand.file = state.open.clone());
         Ok(())
     }
 
@@ -293,7 +301,9 @@ impl LogAppender {
 
     /// Append lines that start with `#`. Every effect so far must have been appended.
     fn append_lines(slf: &Bound<Self>, mut lines: Vec<u8>, offset: u64, now: i64) -> PyResult<()> {
-        slf.get().append(slf.py(), &mut lines, offset, now).map_or(Ok(()), |news| news.tell(slf))
+        slf.get()
+            .append(slf.py(), &mut lines, offset, now)
+            .map_or(Ok(()), |event| event.report(slf))
     }
 
     /// Try again to write the backlog, and say whether that has emptied it.
@@ -312,10 +322,10 @@ impl LogAppender {
 
     /// If the last request found no room, look whether an ordinary one would find some now.
     fn look_for_room(slf: &Bound<Self>) -> PyResult<()> {
-        let shortage = slf.get().state(slf.py()).shortage;
-        let news =
-            shortage.and_then(|more| slf.get().make_room(slf.py(), more.min(1 << 20) as usize));
-        news.map_or(Ok(()), |news| news.tell(slf))
+        let refused_size = slf.get().state(slf.py()).refused_size;
+        let event =
+            refused_size.and_then(|more| slf.get().make_room(slf.py(), more.min(1 << 20) as usize));
+        event.map_or(Ok(()), |event| event.report(slf))
     }
 
     /// Bring the log to disk up to an offset, as far as that can be done.
@@ -324,8 +334,8 @@ impl LogAppender {
         open.iter().for_each(|open| py.detach(|| open.sync(offset)));
     }
 
-    /// The work of the thread that syncs. It returns when there is something to report, or says
-    /// that `stop_syncing` has been called.
+    /// The loop of the thread that syncs. It gives `True` when there is progress or an error to
+    /// report, and `False` once `stop_syncing` has been called.
     fn sync_when_due(&self, py: Python) -> bool {
         let mut reported = self.state(py).reported;
         let goes_on = py.detach(|| self.schedule.run(&mut reported));
@@ -334,18 +344,19 @@ impl LogAppender {
     }
 
     fn sync_each_second(&self, is_periodic: bool) {
-        self.schedule.order(|orders| orders.is_periodic = is_periodic);
+        self.schedule.update(|demand| demand.is_periodic = is_periodic);
     }
 
     fn sync_soon(&self) {
-        self.schedule.order(|orders| orders.is_asked = true);
+        self.schedule.update(|demand| demand.is_asked = true);
     }
 
     fn stop_syncing(&self) {
-        self.schedule.order(|orders| orders.is_over = true);
+        self.schedule.update(|demand| demand.is_stopped = true);
     }
 
-    /// For a forked child, in which the thread that syncs has left its locks and its references.
+    /// Close the file in a forked child, where the missing sync thread still holds locks and
+    /// references.
     fn close_inherited(&self, py: Python) {
         let mut state = self.state(py);
         state.watch = None;

@@ -7,7 +7,7 @@ mod watch;
 
 use pyo3::prelude::*;
 
-pub use self::appender::{LogAppender, News};
+pub use self::appender::{LogAppender, LogEvent};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<LogAppender>()

@@ -1,4 +1,4 @@
-//! Bringing the log to disk. All of this runs without the GIL and without the engine.
+//! Syncing the append-only log. All of this runs without the GIL and without the engine lock.
 //!
 //! Offsets are those of the engine's stream of effects.
 
@@ -22,18 +22,18 @@ pub struct OpenFile {
     /// The error number of a failed sync. After one, the kernel may have dropped the data and yet
     /// report success, so the file is never synced again.
     pub error: AtomicI32,
-    turn: Mutex<()>,
+    syncing: Mutex<()>,
 }
 
 impl OpenFile {
     pub fn new(file: File, written: i64, synced: i64) -> Self {
         let (written, synced) = (written.into(), synced.into());
-        Self { file, written, synced, is_listed: false.into(), error: 0.into(), turn: ().into() }
+        Self { file, written, synced, is_listed: false.into(), error: 0.into(), syncing: ().into() }
     }
 
-    /// Threads that wait here share a sync.
+    /// Sync up to an offset. Threads that wait here meanwhile share the next fsync.
     pub fn sync(&self, offset: i64) {
-        let _turn = self.turn.lock();
+        let _syncing = self.syncing.lock();
         let written = self.written.load(SeqCst);
         let is_of_use = self.is_listed.load(SeqCst) && self.error.load(SeqCst) == 0;
         if is_of_use && self.synced.load(SeqCst) < offset.min(written) {
@@ -49,43 +49,44 @@ impl OpenFile {
     }
 }
 
-/// What the thread that syncs has been told.
+/// What the thread that syncs has been asked to do.
 #[derive(Default)]
-pub struct Orders {
+pub struct Demand {
     pub file: Option<Arc<OpenFile>>,
     pub is_periodic: bool,
     pub is_asked: bool,
-    pub is_over: bool,
+    pub is_stopped: bool,
 }
 
 #[derive(Default)]
 pub struct Schedule {
-    orders: Mutex<Orders>,
+    demand: Mutex<Demand>,
     changed: Condvar,
 }
 
 impl Schedule {
-    pub fn order(&self, change: impl FnOnce(&mut Orders)) {
-        let mut orders = self.orders.lock().unwrap_or_else(PoisonError::into_inner);
-        change(&mut orders);
-        if orders.is_asked || orders.is_over {
+    pub fn update(&self, change: impl FnOnce(&mut Demand)) {
+        let mut demand = self.demand.lock().unwrap_or_else(PoisonError::into_inner);
+        change(&mut demand);
+        if demand.is_asked || demand.is_stopped {
             self.changed.notify_one();
         }
     }
 
-    /// Sync whenever that is due, until there is something to report (`true`) or it is over.
+    /// Sync whenever that is due, until there is something to report (`true`) or the thread is
+    /// stopped.
     pub fn run(&self, reported: &mut (i64, i32)) -> bool {
         loop {
-            let orders = self.orders.lock().unwrap_or_else(PoisonError::into_inner);
-            let must_wait = |orders: &mut Orders| !(orders.is_asked || orders.is_over);
-            let waited = self.changed.wait_timeout_while(orders, PERIOD, must_wait);
-            let (mut orders, _) = waited.unwrap_or_else(PoisonError::into_inner);
-            if orders.is_over {
+            let demand = self.demand.lock().unwrap_or_else(PoisonError::into_inner);
+            let must_wait = |demand: &mut Demand| !(demand.is_asked || demand.is_stopped);
+            let waited = self.changed.wait_timeout_while(demand, PERIOD, must_wait);
+            let (mut demand, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            if demand.is_stopped {
                 return false;
             }
-            let is_due = std::mem::take(&mut orders.is_asked) || orders.is_periodic;
-            let Some(file) = orders.file.clone() else { continue };
-            drop(orders);
+            let is_due = std::mem::take(&mut demand.is_asked) || demand.is_periodic;
+            let Some(file) = demand.file.clone() else { continue };
+            drop(demand);
             if is_due {
                 file.sync(i64::MAX);
             }

@@ -17,7 +17,7 @@ use super::session::Session;
 use super::stack::Stack;
 
 /// More than a state takes with its libraries.
-pub const FURNISHED: usize = 256 << 10;
+pub const INITIAL_HEAP: usize = 256 << 10;
 
 /// What any function that Lua calls can reach.
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub struct Heap {
     baseline: Cell<usize>,
     /// The process has room for the heap to grow this far, which is within the limit.
     assured: Cell<usize>,
-    /// The process has had no room, since the last script ended.
+    /// The process has run out of memory since the last script ended.
     is_short: Cell<bool>,
     pub refusing: Cell<bool>,
 }
@@ -59,7 +59,7 @@ impl Heap {
         self.is_short.get()
     }
 
-    /// Between scripts, others may take what the process had.
+    /// Forget what memory the process had, since others may take it before the next script.
     #[inline]
     pub fn end_script(&self) {
         self.baseline.set(self.used.get());
@@ -92,9 +92,9 @@ pub struct State {
 unsafe impl Send for State {}
 
 impl State {
-    /// Its first [`FURNISHED`] bytes are served without asking the process.
+    /// The state's first [`INITIAL_HEAP`] bytes are allocated without asking [`room`].
     pub fn new(limit: usize) -> Self {
-        let heap = Heap { limit, assured: limit.min(FURNISHED).into(), ..Heap::default() };
+        let heap = Heap { limit, assured: limit.min(INITIAL_HEAP).into(), ..Heap::default() };
         let context = Context { heap, ..Context::default() };
         let context = NonNull::from(Box::leak(Box::new(context)));
         // SAFETY: the context lives until the state has been closed.

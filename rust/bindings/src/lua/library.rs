@@ -17,7 +17,7 @@ pub struct Registration {
     pub name: Vec<u8>,
     pub description: Option<Vec<u8>>,
     pub flags: Vec<&'static str>,
-    /// Its place in the registry.
+    /// The function's reference in the registry.
     pub callback: c_int,
 }
 

@@ -29,7 +29,7 @@ pub struct Environments {
     pub loading: c_int,
 }
 
-/// Furnish a new state. `version` is that of the Redis which the store reports itself as.
+/// Set up a new state's globals. `version` is that of the Redis which the store reports itself as.
 pub fn build(lua: &mut Stack, version: [u8; 3]) -> Environments {
     for open in [
         ffi::luaopen_base,

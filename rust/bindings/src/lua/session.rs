@@ -1,4 +1,4 @@
-//! One run of a script or of a library's body: who oversees it, and how it is stopped.
+//! One run of a script or of a library's body: its supervisor in Python, and how it is stopped.
 
 use std::cell::{Cell, Ref, RefCell};
 use std::ffi::c_int;
@@ -32,9 +32,9 @@ pub struct Session {
 }
 
 pub struct Run {
-    /// Has `pulse`, `log` and `permits`.
+    /// A Python object with `pulse`, `log` and `permits`.
     pub supervisor: Py<PyAny>,
-    /// A library's body has none.
+    /// `None` while a library's body runs, since that may call no command.
     pub client: Option<Client>,
     started: Instant,
     last_pulse: Cell<Instant>,
@@ -98,7 +98,7 @@ impl Session {
     }
 }
 
-/// Watch a state's main thread, and so the coroutines that it makes.
+/// Install the instruction hook on a state's main thread, and so on the coroutines that it makes.
 pub fn watch(lua: &Stack) {
     // Once stopped, a script fails at every instruction, so no `pcall` can carry on.
     let instructions = if lua.context.session.is_stopped() { 1 } else { INSTRUCTIONS_A_CHECK };

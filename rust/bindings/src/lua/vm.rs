@@ -11,7 +11,7 @@ use russet_core::keyspace::free_elsewhere;
 use russet_core::{Error, room};
 
 use super::convert::{self, Encoder};
-use super::heap::{FURNISHED, State};
+use super::heap::{INITIAL_HEAP, State};
 use super::native::native;
 use super::sandbox::{self, Environments};
 use super::session::{self, Client, Stop};
@@ -24,10 +24,10 @@ use crate::keyspace::Keyspace;
 use crate::reply::Reply;
 use crate::strings::{Bytes, Strings};
 
-/// In bytes, of the thread's stack.
-const STACK_TO_FURNISH: usize = 4 << 10;
+/// The bytes of the thread's stack that setting up a state takes.
+const STACK_TO_SET_UP: usize = 4 << 10;
 
-/// It lives for as long as Python holds it or any of its functions.
+/// A Lua state, which lives for as long as Python holds its `LuaVm` or any of its functions.
 struct Machine {
     state: Option<State>,
     environments: Environments,
@@ -102,8 +102,8 @@ impl LuaVm {
         memory_limit: usize,
         version: (u8, u8, u8),
     ) -> Outcome<Self> {
-        room::borrow(FURNISHED)?;
-        if !nesting::may_take(STACK_TO_FURNISH) {
+        room::borrow(INITIAL_HEAP)?;
+        if !nesting::may_take(STACK_TO_SET_UP) {
             return Err(Error::new("ERR this thread's stack is too small to run a script").into());
         }
         let state = State::new(memory_limit);
@@ -123,7 +123,7 @@ impl LuaVm {
         }))))
     }
 
-    /// The name of a script.
+    /// A script's SHA-1, in hexadecimal.
     #[staticmethod]
     fn digest<'py>(py: Python<'py>, source: &[u8]) -> Bound<'py, PyBytes> {
         PyBytes::new(py, &api::sha1_hex(source))
@@ -140,7 +140,7 @@ impl LuaVm {
         self.0.get(py).state().context().heap.used()
     }
 
-    /// Have another thread free it once Python lets go, and count that as so many objects.
+    /// Have another thread free the VM once Python drops it, and count that as so many objects.
     fn free_lazily(&self, py: Python, keyspace: &Keyspace, objects: u64) {
         self.0.get(py).frees_lazily.set(true);
         keyspace.borrow(py).context.stats.lazyfreed_objects += objects;
@@ -221,14 +221,14 @@ impl Drop for LuaFunction {
 
 #[pymethods]
 impl LuaFunction {
-    /// While it runs: whether it has called a command that writes.
+    /// While the function runs: whether it has called a command that writes.
     #[getter]
     fn has_written(&self, py: Python) -> bool {
         self.machine.get(py).state().context().session.has_written.get()
     }
 
-    /// Run it with the first `key_count` words as keys. Its commands run on `connection`, whose
-    /// gates see those with any of `gated_flags`. `name` is for its errors.
+    /// Run the function with the first `key_count` words as keys. Its commands run on `connection`,
+    /// whose gates see those with any of `gated_flags`. `name` appears in its errors.
     fn run(
         &self,
         name: &[u8],

@@ -4,7 +4,7 @@
 //! that is ready, runs the requests, hands the effects to the log once, and then writes the replies.
 //! No bytes become Python objects on the way, and all the clients of a turn share one fsync.
 //!
-//! A turn may start inside another, which is how other clients are told BUSY during a slow script.
+//! A turn may start inside another, which is how other clients are reported BUSY during a slow script.
 
 mod tls;
 
@@ -281,7 +281,11 @@ impl Poller {
         }
         let may_write_now = left == 0
             && !client.running.get()
-            && client.journal.borrow_mut().as_mut().is_some_and(|journal| journal.note_delivery());
+            && client
+                .receipts
+                .borrow_mut()
+                .as_mut()
+                .is_some_and(|receipts| receipts.note_delivery());
         // After a write that took nothing, the kernel says when to try again.
         if client.needs_another_turn.get() || may_write_now || (left > 0 && count > 0) {
             self.to_run.push(connection)?;

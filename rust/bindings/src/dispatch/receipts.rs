@@ -1,9 +1,12 @@
 //! The owner's half of applying a guest's write exactly once.
 //!
-//! What a Unix socket has taken reaches the guest even if the owner dies. So a reply needs a
-//! [`receipt`] only until then, and only if its unit wrote. Any other request that is left
-//! unanswered is sent again to the next owner. Since that must not show it a later write of its own
-//! pipeline, a write waits until the socket has taken the replies that have no receipt.
+//! A *guest* is a process that reaches a shared store through the socket of its *owner*. If the
+//! owner dies, the guest sends its unanswered requests to the next one. So a write's reply goes
+//! into the log with the write, as a [`receipt`], from which the next owner answers.
+//!
+//! Bytes that a Unix socket has taken reach the guest even if the owner dies, so a receipt is needed
+//! only until then. A read has no receipt and runs again. It must not then see a later write of its
+//! own pipeline, so a write waits until the socket has taken the replies that have no receipt.
 
 use std::collections::HashMap;
 
@@ -20,28 +23,28 @@ const REPLY_IS_LOST: &[u8] = b"-ERR the command has taken effect, but its reply 
 
 /// One connection's receipts.
 #[derive(Default)]
-pub struct Journal {
+pub struct GuestReceipts {
     session: Vec<u8>,
     /// How many requests have begun.
     requests: u64,
     kept: Replies,
     is_in_log: bool,
-    /// A reply that has no receipt is still on its way.
-    has_bare_reply: bool,
-    /// There was none such when the latest request began.
+    /// A reply that has no receipt has yet to be taken by the socket.
+    has_unlogged_reply: bool,
+    /// No such reply was waiting when the latest request began.
     may_give_receipt: bool,
     is_holding_write: bool,
 }
 
-/// The fields of a journal that outlast a request.
-type SoFar = (Vec<u8>, u64, Replies, bool, bool);
+/// The fields of [`GuestReceipts`] that outlast a request.
+type Exported = (Vec<u8>, u64, Replies, bool, bool);
 
-impl Journal {
+impl GuestReceipts {
     /// Say whether the next request may run now, and if so count it.
     #[inline]
     pub fn begin(&mut self, may_write: impl FnOnce() -> bool) -> bool {
-        self.is_holding_write = self.has_bare_reply && may_write();
-        self.may_give_receipt = !self.has_bare_reply;
+        self.is_holding_write = self.has_unlogged_reply && may_write();
+        self.may_give_receipt = !self.has_unlogged_reply;
         self.requests += u64::from(!self.is_holding_write);
         !self.is_holding_write
     }
@@ -68,25 +71,25 @@ impl Journal {
             self.kept.insert(request, reply.to_vec());
             self.is_in_log = true;
         } else {
-            self.note_bare_reply();
+            self.note_unlogged_reply();
         }
     }
 
     #[inline]
-    pub fn note_bare_reply(&mut self) {
-        self.has_bare_reply = true;
+    pub fn note_unlogged_reply(&mut self) {
+        self.has_unlogged_reply = true;
     }
 
     /// The socket has taken every reply so far. Says whether a write was waiting for that.
     #[inline]
     pub fn note_delivery(&mut self) -> bool {
         self.kept.clear();
-        self.has_bare_reply = false;
+        self.has_unlogged_reply = false;
         std::mem::take(&mut self.is_holding_write)
     }
 }
 
-/// A receipt is held as it is, and as lines of base64.
+/// A receipt takes memory twice: as the reply, and as lines of base64.
 fn has_room_for(
     reply: &[u8],
     effects: &mut Effects,
@@ -103,41 +106,47 @@ impl ConnectionCore {
     fn keep_journal(&self, py: Python, session: Vec<u8>) {
         self.state
             .get(py)
-            .journal
-            .replace(Some(Box::new(Journal { session, ..Journal::default() })));
+            .receipts
+            .replace(Some(Box::new(GuestReceipts { session, ..GuestReceipts::default() })));
     }
 
-    /// For `continue_journal` in the process that its socket is passed to.
-    fn journal_so_far(&self, py: Python) -> Option<SoFar> {
-        let journal = self.state.get(py).journal.borrow();
-        let Journal { session, requests, kept, is_in_log, has_bare_reply, .. } =
-            journal.as_deref()?;
-        // A request that waits is begun again there.
+    /// The state for `continue_journal`, in the process that the socket is passed to.
+    fn journal_so_far(&self, py: Python) -> Option<Exported> {
+        let receipts = self.state.get(py).receipts.borrow();
+        let GuestReceipts { session, requests, kept, is_in_log, has_unlogged_reply, .. } =
+            receipts.as_deref()?;
+        // A blocked request begins again in that process, so it must not count twice.
         let requests = requests.saturating_sub(u64::from(self.state.get(py).suspended.get()));
-        Some((session.clone(), requests, kept.clone(), *is_in_log, *has_bare_reply))
+        Some((session.clone(), requests, kept.clone(), *is_in_log, *has_unlogged_reply))
     }
 
-    fn continue_journal(&self, py: Python, so_far: SoFar) {
-        let (session, requests, kept, is_in_log, has_bare_reply) = so_far;
-        let journal =
-            Journal { session, requests, kept, is_in_log, has_bare_reply, ..Journal::default() };
-        self.state.get(py).journal.replace(Some(Box::new(journal)));
+    fn continue_journal(&self, py: Python, exported: Exported) {
+        let (session, requests, kept, is_in_log, has_unlogged_reply) = exported;
+        let receipts = GuestReceipts {
+            session,
+            requests,
+            kept,
+            is_in_log,
+            has_unlogged_reply,
+            ..GuestReceipts::default()
+        };
+        self.state.get(py).receipts.replace(Some(Box::new(receipts)));
     }
 
-    /// The lines of the receipts that its guest may still need.
+    /// The receipts that the guest may still need, as lines of the log.
     fn receipt_lines(&self, py: Python) -> Vec<u8> {
         let mut lines = Vec::new();
-        if let Some(journal) = &*self.state.get(py).journal.borrow() {
-            receipt::write_replies(&mut lines, &journal.session, &journal.kept);
+        if let Some(receipts) = &*self.state.get(py).receipts.borrow() {
+            receipt::write_replies(&mut lines, &receipts.session, &receipts.kept);
         }
         lines
     }
 
     /// Stop giving receipts. Gives the line that voids those in the log, if the guest needs none.
     fn end_journal(&self, py: Python) -> Vec<u8> {
-        let (journal, mut line) = (self.state.get(py).journal.take(), Vec::new());
-        if let Some(journal) = journal.filter(|it| it.is_in_log && it.kept.is_empty()) {
-            receipt::write_end(&mut line, &journal.session);
+        let (receipts, mut line) = (self.state.get(py).receipts.take(), Vec::new());
+        if let Some(receipts) = receipts.filter(|it| it.is_in_log && it.kept.is_empty()) {
+            receipt::write_end(&mut line, &receipts.session);
         }
         line
     }

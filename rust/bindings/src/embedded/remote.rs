@@ -1,4 +1,4 @@
-//! A guest's call in one crossing: encode, send, wait and decode.
+//! A guest's call to the process that owns the store: encode, send, wait and decode, all in Rust.
 //!
 //! The wait is short. A call that outlasts it, or meets a signal or the owner's death, is finished
 //! by Python, which knows about time-outs, event loops, greenlets and takeovers.
@@ -12,8 +12,8 @@ use russet_core::codec::resp::write_request;
 use russet_core::room;
 use russet_net::Progress;
 
+use super::guest_socket::Wire;
 use super::replies::Decoder;
-use super::wire::Wire;
 use crate::dispatch::{CommandTable, flag, weight_of};
 use crate::strings::new_bytes;
 
@@ -64,49 +64,50 @@ impl Line {
     }
 }
 
-/// How Python finishes a call: a method of the client's pool, and what that needs for the result.
+/// How Python finishes a call: a method of the client's pool, and what it needs to make the result.
 pub(super) struct Finish<'a, 'py> {
     pub client: &'a Object<'py>,
     pub method: &'static str,
-    pub shape: Bound<'py, PyTuple>,
+    pub conversion: Bound<'py, PyTuple>,
 }
 
-/// Run requests on one of a pool's lines, and give what `read` makes of the replies and of where
-/// the last one starts; `None` if declined.
+/// Run requests on one of a pool's idle connections, or give `None` to decline them. `read` makes
+/// the result from the replies and the offset of the last one.
 pub(super) fn call<'a, 'py: 'a>(
-    lines: &Bound<'py, PyList>,
+    idle: &Bound<'py, PyList>,
     requests: impl Iterator<Item = &'a [&'a [u8]]> + Clone,
     is_transaction: bool,
     replies: &mut Vec<u8>,
     read: impl FnOnce(&Decoder, &[u8], usize) -> PyResult<Object<'py>>,
     finish: impl FnOnce() -> PyResult<Finish<'a, 'py>>,
 ) -> PyResult<Option<Object<'py>>> {
-    let py = lines.py();
-    let Some(last) = lines.len().checked_sub(1) else { return Ok(None) };
-    let entry = lines.get_item(last)?;
-    let line = entry.cast::<Line>()?.get();
-    let is_taken = requests.clone().all(|words| line.takes(words));
+    let py = idle.py();
+    let Some(last) = idle.len().checked_sub(1) else { return Ok(None) };
+    let entry = idle.get_item(last)?;
+    let remote = entry.cast::<Line>()?.get();
+    let is_taken = requests.clone().all(|words| remote.takes(words));
     let Some((bytes, count)) = is_taken.then(|| encode(requests, is_transaction)).flatten() else {
         return Ok(None);
     };
-    lines.del_item(last)?;
-    let wire = line.wire.get();
-    match wire.call(py, (&bytes, count), replies, line.patience) {
-        Progress::NotSent => lines.append(&entry).and(Ok(None)),
+    idle.del_item(last)?;
+    let wire = remote.wire.get();
+    match wire.call(py, (&bytes, count), replies, remote.patience) {
+        Progress::NotSent => idle.append(&entry).and(Ok(None)),
         Progress::Answered(last_reply) => {
-            lines.append(&entry)?;
-            read(line.decoder.get(), replies, last_reply).map(Some)
+            idle.append(&entry)?;
+            read(remote.decoder.get(), replies, last_reply).map(Some)
         }
         Progress::Unfinished(sent) => {
-            let finished = finish().and_then(|Finish { client, method, shape }| {
+            let finished = finish().and_then(|Finish { client, method, conversion }| {
                 let call = (new_bytes(py, &bytes)?, count, sent, new_bytes(py, replies)?);
                 let pool = client.getattr("connection_pool")?;
-                pool.call_method1(method, (&line.connection, call, shape))
+                pool.call_method1(method, (&remote.connection, call, conversion))
             });
             if finished.is_err() && wire.is_in_call(py) {
-                // An interruption came first, and the reply must not go to the next caller.
+                // An exception came before Python took over the call, whose reply must not go to
+                // the next caller.
                 wire.close(py);
-                lines.append(&entry)?;
+                idle.append(&entry)?;
             }
             finished.map(Some)
         }

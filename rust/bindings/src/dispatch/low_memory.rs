@@ -1,8 +1,8 @@
 //! Commands in a process that is short of memory.
 //!
-//! A request is refused before it runs unless there is room for what its words may become. What
-//! depends on stored data, such as a reply or a union, is asked for by the method that makes it,
-//! before that changes anything.
+//! A request is refused before it runs unless there is memory for the data and the effects that its
+//! words may become. Memory that depends on stored data, as for a reply or a union, is reserved by
+//! the keyspace method that needs it, before that changes anything.
 
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
@@ -18,12 +18,12 @@ use crate::errors::{CommandError, Failure, Outcome};
 
 const REPLY_IS_LOST: Error =
     Error::new("OOM the command has taken effect, but the process has no memory for its reply");
-/// The way out of a shortage, which must stay open.
+/// These commands free memory, so they must run even when none is left.
 const FREEING: [&[u8]; 4] = [b"DEL", b"UNLINK", b"FLUSHDB", b"FLUSHALL"];
 /// There is always memory for a request, or for replies, of this size.
 const SHORT: usize = 64 << 10;
 
-/// At most what one copy of a request takes, in any form.
+/// A request's *weight*: the most bytes that one copy of it takes, in any form.
 #[inline]
 pub fn weight_of(words: &[&[u8]]) -> usize {
     words.iter().map(|word| word.len() + room::ITEM / 2).sum()
@@ -36,7 +36,8 @@ pub(super) fn has_room_to_answer(out: &mut Vec<u8>) -> bool {
 }
 
 impl Runner<'_, '_> {
-    /// With no room even for an error, a client is closed. A transaction that has begun goes on.
+    /// There is no memory even for an error reply, so close the client. A transaction or a script
+    /// that has begun still runs its command.
     #[cold]
     pub(super) fn run_unanswered(
         &self,
@@ -68,9 +69,9 @@ impl Runner<'_, '_> {
         if error.is_instance_of::<PyMemoryError>(self.py) { Ok(()) } else { Err(error) }
     }
 
-    /// Ask for what writes of this weight may become, in the data and in the effects.
+    /// Reserve memory for writes of this weight, in the data and in the effects.
     ///
-    /// A unit that has begun uses up the margin, so that it can end.
+    /// A transaction or a script that has begun may use up the safety margin, so that it can end.
     #[inline(always)]
     pub(super) fn prepare_writes(
         &self,
@@ -100,7 +101,7 @@ impl Runner<'_, '_> {
             self.prepare_writes(words[0], flags, weight)?;
         }
         let dirty = self.keyspace.borrow(py).context.changes.dirty;
-        call().map_err(|failure| match is_shortage(py, &failure) {
+        call().map_err(|failure| match is_out_of_memory(py, &failure) {
             true if self.keyspace.borrow(py).context.changes.dirty != dirty => REPLY_IS_LOST.into(),
             true => Error::NO_MEMORY.into(),
             false => failure,
@@ -129,7 +130,8 @@ impl ConnectionCore {
 }
 
 impl ConnectionState {
-    /// Say whether its input can take one more read. If not, the request there will be refused.
+    /// Say whether the input has room for one more read. If not, its partial request will be
+    /// refused.
     #[inline]
     pub fn prepare_to_read(&self) -> bool {
         let input = &mut *self.input.borrow_mut();
@@ -140,7 +142,7 @@ impl ConnectionState {
         has_room
     }
 
-    /// Add bytes to its input, and say whether there was memory for them.
+    /// Add bytes to the input, and say whether there was memory for them.
     #[inline]
     pub(super) fn receive(&self, bytes: &[u8]) -> bool {
         self.input.borrow_mut().try_extend(bytes)
@@ -162,7 +164,7 @@ fn allow_freeing(name: &[u8], weight: usize, refusal: Error) -> Result<(), Error
 }
 
 #[cold]
-fn is_shortage(py: Python, failure: &Failure) -> bool {
+fn is_out_of_memory(py: Python, failure: &Failure) -> bool {
     match failure {
         Failure::Reply(error) => *error == Error::NO_MEMORY,
         Failure::Python(error) if error.is_instance_of::<CommandError>(py) => {
