@@ -22,6 +22,7 @@ lint: build
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/python -m tests.support.stubtest
 	$(BIN)/lint-imports
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path rust/launcher/Cargo.toml

@@ -22,7 +22,6 @@ from russet._core._host import await_thread as await_thread
 from russet._core._host import defer as defer
 from russet._core._host import forget_other_threads as forget_other_threads
 from russet._core._host import is_shielded as is_shielded
-from russet._core._host import start_detached as start_detached
 from russet._core._host import uninterrupted as uninterrupted
 from russet._core._keyspace import Db as Db
 from russet._core._keyspace import Keyspace as Keyspace
@@ -35,6 +34,7 @@ from russet._core._persistence import Snapshot as Snapshot
 from russet._core._persistence import dump_functions as dump_functions
 from russet._core._persistence import replay_log as replay_log
 from russet._core._persistence import undump_functions as undump_functions
+from russet._core._platform import start_detached as start_detached
 from russet._core._replication import MasterStream as MasterStream
 from russet._core._replication import strip_annotations as strip_annotations
 from russet._core._reply import CommandError as CommandError

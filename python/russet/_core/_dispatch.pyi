@@ -1,6 +1,8 @@
 import socket
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, final
+
+from typing_extensions import disjoint_base
 
 from russet._core._host import ShieldedLock
 from russet._core._keyspace import Keyspace
@@ -12,6 +14,7 @@ from russet.engine.replies import Value
 _T = TypeVar("_T")
 _T_co = TypeVar("_T_co", covariant=True)
 
+@final
 class Converter(Generic[_T_co]):
     @staticmethod
     def verbatim() -> Converter[bytes]: ...
@@ -25,6 +28,7 @@ class Converter(Generic[_T_co]):
     def parsed(parse: Callable[[bytes], _T]) -> Converter[_T]: ...
     def __call__(self, argument: bytes) -> _T_co: ...
 
+@final
 class Signature:
     def __new__(
         cls,
@@ -35,6 +39,7 @@ class Signature:
         surplus: str,
     ) -> Self: ...
 
+@disjoint_base
 class CommandCore:
     def __new__(
         cls,
@@ -50,6 +55,7 @@ class CommandCore:
     def arity(self) -> int: ...
     def accepts(self, words: int) -> bool: ...
 
+@final
 class CommandTable:
     def __new__(
         cls,
@@ -58,12 +64,14 @@ class CommandTable:
     ) -> Self: ...
     def find(self, argv: Iterable[bytes]) -> Command | None: ...
 
+@final
 class Origin:
     CLIENT: ClassVar[Origin]
     SCRIPT: ClassVar[Origin]
     REPLAY: ClassVar[Origin]
     MASTER: ClassVar[Origin]
 
+@disjoint_base
 class EngineCore:
     gated_flags: int
     observed_flags: int
@@ -103,6 +111,7 @@ class EngineCore:
     def totals(self) -> dict[str, int]: ...
     def reset_stats(self) -> None: ...
 
+@disjoint_base
 class ConnectionCore:
     db_index: int
     protocol: int
@@ -149,7 +158,7 @@ class ConnectionCore:
     def drop_transaction(self) -> None: ...
     def keep_journal(self, session: bytes) -> None: ...
     def journal_so_far(self) -> tuple[Any, ...] | None: ...
-    def continue_journal(self, so_far: tuple[Any, ...]) -> None: ...
+    def continue_journal(self, exported: tuple[Any, ...]) -> None: ...
     def receipt_lines(self) -> bytes: ...
     def end_journal(self) -> bytes: ...
     def record_as(self, *words: bytes) -> None: ...
@@ -165,6 +174,7 @@ class ConnectionCore:
     def take_input(self) -> bytes: ...
     def take_output(self) -> bytes: ...
 
+@final
 class RecoveredReceipts:
     def read_annotation(self, line: bytes) -> None: ...
     def sessions(self) -> list[bytes]: ...
@@ -176,6 +186,7 @@ class _Tls(Protocol):
     def decrypt(self, ciphertext: bytes, /) -> tuple[bytes, bool]: ...
     def encrypt(self, plaintext: bytes, is_last: bool, /) -> bytes: ...
 
+@final
 class Poller:
     def __new__(cls, engine: EngineCore) -> Self: ...
     def fileno(self) -> int: ...

@@ -1,15 +1,19 @@
 import socket
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, final
+
+from typing_extensions import disjoint_base
 
 from russet._core._dispatch import CommandTable, ConnectionCore
 
+@final
 class Decoder:
     def __new__(
         cls, codec: tuple[str, str] | None, make_error: Callable[[str], object]
     ) -> Self: ...
     def decode(self, reply: bytes, raw: bool) -> Any: ...
 
+@final
 class ReplyBuffer:
     @staticmethod
     def limited(
@@ -20,12 +24,15 @@ class ReplyBuffer:
     def unread(self) -> bytes: ...
     def take(self) -> bytes | None: ...
 
+@disjoint_base
 class HotMethods:
     """Its get, set, hset, zadd and lpush are left out, so that redis-py's signatures hold."""
 
     _is_pipeline: bool
+    def __new__(cls, *_arguments: object, **_options: object) -> Self: ...
     def _finalize_pipeline(self) -> None: ...
 
+@final
 class Wire:
     def __new__(cls, socket: socket.socket) -> Self: ...
     @property
@@ -34,12 +41,13 @@ class Wire:
     def answered(self) -> int: ...
     def fileno(self) -> int: ...
     def end_call(self) -> None: ...
-    def send(self, data: bytes, /) -> int: ...
+    def send(self, requests: bytes, /) -> int: ...
     def receive(self) -> bytes: ...
     def stop_sending(self) -> None: ...
     def close(self) -> None: ...
     def let_go(self) -> None: ...
 
+@final
 class Line:
     def __new__(
         cls,
@@ -53,6 +61,7 @@ class Line:
     @property
     def connection(self) -> Any: ...
 
+@final
 class Shortcut:
     @property
     def lines(self) -> list[Line]: ...

@@ -1,6 +1,11 @@
 from collections.abc import Sequence
+from typing import Self
 
+from typing_extensions import disjoint_base
+
+@disjoint_base
 class LogAppender:
+    def __new__(cls, *_arguments: object, **_options: object) -> Self: ...
     @property
     def size(self) -> int: ...
     @property

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol, Self, final
 
 from russet._core._dispatch import ConnectionCore
 from russet._core._keyspace import Keyspace
@@ -13,6 +13,7 @@ class _Supervisor(Protocol):
 class _ScriptSupervisor(_Supervisor, Protocol):
     def permits(self, command: Command, argv: list[bytes], /) -> bool: ...
 
+@final
 class LuaFunction:
     @property
     def has_written(self) -> bool: ...
@@ -26,6 +27,7 @@ class LuaFunction:
         gated_flags: int,
     ) -> Reply: ...
 
+@final
 class LuaVm:
     FLAGS: ClassVar[list[str]]
     def __new__(cls, keyspace: Keyspace, memory_limit: int, version: tuple[int, ...]) -> Self: ...

@@ -1,5 +1,8 @@
+from typing import final
+
 from russet._core._dispatch import ConnectionCore
 
+@final
 class MasterStream:
     def run(
         self, connection: ConnectionCore, received: bytes

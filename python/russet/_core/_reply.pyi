@@ -1,9 +1,11 @@
 from collections.abc import Sequence
+from typing import final
 
 from russet.engine.replies import Value
 
 class CommandError(Exception): ...
 
+@final
 class Reply:
     @staticmethod
     def status(text: str) -> Reply: ...

@@ -59,12 +59,12 @@ fn encode_request(argv: Strings) -> Vec<u8> {
 
 /// The words of each whole request in some bytes, with the bytes that it takes.
 #[pyfunction]
-fn split_requests(mut bytes: &[u8]) -> Vec<(Vec<Vec<u8>>, &[u8])> {
+fn split_requests(mut stream: &[u8]) -> Vec<(Vec<Vec<u8>>, &[u8])> {
     let limits = RequestLimits { longest_bulk: usize::MAX, authenticated: true };
     let (mut parser, mut requests) = (RequestParser::default(), Vec::new());
-    while let Ok(Some((words, size))) = parser.parse(bytes, limits) {
-        requests.push((words.iter().map(|word| word.to_vec()).collect(), &bytes[..size]));
-        bytes = &bytes[size..];
+    while let Ok(Some((words, size))) = parser.parse(stream, limits) {
+        requests.push((words.iter().map(|word| word.to_vec()).collect(), &stream[..size]));
+        stream = &stream[size..];
     }
     requests
 }

@@ -60,8 +60,9 @@ impl Wire {
     }
 
     /// Give how many of the bytes the socket has taken.
-    fn send(&self, py: Python, bytes: &[u8]) -> PyResult<usize> {
-        Ok(self.open_socket(py)?.send(bytes)?)
+    #[pyo3(signature = (requests, /))]
+    fn send(&self, py: Python, requests: &[u8]) -> PyResult<usize> {
+        Ok(self.open_socket(py)?.send(requests)?)
     }
 
     /// Take some of what has arrived, if anything has.

@@ -142,8 +142,9 @@ impl ReplyBuffer {
         Self(russet_net::ReplyBuffer::new(Some(limits)))
     }
 
-    fn feed(&mut self, bytes: &[u8]) -> PyResult<()> {
-        self.0.feed(bytes).map_err(|_| PyMemoryError::new_err(()))
+    #[pyo3(signature = (replies, /))]
+    fn feed(&mut self, replies: &[u8]) -> PyResult<()> {
+        self.0.feed(replies).map_err(|_| PyMemoryError::new_err(()))
     }
 
     fn __bool__(&self) -> bool {

@@ -204,7 +204,7 @@ impl ShieldedLock {
     }
 
     /// Call a function that the host has asked for, with the lock held.
-    #[pyo3(signature = (function, *arguments))]
+    #[pyo3(signature = (function, /, *arguments))]
     fn run_for_host<'py>(
         &self,
         function: &Bound<'py, PyAny>,

@@ -111,7 +111,7 @@ pub fn wait(py: Python, wait: impl FnOnce()) {
 
 /// Call a function behind a shield.
 #[pyfunction]
-#[pyo3(signature = (function, *arguments))]
+#[pyo3(signature = (function, /, *arguments))]
 pub fn uninterrupted<'py>(
     function: &Bound<'py, PyAny>,
     arguments: &Bound<'py, PyTuple>,
