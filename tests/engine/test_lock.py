@@ -1,8 +1,13 @@
 """Python can release only the entries that it has made in the engine lock."""
 
+import contextlib
+
 import pytest
 
-from russet._core import ShieldedLock, is_shielded
+from russet._core import Keyspace, LuaVm, ShieldedLock, is_shielded, uninterrupted
+from russet.engine.connection import Connection
+from russet.engine.engine import Engine
+from russet.engine.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -33,3 +38,21 @@ def test_an_invalid_pause_leaves_the_lock_held():
         lock.stand_aside(0)
         assert lock.is_mine
     assert not lock.is_mine
+
+
+def test_a_panic_lowers_the_shield_and_releases_the_lock():
+    lock, vm = ShieldedLock(), LuaVm(Keyspace(1, 7), 1 << 24, (8, 8, 0))
+    script, engine = vm.compile_script(b"return 1"), Engine(Settings())
+
+    def panic():
+        script.run(b"name", 1, [], None, Connection(engine), 0)  # More keys than words.
+
+    @contextlib.contextmanager
+    def panicking():
+        yield panic()
+
+    for attempt in (lambda: uninterrupted(panic), lock.around(panicking()).__enter__):
+        with pytest.raises(BaseException, match="mid > len"):
+            attempt()
+        assert (lock.is_mine, is_shielded()) == (False, False)
+    engine.close()

@@ -262,12 +262,15 @@ impl Around {
     fn __enter__(&self, py: Python) -> PyResult<Py<PyAny>> {
         let lock = self.lock.get();
         let entry = lock.enter(py)?;
-        match self.inner.call_method0(py, intern!(py, "__enter__")) {
-            Ok(value) => {
+        let enter = || self.inner.call_method0(py, intern!(py, "__enter__"));
+        match catch_unwind(AssertUnwindSafe(enter)) {
+            Ok(Ok(value)) => {
                 lock.python_entries.get(py).borrow_mut().push(entry);
                 Ok(value)
             }
-            Err(error) => lock.leave(py, entry).and(Err(error)),
+            failed => {
+                lock.leave(py, entry).and(failed.unwrap_or_else(|panic| resume_unwind(panic)))
+            }
         }
     }
 

@@ -14,6 +14,7 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -117,8 +118,9 @@ pub fn uninterrupted<'py>(
     arguments: &Bound<'py, PyTuple>,
 ) -> PyResult<Bound<'py, PyAny>> {
     raise(function.py());
-    let result = function.call1(arguments);
-    lower(function.py()).and(result)
+    // PyO3 resumes a panic that comes back through Python, and the shield must still be lowered.
+    let outcome = catch_unwind(AssertUnwindSafe(|| function.call1(arguments)));
+    lower(function.py()).and(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
 }
 
 /// If this thread's shield is raised, defer a call until it is lowered, and give `True`.
