@@ -5,7 +5,7 @@ BIN := .venv/bin
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -type f)
+NATIVE := Cargo.toml Cargo.lock $(shell find rust/core rust/net rust/bindings -type f)
 LAUNCHER := --manifest-path rust/launcher/Cargo.toml --target-dir target
 
 .PHONY: dist check-dist differential build serve test lint peers bench clients redis-py mysql-oldest newest-python references fuzz
@@ -18,13 +18,14 @@ serve: build
 # It installs the peers if it can. Its last line names what it had to leave out.
 test: build
 	-$(if $(CONDA),$(MAKE) --no-print-directory peers)
-	cargo test --locked --package russet-core
+	cargo test --locked --package russet-core --package russet-net
 	$(BIN)/pytest --numprocesses auto $(ARGS)
 
 lint: build
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/python -m tests.support.stubtest
 	$(BIN)/lint-imports
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path rust/launcher/Cargo.toml

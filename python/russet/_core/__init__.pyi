@@ -12,17 +12,16 @@ from russet._core._dispatch import Signature as Signature
 from russet._core._embedded import Decoder as Decoder
 from russet._core._embedded import HotMethods as HotMethods
 from russet._core._embedded import Line as Line
-from russet._core._embedded import PythonTime as PythonTime
 from russet._core._embedded import ReplyBuffer as ReplyBuffer
 from russet._core._embedded import Shortcut as Shortcut
 from russet._core._embedded import Wire as Wire
 from russet._core._embedded import may_skip_redis_py as may_skip_redis_py
+from russet._core._host import PythonTime as PythonTime
 from russet._core._host import ShieldedLock as ShieldedLock
 from russet._core._host import await_thread as await_thread
 from russet._core._host import defer as defer
 from russet._core._host import forget_other_threads as forget_other_threads
 from russet._core._host import is_shielded as is_shielded
-from russet._core._host import start_detached as start_detached
 from russet._core._host import uninterrupted as uninterrupted
 from russet._core._keyspace import Db as Db
 from russet._core._keyspace import Keyspace as Keyspace
@@ -35,6 +34,7 @@ from russet._core._persistence import Snapshot as Snapshot
 from russet._core._persistence import dump_functions as dump_functions
 from russet._core._persistence import replay_log as replay_log
 from russet._core._persistence import undump_functions as undump_functions
+from russet._core._platform import start_detached as start_detached
 from russet._core._replication import MasterStream as MasterStream
 from russet._core._replication import strip_annotations as strip_annotations
 from russet._core._reply import CommandError as CommandError
@@ -59,6 +59,8 @@ from russet._core._text import split_words as split_words
 __version__: str
 ABANDONED_REQUEST: bytes
 """Stands for a request that there was no memory to hold."""
+FLAG_BITS: dict[str, int]
+"""By name, the bits of the command flags that the dispatch loop reads."""
 NO_MEMORY: str
 
 def monotonic() -> float: ...

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from russet.kernel.atomic_file import discard, sync_file
 from russet.kernel.directory import Entry
+from russet.platform.files import sync_file
 
 
 def write_all(descriptor: int, data: bytes | bytearray) -> None:

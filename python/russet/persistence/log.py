@@ -32,6 +32,7 @@ from russet.persistence.settings import (
     RDB_KEY_SAVE_DELAY,
 )
 from russet.persistence.snapshots import take_snapshot
+from russet.platform.files import sync_file
 
 log = logging.getLogger("russet")
 

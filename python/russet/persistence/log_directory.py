@@ -23,6 +23,7 @@ from russet.persistence.inventory import Fault, Inventory
 from russet.persistence.lineage import Mark
 from russet.persistence.locks import WriterLock
 from russet.persistence.manifest import Listing, Manifest, Role
+from russet.platform.files import sync_file
 
 
 class LogDirectory:

@@ -21,6 +21,7 @@ from russet.persistence.lineage import Placed, Witness
 from russet.persistence.log_directory import LogDirectory
 from russet.persistence.saver import draft_of
 from russet.persistence.snapshots import take_snapshot, write_base, write_draft
+from russet.platform.files import sync_file
 
 
 def replant(engine: Engine, path: Path, layout: Layout) -> Path | None:

@@ -12,6 +12,7 @@ from russet.persistence.errors import DataError, explained
 from russet.persistence.files import whole_file
 from russet.persistence.settings import AOF_LOAD_TRUNCATED, PROPAGATION_ERROR_BEHAVIOR, RDBCHECKSUM
 from russet.persistence.snapshots import adopt_snapshot
+from russet.platform.files import sync_file
 
 log = logging.getLogger("russet")
 

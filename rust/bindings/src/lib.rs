@@ -11,6 +11,7 @@ mod keyspace;
 mod log;
 mod lua;
 mod persistence;
+mod platform;
 mod reply;
 mod sockets;
 mod strings;
@@ -33,5 +34,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     log::register(module)?;
     lua::register(module)?;
     persistence::register(module)?;
+    platform::register(module)?;
     text::register(module)
 }

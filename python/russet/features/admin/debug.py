@@ -16,10 +16,10 @@ from russet.declare.replies import (
     text,
     unknown_subcommand,
 )
-from russet.features.info.fields import system_memory
 from russet.kernel.engine import Connection
 from russet.kernel.keyspace_settings import PROTO_MAX_BULK_LEN
 from russet.kernel.unpatched import time
+from russet.platform.memory import system_memory
 
 log = logging.getLogger("russet")
 

@@ -6,23 +6,9 @@ use hashbrown::HashTable;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::flag;
 use super::signature::Signature;
 use crate::keyspace::native;
-
-/// The bits of `russet.engine.flags.Flag` that the loop reads itself.
-pub mod flag {
-    /// Every command has this one, so that a mask can select them all.
-    pub const ANY: u64 = 1;
-    pub const DENYOOM: u64 = 1 << 1;
-    pub const BLOCKING: u64 = 1 << 2;
-    pub const COMPOUND: u64 = 1 << 3;
-    pub const KEYED: u64 = 1 << 4;
-    pub const WRITE: u64 = 1 << 5;
-    pub const ADMIN: u64 = 1 << 7;
-    pub const NOSCRIPT: u64 = 1 << 9;
-    pub const NO_MULTI: u64 = 1 << 23;
-    pub const NEVER_QUEUED: u64 = 1 << 27;
-}
 
 pub enum Handler {
     Python {
@@ -38,14 +24,14 @@ pub enum Handler {
 
 #[pyclass(frozen, subclass, module = "russet._core")]
 pub struct CommandCore {
-    /// Its row in an engine's statistics.
+    /// The command's row in an engine's statistics.
     #[pyo3(get)]
     pub number: usize,
-    /// Counts the name; a negative arity is a minimum.
+    /// The number of words, with the name. A negative arity is a minimum.
     #[pyo3(get)]
     arity: isize,
     pub flags: u64,
-    /// How many words name it: two for a subcommand.
+    /// How many words the name has: two for a subcommand.
     pub name_words: usize,
     /// Set at its first use, when its module has been imported.
     handler: OnceLock<Handler>,
@@ -196,10 +182,10 @@ impl CommandCore {
         self.handler.get()
     }
 
-    /// Whether it has one reply, and leaves the connection and the server as they were.
+    /// Whether the command has one reply, and leaves the connection and the server as they were.
     #[inline]
     pub fn is_self_contained(&self) -> bool {
-        // What scripts may not run changes one or the other.
+        // A command that scripts may not run changes the connection or the server.
         let stateful =
             if self.flags & flag::COMPOUND == 0 { flag::NOSCRIPT | flag::ADMIN } else { 0 };
         self.flags & (stateful | flag::NEVER_QUEUED) == 0

@@ -2,25 +2,25 @@
 //! every command. `russet.engine.Connection` is the rest.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pyo3::{PyTraverseError, PyVisit, intern};
-use russet_core::codec::resp::{
-    Batch, Protocol, ProtocolError, ReplyWriter, RequestLimits, RequestParser,
-};
+use russet_core::codec::resp::{Protocol, ReplyWriter};
 use russet_core::room;
+use russet_net::{Batch, Input, ProtocolError, RequestLimits, Socket};
 
-use super::command::flag;
 use super::engine::EngineCore;
-use super::journal::Journal;
+use super::flag;
 use super::origin::Origin;
+use super::receipts::GuestReceipts;
 use super::run::{Admission, Runner};
+use super::run_queue::RunQueue;
 use super::transaction::Transaction;
 use crate::clock;
 use crate::gil::{GilBound, cell_attributes};
 use crate::reply::{Reply, encode};
-use crate::sockets::Socket;
 use crate::strings::{Strings, new_bytes};
 
 const UNAUTHENTICATED_BUFFER_LIMIT: usize = 1 << 20;
@@ -33,27 +33,6 @@ pub struct ConnectionCore {
     pub state: GilBound<ConnectionState>,
 }
 
-/// Bytes that have arrived and have not been run.
-#[derive(Default)]
-pub struct Input {
-    pub bytes: Vec<u8>,
-    /// How many of them have been run.
-    pub start: usize,
-    pub(super) parser: RequestParser,
-}
-
-impl Input {
-    /// Drop what has run, when that costs no more than running it did. A connection that waits
-    /// for the rest of a short request holds that much and no read buffer.
-    #[inline]
-    fn compact(&mut self) {
-        let left = self.bytes.len() - self.start;
-        if left <= self.start.max(4096) {
-            self.bytes = self.bytes[std::mem::take(&mut self.start)..].to_vec();
-        }
-    }
-}
-
 #[derive(Default)]
 pub struct ConnectionState {
     pub db_index: Cell<usize>,
@@ -64,26 +43,26 @@ pub struct ConnectionState {
     /// Commands with any of these flags go to `Engine.observe` afterwards.
     pub observed_flags: Cell<u64>,
     pub origin: Cell<Origin>,
-    /// There is something that its user may not do.
+    /// The connection's ACL user lacks some permission.
     pub restricted: Cell<bool>,
     pub transaction: RefCell<Option<Transaction>>,
-    /// Its next EXEC must ask `Engine.unwatch` whether it may run.
+    /// The next EXEC must ask `Engine.unwatch` whether a watched key has changed.
     pub is_watching: Cell<bool>,
     pub no_touch: Cell<bool>,
-    /// It has sent READONLY, so a replica in a cluster answers its reads.
+    /// The client has sent READONLY, so a replica in a cluster answers its reads.
     pub reads_replica: Cell<bool>,
-    /// It waits for something, and runs no further request until then.
+    /// The connection is blocked or paused, and runs no further request until it is resumed.
     pub suspended: Cell<bool>,
-    /// It runs no further request, and closes once its output is sent.
+    /// The connection runs no further request, and closes once its output is sent.
     pub closing: Cell<bool>,
     /// How many of the coming replies to drop.
     pub replies_to_skip: Cell<u64>,
-    /// More unsent bytes than this close it.
+    /// The connection is closed if it has more unsent bytes than this.
     pub output_limit: Cell<usize>,
-    /// Where its latest write ends in the stream of effects.
+    /// Where the connection's latest write ends in the stream of effects.
     pub effect_offset: Cell<u64>,
     pub last_command: Cell<Option<usize>>,
-    /// By [`clock::nanoseconds`].
+    /// When the connection last did anything, by [`clock::nanoseconds`].
     pub last_active: Cell<u64>,
     pub commands: Cell<u64>,
     pub bytes_in: Cell<u64>,
@@ -93,10 +72,18 @@ pub struct ConnectionState {
     /// How much of `output` was sent before the running command began, and precedes its reply.
     pub ahead_of_reply: Cell<usize>,
     pub socket: RefCell<Option<Socket>>,
-    /// Set while its requests run. Whatever is sent to it meanwhile follows the current reply.
+    /// The socket's TLS session: a Python object with `decrypt` and `encrypt`.
+    pub tls: RefCell<Option<Py<PyAny>>>,
+    /// The queue of the poller that has the socket.
+    pub run_queue: RefCell<Option<Arc<RunQueue>>>,
+    pub(super) is_in_run_queue: Cell<bool>,
+    /// The socket has more to read, or the input more to run, than the last turn allowed.
+    pub needs_another_turn: Cell<bool>,
+    /// Set while the connection's requests run. A message that is sent to it meanwhile follows the
+    /// current reply.
     pub running: Cell<bool>,
-    /// That of a guest.
-    pub journal: RefCell<Option<Box<Journal>>>,
+    /// Only a guest's connection has receipts.
+    pub receipts: RefCell<Option<Box<GuestReceipts>>>,
 }
 
 cell_attributes!(ConnectionCore {
@@ -127,7 +114,7 @@ impl ConnectionState {
         !(self.suspended.get() || self.closing.get())
     }
 
-    /// A limit on one of its buffers, lowered if it has yet to give a password.
+    /// Lower a buffer's limit if the client has yet to authenticate.
     #[inline]
     pub fn capped(&self, limit: usize) -> usize {
         if self.authenticated.get() { limit } else { limit.min(UNAUTHENTICATED_BUFFER_LIMIT) }
@@ -138,8 +125,13 @@ impl ConnectionState {
     }
 
     pub fn input_size(&self) -> usize {
-        let input = self.input.borrow();
-        input.bytes.len() - input.start
+        self.input.borrow().unread().len()
+    }
+
+    /// `None` if the connection has no socket. `step` must not call Python.
+    #[inline]
+    pub fn with_socket<T>(&self, step: impl FnOnce(&mut Socket) -> T) -> Option<T> {
+        self.socket.borrow_mut().as_mut().map(step)
     }
 }
 
@@ -189,14 +181,14 @@ impl ConnectionCore {
         self.state.get(py).output_size()
     }
 
-    /// Whether it repeats a log or a master's stream.
+    /// Whether the connection replays an append-only log or a master's stream.
     #[getter]
     fn replaying(&self, py: Python) -> bool {
         self.state.get(py).origin.get().repeats()
     }
 
-    /// Record what the running command did, in place of the command as it was sent. It may be
-    /// called several times; with no words, it records nothing at all.
+    /// Record what the running command did, in place of the command as it was sent. A handler may
+    /// call this several times, or with no words to record nothing at all.
     #[pyo3(signature = (*words))]
     fn record_as(&self, py: Python, words: Strings) {
         let effects = &mut self.engine.get().keyspace.get().borrow(py).context.effects;
@@ -220,8 +212,8 @@ impl ConnectionCore {
         let mut frames = Vec::new();
         let protocol = slf.get().state.get(slf.py()).protocol.get();
         encode(reply, &mut ReplyWriter::new(&mut frames, protocol))?;
-        if let Some(journal) = &mut *slf.get().state.get(slf.py()).journal.borrow_mut() {
-            journal.note_bare_reply();
+        if let Some(receipts) = &mut *slf.get().state.get(slf.py()).receipts.borrow_mut() {
+            receipts.note_unlogged_reply();
         }
         Self::send_encoded(slf, &frames)
     }
@@ -256,10 +248,10 @@ impl ConnectionCore {
         Self::wake(slf)
     }
 
-    /// Have its transport look at it: there is output, or it has resumed, or it is closing.
+    /// Have the transport look at the connection, which has output, has resumed or is closing.
     pub fn wake(slf: &Bound<Self>) -> PyResult<()> {
-        if let Some(socket) = &*slf.get().state.get(slf.py()).socket.borrow() {
-            return socket.schedule(slf);
+        if let Some(queue) = &*slf.get().state.get(slf.py()).run_queue.borrow() {
+            return Ok(queue.push(slf)?);
         }
         slf.call_method0(intern!(slf.py(), "notify_transport")).map(drop)
     }
@@ -268,9 +260,7 @@ impl ConnectionCore {
     fn discard_output(&self, py: Python) {
         let state = self.state.get(py);
         state.output.take();
-        if let Some(socket) = &mut *state.socket.borrow_mut() {
-            socket.discard_unsent();
-        }
+        state.with_socket(Socket::discard_unsent);
     }
 
     /// For a connection with no socket: take in requests, and run all that can run.
@@ -287,22 +277,22 @@ impl ConnectionCore {
         })
     }
 
-    /// Copies of the requests that it has not run, and of the replies that it has not sent. There
-    /// are none for a connection with TLS, whose state cannot be copied.
+    /// Copies of the requests that have not run, and of the replies that have not been sent. `None`
+    /// with TLS, whose session cannot be copied.
     fn in_transit(&self, py: Python) -> Option<(Vec<u8>, Vec<u8>)> {
         let state = self.state.get(py);
         let (input, socket) = (state.input.borrow(), state.socket.borrow());
-        let unsent = socket.as_ref().map_or(Some(&[][..]), Socket::plain_unsent)?;
-        Some((input.bytes[input.start..].to_vec(), [unsent, &state.output.borrow()].concat()))
+        let unsent = socket.as_ref().map_or(Some(&[][..]), Socket::unsent_replies)?;
+        Some((input.unread().to_vec(), [unsent, &state.output.borrow()].concat()))
     }
 
-    /// Take the requests that it has not run.
+    /// Take the requests that have not run.
     fn take_input<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         let input = self.state.get(py).input.take();
-        new_bytes(py, &input.bytes[input.start..])
+        new_bytes(py, input.unread())
     }
 
-    /// For a connection with no socket: take what it has to send.
+    /// For a connection with no socket: take the replies and messages so far.
     fn take_output<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         new_bytes(py, &self.state.get(py).output.take())
     }
@@ -319,8 +309,8 @@ impl ConnectionCore {
         let ran = Self::run_requests(slf, &mut input, &mut out, budget);
         state.running.set(false);
         input.compact();
-        // Requests that arrived meanwhile, which a busy script allows.
-        input.bytes.append(&mut state.input.borrow_mut().bytes);
+        // More requests may have been read meanwhile, in a turn inside a slow script.
+        input.extend(state.input.borrow().unread());
         state.input.replace(input);
         out.append(&mut state.output.borrow_mut());
         state.output.replace(out);
@@ -342,16 +332,17 @@ impl ConnectionCore {
             longest_bulk: runner.keyspace.borrow(slf.py()).context.limits.proto_max_bulk_len,
             authenticated: state.authenticated.get(),
         };
+        let (mut input, parser) = input.split();
         let (mut batch, mut taken) = (Batch::default(), 0);
         while taken < budget {
-            let (unread, limits) = (&input.bytes[input.start..], current_limits());
+            let (unread, limits) = (input.bytes(), current_limits());
             if unread.is_empty() || is_stopped(out) {
                 return Ok(false);
             }
             if out.capacity() == 0 {
                 out.reserve(FIRST_OUTPUT);
             }
-            input.parser.parse_ahead(unread, limits, &mut batch);
+            parser.parse_ahead(unread, limits, &mut batch);
             if batch.iter().len() > 1 {
                 let keyspace = runner.keyspace.borrow(slf.py());
                 let arguments = batch.iter().map(|(words, _)| &words[1..]);
@@ -361,7 +352,8 @@ impl ConnectionCore {
                 if !Self::may_begin(&runner, words) {
                     return Ok(false);
                 }
-                (input.start, taken) = (input.start + size, taken + 1);
+                input.consume(size);
+                taken += 1;
                 Self::run_request(&runner, words, out)?;
                 if is_stopped(out) || current_limits() != limits {
                     break;
@@ -371,12 +363,12 @@ impl ConnectionCore {
                 continue;
             }
             taken += 1;
-            match input.parser.parse(unread, limits) {
+            match parser.parse(unread, limits) {
                 Ok(None) => return Ok(false),
-                Ok(Some((words, size))) if words.is_empty() => input.start += size,
+                Ok(Some((words, size))) if words.is_empty() => input.consume(size),
                 Ok(Some((words, _))) if !Self::may_begin(&runner, &words) => return Ok(false),
                 Ok(Some((words, size))) => {
-                    input.start += size;
+                    input.consume(size);
                     runner.ended.set(None); // A long request takes time to parse.
                     Self::run_request(&runner, &words, out)?;
                 }
@@ -393,7 +385,12 @@ impl ConnectionCore {
             let command = runner.engine.get().table.get().find(words);
             command.is_some_and(|it| it.get().flags & (flag::WRITE | flag::COMPOUND) != 0)
         };
-        runner.client.journal.borrow_mut().as_mut().is_none_or(|journal| journal.begin(may_write))
+        runner
+            .client
+            .receipts
+            .borrow_mut()
+            .as_mut()
+            .is_none_or(|receipts| receipts.begin(may_write))
     }
 
     /// Run one request of a connection that is marked as running.
