@@ -28,6 +28,7 @@ from russet.persistence.layout import OWN_FILES, Layout
 from russet.persistence.side_engine import MOST_DATABASES, side_engine
 from russet.persistence.snapshots import adopt_snapshot, read_snapshot
 from russet.persistence.versions import Newer, Versions
+from russet.platform.processes import programs_working_in
 from russet.store.host import Host
 from russet.store.socket_paths import MemorySocket
 
@@ -94,11 +95,7 @@ def _has_server(path: Path, layout: Layout) -> bool:
             except BlockingIOError:
                 return True
     # Redis and Valkey take no lock, but they work in their `dir`.
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, UnicodeError):
-            if (process / "comm").read_text().strip() in _PEERS and path.samefile(process / "cwd"):
-                return True
-    return False
+    return not programs_working_in(path).isdisjoint(_PEERS)
 
 
 def _latest_log(engine: Engine, data: Directory, layout: Layout) -> list[Entry]:
@@ -151,9 +148,8 @@ def _as_store(path: Path, settings: dict[str, str]) -> Iterator[str]:
 @contextmanager
 def _without_log(path: Path, settings: dict[str, str]) -> Iterator[str]:
     """It is not shared, since an application that joined would lose the log that it counts on."""
-    host = Host(
-        standard_catalog().parse(settings | {"port": "0", "dir": str(path.absolute())}), None
-    )
+    texts = settings | {"port": "0", "dir": str(path.absolute())}
+    host = Host(standard_catalog().parse(texts), None)
     persistence, socket = host.engine.part(Persistence), MemorySocket()
     with ExitStack() as stack:
         for number in (signal.SIGTERM, signal.SIGHUP):  # They unwind, so that the data is saved.

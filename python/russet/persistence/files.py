@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from russet.kernel.atomic_file import discard, sync_file
+from russet.kernel.atomic_file import discard
 from russet.kernel.directory import Entry
 from russet.platform.files import sync_file
 

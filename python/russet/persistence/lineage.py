@@ -6,13 +6,9 @@ as it was left. Once a snapshot is in place, the log also says that this is the 
 it, so that another which is put there by hand shows. Redis and Valkey pass over all of these.
 """
 
-import fcntl
-import hashlib
 import mmap
 import os
 import re
-import struct
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
@@ -20,6 +16,7 @@ from typing import NamedTuple, Self
 from russet._core import DamageError, LoadedSnapshot
 from russet.kernel.directory import Entry
 from russet.kernel.engine import Engine
+from russet.platform.files import inode_generation
 
 NAME_FIELD, MARK_FIELD = "russet-name", "russet-left-log"
 
@@ -29,7 +26,6 @@ _HEAD = 4096
 _AUX, _LEAST_TAG = 0xFA, 0xF0
 _END = b"\xff" + bytes(8)
 _LAST_CHECKSUM = re.compile(rb"#CRC \d+ [0-9a-f]{8}\r\n\0*\Z")
-_FS_IOC_GETVERSION = 0x80007601 | struct.calcsize("l") << 16
 _COARSEST_TIME = 2_000_000_000
 """In nanoseconds: how far an archive may round a modification time."""
 
@@ -201,10 +197,8 @@ def _start(first: Entry) -> str:
 
 
 def _generation(path: Entry) -> str:
-    """What tells a file from an earlier one with its inode number, if the file system says."""
-    if sys.platform == "linux":
-        with suppress(OSError), path.open("rb") as file:
-            return fcntl.ioctl(file, _FS_IOC_GETVERSION, bytes(8)).rstrip(b"\0").hex()
+    with suppress(OSError), path.open("rb") as file:
+        return inode_generation(file.fileno())
     return ""
 
 

@@ -9,7 +9,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from russet.kernel.atomic_file import discard, sync_file
+from russet.kernel.atomic_file import discard
 from russet.kernel.directory import Directory
 from russet.kernel.engine import Engine
 from russet.persistence import lineage

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from russet.kernel.atomic_file import discard, sync_directory, sync_file
+from russet.kernel.atomic_file import discard, sync_directory
 from russet.kernel.directory import Directory, Entry
 from russet.kernel.unpatched import thread
 from russet.persistence.errors import DataError, explained

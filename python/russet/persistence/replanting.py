@@ -10,7 +10,7 @@ import shutil
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from russet.kernel.atomic_file import discard, make_private_directory, sync_directory, sync_file
+from russet.kernel.atomic_file import discard, make_private_directory, sync_directory
 from russet.kernel.directory import Directory, Entry, User
 from russet.kernel.engine import Engine
 from russet.persistence import lineage

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 
 from russet._core import DamageError, LoadedSnapshot, Origin, replay_log
-from russet.kernel.atomic_file import sync_directory, sync_file
+from russet.kernel.atomic_file import sync_directory
 from russet.kernel.directory import Entry
 from russet.kernel.engine import Connection, Engine
 from russet.persistence.errors import DataError, explained

@@ -6,6 +6,7 @@ import sys
 
 HOLD_DIRECTORY = os.O_DIRECTORY | getattr(os, "O_PATH", os.O_RDONLY)
 """Flags that open a directory only to start paths at it. On Linux that needs no right to read."""
+_FS_IOC_GETVERSION = 0x80087601 if sys.maxsize > 2**32 else 0x80047601
 
 
 def sync_file(descriptor: int, *, with_metadata: bool = False) -> None:
@@ -31,3 +32,10 @@ def short_path(descriptor: int) -> str:
 def descriptor_bound() -> int:
     """A number above every descriptor, for `os.closerange`. Linux closes any range in one call."""
     return 2**31 - 1 if sys.platform == "linux" else os.sysconf("SC_OPEN_MAX")
+
+
+def inode_generation(descriptor: int) -> str:
+    """What tells a file from an earlier one with its inode number. Some file systems raise."""
+    if sys.platform != "linux":
+        return ""
+    return fcntl.ioctl(descriptor, _FS_IOC_GETVERSION, bytes(8)).rstrip(b"\0").hex()
