@@ -4,7 +4,11 @@ Most answer for each field: -2 if there is no such field, -1 if it has no deadli
 condition refused the change, 1 if it was changed, and 2 if the deadline was due and removed it.
 """
 
-from russet.commands.field_arguments import (
+from russet.engine.connection import Connection
+from russet.engine.declaration import Family
+from russet.engine.keys import key
+from russet.engine.replies import CommandError, Reply
+from russet.types.hash.field_arguments import (
     FIELDS,
     TIME_FORMS,
     check_is_hash,
@@ -13,10 +17,6 @@ from russet.commands.field_arguments import (
     read_fields,
     type_error_first,
 )
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family
-from russet.engine.keys import key
-from russet.engine.replies import CommandError, Reply
 
 command = Family("hash", "@hash")
 

@@ -1,10 +1,10 @@
 """XINFO."""
 
-from russet.commands.streams.grammar import command, no_group
 from russet.engine.arguments import to_int
 from russet.engine.connection import Connection
 from russet.engine.keys import key
 from russet.engine.replies import Reply, unknown_subcommand
+from russet.types.stream.grammar import command, no_group
 
 subcommand = command.container("xinfo", "Describe a stream, its groups or their consumers.")
 

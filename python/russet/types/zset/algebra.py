@@ -4,11 +4,11 @@ from typing import Literal, TypeAlias
 
 from russet._core import Converter
 from russet.commands.members import parse_limit
-from russet.commands.sorted_sets import command
 from russet.engine.arguments import one_of
 from russet.engine.connection import Connection
 from russet.engine.keys import counted_keys, key
 from russet.engine.replies import SYNTAX, CommandError, Reply
+from russet.types.zset.commands import command
 
 _Operation: TypeAlias = Literal["union", "inter", "diff"]
 _Words: TypeAlias = tuple[bytes, ...]

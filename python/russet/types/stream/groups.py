@@ -3,11 +3,11 @@
 from collections import deque
 from collections.abc import Sequence
 
-from russet.commands.streams.grammar import RULE_SYNTAX, command, delete_entries, no_group
 from russet.engine.arguments import integer
 from russet.engine.connection import Connection
 from russet.engine.keys import key
 from russet.engine.replies import OK, Reply, unknown_subcommand
+from russet.types.stream.grammar import RULE_SYNTAX, command, delete_entries, no_group
 
 subcommand = command.container("xgroup", "Manage the consumer groups of a stream.")
 

@@ -5,7 +5,11 @@ from functools import partial
 from typing import Annotated
 
 from russet._core import Db
-from russet.commands.geo_query import (
+from russet.engine.connection import Connection
+from russet.engine.declaration import Family, FoundKeys
+from russet.engine.keys import KeySpec, key
+from russet.engine.replies import Reply
+from russet.types.geo.query import (
     RADIUS,
     RADIUS_RO,
     REPLAYED_SEARCH_STORE,
@@ -14,10 +18,6 @@ from russet.commands.geo_query import (
     Query,
     to_unit,
 )
-from russet.engine.connection import Connection
-from russet.engine.declaration import Family, FoundKeys
-from russet.engine.keys import KeySpec, key
-from russet.engine.replies import Reply
 
 command = Family("geo", "@geo")
 

@@ -3,7 +3,11 @@
 from collections import deque
 
 from russet._core import parse_stream_end, parse_stream_id
-from russet.commands.streams.grammar import (
+from russet.engine.arguments import integer, to_int
+from russet.engine.connection import Connection
+from russet.engine.keys import key
+from russet.engine.replies import OK, SYNTAX, CommandError, Reply, wrong_arity
+from russet.types.stream.grammar import (
     KEEP_REFERENCES,
     RULE_SYNTAX,
     TRIM_SYNTAX,
@@ -16,10 +20,6 @@ from russet.commands.streams.grammar import (
     read_trim_options,
     to_max_len,
 )
-from russet.engine.arguments import integer, to_int
-from russet.engine.connection import Connection
-from russet.engine.keys import key
-from russet.engine.replies import OK, SYNTAX, CommandError, Reply, wrong_arity
 
 _DELETED = 1
 _ABOUT_MAX_LEN = (b"MAXLEN", b"~")

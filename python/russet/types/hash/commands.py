@@ -1,12 +1,12 @@
 """Commands on hashes."""
 
 from russet.commands.argument_types import Cursor
-from russet.commands.field_arguments import FIELDS, read_fields, type_error_first
 from russet.commands.members import parse_sample, scan_options
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import key
 from russet.engine.replies import OK, Reply, Value, wrong_arity
+from russet.types.hash.field_arguments import FIELDS, read_fields, type_error_first
 
 command = Family("hash", "@hash")
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from russet._core import format_stream_id, parse_stream_id
-from russet.commands.streams.claim_waits import ClaimAlarms, ClaimTerms
-from russet.commands.streams.grammar import command, no_key_or_group
 from russet.engine.arguments import INT_MAX, integer, to_int
 from russet.engine.blocking import may_wait, wait_for_keys
 from russet.engine.connection import Connection
 from russet.engine.keys import keys
 from russet.engine.replies import NULL_ARRAY, SYNTAX, CommandError, Reply, Value
+from russet.types.stream.claim_waits import ClaimAlarms, ClaimTerms
+from russet.types.stream.grammar import command, no_key_or_group
 
 _to_milliseconds = integer(
     0, error="ERR timeout is not an integer or out of range", out_of_range="ERR timeout is negative"

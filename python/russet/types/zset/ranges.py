@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from russet.commands.sorted_sets import command
 from russet.engine.arguments import ONCE
 from russet.engine.connection import Connection
 from russet.engine.keys import key
 from russet.engine.replies import CommandError, Reply
+from russet.types.zset.commands import command
 
 _By: TypeAlias = Literal["rank", "score", "lex"]
 _Limit: TypeAlias = tuple[int, int]

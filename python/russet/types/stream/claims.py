@@ -4,11 +4,11 @@ from collections import deque
 from typing import Annotated
 
 from russet._core import parse_stream_end, parse_stream_id, parse_stream_start
-from russet.commands.streams.grammar import Start, command, no_key_or_group
 from russet.engine.arguments import INT_MAX, integer, to_int
 from russet.engine.connection import Connection
 from russet.engine.keys import key
 from russet.engine.replies import SYNTAX, CommandError, Reply, text
+from russet.types.stream.grammar import Start, command, no_key_or_group
 
 _to_min_idle = integer(error="ERR Invalid min-idle-time argument for XCLAIM")
 _NUMBER_OPTIONS = {

@@ -1,0 +1,1 @@
+"""The value types. A type's folder holds its commands, its stub and its viewer."""

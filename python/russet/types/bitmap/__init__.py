@@ -1,0 +1,1 @@
+"""Bitmaps, which are strings read as rows of bits."""

@@ -1,0 +1,1 @@
+"""Geospatial indexes, which are sorted sets of geohashes."""

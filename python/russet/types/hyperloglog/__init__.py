@@ -1,0 +1,1 @@
+"""HyperLogLogs, which are held in strings."""
