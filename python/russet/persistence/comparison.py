@@ -4,7 +4,7 @@ Their clock stands at zero, so that nothing expires on one side before it does o
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from russet._core import Db, Decoder, Reply
@@ -20,14 +20,6 @@ from russet.persistence.replay import load_base, run_commands
 from russet.persistence.side_engine import settings_like
 from russet.persistence.snapshots import adopt_snapshot, read_snapshot
 
-_LENGTHS: dict[str, Callable[[Db, bytes], int]] = {
-    "string": Db.string_length,
-    "list": Db.list_len,
-    "hash": Db.hash_len,
-    "set": Db.set_len,
-    "zset": Db.zset_len,
-    "stream": Db.stream_length,
-}
 _REACH_EVERY_KEY = frozenset({"flushall", "flushdb", "swapdb", "eval", "evalsha"})
 _DEADLINE_SLACK = 1000
 """In milliseconds. Redis 6 reads its clock once for a key, and again for the log."""
@@ -132,26 +124,22 @@ class Comparison:
         first, second = self._outline(saved, key), self._outline(logged, key)
         if not first or first != second:
             return first == second
-        kind, length = first
-        self._patience -= length // 100 if kind == "string" else length
+        _, _, steps = first
+        self._patience -= steps
+        is_as_late = abs(saved.deadline(key) - logged.deadline(key)) <= _DEADLINE_SLACK
+        has_deadlines_alike = (saved.deadline(key) < 0) == (logged.deadline(key) < 0)
         return (
-            abs(saved.deadline(key) - logged.deadline(key)) <= _DEADLINE_SLACK
-            and saved.digest_of(key) == logged.digest_of(key)
-            and (kind != "stream" or self._groups(saved, key) == self._groups(logged, key))
+            is_as_late
+            and has_deadlines_alike
+            and saved.full_digest_of(key) == logged.full_digest_of(key)
         )
 
-    def _outline(self, db: Db, key: bytes) -> tuple[str, int] | None:
-        """A key's type and length, unless it is missing or has expired by now."""
-        kind = db.type_of(key)
-        if kind is None or 0 <= db.deadline(key) <= self._now:
+    def _outline(self, db: Db, key: bytes) -> tuple[str, int, int] | None:
+        """A key's type, length and cost to read, unless it is missing or has expired by now."""
+        kind, measures = db.type_of(key), db.measure(key)
+        if kind is None or measures is None or 0 <= db.deadline(key) <= self._now:
             return None
-        return kind, _LENGTHS[kind](db, key) if kind in _LENGTHS else 1
-
-    def _groups(self, db: Db, key: bytes) -> list[object]:
-        """As much of a stream's groups as every server's log keeps exactly."""
-        rows = self._decode(db.stream_groups(key))
-        groups = (dict(zip(row[::2], row[1::2], strict=True)) for row in rows)
-        return [(each[b"name"], each[b"pending"], each[b"last-delivered-id"]) for each in groups]
+        return kind, *measures
 
     def _have_same_functions(self) -> bool:
         return set(library_sources(self._saved)) == set(library_sources(self._logged))

@@ -5,6 +5,7 @@ mod error;
 pub mod keyspace;
 pub mod memory;
 pub mod room;
+pub mod structures;
 #[cfg(test)]
 mod testing;
 pub mod types;

@@ -1,7 +1,10 @@
-//! What the property tests share.
+//! What the tests share.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+
+use crate::codec::rdb::{FieldDeadlines, Image};
+use crate::keyspace::Snapshot;
 
 /// A quick run that draws the same cases every time.
 pub fn seeded(cases: u32) -> ProptestConfig {
@@ -21,4 +24,15 @@ pub fn element() -> impl Strategy<Value = Vec<u8>> {
         2 => prop::collection::vec(any::<u8>(), 0..80),
         1 => (100..5000usize).prop_map(|len| vec![b'x'; len]),
     ]
+}
+
+pub fn image(snapshot: Snapshot) -> Image {
+    Image { snapshot, aux: Vec::new(), libraries: Vec::new(), compresses: true, has_checksum: true }
+}
+
+/// The bytes of an RDB file.
+pub fn saved(snapshot: Snapshot) -> Vec<u8> {
+    let mut file = Vec::new();
+    image(snapshot).write_rdb(&mut file, FieldDeadlines::Inline, || Ok(())).unwrap();
+    file
 }

@@ -2,29 +2,35 @@
 
 use russet_core::codec::rdb::{FieldDeadlines, payload};
 use russet_core::keyspace::Entry;
+use russet_core::structures::Element;
+use russet_core::types::bloom::ScalingBloom;
 use russet_core::types::hash::Hash;
 use russet_core::types::list::{End, List};
 use russet_core::types::set::Set;
 use russet_core::types::stream::{Stream, StreamId, Visit};
 use russet_core::types::zset::SortedSet;
-use russet_core::types::{Element, Limits, Object, Value, ValueRef};
+use russet_core::types::{Limits, Type, Value, ValueRef};
 
 /// It can be saved and loaded again, before and after it is used. Otherwise one RESTORE could make
 /// every later snapshot unreadable.
 pub fn check(entry: &Entry, limits: &Limits) {
     check_round_trip(entry.value(), limits);
-    let used: Value = match entry.value() {
-        ValueRef::String(_) => return,
-        ValueRef::List(list) => use_list(list.clone(), limits).into(),
-        ValueRef::Set(set) => use_set(set.clone(), limits).into(),
-        ValueRef::SortedSet(zset) => use_sorted_set(zset.clone()).into(),
-        ValueRef::Hash(hash) => use_hash(hash.clone(), limits).into(),
-        ValueRef::Stream(stream) => use_stream(stream.clone(), limits).into(),
-        ValueRef::Bloom(filter) => {
-            let mut filter = filter.clone();
-            assert!(filter.add(b"new").is_err() || filter.contains(b"new"));
-            filter.into()
-        }
+    let used: Value = if let Ok(list) = entry.as_object::<List>() {
+        use_list(list.clone(), limits).into()
+    } else if let Ok(set) = entry.as_object::<Set>() {
+        use_set(set.clone(), limits).into()
+    } else if let Ok(zset) = entry.as_object::<SortedSet>() {
+        use_sorted_set(zset.clone()).into()
+    } else if let Ok(hash) = entry.as_object::<Hash>() {
+        use_hash(hash.clone(), limits).into()
+    } else if let Ok(stream) = entry.as_object::<Stream>() {
+        use_stream(stream.clone(), limits).into()
+    } else if let Ok(filter) = entry.as_object::<ScalingBloom>() {
+        let mut filter = filter.clone();
+        assert!(filter.add(b"new").is_err() || filter.contains(b"new"));
+        filter.into()
+    } else {
+        entry.to_value().relocated()
     };
     check_round_trip(used.as_ref(), limits);
 }
@@ -56,7 +62,7 @@ fn check_round_trip(value: ValueRef, limits: &Limits) {
     let dumped = payload::of_value(value, FieldDeadlines::Inline, true);
     let (body, version) = payload::open(&dumped).unwrap();
     let again = payload::entry_in(body, version, b"key", *limits).unwrap();
-    assert_eq!(again.value().object().map(Object::len), value.object().map(Object::len));
+    assert_eq!(again.value().len(), value.len());
 }
 
 fn use_list(mut list: List, limits: &Limits) -> List {

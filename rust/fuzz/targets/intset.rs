@@ -1,7 +1,7 @@
 //! An intset is in order, and stays sound when it is widened.
 #![no_main]
 
-use russet_core::types::intset::Intset;
+use russet_core::structures::intset::Intset;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some(mut intset) = Intset::from_bytes(bytes.to_vec()) else { return };

@@ -1,8 +1,8 @@
 //! A listpack reads the same in both directions, and stays sound when it is edited.
 #![no_main]
 
-use russet_core::types::Element;
-use russet_core::types::listpack::Listpack;
+use russet_core::structures::Element;
+use russet_core::structures::listpack::Listpack;
 use russet_fuzz::{sized, texts};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {

@@ -1,8 +1,8 @@
 //! What is read from a ziplist survives being written as a ziplist and as a listpack.
 #![no_main]
 
-use russet_core::types::listpack::Listpack;
-use russet_core::types::ziplist;
+use russet_core::structures::listpack::Listpack;
+use russet_core::structures::ziplist;
 use russet_fuzz::{sized, texts};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {

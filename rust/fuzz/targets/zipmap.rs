@@ -2,7 +2,8 @@
 #![no_main]
 
 use russet_core::codec::rdb::{Writer, payload, tag};
-use russet_core::types::{Limits, zipmap};
+use russet_core::structures::zipmap;
+use russet_core::types::Limits;
 use russet_fuzz::{check, small_limits};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -1,86 +1,26 @@
 //! What DEBUG shows of keys. No lookup here expires a key or leaves any other trace.
 
 use pyo3::prelude::*;
-use russet_core::codec::numbers::format_float_briefly;
+
 use russet_core::codec::rdb::{FieldDeadlines, payload};
-use russet_core::keyspace::{Deadline, Entry, Intent, Table, Usage};
+use russet_core::keyspace::{Deadline, Entry, Intent, Usage};
 use russet_core::room;
-use russet_core::types::list::End;
-use russet_core::types::stream::StreamId;
-use russet_core::types::{Element, Object, ValueRef};
-use sha1::{Digest as _, Sha1};
+
+use russet_core::structures::Element;
+use russet_core::types::Digest;
 
 use super::{Db, Keyspace};
 use crate::errors::Outcome;
 
 /// The type, version and checksum around a dumped value.
 const DUMP_FRAMING: usize = 11;
-
-/// A fingerprint of data, whatever its encoding. It equals the one that Redis gives, so that a
-/// replica of either kind can be compared with its master.
-#[derive(Default, Clone, Copy)]
-struct Digest([u8; 20]);
-
-impl Digest {
-    /// Take in a part whose order does not matter.
-    fn unordered(mut self, part: impl AsRef<[u8]>) -> Self {
-        self.0.iter_mut().zip(Sha1::digest(part)).for_each(|(ours, theirs)| *ours ^= theirs);
-        self
-    }
-
-    fn then(self, part: impl AsRef<[u8]>) -> Self {
-        Self(Sha1::digest(self.unordered(part).0).into())
-    }
-
-    fn marked(self, applies: bool, mark: &str) -> Self {
-        if applies { self.unordered(mark) } else { self }
-    }
-
-    fn with_value(self, table: &Table, position: usize) -> Self {
-        let of_type = |number: u32| self.then(number.to_be_bytes());
-        let starting = |name: Element| Self::default().then(name.bytes());
-        let digest = match table.entry(position).value() {
-            ValueRef::String(string) => of_type(0).then(string.bytes()),
-            ValueRef::List(list) => {
-                let mut digest = of_type(1);
-                list.each(End::Front, 0..list.len(), |item| digest = digest.then(item.bytes()));
-                digest
-            }
-            ValueRef::Set(set) => set.iter().map(Element::bytes).fold(of_type(2), Self::unordered),
-            ValueRef::SortedSet(zset) => zset
-                .iter()
-                .map(|(member, score)| starting(member).then(&*format_float_briefly(score)).0)
-                .fold(of_type(3), Self::unordered),
-            ValueRef::Hash(hash) => hash
-                .iter()
-                .map(|field| {
-                    let pair = starting(field.name).then(field.value.bytes());
-                    pair.marked(field.deadline.is_some(), "!!hexpire!!").0
-                })
-                .fold(of_type(4), Self::unordered),
-            ValueRef::Bloom(filter) => of_type(5).then(filter.to_bytes()),
-            ValueRef::Stream(stream) => {
-                stream.log.range(StreamId::MIN, StreamId::MAX).fold(of_type(6), |digest, entry| {
-                    let digest = digest.then(format!("{}.{}", entry.id.ms, entry.id.seq));
-                    entry.words().map(Element::bytes).fold(digest, Self::then)
-                })
-            }
-        };
-        digest.marked(table.deadline(position).is_some(), "!!expire!!")
-    }
-
-    fn with_table(self, (index, table): (u32, &Table)) -> Self {
-        let of_key = |at| Self::default().then(table.entry(at).key()).with_value(table, at).0;
-        (0..table.len()).map(of_key).fold(self.then(index.to_be_bytes()), Self::unordered)
-    }
-}
+/// Hashing so many bytes of a string takes as long as hashing one element of a collection.
+const BYTES_A_STEP: usize = 100;
 
 #[pymethods]
 impl Keyspace {
     fn digest(&self, py: Python) -> [u8; 20] {
-        let keyspace = self.borrow(py);
-        let used = (0..).zip(keyspace.tables()).filter(|(_, table)| !table.is_empty());
-        used.fold(Digest::default(), Digest::with_table).0
+        self.borrow(py).digest().0
     }
 }
 
@@ -90,7 +30,33 @@ impl Db {
     fn digest_of(&self, py: Python, key: &[u8]) -> Outcome<[u8; 20]> {
         self.with(py, |db| {
             let (table, empty) = (db.table(), Digest::default());
-            Ok(table.position(key).map_or(empty, |at| empty.with_value(table, at)).0)
+            Ok(table.position(key).map_or(empty, |at| table.digest_value(at, empty)).0)
+        })
+    }
+
+    /// As `digest_of`, with what else every server's append-only log keeps, and without the deadline.
+    fn full_digest_of(&self, py: Python, key: &[u8]) -> Outcome<Option<[u8; 20]>> {
+        self.with(py, |db| {
+            let value = db.table().position(key).map(|at| db.table().entry(at).value());
+            Ok(value.map(|value| value.digest_metadata(value.digest(Digest::default())).0))
+        })
+    }
+
+    /// The number of a value's elements, and about how many steps it takes to read them all.
+    fn measure(&self, py: Python, key: &[u8]) -> Outcome<Option<(usize, usize)>> {
+        self.with(py, |db| {
+            Ok(db.table().position(key).map(|at| {
+                let entry = db.table().entry(at);
+                let len = entry.value().len();
+                (len, if entry.as_string().is_ok() { len / BYTES_A_STEP } else { len })
+            }))
+        })
+    }
+
+    fn listpack_entries(&self, py: Python, key: &[u8]) -> Outcome<Option<Vec<Vec<u8>>>> {
+        self.with(py, |db| {
+            let listpack = db.entry(key, Intent::Peek).and_then(|entry| entry.value().listpack());
+            Ok(listpack.map(|listpack| listpack.iter().map(Element::to_vec).collect()))
         })
     }
 
@@ -99,11 +65,8 @@ impl Db {
         self.with(py, |db| {
             let Some(position) = db.table().position(key) else { return Ok(None) };
             let entry = db.table().entry(position);
-            let (encoding, nodes) = match entry.value() {
-                ValueRef::String(string) => (string.encoding_under(key), None),
-                value @ ValueRef::List(list) => (value.encoding(), list.describe_nodes()),
-                value => (value.encoding(), None),
-            };
+
+            let encoding = entry.value().encoding(key);
             let dumped = payload::of_value(entry.value(), FieldDeadlines::Inline, true);
             let idle = match db.context.access.usage(entry.stamp(), db.context.now) {
                 Usage::IdleSeconds(seconds) => seconds,
@@ -114,7 +77,7 @@ impl Db {
                  lru_seconds_idle:{idle}{}",
                 dumped.len() - DUMP_FRAMING,
                 entry.stamp(),
-                nodes.unwrap_or_default(),
+                entry.value().debug_fields(),
             );
             Ok(Some(line))
         })

@@ -1,16 +1,15 @@
 //! The geo methods of a database.
 
-use super::zset::gather;
 use pyo3::prelude::*;
 use russet_core::codec::numbers::{FloatText, format_float, parse_float};
 use russet_core::codec::resp::ReplyWriter;
-use russet_core::keyspace as core;
-use russet_core::types::Object;
+use russet_core::types::Type;
 use russet_core::types::geo::{Area, Found, Point, Polygon, Selection, Shape};
 use russet_core::types::zset::{Builder, SortedSet};
-use russet_core::{Error, Result};
+use russet_core::{Error, Result, keyspace as core};
 use smallvec::SmallVec;
 
+use super::zset::gather;
 use super::{Db, zset};
 use crate::errors::Outcome;
 use crate::reply::Reply;

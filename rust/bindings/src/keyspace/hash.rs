@@ -2,13 +2,13 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use russet_core::Error;
 use russet_core::codec::extended_float::ExtendedFloat;
 use russet_core::codec::glob;
 use russet_core::codec::resp::ReplyWriter;
-use russet_core::keyspace as core;
+use russet_core::structures::Element;
+use russet_core::types::Type;
 use russet_core::types::hash::{Field, Hash};
-use russet_core::types::{Element, Object};
+use russet_core::{Error, keyspace as core};
 
 use super::Db;
 use crate::errors::Outcome;

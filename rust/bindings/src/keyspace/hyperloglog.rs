@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use russet_core::keyspace::{self as core, Intent, Write};
-use russet_core::types::ElementBytes;
+use russet_core::structures::ElementBytes;
 use russet_core::types::hyperloglog::{self, HyperLogLog, Registers};
 use russet_core::types::string::Str;
 use russet_core::{Error, Result};

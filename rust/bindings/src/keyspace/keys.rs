@@ -48,10 +48,7 @@ impl Db {
     }
 
     fn encoding_of(&self, py: Python, key: &[u8]) -> Outcome<Option<&'static str>> {
-        let encoding = |entry: &Entry| match entry.as_string() {
-            Ok(string) => string.encoding_under(key),
-            Err(_) => entry.value().encoding(),
-        };
+        let encoding = |entry: &Entry| entry.value().encoding(key);
         self.with(py, |db| {
             // OBJECT counts as a hit or a miss, but a miss raises no event.
             let found = db.entry(key, Intent::Peek).map(encoding);

@@ -4,13 +4,12 @@ use std::ops::Range;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use russet_core::Error;
 use russet_core::codec::numbers::parse_int;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Entry, Intent, Write};
-use russet_core::room;
 use russet_core::types::list::{End, List};
-use russet_core::types::{Limits, Object};
+use russet_core::types::{Limits, Type};
+use russet_core::{Error, room};
 
 use super::Db;
 use crate::errors::Outcome;

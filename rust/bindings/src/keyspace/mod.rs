@@ -11,7 +11,7 @@ mod hash;
 mod hash_deadlines;
 mod hyperloglog;
 mod keys;
-mod layout;
+
 mod list;
 pub mod native;
 mod readers;

@@ -5,8 +5,9 @@ use pyo3::types::PyBytes;
 use russet_core::codec::glob;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Entry, Intent};
+use russet_core::structures::Element;
+use russet_core::types::Type;
 use russet_core::types::set::{Set, algebra};
-use russet_core::types::{Element, Object};
 use russet_core::{Result, room};
 
 use super::Db;

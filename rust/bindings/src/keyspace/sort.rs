@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use russet_core::keyspace::{Sort, SortOrder};
 use russet_core::room;
-use russet_core::types::Element;
+use russet_core::structures::Element;
 
 use super::Db;
 use crate::errors::Outcome;

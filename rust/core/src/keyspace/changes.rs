@@ -4,7 +4,7 @@
 use ahash::AHashMap;
 
 use super::Readers;
-use crate::types::{Kind, SmallBytes};
+use crate::structures::SmallBytes;
 
 /// A set of the classes that `notify-keyspace-events` selects, one bit for each letter.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -12,6 +12,7 @@ pub struct EventClass(u64);
 
 impl EventClass {
     pub const GENERIC: Self = Self::from_letters(b"g");
+    pub const MODULE: Self = Self::from_letters(b"d");
     pub const EXPIRED: Self = Self::from_letters(b"x");
     pub const EVICTED: Self = Self::from_letters(b"e");
     pub const KEY_MISS: Self = Self::from_letters(b"m");
@@ -24,19 +25,6 @@ impl EventClass {
             [] => Self(0),
             [b'$', rest @ ..] => Self(1 | Self::from_letters(rest).0),
             [letter, rest @ ..] => Self(1 << (*letter % 64) | Self::from_letters(rest).0),
-        }
-    }
-
-    #[inline]
-    pub const fn of(kind: Kind) -> Self {
-        match kind {
-            Kind::String => const { Self::from_letters(b"$") },
-            Kind::List => const { Self::from_letters(b"l") },
-            Kind::Hash => const { Self::from_letters(b"h") },
-            Kind::Set => const { Self::from_letters(b"s") },
-            Kind::SortedSet => const { Self::from_letters(b"z") },
-            Kind::Stream => const { Self::from_letters(b"t") },
-            Kind::Bloom => const { Self::from_letters(b"d") },
         }
     }
 }

@@ -8,8 +8,6 @@
 //! At a steady use of memory, a shift in sizes shows as a change in the number of keys.
 
 use super::{Entry, Keyspace, Table};
-use crate::types::string::Str;
-use crate::types::{Value, ValueRef};
 
 /// A pass begins when the number of keys has changed by one part in this many.
 const SHIFT: usize = 16;
@@ -70,32 +68,17 @@ fn relocate(table: &mut Table, position: usize) -> usize {
     if !(1..=LARGEST_MOVED).contains(&size) || table.is_shared(position) {
         return 0;
     }
-    let copy = Entry::new(entry.key(), copy_of(entry));
+    let copy = Entry::new(entry.key(), entry.to_value().relocated());
     copy.set_stamp(entry.stamp());
     table.replace(position, copy);
     size
-}
-
-fn copy_of(entry: &Entry) -> Value {
-    match entry.value() {
-        ValueRef::String(_) => match entry.to_value() {
-            Value::String(Str::Buffer(shared)) => Str::from(shared.to_vec()).into(),
-            copied => copied,
-        },
-        ValueRef::List(list) => list.clone().into(),
-        ValueRef::Hash(hash) => hash.clone().into(),
-        ValueRef::Set(set) => set.clone().into(),
-        ValueRef::SortedSet(zset) => zset.clone().into(),
-        ValueRef::Stream(stream) => stream.clone().into(),
-        ValueRef::Bloom(filter) => filter.clone().into(),
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::keyspace::Deadline;
-    use crate::types::Element;
+    use crate::structures::Element;
 
     fn add(keyspace: &mut Keyspace, keys: std::ops::Range<usize>) {
         for key in keys {

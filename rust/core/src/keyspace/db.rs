@@ -3,7 +3,7 @@
 use super::{Context, Entry, EventClass, PREFETCH_WIDTH, Table};
 use crate::codec::rdb;
 use crate::types::string::StrRef;
-use crate::types::{Limits, Object, Stored, ValueRef};
+use crate::types::{Keyless, Limits, Stored, ValueRef};
 use crate::{Error, Result, Rng, room};
 
 /// One database, borrowed for one step of a command.
@@ -48,6 +48,10 @@ impl Db<'_> {
     #[inline]
     pub fn longest_string(&self) -> usize {
         if self.is_replaying() { Limits::LONGEST_STRING } else { self.limits().proto_max_bulk_len }
+    }
+
+    pub fn keyless<S: Keyless>(&self) -> Option<&S> {
+        self.context.keyless.get()
     }
 
     /// A generator for one command, drawn from the store's one random source.
@@ -113,7 +117,7 @@ impl Db<'_> {
 
     /// The object at `key`, for a command that reads it.
     #[inline]
-    pub fn read<T: Stored + Object>(&mut self, key: &[u8]) -> Result<Option<&T>> {
+    pub fn read<T: Stored>(&mut self, key: &[u8]) -> Result<Option<&T>> {
         self.entry(key, Intent::Read).map(Entry::as_object).transpose()
     }
 
@@ -175,7 +179,7 @@ impl Db<'_> {
 
 impl Entry {
     #[inline]
-    pub fn as_object<T: Stored + Object>(&self) -> Result<&T> {
+    pub fn as_object<T: Stored>(&self) -> Result<&T> {
         self.stored().ok_or(Error::WRONG_TYPE)
     }
 

@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use triomphe::Arc;
 
+use crate::structures::{Element, SmallBytes};
 use crate::types::hash::Hash;
 use crate::types::string::Str;
-use crate::types::{Element, Object, SmallBytes, Stored, Value, ValueRef};
+use crate::types::{Kind, Stored, Type, Value, ValueRef};
 
 /// A hash that has allocated more is shared with snapshots instead of copied.
 const LARGEST_SMALL_HASH: usize = 1024;
@@ -150,6 +151,12 @@ impl Entry {
         }
     }
 
+    /// Whether a `T` can lie in an entry, and so outgrow it.
+    #[inline]
+    pub(super) fn can_embed<T: Stored>() -> bool {
+        T::KIND == Kind::Hash
+    }
+
     /// Put a hash that has outgrown its entry behind a reference count.
     #[inline]
     pub(super) fn share_if_large(&mut self) {
@@ -161,10 +168,14 @@ impl Entry {
         }
     }
 
-    /// See [`Object::element_deadline`].
+    /// See [`Type::element_deadline`].
     #[inline]
     pub fn element_deadline(&self) -> Option<i64> {
-        self.stored::<Hash>()?.element_deadline()
+        match &self.0 {
+            Repr::Packed { .. } | Repr::Apart { value: Value::String(_), .. } => None,
+            Repr::Apart { value, .. } => value.as_ref().element_deadline(),
+            Repr::SmallHash { hash, .. } => hash.element_deadline(),
+        }
     }
 
     /// When or how often the key was used, as the [`AccessPolicy`](super::AccessPolicy) keeps it.

@@ -212,7 +212,7 @@ mod tests {
     use super::EvictionOrder::*;
     use super::*;
     use crate::keyspace::{Deadline, Intent};
-    use crate::types::Element;
+    use crate::structures::Element;
 
     const START: i64 = 1_800_000_000_000;
 

@@ -67,7 +67,7 @@ impl Db<'_> {
                 && let Some(deadline) = self.table.entry(position).element_deadline()
                 && self.has_passed(deadline)
             {
-                self.expire_fields_at(position);
+                self.table.entry(position).value().kind().expire_elements(self, position);
             }
         }
         self.table.tighten(number);
@@ -106,7 +106,7 @@ mod tests {
 
     use super::*;
     use crate::keyspace::Deadline;
-    use crate::types::Element;
+    use crate::structures::Element;
 
     fn keys_due_at_their_number(count: i64) -> Keyspace {
         let mut keyspace = Keyspace::new(2, 0);

@@ -3,8 +3,9 @@
 use super::write::free_elsewhere;
 use super::{Db, EventClass, ExpiryMode, Intent, Keyspace, Notice, Table};
 use crate::codec::glob;
-use crate::types::index::scan_window;
-use crate::types::{Kind, SmallBytes};
+use crate::structures::SmallBytes;
+use crate::structures::index::scan_window;
+use crate::types::Kind;
 
 /// Tables with more keys than this are worth a thread to free.
 const LARGEST_FLUSHED_IN_PLACE: usize = 4096;
@@ -104,6 +105,7 @@ impl Keyspace {
         for (index, table) in loaded.tables.iter_mut().enumerate() {
             self.db(index).exchange(table);
         }
+        std::mem::swap(&mut self.context.keyless, &mut loaded.context.keyless);
         self.announce_flush();
         if loaded.tables.iter().map(Table::len).sum::<usize>() > LARGEST_FLUSHED_IN_PLACE {
             free_elsewhere(loaded);
@@ -151,6 +153,9 @@ impl Keyspace {
                 target.notify(EventClass::TYPE_CHANGED, "type_changed", to.1);
             }
             target.free(old);
+        }
+        if let Transfer::Rename { .. } = how {
+            kind.renamed(&mut target, from.1, to.1);
         }
         true
     }

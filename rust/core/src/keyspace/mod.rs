@@ -7,11 +7,12 @@ mod access;
 mod changes;
 mod compaction;
 mod db;
+mod digest;
 mod effects;
 mod entry;
 mod eviction;
 mod expiry;
-mod field_expiry;
+
 mod keys;
 mod lazy_free;
 mod prefetch;
@@ -37,7 +38,7 @@ pub use table::Table;
 pub use write::{Deadline, Write, free_elsewhere};
 
 use crate::Rng;
-use crate::types::Limits;
+use crate::types::{KeylessStates, Limits};
 
 pub struct Keyspace {
     tables: Vec<Table>,
@@ -59,6 +60,7 @@ pub struct Context {
     pub changes: Changes,
     pub effects: Effects,
     pub stats: Stats,
+    pub(crate) keyless: KeylessStates,
     pending_frees: std::sync::Arc<std::sync::atomic::AtomicU64>,
 }
 
@@ -86,6 +88,10 @@ impl Keyspace {
     #[inline]
     pub fn db(&mut self, index: usize) -> Db<'_> {
         Db { index, table: &mut self.tables[index], context: &mut self.context }
+    }
+
+    pub fn keyless(&self) -> &KeylessStates {
+        &self.context.keyless
     }
 
     pub fn tables(&self) -> &[Table] {

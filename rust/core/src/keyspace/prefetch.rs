@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 
 use super::Table;
 use crate::memory::{prefetch, prefetch_bytes};
-use crate::types::{Element, Kind, Storage, ValueRef};
+
+use crate::types::{Kind, Storage};
 
 /// How many keys are worth fetching together.
 pub const PREFETCH_WIDTH: usize = 16;
@@ -43,28 +44,18 @@ impl Table {
                 entries.push((self.prefetch_at(position), words));
             }
         }
-        let mut objects = Stage::new();
+        let mut values = Stage::new();
         for &(entry, words) in &entries {
             prefetch(entry.key());
-            match entry.value() {
-                ValueRef::String(string) => {
-                    if let Element::Bytes(bytes) = string.element {
-                        prefetch(bytes);
-                    }
-                }
-                value => {
-                    // ZADD and ZINCRBY have a score before the member.
-                    let member = match value.kind() {
-                        Kind::SortedSet => words[1..].last(),
-                        _ => words.get(1),
-                    };
-                    objects.extend(value.object().inspect(|&it| prefetch(it)).zip(Some(member)));
-                }
+            let value = entry.value();
+            value.prefetch();
+            if value.kind() != Kind::String {
+                values.push((value, value.kind().likely_element(&words[1..])));
             }
         }
         let mut members = Stage::new();
-        for &(object, member) in &objects {
-            match (object.storage(), short_word(member)) {
+        for &(value, member) in &values {
+            match (value.storage(), short_word(member)) {
                 (Storage::Packed(bytes), _) => prefetch_bytes(bytes),
                 (Storage::Indexed(dict), Some(member)) => {
                     members.push((dict, dict.index().prefetch(member)));

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use crate::types::dict::Dict;
+use crate::structures::dict::Dict;
 
 /// In ascending order.
 pub type ClientIds = SmallVec<[u64; 1]>;

@@ -5,10 +5,12 @@
 
 use super::table::{CHUNK, Chunk};
 use super::{AccessPolicy, Entry, Keyspace, Usage};
+use crate::types::KeylessStates;
 
 pub struct Snapshot {
     /// The databases that hold keys, in order.
     pub tables: Vec<TableSnapshot>,
+    pub keyless: KeylessStates,
     pub stamps: Stamps,
 }
 
@@ -46,7 +48,7 @@ impl Keyspace {
             chunks: table.chunks().to_vec(),
         });
         let stamps = Stamps { access: self.context.access, now: self.context.now };
-        Snapshot { tables: tables.collect(), stamps }
+        Snapshot { tables: tables.collect(), keyless: self.context.keyless.clone(), stamps }
     }
 }
 

@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use super::{Db, Intent};
 use crate::codec::numbers::parse_float;
+use crate::structures::{Element, SmallBytes};
+use crate::types::Type;
 use crate::types::list::{End, List};
 use crate::types::zset::{SortedSet, limited};
-use crate::types::{Element, SmallBytes, ValueRef};
 use crate::{Error, Result, room};
 
 const NOT_NUMBERS: Error = Error::new("ERR One or more scores can't be converted into double");
@@ -65,7 +66,7 @@ impl Db<'_> {
     fn members_to_sort(&mut self, key: &[u8], sort: &Sort) -> Result<Vec<SmallBytes>> {
         let Some(position) = self.find(key, Intent::Read) else { return Ok(Vec::new()) };
         let value = self.table.entry(position).value();
-        let len = value.object().ok_or(Error::WRONG_TYPE)?.len();
+        let len = value.each_member(0..0, false, |_| {}).map(|()| value.len())?;
         let as_stored = sort.order == SortOrder::Stored;
         let window = if as_stored { sort.window(len) } else { 0..len };
         let reverse = as_stored && sort.descending;
@@ -79,21 +80,16 @@ impl Db<'_> {
                 }
             }
         };
-        match value {
-            ValueRef::List(list) => {
-                list.each(if reverse { End::Back } else { End::Front }, window, add);
-            }
-            ValueRef::Set(set) => set.iter().take(window.end).skip(window.start).for_each(add),
-            ValueRef::SortedSet(zset) => {
-                let ranks = if reverse { len - window.end..len - window.start } else { window };
-                zset.range(ranks, reverse).map(|(member, _)| member).for_each(add);
-                // Redis leaves it a skiplist, which OBJECT ENCODING shows.
-                if zset.as_listpack().is_some() {
-                    let limits = self.limits();
-                    self.write_at::<SortedSet>(key, position)?.make_room(usize::MAX, &limits);
-                }
-            }
-            _ => return Err(Error::WRONG_TYPE),
+        value.each_member(window, reverse, add)?;
+        // Redis leaves a sorted set a skiplist, which OBJECT ENCODING shows.
+        if self
+            .table
+            .entry(position)
+            .as_object()
+            .is_ok_and(|zset: &SortedSet| zset.listpack().is_some())
+        {
+            let limits = self.limits();
+            self.write_at::<SortedSet>(key, position)?.make_room(usize::MAX, &limits);
         }
         members
     }

@@ -9,7 +9,7 @@ use triomphe::{Arc, UniqueArc};
 
 use super::Entry;
 use crate::memory;
-use crate::types::index::Index;
+use crate::structures::index::Index;
 
 /// With the reference count, 511 entries and 511 deadlines each just fill an allocator size class,
 /// and one that leaves little of its pages over.
@@ -282,7 +282,8 @@ mod tests {
 
     use super::*;
     use crate::Rng;
-    use crate::types::{Element, ValueRef};
+    use crate::structures::Element;
+    use crate::types::ValueRef;
 
     #[test]
     fn behaves_as_a_map_with_deadlines() {

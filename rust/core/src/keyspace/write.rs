@@ -5,7 +5,9 @@ use std::ops::{Deref, DerefMut};
 
 use super::table::Weight;
 use super::{Db, Entry, EventClass, Intent};
-use crate::types::{Element, Kind, Stored};
+use crate::structures::Element;
+use crate::types::string::Str;
+use crate::types::{Keyless, Kind, Stored, Type};
 use crate::{Error, Result, room};
 
 /// Values that allocated more than this are freed off the command path.
@@ -62,7 +64,7 @@ impl Db<'_> {
     }
 
     #[inline]
-    pub(super) fn write_at<'a, T: Stored>(
+    pub(crate) fn write_at<'a, T: Stored>(
         &'a mut self,
         key: &'a [u8],
         position: usize,
@@ -73,8 +75,7 @@ impl Db<'_> {
         }
         let weight = Weight::of(entry);
         if weight.bytes > LARGEST_COPIED_UNASKED && self.is_shared(position) {
-            // A list's copy goes on sharing its nodes.
-            room::borrow(if T::KIND == Kind::List { weight.bytes / 4 } else { weight.bytes })?;
+            room::borrow(weight.bytes)?;
         }
         if T::KIND == Kind::String {
             self.table.entry_mut(position).unpack();
@@ -98,23 +99,29 @@ impl Db<'_> {
         self.table.is_shared(position) || self.table.entry(position).is_shared()
     }
 
+    /// Edit a state that belongs to no key, which counts as a change.
+    pub fn edit_keyless<S: Keyless>(&mut self) -> &mut S {
+        self.context.changes.dirty += 1;
+        self.context.keyless.get_mut()
+    }
+
     /// Replace whatever `key` holds with a string.
     #[inline]
     pub fn set_string(&mut self, key: &[u8], value: Element, deadline: Deadline, event: &str) {
         let found = self.find(key, Intent::Write);
         self.put(found, Entry::string(key, value), deadline);
-        self.notify(EventClass::of(Kind::String), event, key);
+        self.notify(Str::EVENT_CLASS, event, key);
     }
 
     /// Store the result of a command such as SUNIONSTORE. An empty result removes the key.
     pub fn store<T: Stored>(&mut self, key: &[u8], value: T, event: &str) {
         let entry = Entry::new(key, value.into());
-        if is_spent(&entry) {
+        if entry.value().is_exhausted() {
             self.remove(key);
         } else {
             let found = self.find(key, Intent::Write);
             self.put(found, entry, Deadline::Never);
-            self.notify(EventClass::of(T::KIND), event, key);
+            self.notify(T::EVENT_CLASS, event, key);
         }
     }
 
@@ -210,7 +217,7 @@ impl Db<'_> {
 
     #[inline]
     pub(super) fn free(&mut self, entry: Entry) {
-        if entry.heap_size() > LARGEST_FREED_IN_PLACE && entry.value().object().is_some() {
+        if entry.heap_size() > LARGEST_FREED_IN_PLACE && entry.value().kind() != Kind::String {
             self.context.free_lazily(entry, 1);
         }
     }
@@ -223,10 +230,6 @@ pub fn free_elsewhere(garbage: impl Send + 'static) {
     if !room::is_tight() {
         drop(std::thread::Builder::new().name("russet-free".into()).spawn(move || drop(garbage)));
     }
-}
-
-fn is_spent(entry: &Entry) -> bool {
-    entry.value().object().is_some_and(|held| held.is_empty() && !held.outlives_its_elements())
 }
 
 impl<T: Stored> Write<'_, T> {
@@ -273,7 +276,7 @@ impl<T: Stored> Write<'_, T> {
     /// Raise an event of this type's class.
     #[inline]
     pub fn notify(&mut self, event: &str) {
-        self.db.notify(EventClass::of(T::KIND), event, self.key);
+        self.db.notify(T::EVENT_CLASS, event, self.key);
     }
 
     /// Record a change that no command asked for, even in a script whose own go unrecorded.
@@ -327,11 +330,11 @@ impl<T: Stored> DerefMut for Write<'_, T> {
 impl<T: Stored> Drop for Write<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if T::KIND == Kind::Hash {
+        if Entry::can_embed::<T>() {
             self.db.table.entry_mut(self.position).share_if_large();
         }
         self.db.table.settle(self.position, self.weight);
-        if self.unannounced || is_spent(self.db.table.entry(self.position)) {
+        if self.unannounced || (!T::OUTLIVES_ITS_ELEMENTS && self.is_empty()) {
             self.db.table.remove(self.position);
             if !self.unannounced {
                 self.db.notify(EventClass::GENERIC, "del", self.key);

@@ -1,30 +1,29 @@
-//! The values that keys hold, and the structures that they are built from.
+//! The values that keys hold: a folder for each type, and a row in [`all`].
+//!
+//! Bitmaps and HyperLogLogs are strings, and geospatial indexes are sorted sets, so they have no row.
 
+mod all;
 pub mod bitmap;
 pub mod bloom;
-pub mod chunked;
-pub mod dict;
-mod element;
+mod contract;
+mod digest;
 pub mod geo;
 pub mod hash;
 pub mod hyperloglog;
-pub mod index;
-pub mod intset;
-pub mod lcs;
+mod keyless;
 mod limits;
+#[cfg(test)]
+mod link;
 pub mod list;
-pub mod listpack;
-pub mod sampling;
 pub mod set;
-mod small_bytes;
 pub mod stream;
 pub mod string;
 mod value;
-pub mod ziplist;
-pub mod zipmap;
 pub mod zset;
 
-pub use element::{Element, ElementBytes};
+pub use all::{Kind, Value, ValueRef};
+pub use contract::{Format, Storage, Type};
+pub use digest::Digest;
+pub use keyless::{Keyless, KeylessStates, Placement};
 pub use limits::Limits;
-pub use small_bytes::SmallBytes;
-pub use value::{Kind, Object, Storage, Stored, Value, ValueRef};
+pub use value::Stored;

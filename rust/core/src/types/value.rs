@@ -1,98 +1,86 @@
-//! What a key can hold.
+//! What a key can hold, and the dispatch from there to its [`Type`].
 //!
 //! A value is 16 bytes. Anything large sits behind a reference count, so that a snapshot or COPY
-//! shares it and the first write afterwards makes the copy.
+//! shares it and the first write afterwards clones it.
 
-use triomphe::Arc;
+use std::ops::Range;
 
-use super::bloom::ScalingBloom;
-use super::dict::Keyed;
-use super::hash::Hash;
-use super::list::List;
-use super::set::Set;
-use super::stream::Stream;
+use super::all::{dispatch, dispatch_kind};
 use super::string::{Str, StrRef};
-use super::zset::SortedSet;
-use crate::{memory, room};
+use super::{Digest, Format, Kind, Storage, Type, Value, ValueRef};
+use crate::codec::rdb::{self, Emit, FieldDeadlines, Header, Reader, Writer, tag};
+use crate::keyspace::{Db, EventClass};
+use crate::structures::Element;
+use crate::structures::listpack::Listpack;
+use crate::{Error, Result};
 
-/// What the keyspace needs to know of any value but a string. Every method takes constant time.
-pub trait Object: Send + Sync {
-    /// The number of elements.
-    fn len(&self) -> usize;
-
-    fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// The bytes allocated beyond `size_of::<Self>()`, rounded by [`memory::allocation`].
-    fn heap_size(&self) -> usize;
-
-    /// At most what another collection of its elements takes, while that is being built.
-    fn size_unpacked(&self) -> usize {
-        self.heap_size() + self.len() * room::ITEM
-    }
-
-    /// The reply to OBJECT ENCODING.
-    fn encoding(&self) -> &'static str;
-
-    /// Whether the key stays when the last element goes.
-    fn outlives_its_elements(&self) -> bool {
-        false
-    }
-
-    /// If any element has a deadline of its own, a time no later than the earliest.
-    fn element_deadline(&self) -> Option<i64> {
-        None
-    }
-
-    fn storage(&self) -> Storage<'_> {
-        Storage::Other
-    }
-}
-
-/// Where an object keeps its elements, as far as prefetching cares.
-pub enum Storage<'a> {
-    Packed(&'a [u8]),
-    Indexed(&'a dyn Keyed),
-    Other,
-}
-
-/// A type with its own variant of [`Value`].
-pub trait Stored: Into<Value> + 'static {
+/// A type with a row in the table, and so with a variant of [`Value`].
+pub trait Stored: Type + Into<Value> {
     const KIND: Kind;
 
     fn within(value: &Value) -> Option<&Self>;
 
-    /// Mutable access, which first copies the object if it is shared.
+    /// Mutable access, which first clones the value if it is shared.
     fn within_mut(value: &mut Value) -> Option<&mut Self>;
 }
 
-macro_rules! values {
-    ($($variant:ident($object:ty) = $name:literal,)*) => {
+/// Defines the enums from the rows of the table, and two macros that match on every variant.
+macro_rules! types {
+    ($($(#[$only:meta])* $variant:ident($folder:ident::$type:ident),)*) => {
+        use triomphe::Arc;
+
+        use super::string::{Str, StrRef};
+        use super::{Stored, Type};
+        use crate::memory;
+
         #[derive(Clone)]
         pub enum Value {
             String(Str),
-            $($variant(Arc<$object>),)*
+            $($(#[$only])* $variant(Arc<super::$folder::$type>),)*
         }
 
         #[derive(Clone, Copy)]
         pub enum ValueRef<'a> {
             String(StrRef<'a>),
-            $($variant(&'a $object),)*
+            $($(#[$only])* $variant(&'a super::$folder::$type),)*
         }
 
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum Kind {
             String,
-            $($variant,)*
+            $($(#[$only])* $variant,)*
         }
 
+        /// Evaluate one expression for a string, and another for a value of any other type.
+        macro_rules! dispatch {
+            ($value:expr, $string:pat => $of_string:expr, $held:ident => $of_held:expr) => {
+                match $value {
+                    ValueRef::String($string) => $of_string,
+                    $($(#[$only])* ValueRef::$variant($held) => $of_held,)*
+                }
+            };
+        }
+
+        /// Evaluate an expression in which `$alias` is the kind's [`Type`].
+        macro_rules! dispatch_kind {
+            ($kind:expr, $alias:ident => $result:expr) => {
+                match $kind {
+                    Kind::String => { type $alias = Str; $result }
+                    $($(#[$only])* Kind::$variant => { type $alias = super::$folder::$type; $result })*
+                }
+            };
+        }
+
+        pub(super) use {dispatch, dispatch_kind};
+
         impl Kind {
-            /// The reply to TYPE.
-            pub fn name(self) -> &'static str {
+            pub const ALL: &[Self] = &[Self::String, $($(#[$only])* Self::$variant,)*];
+
+            /// The name of the type's folder, which is the same in Rust and in Python.
+            pub fn folder(self) -> &'static str {
                 match self {
                     Self::String => "string",
-                    $(Self::$variant => $name,)*
+                    $($(#[$only])* Self::$variant => stringify!($folder),)*
                 }
             }
         }
@@ -102,15 +90,15 @@ macro_rules! values {
             pub fn as_ref(&self) -> ValueRef<'_> {
                 match self {
                     Self::String(string) => ValueRef::String(string.as_ref()),
-                    $(Self::$variant(object) => ValueRef::$variant(object),)*
+                    $($(#[$only])* Self::$variant(held) => ValueRef::$variant(held),)*
                 }
             }
 
-            /// Whether an edit would copy it first.
+            /// Whether an edit would clone it first.
             pub fn is_shared(&self) -> bool {
                 match self {
                     Self::String(string) => string.is_shared(),
-                    $(Self::$variant(object) => !object.is_unique(),)*
+                    $($(#[$only])* Self::$variant(held) => !held.is_unique(),)*
                 }
             }
 
@@ -118,67 +106,173 @@ macro_rules! values {
             pub fn heap_size(&self) -> usize {
                 match self {
                     Self::String(string) => string.heap_size(),
-                    $(Self::$variant(object) => memory::of_shared::<$object>() + object.heap_size(),)*
+                    $($(#[$only])* Self::$variant(held) => {
+                        memory::of_shared::<super::$folder::$type>() + held.heap_size()
+                    })*
+                }
+            }
+
+            /// See [`Type::relocated`].
+            pub fn relocated(&self) -> Self {
+                match self {
+                    Self::String(string) => string.relocated().into(),
+                    $($(#[$only])* Self::$variant(held) => held.relocated().into(),)*
                 }
             }
         }
 
-        impl<'a> ValueRef<'a> {
+        impl ValueRef<'_> {
+            #[inline]
             pub fn kind(self) -> Kind {
                 match self {
                     Self::String(_) => Kind::String,
-                    $(Self::$variant(_) => Kind::$variant,)*
-                }
-            }
-
-            /// The value, unless it is a string.
-            #[inline]
-            pub fn object(self) -> Option<&'a dyn Object> {
-                match self {
-                    Self::String(_) => None,
-                    $(Self::$variant(object) => Some(object),)*
-                }
-            }
-
-            pub fn encoding(self) -> &'static str {
-                match self {
-                    Self::String(string) => string.encoding(),
-                    $(Self::$variant(object) => object.encoding(),)*
+                    $($(#[$only])* Self::$variant(_) => Kind::$variant,)*
                 }
             }
         }
 
         $(
-            impl From<$object> for Value {
-                fn from(object: $object) -> Self {
-                    Self::$variant(Arc::new(object))
+            $(#[$only])*
+            impl From<super::$folder::$type> for Value {
+                fn from(held: super::$folder::$type) -> Self {
+                    Self::$variant(Arc::new(held))
                 }
             }
 
-            impl Stored for $object {
+            $(#[$only])*
+            impl Stored for super::$folder::$type {
                 const KIND: Kind = Kind::$variant;
 
                 #[inline]
                 fn within(value: &Value) -> Option<&Self> {
-                    if let Value::$variant(object) = value { Some(object) } else { None }
+                    if let Value::$variant(held) = value { Some(held) } else { None }
                 }
 
                 #[inline]
                 fn within_mut(value: &mut Value) -> Option<&mut Self> {
-                    if let Value::$variant(object) = value { Some(Arc::make_mut(object)) } else { None }
+                    if let Value::$variant(held) = value { Some(Arc::make_mut(held)) } else { None }
                 }
             }
         )*
     };
 }
 
-values! {
-    List(List) = "list",
-    Hash(Hash) = "hash",
-    Set(Set) = "set",
-    SortedSet(SortedSet) = "zset",
-    Stream(Stream) = "stream",
-    Bloom(ScalingBloom) = "MBbloom--",
+pub(super) use types;
+
+/// Each method is that of [`Type`] with the same name.
+impl Kind {
+    pub fn name(self) -> &'static str {
+        dispatch_kind!(self, T => T::NAME)
+    }
+
+    pub fn event_class(self) -> EventClass {
+        dispatch_kind!(self, T => T::EVENT_CLASS)
+    }
+
+    pub fn format(self) -> Format {
+        dispatch_kind!(self, T => T::FORMAT)
+    }
+
+    #[inline]
+    pub fn outlives_its_elements(self) -> bool {
+        dispatch_kind!(self, T => T::OUTLIVES_ITS_ELEMENTS)
+    }
+
+    pub fn load(self, reader: &mut Reader, header: &Header) -> rdb::Result<Value> {
+        dispatch_kind!(self, T => T::load(reader, header).map(Value::from))
+    }
+
+    pub fn expire_elements(self, db: &mut Db, position: usize) {
+        dispatch_kind!(self, T => T::expire_elements(db, position))
+    }
+
+    pub fn renamed(self, db: &mut Db, old_key: &[u8], new_key: &[u8]) {
+        dispatch_kind!(self, T => T::renamed(db, old_key, new_key))
+    }
+
+    #[inline]
+    pub fn likely_element<W>(self, arguments: &[W]) -> Option<&W> {
+        dispatch_kind!(self, T => T::likely_element(arguments))
+    }
+}
+
+/// Likewise, where no comment says otherwise.
+impl<'a> ValueRef<'a> {
+    #[inline]
+    pub fn len(self) -> usize {
+        dispatch!(self, string => string.len(), held => held.len())
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether it is a collection whose key goes now that it has no elements.
+    #[inline]
+    pub fn is_exhausted(self) -> bool {
+        !self.kind().outlives_its_elements() && self.is_empty()
+    }
+
+    /// A string's encoding depends on the length of its key.
+    pub fn encoding(self, key: &[u8]) -> &'static str {
+        dispatch!(self, string => string.encoding(key), held => held.encoding())
+    }
+
+    #[inline]
+    pub fn tag(self, deadlines: FieldDeadlines) -> u8 {
+        dispatch!(self, _ => tag::STRING, held => held.tag(deadlines))
+    }
+
+    #[inline]
+    pub fn save(self, writer: &mut Writer, deadlines: FieldDeadlines) {
+        dispatch!(self, string => string.save(writer), held => held.save(writer, deadlines))
+    }
+
+    pub fn digest(self, digest: Digest) -> Digest {
+        dispatch!(self, string => string.digest(digest), held => held.digest(digest))
+    }
+
+    pub fn digest_metadata(self, digest: Digest) -> Digest {
+        dispatch!(self, _ => digest, held => held.digest_metadata(digest))
+    }
+
+    #[inline]
+    pub fn element_deadline(self) -> Option<i64> {
+        dispatch!(self, _ => None, held => held.element_deadline())
+    }
+
+    pub fn emit_element_deadlines(self, key: &[u8], emit: Emit) {
+        dispatch!(self, _ => (), held => held.emit_element_deadlines(key, emit))
+    }
+
+    pub fn each_member(
+        self,
+        distances: Range<usize>,
+        reverse: bool,
+        visit: impl FnMut(Element),
+    ) -> Result<()> {
+        dispatch!(self, _ => Err(Error::WRONG_TYPE), held => held.each_member(distances, reverse, visit))
+    }
+
+    /// Start to load the first cache line that lies outside the entry.
+    #[inline]
+    pub fn prefetch(self) {
+        dispatch!(self, string => StrRef::prefetch(string), held => crate::memory::prefetch(held))
+    }
+
+    #[inline]
+    pub fn storage(self) -> Storage<'a> {
+        dispatch!(self, _ => Storage::Other, held => held.storage())
+    }
+
+    pub fn listpack(self) -> Option<&'a Listpack> {
+        dispatch!(self, _ => None, held => held.listpack())
+    }
+
+    pub fn debug_fields(self) -> String {
+        dispatch!(self, _ => String::new(), held => held.debug_fields())
+    }
 }
 
 impl From<Str> for Value {

@@ -4,7 +4,7 @@ mod standalone;
 
 use pyo3::prelude::*;
 use russet_core::keyspace::{self as core, Intent};
-use russet_core::types::Object;
+use russet_core::types::Type;
 use russet_core::types::bloom::ScalingBloom;
 use russet_core::{Error, Result};
 pub use standalone::register;
@@ -90,7 +90,7 @@ impl Db {
     }
 
     fn bloom_len(&self, py: Python, key: &[u8]) -> Outcome<usize> {
-        self.with(py, |db| Ok(db.read::<ScalingBloom>(key)?.map_or(0, Object::len)))
+        self.with(py, |db| Ok(db.read::<ScalingBloom>(key)?.map_or(0, Type::len)))
     }
 
     fn bloom_figures(&self, py: Python, key: &[u8]) -> Outcome<Figures> {

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Intent};
 use russet_core::room;
-use russet_core::types::Object;
+use russet_core::types::Type;
 use russet_core::types::stream::{Changes, Claim, Entry, Group, Log, Stream, StreamId, Visit};
 
 use super::effects::Recorder;

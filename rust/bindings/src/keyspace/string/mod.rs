@@ -6,8 +6,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use russet_core::codec::extended_float::ExtendedFloat;
 use russet_core::keyspace::{self as core, Deadline, Entry, EventClass, Intent};
-use russet_core::types::string::{self, Str, StrRef};
-use russet_core::types::{Element, ElementBytes, Kind, lcs};
+use russet_core::structures::{Element, ElementBytes};
+use russet_core::types::string::{self, Str, StrRef, lcs};
+use russet_core::types::{Kind, Type};
 use russet_core::{Error, Result};
 
 use self::options::{Condition, Grammar, Lifetime, Options, Presence};
@@ -17,7 +18,7 @@ use crate::errors::Outcome;
 use crate::reply::Reply;
 use crate::strings::{Bytes, Strings, reply_bytes};
 
-const STRING: EventClass = EventClass::of(Kind::String);
+const STRING: EventClass = Str::EVENT_CLASS;
 
 type Found<'py> = Outcome<Option<Bound<'py, PyBytes>>>;
 /// Where a run starts in each string, and its length.

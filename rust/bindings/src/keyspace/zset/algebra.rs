@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use russet_core::keyspace::{self as core, Intent};
-use russet_core::types::Object;
+use russet_core::types::Type;
 use russet_core::types::zset::Builder;
 use russet_core::types::zset::algebra::{self, Aggregate, Source, Weighted};
 use russet_core::{Result, room};

@@ -8,13 +8,10 @@ use pyo3::prelude::*;
 use russet_core::codec::glob;
 use russet_core::codec::numbers::{format_float, parse_float};
 use russet_core::codec::resp::ReplyWriter;
-use russet_core::keyspace as core;
-use russet_core::room;
-use russet_core::types::Element;
-use russet_core::types::Object;
-use russet_core::types::zset::Builder;
-use russet_core::types::zset::{Conditions, Scored, SortedSet, Updated, scanned_score};
-use russet_core::{Error, Result};
+use russet_core::structures::Element;
+use russet_core::types::Type;
+use russet_core::types::zset::{Builder, Conditions, Scored, SortedSet, Updated, scanned_score};
+use russet_core::{Error, Result, keyspace as core, room};
 use smallvec::SmallVec;
 
 pub use self::pops::zpop;
@@ -232,7 +229,7 @@ impl Db {
             scan.write_page(out, |out| {
                 let Some(zset) = zset else { return (0, 0) };
                 // Redis prints more digits here than anywhere else, but only for a skiplist.
-                let is_packed = zset.as_listpack().is_some();
+                let is_packed = zset.listpack().is_some();
                 let format = if is_packed { format_float } else { scanned_score };
                 let (members, next) = zset.scan(scan.position, count);
                 let mut items = 0;

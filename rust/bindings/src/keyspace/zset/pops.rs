@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use russet_core::codec::numbers::parse_int;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Write};
-use russet_core::types::Object;
+use russet_core::types::Type;
 use russet_core::types::zset::SortedSet;
 use russet_core::{Error, Result};
 

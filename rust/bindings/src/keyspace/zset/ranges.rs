@@ -1,10 +1,9 @@
 //! Reading, counting, storing and removing runs of a sorted set.
 
 use pyo3::prelude::*;
-use russet_core::Result;
-use russet_core::keyspace as core;
-use russet_core::types::Object;
+use russet_core::types::Type;
 use russet_core::types::zset::{Interval, Iter, SortedSet, limited};
+use russet_core::{Result, keyspace as core};
 
 use super::{Db, gather, write_members};
 use crate::errors::Outcome;

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::payload::{NEWEST_VERSION, VALKEY_VERSION};
 use super::value::{self, Dialect};
-use super::{Reader, Result, checksum, metadata, module, tag};
+use super::{Reader, Result, checksum, metadata, tag};
 use crate::keyspace::{Keyspace, Usage};
 
 const REDIS_VERSIONS: RangeInclusive<u16> = 1..=NEWEST_VERSION;
@@ -64,10 +64,7 @@ pub fn load(bytes: &[u8], keyspace: &mut Keyspace, verifies: bool) -> Result<Sum
             tag::SLOT_SIZES => (0..3).try_for_each(|_| reader.length().map(drop))?,
             tag::VALKEY_SLOT_IMPORT if dialect.is_valkeys() => skip_slot_import(&mut reader)?,
             tag::KEY_METADATA => metadata::skip(&mut reader)?,
-            tag::MODULE_STATE => {
-                let name = module::name(reader.length()?);
-                return Err(reader.unsupported(&format!("the state of the module {name}")));
-            }
+            tag::MODULE_STATE => keyspace.context.keyless.load(&mut reader)?,
             tag => {
                 let Preface { deadline, usage } = std::mem::take(&mut preface);
                 let key = reader.string()?;

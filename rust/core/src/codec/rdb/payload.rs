@@ -30,7 +30,7 @@ pub fn open(payload: &[u8]) -> Option<(&[u8], u16)> {
 }
 
 pub fn of_value(held: ValueRef, deadlines: FieldDeadlines, compresses: bool) -> Vec<u8> {
-    let (mut writer, tag) = (Writer::in_memory(compresses), value::tag_of(held, deadlines));
+    let (mut writer, tag) = (Writer::in_memory(compresses), held.tag(deadlines));
     writer.byte(tag);
     value::write(&mut writer, held, deadlines);
     let is_newer = tag == tag::HASH_WITH_DEADLINES;

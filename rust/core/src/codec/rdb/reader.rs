@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::lzf;
 use super::tag::prefix;
 use crate::room;
-use crate::types::listpack::Listpack;
-use crate::types::ziplist;
+use crate::structures::listpack::Listpack;
+use crate::structures::ziplist;
 
 /// Why some bytes cannot be loaded, and how far into them that was found.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -136,14 +136,14 @@ impl<'a> Reader<'a> {
     }
 
     /// A string that holds a ziplist, as a listpack.
-    pub(super) fn ziplist(&mut self) -> Result<Listpack> {
+    pub(crate) fn ziplist(&mut self) -> Result<Listpack> {
         let bytes = self.string()?;
         let entries = ziplist::decode(&bytes).filter(|_| bytes.len() <= 2 * Listpack::LARGEST);
         entries.map(Listpack::from_iter).ok_or_else(|| self.damage("a ziplist is malformed"))
     }
 
     #[inline]
-    pub(super) fn take(&mut self, len: u64) -> Result<&'a [u8]> {
+    pub(crate) fn take(&mut self, len: u64) -> Result<&'a [u8]> {
         let (bytes, rest) = self.rest.split_at(self.within_input(len)?);
         self.rest = rest;
         Ok(bytes)

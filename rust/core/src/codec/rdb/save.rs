@@ -8,12 +8,16 @@ use crate::codec::log::checksum;
 use crate::codec::resp::write_request;
 use crate::keyspace::{Entry, Snapshot, Usage};
 use crate::room;
-use crate::types::{Element, ValueRef};
+use crate::structures::Element;
+use crate::types::{Placement, ValueRef};
 
 /// The aux field that gives the size of the commands after a snapshot, so that a cut shows.
 const COMMANDS_AFTER: &[u8] = b"russet-commands-after";
 /// About how many bytes of commands share a checksum.
 const CHECKED_STRETCH: usize = 256 << 10;
+
+/// Takes the words of one command.
+pub type Emit<'a> = &'a mut dyn FnMut(&[&[u8]]);
 
 /// A snapshot with everything else that goes into its file.
 pub struct Image {
@@ -52,15 +56,18 @@ impl Image {
                 before_key()?;
                 write_preface(&mut writer, deadline, stamps.usage_of(entry));
                 let held = entry.value();
-                writer.byte(value::tag_of(held, deadlines));
+                writer.byte(held.tag(deadlines));
                 writer.string(entry.key());
                 value::write(&mut writer, held, deadlines);
                 if omits {
-                    set_field_deadlines(entry, &mut |words| write_request(&mut commands, words));
+                    held.emit_element_deadlines(entry.key(), &mut |words| {
+                        write_request(&mut commands, words)
+                    });
                 }
                 writer.check()
             })?;
         }
+        self.snapshot.keyless.save(&mut writer, Placement::AfterKeys);
         if !commands.is_empty() {
             checksum::seal(&mut commands, 0);
             commands.splice(..0, checksum::START.iter().copied());
@@ -84,6 +91,8 @@ impl Image {
         for library in &self.libraries {
             write_request(&mut commands, &[b"FUNCTION", &b"LOAD"[..], library]);
         }
+        let keyless = self.snapshot.keyless;
+        keyless.emit(Placement::BeforeKeys, &mut |words| write_request(&mut commands, words));
         for table in self.snapshot.tables {
             write_select(&mut commands, table.index);
             table.try_for_each(|entry, deadline| {
@@ -100,6 +109,7 @@ impl Image {
                 io::Result::Ok(())
             })?;
         }
+        keyless.emit(Placement::AfterKeys, &mut |words| write_request(&mut commands, words));
         checksum::seal(&mut commands, 0);
         sink.write_all(&commands)?;
         sink.flush()
@@ -120,6 +130,7 @@ impl Image {
             writer.byte(tag::FUNCTION);
             writer.string(library);
         }
+        self.snapshot.keyless.save(writer, Placement::BeforeKeys);
     }
 }
 
@@ -150,32 +161,17 @@ fn write_select(out: &mut Vec<u8>, db: usize) {
 }
 
 /// Give the commands that create a key on Redis and Valkey alike.
-pub fn rebuild(
-    entry: &Entry,
-    deadline: Option<i64>,
-    compresses: bool,
-    emit: &mut dyn FnMut(&[&[u8]]),
-) {
+pub fn rebuild(entry: &Entry, deadline: Option<i64>, compresses: bool, emit: Emit) {
     match entry.value() {
         ValueRef::String(string) => emit(&[b"SET", entry.key(), &string.bytes()]),
         held => {
             let dumped = payload::of_value(held, FieldDeadlines::Omitted, compresses);
             emit(&[b"RESTORE", entry.key(), b"0", &dumped]);
-            set_field_deadlines(entry, emit);
+            held.emit_element_deadlines(entry.key(), emit);
         }
     }
     if let Some(deadline) = deadline {
         emit(&[b"PEXPIREAT", entry.key(), &Element::Int(deadline).bytes()]);
-    }
-}
-
-fn set_field_deadlines(entry: &Entry, emit: &mut dyn FnMut(&[&[u8]])) {
-    let (ValueRef::Hash(hash), Some(_)) = (entry.value(), entry.element_deadline()) else { return };
-    for field in hash.iter() {
-        if let Some(deadline) = field.deadline {
-            let (time, name) = (Element::Int(deadline).bytes(), field.name.bytes());
-            emit(&[b"HPEXPIREAT", entry.key(), &time, b"FIELDS", b"1", &name]);
-        }
     }
 }
 

@@ -1,9 +1,20 @@
 //! One value, of any type.
 
-use super::{Reader, Result, Writer, bloom, hash, list, payload, set, stream, tag, zset};
+use std::borrow::Cow;
+
+use super::{Reader, Result, Writer, module, payload, tag};
 use crate::keyspace::Entry;
+use crate::structures::Element;
 use crate::types::string::Str;
-use crate::types::{Element, Limits, Value, ValueRef};
+use crate::types::{Format, Kind, Limits, Value, ValueRef};
+
+/// What a file has said of a value before its body.
+pub struct Header<'a> {
+    pub tag: u8,
+    /// The version in its module ID, or 0.
+    pub module_version: u64,
+    pub dialect: &'a Dialect,
+}
 
 /// What decides how a value is read.
 #[derive(Clone, Copy)]
@@ -34,47 +45,30 @@ pub enum FieldDeadlines {
 pub fn read(reader: &mut Reader, tag: u8, key: &[u8], dialect: &Dialect) -> Result<Option<Entry>> {
     if tag != tag::STRING {
         let value = read_object(reader, tag, dialect)?;
-        let is_kept = value
-            .as_ref()
-            .object()
-            .is_some_and(|held| !held.is_empty() || held.outlives_its_elements());
-        return Ok(is_kept.then(|| Entry::new(key, value)));
+        return Ok((!value.as_ref().is_exhausted()).then(|| Entry::new(key, value)));
     }
     Ok(Some(match reader.string()? {
-        std::borrow::Cow::Owned(large) if large.len() > 1 << 16 => {
-            Entry::new(key, Str::from(large).into())
-        }
+        Cow::Owned(large) if large.len() > 1 << 16 => Entry::new(key, Str::from(large).into()),
         string => Entry::string(key, Element::parse(&string)),
     }))
 }
 
 fn read_object(reader: &mut Reader, tag: u8, dialect: &Dialect) -> Result<Value> {
-    let limits = &dialect.limits;
-    Ok(match tag {
-        tag::LIST | tag::LIST_ZIPLIST | tag::LIST_OF_ZIPLISTS | tag::LIST_OF_LISTPACKS => {
-            list::read(reader, tag, limits)?.into()
-        }
-        tag::SET | tag::SET_INTSET | tag::SET_LISTPACK => set::read(reader, tag, limits)?.into(),
-        tag::ZSET | tag::ZSET_WITH_TEXT_SCORES | tag::ZSET_ZIPLIST | tag::ZSET_LISTPACK => {
-            zset::read(reader, tag, limits)?.into()
-        }
-        tag::VALKEY_HASH_WITH_DEADLINES if dialect.is_valkeys() => {
-            hash::read_valkeys(reader, limits)?.into()
-        }
-        tag::HASH
-        | tag::HASH_ZIPMAP
-        | tag::HASH_ZIPLIST
-        | tag::HASH_LISTPACK
-        | tag::EARLY_HASH_WITH_DEADLINES
-        | tag::EARLY_HASH_LISTPACK_WITH_DEADLINES
-        | tag::HASH_WITH_DEADLINES
-        | tag::HASH_LISTPACK_WITH_DEADLINES => hash::read(reader, tag, limits)?.into(),
-        tag::STREAM_1 | tag::STREAM_2 | tag::STREAM_3 | tag::STREAM_4 | tag::STREAM_5 => {
-            stream::read(reader, tag)?.into()
-        }
-        tag::MODULE => bloom::read(reader)?.into(),
-        _ => return Err(reader.unsupported(&describe(tag))),
-    })
+    let id = if tag == tag::MODULE { Some(reader.length()?) } else { None };
+    let kind = Kind::ALL.iter().find(|kind| match kind.format() {
+        Format::Tags(tags) => tags.contains(&tag),
+        Format::Module(module) => id.is_some_and(|id| module.loads(id)),
+    });
+    let Some(kind) = kind else {
+        let of_module = |id| format!("the module type {}", module::name(id));
+        return Err(reader.unsupported(&id.map_or_else(|| describe(tag), of_module)));
+    };
+    let header = Header { tag, module_version: id.map_or(0, module::version), dialect };
+    let value = kind.load(reader, &header)?;
+    if id.is_some() {
+        module::read_end(reader)?;
+    }
+    Ok(value)
 }
 
 fn describe(tag: u8) -> String {
@@ -86,29 +80,13 @@ fn describe(tag: u8) -> String {
     }
 }
 
-#[inline]
-pub fn tag_of(value: ValueRef, deadlines: FieldDeadlines) -> u8 {
-    match value {
-        ValueRef::String(_) => tag::STRING,
-        ValueRef::List(_) => tag::LIST_OF_LISTPACKS,
-        ValueRef::Set(held) => set::tag_of(held),
-        ValueRef::SortedSet(held) => zset::tag_of(held),
-        ValueRef::Hash(held) => hash::tag_of(held, deadlines),
-        ValueRef::Stream(_) => tag::STREAM_3,
-        ValueRef::Bloom(_) => tag::MODULE,
-    }
-}
-
-/// Write what follows [`tag_of`] and, in a file, the key.
+/// Write what follows a value's tag and, in a file, its key.
 #[inline]
 pub fn write(writer: &mut Writer, value: ValueRef, deadlines: FieldDeadlines) {
-    match value {
-        ValueRef::String(held) => writer.element(held.element),
-        ValueRef::List(held) => list::write(writer, held),
-        ValueRef::Set(held) => set::write(writer, held),
-        ValueRef::SortedSet(held) => zset::write(writer, held),
-        ValueRef::Hash(held) => hash::write(writer, held, deadlines),
-        ValueRef::Stream(held) => stream::write(writer, held),
-        ValueRef::Bloom(held) => bloom::write(writer, held),
-    }
+    let Format::Module(module) = value.kind().format() else {
+        return value.save(writer, deadlines);
+    };
+    writer.length(module.id());
+    value.save(writer, deadlines);
+    module::write_end(writer);
 }

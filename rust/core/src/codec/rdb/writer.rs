@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::lzf;
 use super::tag::prefix;
-use crate::types::Element;
+use crate::structures::Element;
 
 const BUFFER: usize = 256 << 10;
 const SHORTEST_COMPRESSED: usize = 21;

@@ -1,7 +1,7 @@
 //! Encoding of replies. Callers speak in RESP3's types; RESP2 is derived here and nowhere else.
 
 use crate::codec::numbers::format_float;
-use crate::types::Element;
+use crate::structures::Element;
 use crate::{Error, Result, room};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -11,6 +11,7 @@
 //! A shape is stored whole, so that a change in sizing leaves old filters readable.
 
 mod fixed;
+mod rdb;
 mod scaling;
 mod shape;
 

@@ -4,8 +4,10 @@
 //! half of what was asked for, so that all of them together stay within it.
 
 use super::shape::{Fingerprint, Shape, check_size};
-use super::{Bloom, Fields, MALFORMED, VERSION};
-use crate::types::Object;
+use super::{Bloom, Fields, MALFORMED, VERSION, rdb};
+use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
+use crate::keyspace::EventClass;
+use crate::types::{Digest, Format, Type};
 use crate::{Error, Result, memory};
 
 /// The least that `proto-max-bulk-len` can be, so that any server can load a chunk.
@@ -171,7 +173,12 @@ impl ScalingBloom {
     }
 }
 
-impl Object for ScalingBloom {
+impl Type for ScalingBloom {
+    const NAME: &str = "MBbloom--";
+    const EVENT_CLASS: EventClass = EventClass::MODULE;
+    const FORMAT: Format = Format::Module(rdb::MODULE);
+    const OUTLIVES_ITS_ELEMENTS: bool = true;
+
     fn len(&self) -> usize {
         self.items as usize
     }
@@ -184,8 +191,16 @@ impl Object for ScalingBloom {
         "raw"
     }
 
-    fn outlives_its_elements(&self) -> bool {
-        true
+    fn load(reader: &mut Reader, _: &Header) -> Loaded<Self> {
+        rdb::read(reader)
+    }
+
+    fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
+        rdb::write(writer, self);
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        digest.of_type(Digest::MODULE).then(self.to_bytes())
     }
 }
 

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::cell::{Cell, FINEST, Span};
 use super::{EARTH_RADIUS, Point, Polygon};
-use crate::types::Element;
+use crate::structures::Element;
 use crate::types::zset::SortedSet;
 use crate::{Result, room};
 

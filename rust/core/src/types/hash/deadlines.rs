@@ -5,7 +5,7 @@
 //! before the first deadline.
 
 use crate::memory;
-use crate::types::chunked::ChunkedVec;
+use crate::structures::chunked::ChunkedVec;
 
 const NO_SLOT: u32 = u32::MAX;
 

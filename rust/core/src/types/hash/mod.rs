@@ -4,6 +4,8 @@
 //! stays until the keyspace removes it, and readers step over it with [`Field::is_live`].
 
 mod deadlines;
+mod expiry;
+mod rdb;
 mod table;
 mod timed;
 
@@ -13,11 +15,13 @@ use ahash::AHashSet;
 
 use self::table::Table;
 use self::timed::Timed;
-use super::index::scan_window;
-use super::listpack::{self, Listpack};
-use super::{Element, Limits, Object, SmallBytes, Storage, sampling};
-use crate::room;
-use crate::{Result, Rng, memory};
+use super::{Digest, Format, Limits, Storage, Type};
+use crate::codec::rdb::{Emit, FieldDeadlines, Header, Reader, Result as Loaded, Writer, tag};
+use crate::keyspace::{Db, EventClass};
+use crate::structures::index::scan_window;
+use crate::structures::listpack::{self, Listpack};
+use crate::structures::{Element, SmallBytes, sampling};
+use crate::{Result, Rng, memory, room};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Field<'a> {
@@ -65,7 +69,11 @@ impl Default for Hash {
     }
 }
 
-impl Object for Hash {
+impl Type for Hash {
+    const NAME: &str = "hash";
+    const EVENT_CLASS: EventClass = EventClass::from_letters(b"h");
+    const FORMAT: Format = Format::Tags(rdb::TAGS);
+
     #[inline]
     fn len(&self) -> usize {
         match self.view() {
@@ -110,6 +118,55 @@ impl Object for Hash {
     fn element_deadline(&self) -> Option<i64> {
         self.first_to_expire()?.deadline
     }
+
+    fn load(reader: &mut Reader, header: &Header) -> Loaded<Self> {
+        match header.tag {
+            tag::VALKEY_HASH_WITH_DEADLINES if header.dialect.is_valkeys() => {
+                rdb::read_valkeys(reader, &header.dialect.limits)
+            }
+            tag => rdb::read(reader, tag, &header.dialect.limits),
+        }
+    }
+
+    fn tag(&self, deadlines: FieldDeadlines) -> u8 {
+        rdb::tag_of(self, deadlines)
+    }
+
+    fn save(&self, writer: &mut Writer, deadlines: FieldDeadlines) {
+        rdb::write(writer, self, deadlines);
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        let of_field = |field: Field| {
+            let pair = Digest::starting(field.name.bytes()).then(field.value.bytes());
+            pair.marked(field.deadline.is_some(), "!!hexpire!!").0
+        };
+        self.iter().map(of_field).fold(digest.of_type(4), Digest::unordered)
+    }
+
+    fn expire_elements(db: &mut Db, position: usize) {
+        db.expire_fields_at(position);
+    }
+
+    fn emit_element_deadlines(&self, key: &[u8], emit: Emit) {
+        if self.element_deadline().is_none() {
+            return;
+        }
+        for field in self.iter() {
+            if let Some(deadline) = field.deadline {
+                let (time, name) = (Element::Int(deadline).bytes(), field.name.bytes());
+                emit(&[b"HPEXPIREAT", key, &time, b"FIELDS", b"1", &name]);
+            }
+        }
+    }
+
+    fn listpack(&self) -> Option<&Listpack> {
+        if let View::Timed(timed) = self.view() {
+            Some(timed.entries())
+        } else {
+            self.as_listpack()
+        }
+    }
 }
 
 impl Hash {
@@ -151,15 +208,6 @@ impl Hash {
     /// The names and values, if the hash is a listpack of nothing else.
     pub fn as_listpack(&self) -> Option<&Listpack> {
         if let View::Packed(pairs) = self.view() { Some(pairs) } else { None }
-    }
-
-    /// The listpack of either small encoding.
-    pub fn entries(&self) -> Option<&Listpack> {
-        if let View::Timed(timed) = self.view() {
-            Some(timed.entries())
-        } else {
-            self.as_listpack()
-        }
     }
 
     #[inline]

@@ -2,8 +2,8 @@
 
 use super::Field;
 use super::deadlines::Deadlines;
-use crate::types::dict::{Dict, Keyed};
-use crate::types::{Element, SmallBytes};
+use crate::structures::dict::{Dict, Keyed};
+use crate::structures::{Element, SmallBytes};
 
 #[derive(Clone, Default)]
 pub struct Table {

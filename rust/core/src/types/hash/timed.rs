@@ -4,8 +4,8 @@
 //! which they expire, and those that never do come last.
 
 use super::Field;
-use crate::types::Element;
-use crate::types::listpack::{Iter, Listpack};
+use crate::structures::Element;
+use crate::structures::listpack::{Iter, Listpack};
 
 const WIDTH: usize = 3;
 

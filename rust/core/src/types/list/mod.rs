@@ -4,15 +4,19 @@ mod fill;
 mod node;
 mod packed;
 mod quicklist;
+mod rdb;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use self::fill::Fill;
 use self::quicklist::Quicklist;
-use super::listpack::Listpack;
-use super::{Element, Limits, Object, Storage};
-use crate::memory;
+use super::{Digest, Format, Limits, Storage, Type};
+use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
+use crate::keyspace::EventClass;
+use crate::structures::Element;
+use crate::structures::listpack::Listpack;
+use crate::{Result, memory};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum End {
@@ -46,7 +50,11 @@ impl Default for List {
     }
 }
 
-impl Object for List {
+impl Type for List {
+    const NAME: &str = "list";
+    const EVENT_CLASS: EventClass = EventClass::from_letters(b"l");
+    const FORMAT: Format = Format::Tags(rdb::TAGS);
+
     #[inline]
     fn len(&self) -> usize {
         match &self.0 {
@@ -76,6 +84,38 @@ impl Object for List {
             Repr::Quick(_) => "quicklist",
         }
     }
+
+    fn load(reader: &mut Reader, header: &Header) -> Loaded<Self> {
+        rdb::read(reader, header.tag, &header.dialect.limits)
+    }
+
+    fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
+        rdb::write(writer, self);
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        let mut digest = digest.of_type(1);
+        self.each(End::Front, 0..self.len(), |item| digest = digest.then(item.bytes()));
+        digest
+    }
+
+    fn each_member(
+        &self,
+        distances: Range<usize>,
+        reverse: bool,
+        visit: impl FnMut(Element),
+    ) -> Result<()> {
+        self.each(if reverse { End::Back } else { End::Front }, distances, visit);
+        Ok(())
+    }
+
+    fn listpack(&self) -> Option<&Listpack> {
+        if let Repr::Packed(items) = &self.0 { Some(items) } else { None }
+    }
+
+    fn debug_fields(&self) -> String {
+        if let Repr::Quick(list) = &self.0 { list.describe() } else { String::new() }
+    }
 }
 
 impl List {
@@ -95,15 +135,6 @@ impl List {
     /// Become a quicklist, however short.
     pub fn unpack(&mut self, limits: &Limits) {
         self.as_quicklist(limits);
-    }
-
-    pub fn as_listpack(&self) -> Option<&Listpack> {
-        if let Repr::Packed(items) = &self.0 { Some(items) } else { None }
-    }
-
-    /// The fields that DEBUG OBJECT adds for a quicklist.
-    pub fn describe_nodes(&self) -> Option<String> {
-        if let Repr::Quick(list) = &self.0 { Some(list.describe()) } else { None }
     }
 
     pub fn node_count(&self) -> usize {

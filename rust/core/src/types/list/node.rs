@@ -9,7 +9,7 @@ use triomphe::Arc;
 
 use crate::codec::rdb::lzf;
 use crate::memory;
-use crate::types::listpack::Listpack;
+use crate::structures::listpack::Listpack;
 
 /// Smaller nodes, and smaller gains, are not worth the time.
 const SMALLEST_COMPRESSED: usize = 48;

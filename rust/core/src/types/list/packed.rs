@@ -1,8 +1,8 @@
 //! List operations on one listpack, be it a whole short list or a node of a long one.
 
 use super::End;
-use crate::types::Element;
-use crate::types::listpack::Listpack;
+use crate::structures::Element;
+use crate::structures::listpack::Listpack;
 
 /// Visit items, going away from `from` and starting `skip` in. Says whether `visit` wants more.
 #[inline]

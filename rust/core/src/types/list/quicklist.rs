@@ -10,8 +10,9 @@ use super::fill::Fill;
 use super::node::Node;
 use super::{End, packed};
 use crate::memory;
-use crate::types::listpack::Listpack;
-use crate::types::{Element, Limits};
+use crate::structures::Element;
+use crate::structures::listpack::Listpack;
+use crate::types::Limits;
 
 /// Allowed for the head and trailer of an entry, so that judging a fit needs no encoding.
 const ENTRY_OVERHEAD: usize = 8;

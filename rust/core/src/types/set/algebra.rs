@@ -1,7 +1,8 @@
 //! Intersection, union and difference. `None` stands for a missing key.
 
 use super::Set;
-use crate::types::{Element, Limits, Object};
+use crate::structures::Element;
+use crate::types::{Limits, Type};
 
 /// The members common to all, in the order of the smallest set.
 pub fn common<'a>(sets: &[Option<&'a Set>]) -> impl Iterator<Item = Element<'a>> + use<'a> {

@@ -2,14 +2,18 @@
 //! strings, and otherwise a hash table. Removing members never changes the encoding.
 
 pub mod algebra;
+mod rdb;
 
 use std::ops::Range;
 
-use super::dict::Dict;
-use super::index::scan_window;
-use super::intset::Intset;
-use super::listpack::{self, Listpack};
-use super::{Element, Limits, Object, SmallBytes, Storage, sampling};
+use super::{Digest, Format, Limits, Storage, Type};
+use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
+use crate::keyspace::EventClass;
+use crate::structures::dict::Dict;
+use crate::structures::index::scan_window;
+use crate::structures::intset::Intset;
+use crate::structures::listpack::{self, Listpack};
+use crate::structures::{Element, SmallBytes, sampling};
 use crate::{Result, Rng, memory};
 
 #[derive(Clone)]
@@ -68,10 +72,6 @@ impl Set {
 
     pub fn as_intset(&self) -> Option<&Intset> {
         if let Encoding::Ints(intset) = &self.0 { Some(intset) } else { None }
-    }
-
-    pub fn as_listpack(&self) -> Option<&Listpack> {
-        if let Encoding::Packed(listpack) = &self.0 { Some(listpack) } else { None }
     }
 
     pub fn iter(&self) -> Iter<'_> {
@@ -179,7 +179,7 @@ impl Set {
         rng: &mut Rng,
         count: i64,
     ) -> Result<impl ExactSizeIterator<Item = Element<'_>> + use<'_>> {
-        let unpacked: Vec<_> = self.as_listpack().into_iter().flat_map(Listpack::iter).collect();
+        let unpacked: Vec<_> = self.listpack().into_iter().flat_map(Listpack::iter).collect();
         let at =
             move |position| unpacked.get(position).copied().unwrap_or_else(|| self.at(position));
         let drawn = sampling::positions(rng, self.len(), count, |drawn| at(drawn).bytes().len())?;
@@ -259,7 +259,11 @@ fn most_ints(limits: &Limits) -> usize {
     limits.set_max_intset_entries.min(Intset::LARGEST)
 }
 
-impl Object for Set {
+impl Type for Set {
+    const NAME: &str = "set";
+    const EVENT_CLASS: EventClass = EventClass::from_letters(b"s");
+    const FORMAT: Format = Format::Tags(rdb::TAGS);
+
     #[inline]
     fn len(&self) -> usize {
         match &self.0 {
@@ -292,6 +296,36 @@ impl Object for Set {
             Encoding::Packed(_) => "listpack",
             Encoding::Table(_) => "hashtable",
         }
+    }
+
+    fn load(reader: &mut Reader, header: &Header) -> Loaded<Self> {
+        rdb::read(reader, header.tag, &header.dialect.limits)
+    }
+
+    fn tag(&self, _: FieldDeadlines) -> u8 {
+        rdb::tag_of(self)
+    }
+
+    fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
+        rdb::write(writer, self);
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        self.iter().map(Element::bytes).fold(digest.of_type(2), Digest::unordered)
+    }
+
+    fn each_member(
+        &self,
+        distances: Range<usize>,
+        _: bool,
+        visit: impl FnMut(Element),
+    ) -> Result<()> {
+        self.iter().take(distances.end).skip(distances.start).for_each(visit);
+        Ok(())
+    }
+
+    fn listpack(&self) -> Option<&Listpack> {
+        if let Encoding::Packed(listpack) = &self.0 { Some(listpack) } else { None }
     }
 }
 

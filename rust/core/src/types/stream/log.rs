@@ -3,10 +3,9 @@
 use std::collections::VecDeque;
 
 use super::{Entry, Node, StreamId};
-use crate::memory;
+use crate::structures::listpack::Listpack;
 use crate::types::Limits;
-use crate::types::listpack::Listpack;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// What a stream remembers of entries that may be gone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -6,6 +6,7 @@ mod id;
 mod log;
 mod node;
 mod progress;
+mod rdb;
 mod removal;
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,10 @@ pub use self::id::{NewId, StreamId};
 pub use self::log::{History, Log};
 pub use self::node::{Entry, Node};
 pub use self::removal::{References, Removal, Threshold, Trim};
-use super::Object;
+use super::{Digest, Format, Type};
+use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
+use crate::keyspace::EventClass;
+use crate::structures::Element;
 
 #[derive(Clone, Default)]
 pub struct Stream {
@@ -76,7 +80,12 @@ fn edit_counted<T>(group: &mut Group, bytes: &mut usize, edit: impl FnOnce(&mut 
     result
 }
 
-impl Object for Stream {
+impl Type for Stream {
+    const NAME: &str = "stream";
+    const EVENT_CLASS: EventClass = EventClass::from_letters(b"t");
+    const FORMAT: Format = Format::Tags(rdb::TAGS);
+    const OUTLIVES_ITS_ELEMENTS: bool = true;
+
     fn len(&self) -> usize {
         self.log.len()
     }
@@ -90,7 +99,24 @@ impl Object for Stream {
         "stream"
     }
 
-    fn outlives_its_elements(&self) -> bool {
-        true
+    fn load(reader: &mut Reader, header: &Header) -> Loaded<Self> {
+        rdb::read(reader, header.tag)
+    }
+
+    fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
+        rdb::write(writer, self);
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        self.log.range(StreamId::MIN, StreamId::MAX).fold(digest.of_type(6), |digest, entry| {
+            let digest = digest.then(format!("{}.{}", entry.id.ms, entry.id.seq));
+            entry.words().map(Element::bytes).fold(digest, Digest::then)
+        })
+    }
+
+    fn digest_metadata(&self, digest: Digest) -> Digest {
+        self.groups.iter().fold(digest, |digest, (name, group)| {
+            digest.then(name).then(group.pending().len().to_le_bytes()).then(&*group.last_id.text())
+        })
     }
 }

@@ -12,8 +12,8 @@
 use smallvec::SmallVec;
 
 use super::StreamId;
-use crate::types::Element;
-use crate::types::listpack::{Iter, Listpack};
+use crate::structures::Element;
+use crate::structures::listpack::{Iter, Listpack};
 
 const DELETED: i64 = 1;
 const SHARES_NAMES: i64 = 2;

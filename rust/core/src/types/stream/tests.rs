@@ -7,9 +7,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::*;
+use crate::structures::listpack::Listpack;
 use crate::testing::{element, seeded};
 use crate::types::Limits;
-use crate::types::listpack::Listpack;
 
 type Words = Vec<Vec<u8>>;
 

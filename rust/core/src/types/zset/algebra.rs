@@ -1,10 +1,11 @@
 //! Union, intersection and difference of sorted sets. A plain set joins in with scores of 1.
 
 use super::{Builder, Scored, SortedSet};
+use crate::Result;
 use crate::keyspace::Entry;
+use crate::structures::Element;
+use crate::types::Type;
 use crate::types::set::Set;
-use crate::types::{Element, Object, ValueRef};
-use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
@@ -28,15 +29,11 @@ pub enum Aggregate {
 
 impl<'a> Source<'a> {
     pub fn of(entry: Option<&'a Entry>) -> Result<Self> {
-        match entry.map(Entry::value) {
-            None => Ok(Self::Missing),
-            Some(ValueRef::Set(set)) => Ok(Self::Plain(set)),
-            Some(ValueRef::SortedSet(set)) => Ok(Self::Sorted(set)),
-            Some(_) => Err(Error::WRONG_TYPE),
-        }
+        let Some(entry) = entry else { return Ok(Self::Missing) };
+        entry.as_object().map(Self::Sorted).or_else(|_| entry.as_object().map(Self::Plain))
     }
 
-    /// See [`Object::size_unpacked`].
+    /// See [`Type::size_unpacked`].
     pub fn size_unpacked(self) -> usize {
         match self {
             Self::Missing => 0,

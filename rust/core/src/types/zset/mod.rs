@@ -7,6 +7,7 @@ pub mod algebra;
 mod digits;
 mod interval;
 mod packed;
+mod rdb;
 mod skiplist;
 #[cfg(test)]
 mod tests;
@@ -20,10 +21,14 @@ pub use self::interval::{Cut, Interval, limited};
 use self::packed::Packed;
 use self::skiplist::{Node, Skiplist};
 pub use self::update::{Conditions, Updated};
-use super::dict::Dict;
-use super::index::scan_window;
-use super::listpack::Listpack;
-use super::{Element, Limits, Object, Storage, sampling};
+use super::{Digest, Format, Limits, Storage, Type};
+use crate::codec::numbers::format_float_briefly;
+use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
+use crate::keyspace::EventClass;
+use crate::structures::dict::Dict;
+use crate::structures::index::scan_window;
+use crate::structures::listpack::Listpack;
+use crate::structures::{Element, sampling};
 use crate::{Result, Rng, memory};
 
 /// A member and its score.
@@ -66,10 +71,6 @@ impl SortedSet {
         } else {
             Some(packed.iter().collect::<Builder>().finish(limits))
         }
-    }
-
-    pub fn as_listpack(&self) -> Option<&Listpack> {
-        if let Encoding::Packed(packed) = &self.0 { Some(&packed.0) } else { None }
     }
 
     #[inline]
@@ -163,7 +164,7 @@ impl SortedSet {
         rng: &mut Rng,
         count: i64,
     ) -> Result<impl ExactSizeIterator<Item = Scored<'_>> + use<'_>> {
-        let unpacked: Vec<_> = self.as_listpack().into_iter().flat_map(|_| self.iter()).collect();
+        let unpacked: Vec<_> = self.listpack().into_iter().flat_map(|_| self.iter()).collect();
         let at = move |position| match &self.0 {
             Encoding::Packed(_) => unpacked[position],
             Encoding::Linked(list) => scored(list.at(position)),
@@ -218,7 +219,11 @@ fn scored((member, score): (&[u8], f64)) -> Scored<'_> {
     (Element::Bytes(member), score)
 }
 
-impl Object for SortedSet {
+impl Type for SortedSet {
+    const NAME: &str = "zset";
+    const EVENT_CLASS: EventClass = EventClass::from_letters(b"z");
+    const FORMAT: Format = Format::Tags(rdb::TAGS);
+
     #[inline]
     fn len(&self) -> usize {
         match &self.0 {
@@ -247,6 +252,47 @@ impl Object for SortedSet {
             Encoding::Packed(_) => "listpack",
             Encoding::Linked(_) => "skiplist",
         }
+    }
+
+    fn load(reader: &mut Reader, header: &Header) -> Loaded<Self> {
+        rdb::read(reader, header.tag, &header.dialect.limits)
+    }
+
+    fn tag(&self, _: FieldDeadlines) -> u8 {
+        rdb::tag_of(self)
+    }
+
+    fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
+        rdb::write(writer, self);
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        let of_member = |(member, score): Scored| {
+            Digest::starting(member.bytes()).then(&*format_float_briefly(score)).0
+        };
+        self.iter().map(of_member).fold(digest.of_type(3), Digest::unordered)
+    }
+
+    fn each_member(
+        &self,
+        distances: Range<usize>,
+        reverse: bool,
+        mut visit: impl FnMut(Element),
+    ) -> Result<()> {
+        let len = self.len();
+        let ranks = if reverse { len - distances.end..len - distances.start } else { distances };
+        self.range(ranks, reverse).for_each(|(member, _)| visit(member));
+        Ok(())
+    }
+
+    fn listpack(&self) -> Option<&Listpack> {
+        if let Encoding::Packed(packed) = &self.0 { Some(&packed.0) } else { None }
+    }
+
+    /// ZADD and ZINCRBY have a score before the member.
+    #[inline]
+    fn likely_element<W>(arguments: &[W]) -> Option<&W> {
+        arguments.last()
     }
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::{Scored, order};
 use crate::codec::numbers::format_float;
-use crate::types::Element;
-use crate::types::listpack::{self, Listpack};
+use crate::structures::Element;
+use crate::structures::listpack::{self, Listpack};
 
 /// Every score in it reads as a number.
 #[derive(Clone, Default)]

@@ -15,8 +15,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::order;
-use crate::types::chunked::ChunkedVec;
-use crate::types::dict::{Dict, Keyed};
+use crate::structures::chunked::ChunkedVec;
+use crate::structures::dict::{Dict, Keyed};
 use crate::{Rng, memory};
 
 /// Enough for 2^31 nodes.

@@ -1,8 +1,8 @@
 //! Adding members and changing their scores.
 
 use super::{Builder, Encoding, SortedSet};
-use crate::types::Limits;
-use crate::types::listpack::Listpack;
+use crate::structures::listpack::Listpack;
+use crate::types::{Limits, Type};
 use crate::{Error, Result};
 
 /// ZADD's options.
@@ -27,7 +27,7 @@ impl SortedSet {
     /// Become a skiplist now if `count` members alone would pass the listpack's limit.
     #[inline]
     pub fn make_room(&mut self, count: usize, limits: &Limits) {
-        if count > limits.zset_max_listpack_entries && self.as_listpack().is_some() {
+        if count > limits.zset_max_listpack_entries && self.listpack().is_some() {
             self.unpack();
         }
     }

@@ -1,12 +1,15 @@
-//! Sorted sets.
+//! Sorted sets in RDB files.
 
-use super::{Reader, Result, Writer, tag};
+use super::{Builder, SortedSet};
 use crate::codec::numbers::parse_float;
+use crate::codec::rdb::{Reader, Result, Writer, tag};
 use crate::room;
-use crate::types::zset::{Builder, SortedSet};
-use crate::types::{Limits, Object};
+use crate::types::{Limits, Type};
 
 const MALFORMED: &str = "a sorted set holds a member twice, or a bad score";
+
+pub const TAGS: &[u8] =
+    &[tag::ZSET, tag::ZSET_WITH_TEXT_SCORES, tag::ZSET_ZIPLIST, tag::ZSET_LISTPACK];
 
 pub fn read(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<SortedSet> {
     let pairs = match tag {
@@ -39,11 +42,11 @@ fn read_text_score(reader: &mut Reader) -> Result<f64> {
 }
 
 pub fn tag_of(zset: &SortedSet) -> u8 {
-    if zset.as_listpack().is_some() { tag::ZSET_LISTPACK } else { tag::ZSET }
+    if zset.listpack().is_some() { tag::ZSET_LISTPACK } else { tag::ZSET }
 }
 
 pub fn write(writer: &mut Writer, zset: &SortedSet) {
-    if let Some(pairs) = zset.as_listpack() {
+    if let Some(pairs) = zset.listpack() {
         return writer.string(pairs.as_bytes());
     }
     writer.count(zset.len());

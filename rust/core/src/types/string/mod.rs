@@ -3,11 +3,16 @@
 //! A string is an integer if it spells one, an exact allocation if it was set whole, and a shared
 //! growable buffer if it is large or has been edited in place.
 
+pub mod lcs;
+
 use std::ops::Range;
 
 use triomphe::Arc;
 
-use super::{Element, ElementBytes, SmallBytes};
+use super::{Digest, Format, Type};
+use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer, tag};
+use crate::keyspace::EventClass;
+use crate::structures::{Element, ElementBytes, SmallBytes};
 use crate::{Error, Result, memory, room};
 
 /// Longer strings are shared with snapshots instead of copied.
@@ -60,13 +65,47 @@ impl Str {
     pub fn is_shared(&self) -> bool {
         matches!(self, Self::Buffer(bytes) if !bytes.is_unique())
     }
+}
+
+impl Type for Str {
+    const NAME: &str = "string";
+    const EVENT_CLASS: EventClass = EventClass::from_letters(b"$");
+    const FORMAT: Format = Format::Tags(&[tag::STRING]);
+    const OUTLIVES_ITS_ELEMENTS: bool = true;
+
+    fn len(&self) -> usize {
+        self.as_ref().len()
+    }
 
     #[inline]
-    pub fn heap_size(&self) -> usize {
+    fn heap_size(&self) -> usize {
         match self {
             Self::Int(_) => 0,
             Self::Exact(bytes) => bytes.heap_size(),
             Self::Buffer(bytes) => memory::of_shared::<Vec<u8>>() + memory::of_vec(bytes),
+        }
+    }
+
+    fn encoding(&self) -> &'static str {
+        self.as_ref().encoding(b"")
+    }
+
+    fn load(reader: &mut Reader, _: &Header) -> Loaded<Self> {
+        reader.string().map(|bytes| Self::new(Element::parse(&bytes)))
+    }
+
+    fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
+        self.as_ref().save(writer);
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        self.as_ref().digest(digest)
+    }
+
+    fn relocated(&self) -> Self {
+        match self {
+            Self::Buffer(bytes) => bytes.to_vec().into(),
+            _ => self.clone(),
         }
     }
 }
@@ -83,12 +122,33 @@ impl<'a> StrRef<'a> {
         self.element.bytes()
     }
 
-    pub fn encoding(self) -> &'static str {
-        self.encoding_under(b"")
+    #[inline]
+    pub fn len(self) -> usize {
+        self.bytes().len()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn save(self, writer: &mut Writer) {
+        writer.element(self.element);
+    }
+
+    pub fn digest(self, digest: Digest) -> Digest {
+        digest.of_type(0).then(self.bytes())
+    }
+
+    #[inline]
+    pub fn prefetch(self) {
+        if let Element::Bytes(bytes) = self.element {
+            memory::prefetch(bytes);
+        }
     }
 
     /// Redis embeds a string only if it fits in one cache line together with its key.
-    pub fn encoding_under(self, key: &[u8]) -> &'static str {
+    pub fn encoding(self, key: &[u8]) -> &'static str {
         match self.element {
             Element::Int(_) => "int",
             Element::Bytes(bytes) if key.len() + bytes.len() <= 41 && !self.editable => "embstr",

@@ -120,7 +120,7 @@ mod tests {
 
     use super::*;
     use crate::Rng;
-    use crate::types::index::scan_window;
+    use crate::structures::index::scan_window;
 
     #[test]
     fn behaves_as_a_map_while_it_shards_and_shrinks() {

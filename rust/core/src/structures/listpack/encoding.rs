@@ -10,7 +10,7 @@
 //! | `f0` + 4 bytes       | a longer string                         |
 //! | `f1` to `f4`         | an integer of 2, 3, 4 or 8 bytes        |
 
-use crate::types::Element;
+use crate::structures::Element;
 
 /// An entry that is ready to be written.
 pub struct Encoded<'a> {

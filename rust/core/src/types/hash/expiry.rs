@@ -2,10 +2,11 @@
 //!
 //! Each removal is recorded as an HDEL, since a replica or a replayed log expires nothing itself.
 
-use super::{Db, ExpiryMode, Intent, Write};
+use super::Hash;
 use crate::Result;
-use crate::types::hash::Hash;
-use crate::types::{Object, SmallBytes};
+use crate::keyspace::{Db, ExpiryMode, Intent, Write};
+use crate::structures::SmallBytes;
+use crate::types::Type;
 
 /// The sweep removes no more from one hash at a time, so that it can stop for clients.
 const SWEPT_AT_ONCE: usize = 512;
@@ -31,13 +32,13 @@ impl Db<'_> {
     #[inline]
     pub fn read_fields(&mut self, key: &[u8], names: &[&[u8]]) -> Result<Option<&Hash>> {
         let found = self.find_hash(key, Intent::Read, Selection::Named(names));
-        found.map(|position| self.table.entry(position).as_object()).transpose()
+        found.map(|position| self.table().entry(position).as_object()).transpose()
     }
 
     /// The hash at `key`, for a command that may read any field.
     pub fn read_any_field(&mut self, key: &[u8]) -> Result<Option<&Hash>> {
         let found = self.find_hash(key, Intent::Read, Selection::Earliest(usize::MAX));
-        found.map(|position| self.table.entry(position).as_object()).transpose()
+        found.map(|position| self.table().entry(position).as_object()).transpose()
     }
 
     /// Edit the hash at `key`, or a new one. None of these fields is there if it has expired.
@@ -61,8 +62,12 @@ impl Db<'_> {
     #[inline]
     fn find_hash(&mut self, key: &[u8], intent: Intent, selection: Selection) -> Option<usize> {
         let position = self.find(key, intent)?;
-        let is_stale = self.table.with_element_deadlines() > 0
-            && self.table.entry(position).element_deadline().is_some_and(|at| self.has_passed(at));
+        let is_stale = self.table().with_element_deadlines() > 0
+            && self
+                .table()
+                .entry(position)
+                .element_deadline()
+                .is_some_and(|at| self.has_passed(at));
         let may_remove = self.context.expiry_mode == ExpiryMode::Remove || intent == Intent::Write;
         (!is_stale || !may_remove || self.remove_expired(position, selection)).then_some(position)
     }
@@ -70,7 +75,7 @@ impl Db<'_> {
     /// Says whether the key is still there.
     #[cold]
     fn remove_expired(&mut self, position: usize, selection: Selection) -> bool {
-        let (key, now) = (SmallBytes::new(self.table.entry(position).key()), self.context.now);
+        let (key, now) = (SmallBytes::new(self.table().entry(position).key()), self.context.now);
         let Ok(mut hash) = self.write_at::<Hash>(&key, position) else { return true };
         let len = hash.len();
         let remove = |hash: &mut Write<Hash>, name: &[u8]| {

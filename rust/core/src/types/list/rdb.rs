@@ -1,8 +1,8 @@
-//! Lists.
+//! Lists in RDB files.
 
-use super::{Reader, Result, Writer, tag};
-use crate::types::list::{End, List};
-use crate::types::{Limits, Object};
+use super::{End, List};
+use crate::codec::rdb::{Reader, Result, Writer, tag};
+use crate::types::{Limits, Type};
 
 /// The two kinds of node.
 const ONE_ITEM: u64 = 1;
@@ -11,6 +11,9 @@ const LISTPACK: u64 = 2;
 /// An item alone in a larger node is written bare. Versions of Redis disagree about the listpack
 /// entries of a few large sizes, but all read a bare item.
 const LARGE_NODE: usize = 16_383;
+
+pub const TAGS: &[u8] =
+    &[tag::LIST_OF_LISTPACKS, tag::LIST, tag::LIST_ZIPLIST, tag::LIST_OF_ZIPLISTS];
 
 pub fn read(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<List> {
     let mut list = List::default();

@@ -1,11 +1,14 @@
-//! Sets.
+//! Sets in RDB files.
 
-use super::{Reader, Result, Writer, tag};
-use crate::types::intset::Intset;
-use crate::types::set::Set;
-use crate::types::{Element, Limits, Object};
+use super::Set;
+use crate::codec::rdb::{Reader, Result, Writer, tag};
+use crate::structures::Element;
+use crate::structures::intset::Intset;
+use crate::types::{Limits, Type};
 
 const REPEATED: &str = "a set holds a member twice";
+
+pub const TAGS: &[u8] = &[tag::SET, tag::SET_INTSET, tag::SET_LISTPACK];
 
 pub fn read(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<Set> {
     match tag {
@@ -42,5 +45,5 @@ pub fn write(writer: &mut Writer, set: &Set) {
 
 fn compact_form(set: &Set) -> Option<(u8, &[u8])> {
     let intset = set.as_intset().map(|intset| (tag::SET_INTSET, intset.as_bytes()));
-    intset.or_else(|| Some((tag::SET_LISTPACK, set.as_listpack()?.as_bytes())))
+    intset.or_else(|| Some((tag::SET_LISTPACK, set.listpack()?.as_bytes())))
 }

@@ -10,9 +10,10 @@
 
 use std::borrow::Cow;
 
-use super::{FieldDeadlines, Reader, Result, Writer, tag};
-use crate::types::hash::Hash;
-use crate::types::{Limits, Object, zipmap};
+use super::Hash;
+use crate::codec::rdb::{FieldDeadlines, Reader, Result, Writer, tag};
+use crate::structures::zipmap;
+use crate::types::{Limits, Type};
 
 /// The latest deadline that Redis loads, in the year 10889. Valkey has no such limit.
 const LATEST_DEADLINE: i64 = (1 << 48) - 1;
@@ -22,6 +23,17 @@ const BAD_DEADLINE: &str = "a hash field has an impossible deadline";
 
 /// A name, a value and a deadline.
 type Field<'a> = (Cow<'a, [u8]>, Cow<'a, [u8]>, Option<i64>);
+
+pub const TAGS: &[u8] = &[
+    tag::HASH,
+    tag::HASH_ZIPMAP,
+    tag::HASH_ZIPLIST,
+    tag::HASH_LISTPACK,
+    tag::EARLY_HASH_WITH_DEADLINES,
+    tag::EARLY_HASH_LISTPACK_WITH_DEADLINES,
+    tag::HASH_WITH_DEADLINES,
+    tag::HASH_LISTPACK_WITH_DEADLINES,
+];
 
 pub fn read(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<Hash> {
     let pairs = match tag {

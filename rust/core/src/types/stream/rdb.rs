@@ -10,14 +10,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{Reader, Result, Writer, tag};
-use crate::types::stream::{Group, History, Log, Node, Stream, StreamId};
+use super::{Group, History, Log, Node, Stream, StreamId};
+use crate::codec::rdb::{Reader, Result, Writer, tag};
 
 const UNKNOWN_COUNT: u64 = u64::MAX;
 const NEVER: i64 = -1;
 
 /// By ID, the time and number of deliveries of pending entries whose owner is still to be read.
 type Unowned = BTreeMap<StreamId, (i64, u64)>;
+
+pub const TAGS: &[u8] =
+    &[tag::STREAM_3, tag::STREAM_1, tag::STREAM_2, tag::STREAM_4, tag::STREAM_5];
 
 pub fn read(reader: &mut Reader, tag: u8) -> Result<Stream> {
     let mut stream = Stream { log: read_log(reader, tag)?, ..Stream::default() };

@@ -1,0 +1,21 @@
+//! The table of types: a variant, a folder and a [`Type`](super::Type) for each.
+
+use super::keyless::Loader;
+
+// Strings are the first row of every table, since they can lie in an entry.
+super::value::types! {
+    List(list::List),
+    Hash(hash::Hash),
+    Set(set::Set),
+    SortedSet(zset::SortedSet),
+    Stream(stream::Stream),
+    Bloom(bloom::ScalingBloom),
+    #[cfg(test)]
+    Link(link::Link),
+}
+
+/// One for each [`Keyless`](super::Keyless) state.
+pub(super) const KEYLESS: &[Loader] = &[
+    #[cfg(test)]
+    Loader::of::<super::link::Bookmarks>(),
+];
