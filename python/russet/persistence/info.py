@@ -13,8 +13,12 @@ def _report(engine: Engine) -> Fields:
     saver, log, loaded = persistence.saver, persistence.log, persistence.loaded
     job, writer = saver.job or log.job, log.writer
     done, total = (job.snapshot.keys_written, job.snapshot.keys) if job else (0, 0)
+    copied = job.snapshot.bytes_copied if job else 0
     fields: dict[str, object] = {
-        **dict.fromkeys(("current_cow_peak", "current_cow_size", "current_cow_size_age"), 0),
+        # The count only rises while a job runs, and it is read afresh each time.
+        "current_cow_peak": copied,
+        "current_cow_size": copied,
+        "current_cow_size_age": 0,
         "current_fork_perc": 100 * done / max(total, 1),
         "current_save_keys_processed": done,
         "current_save_keys_total": total,
@@ -26,7 +30,7 @@ def _report(engine: Engine) -> Fields:
         "rdb_current_bgsave_time_sec": _seconds_so_far(saver.job),
         "rdb_saves": saver.track.started,
         "rdb_saves_consecutive_failures": saver.track.failures,
-        "rdb_last_cow_size": 0,
+        "rdb_last_cow_size": saver.track.last_bytes_copied,
         "rdb_last_load_keys_expired": loaded.keys_expired if loaded else 0,
         "rdb_last_load_keys_loaded": loaded.keys_loaded if loaded else 0,
         "aof_enabled": writer is not None,
@@ -38,7 +42,7 @@ def _report(engine: Engine) -> Fields:
         "aof_rewrites": log.track.started,
         "aof_rewrites_consecutive_failures": log.track.failures,
         "aof_last_write_status": _status(writer and writer.refusal),
-        "aof_last_cow_size": 0,
+        "aof_last_cow_size": log.track.last_bytes_copied,
         "module_fork_in_progress": 0,
         "module_fork_last_cow_size": 0,
     }

@@ -74,6 +74,7 @@ class Track:
     """Since the last success."""
     last_seconds: int = -1
     last_ended: float = 0.0
+    last_bytes_copied: int = 0
 
     def note_failure(self) -> None:
         self.failures += 1
@@ -83,6 +84,7 @@ class Track:
         self.failures = 0
         self.last_ended = monotonic()
         self.last_seconds = int(self.last_ended - job.started)
+        self.last_bytes_copied = job.snapshot.bytes_copied
 
     def may_try(self, longest_pause: float) -> bool:
         """The pause after a failure doubles from half a second."""

@@ -116,7 +116,7 @@ fn use_stream(mut stream: Stream, limits: &Limits) -> Stream {
     for name in names {
         groups.edit(&name, |group| {
             log.lag(group);
-            group.pending().values().for_each(|pending| assert!(pending.idle(1) >= 0));
+            group.pending().iter().for_each(|(_, pending)| assert!(pending.idle(1) >= 0));
             Visit::begin(log, group, b"reader", 1).read_new(3, false, |_| {});
         });
     }

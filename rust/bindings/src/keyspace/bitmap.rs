@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use pyo3::prelude::*;
 use russet_core::keyspace::{self as core, Intent, Write};
+use russet_core::types::Type;
 use russet_core::types::bitmap::field::{self, Action};
 use russet_core::types::bitmap::{self, Operator};
-use russet_core::types::string::{self, Str};
+use russet_core::types::string::{self, Str, StrBytes};
 use russet_core::{Error, Result, room};
 
 use super::Db;
@@ -22,13 +23,13 @@ fn write_padded<'a>(
     len: usize,
 ) -> Result<(Write<'a, Str>, bool)> {
     let mut stored = db.write_or_create(key, || Str::from(Vec::new()))?;
-    let bytes = stored.edit();
-    let is_short = bytes.len() < len;
-    string::grow(bytes, len)?;
+    let is_short = stored.len() < len;
+    stored.claim_growth(len)?;
+    stored.pages_mut().extend_to(len, 0);
     Ok((stored, is_short))
 }
 
-fn bit_range(bytes: &[u8], start: i64, end: i64, in_bits: bool) -> Range<usize> {
+fn bit_range(bytes: &StrBytes, start: i64, end: i64, in_bits: bool) -> Range<usize> {
     let unit = if in_bits { 1 } else { 8 };
     let units = string::inclusive_range(start, end, bytes.len() * 8 / unit);
     units.start * unit..units.end * unit
@@ -51,10 +52,9 @@ impl Db {
                 return Err(Error::new("ERR bit is not an integer or out of range"));
             }
             let (mut stored, has_grown) = write_padded(db, key, offset / 8 + 1)?;
-            let bytes = stored.edit();
-            let (old, new) = (bitmap::get(bytes, offset), value == b"1");
+            let (old, new) = (bitmap::get(&stored.bytes(), offset), value == b"1");
             if old != new {
-                bitmap::flip(bytes, offset);
+                bitmap::flip(stored.pages_mut(), offset);
             }
             stored.changed(usize::from(has_grown || old != new), "setbit");
             Ok(old)
@@ -108,7 +108,7 @@ impl Db {
             keys.iter().try_for_each(|key| db.string(key, Intent::Read).map(drop))?;
             let strings = peek_all(db, &keys)?;
             room::claim(strings.iter().map(|bytes| bytes.len()).max().unwrap_or(0))?;
-            let result = operator.apply(&strings.iter().map(|bytes| &**bytes).collect::<Vec<_>>());
+            let result = operator.combine(&strings);
             let len = result.len();
             let store = |db: &mut russet_core::keyspace::Db| match len {
                 0 => _ = db.remove(target),
@@ -138,12 +138,14 @@ impl Db {
                 return Err(Error::new("ERR BITFIELD_RO only supports the GET subcommand"));
             }
             let (mut stored, has_grown) = write_padded(db, key, len)?;
-            let (bytes, mut changes) = (stored.edit(), 0);
+            let mut changes = 0;
             for (field, action) in program {
-                let old = field.get(bytes);
-                let reply = field.apply(action, bytes);
+                let (reply, written) = field.evaluate(action, &stored.bytes());
                 let has_written = reply.is_some() && !matches!(action, Action::Get);
-                changes += usize::from(has_written && (has_grown || field.get(bytes) != old));
+                changes += usize::from(has_written && (has_grown || written.is_some()));
+                if let Some(bytes) = written {
+                    stored.pages_mut().write(field.span().start, &bytes);
+                }
                 match reply {
                     Some(value) => out.int(value),
                     None => out.null(),

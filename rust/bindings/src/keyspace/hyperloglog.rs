@@ -1,8 +1,10 @@
 //! The HyperLogLog methods of a database.
 
+use std::borrow::Cow;
+
 use pyo3::prelude::*;
 use russet_core::keyspace::{self as core, Intent, Write};
-use russet_core::structures::ElementBytes;
+
 use russet_core::types::hyperloglog::{self, HyperLogLog, Registers};
 use russet_core::types::string::Str;
 use russet_core::{Error, Result};
@@ -18,15 +20,22 @@ fn read<'a>(
     db: &'a mut core::Db,
     key: &[u8],
     intent: Intent,
-) -> Result<Option<HyperLogLog<ElementBytes<'a>>>> {
-    db.string(key, intent)?.map(|string| HyperLogLog::open(string.bytes())).transpose()
+) -> Result<Option<HyperLogLog<Cow<'a, [u8]>>>> {
+    db.string(key, intent)?.map(|string| HyperLogLog::open(string.joined()?)).transpose()
 }
 
 /// The string is checked first, so that one of another kind keeps its encoding.
 fn write<'a>(db: &'a mut core::Db, key: &'a [u8]) -> Result<Write<'a, Str>> {
     let stored = db.write_or_create(key, || Str::from(hyperloglog::empty()))?;
-    HyperLogLog::open((*stored).as_ref().bytes())?;
+    HyperLogLog::open((*stored).as_ref().joined()?)?;
     Ok(stored)
+}
+
+fn edit<T>(
+    string: &mut Str,
+    change: impl FnOnce(&mut HyperLogLog<&mut Vec<u8>>) -> Result<T>,
+) -> Result<T> {
+    string.pages_mut().edit_joined(|bytes| change(&mut HyperLogLog::open(bytes)?))
 }
 
 /// Merge the registers of some keys into `union`, and say whether any of them is dense.
@@ -52,13 +61,14 @@ impl Db {
             let longest = db.limits().hll_sparse_max_bytes;
             let mut stored = write(db, key)?;
             let mut changes = usize::from(stored.is_new());
-            let mut sketch = HyperLogLog::open(stored.edit())?;
-            if changes > 0 {
-                sketch.forget_count();
-            }
             // What was added before damage came to light must still reach the log.
-            let outcome = items.iter().try_for_each(|item| {
-                sketch.add(item, longest).map(|has_risen| changes += usize::from(has_risen))
+            let outcome = edit(&mut stored, |sketch| {
+                if changes > 0 {
+                    sketch.forget_count();
+                }
+                items.iter().try_for_each(|item| {
+                    sketch.add(item, longest).map(|has_risen| changes += usize::from(has_risen))
+                })
             });
             match outcome {
                 Ok(()) => stored.changed(changes, "pfadd"),
@@ -81,7 +91,10 @@ impl Db {
             }
             let count = sketch.count()?;
             let mut stored = write(db, key)?;
-            HyperLogLog::open(stored.edit())?.cache_count(count);
+            edit(&mut stored, |sketch| {
+                sketch.cache_count(count);
+                Ok(())
+            })?;
             stored.changed_unwatched(1);
             Ok(count)
         })
@@ -101,11 +114,12 @@ impl Db {
             let keys = std::iter::once(target).chain(keys.iter().map(AsRef::as_ref));
             let any_dense = unite(db, keys, &mut union)?;
             let mut stored = write(db, target)?;
-            let mut sketch = HyperLogLog::open(stored.edit())?;
-            if any_dense {
-                sketch.make_dense()?;
-            }
-            sketch.raise_to(&union, longest)?;
+            edit(&mut stored, |sketch| {
+                if any_dense {
+                    sketch.make_dense()?;
+                }
+                sketch.raise_to(&union, longest)
+            })?;
             stored.changed(1, "pfadd");
             Ok(())
         })
@@ -119,7 +133,7 @@ impl Db {
     fn hll_make_dense(&self, py: Python, key: &[u8]) -> Outcome<bool> {
         self.with(py, |db| {
             let mut stored = db.write::<Str>(key)?.ok_or(MISSING)?;
-            let has_changed = HyperLogLog::open(stored.edit())?.make_dense()?;
+            let has_changed = edit(&mut stored, |sketch| sketch.make_dense())?;
             stored.changed_unwatched(has_changed.into());
             Ok(has_changed)
         })

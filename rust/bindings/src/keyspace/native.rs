@@ -28,7 +28,7 @@ pub fn handler(name: &str) -> Option<Handler> {
 }
 
 fn get(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
-    out.element_or_null(db.string(arguments[0], Intent::Read)?.map(|string| string.element));
+    out.string_or_null(db.string(arguments[0], Intent::Read)?);
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use russet_core::codec::rdb::{FieldDeadlines, Image};
+use russet_core::keyspace::CopyMeter;
 
 use super::files::duplicate;
 use crate::keyspace::Keyspace;
@@ -22,6 +23,9 @@ pub struct Snapshot {
     #[pyo3(get)]
     keys: usize,
     keys_written: AtomicU64,
+    /// Until the writing ends, and leaves its last reading in `copied`.
+    meter: Mutex<Option<CopyMeter>>,
+    copied: AtomicU64,
     key_delay: Duration,
     cancelled: AtomicBool,
 }
@@ -44,6 +48,8 @@ impl Snapshot {
             keys: snapshot.tables.iter().map(|table| table.len).sum(),
             image: Some(Image { snapshot, aux, libraries, compresses, has_checksum }).into(),
             keys_written: 0.into(),
+            meter: Some(keyspace.copy_meter()).into(),
+            copied: 0.into(),
             key_delay: Duration::from_micros(key_delay),
             cancelled: false.into(),
         }
@@ -52,6 +58,15 @@ impl Snapshot {
     #[getter]
     fn keys_written(&self) -> u64 {
         self.keys_written.load(Ordering::Relaxed)
+    }
+
+    /// The bytes that writes have copied to keep the snapshot as it was.
+    #[getter]
+    fn bytes_copied(&self) -> u64 {
+        self.meter
+            .lock()
+            .as_ref()
+            .map_or_else(|| self.copied.load(Ordering::Relaxed), CopyMeter::bytes)
     }
 
     /// Make the writing fail at its next key.
@@ -93,7 +108,10 @@ impl Snapshot {
         let image =
             image.ok_or_else(|| PyValueError::new_err("a snapshot is written only once"))?;
         let mut sink = Sink { file: duplicate(file)?, unsynced: syncs.then_some(0) };
-        file.py().detach(|| write(image, &mut sink)).map_err(|error| match error.raw_os_error() {
+        let written = file.py().detach(|| write(image, &mut sink));
+        self.copied.store(self.bytes_copied(), Ordering::Relaxed);
+        *self.meter.lock() = None;
+        written.map_err(|error| match error.raw_os_error() {
             Some(number) => PyOSError::new_err((number, error.to_string())),
             None => error.into(),
         })

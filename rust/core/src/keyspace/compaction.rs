@@ -90,7 +90,7 @@ mod tests {
     /// Where a value is, and all that must not change when it moves.
     fn state(keyspace: &Keyspace, at: usize) -> (*const u8, (Vec<u8>, u32, Option<i64>)) {
         let (table, entry) = (&keyspace.tables[1], keyspace.tables[1].entry(at));
-        let Element::Bytes(bytes) = entry.as_string().unwrap().element else { unreachable!() };
+        let bytes = entry.as_string().unwrap().bytes().joined();
         (bytes.as_ptr(), (bytes.to_vec(), entry.stamp(), table.deadline(at)))
     }
 

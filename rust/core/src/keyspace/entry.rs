@@ -11,7 +11,7 @@ use triomphe::Arc;
 
 use crate::structures::{Element, SmallBytes};
 use crate::types::hash::Hash;
-use crate::types::string::Str;
+use crate::types::string::{Str, StrRef};
 use crate::types::{Kind, Stored, Type, Value, ValueRef};
 
 /// A hash that has allocated more is shared with snapshots instead of copied.
@@ -114,7 +114,9 @@ impl Entry {
     /// The same value under another key.
     pub fn renamed(&self, key: &[u8]) -> Self {
         let entry = match (&self.0, self.value()) {
-            (Repr::Packed { .. }, ValueRef::String(string)) => Self::string(key, string.element),
+            (Repr::Packed { .. }, ValueRef::String(StrRef::Whole { element, .. })) => {
+                Self::string(key, element)
+            }
             _ => Self::new(key, self.to_value()),
         };
         entry.set_stamp(self.stamp());

@@ -32,7 +32,7 @@ pub use expiry::ExpiryMode;
 pub use keys::Transfer;
 pub use prefetch::PREFETCH_WIDTH;
 pub use readers::Readers;
-pub use snapshot::{Snapshot, Stamps, TableSnapshot};
+pub use snapshot::{CopyMeter, Snapshot, Stamps, TableSnapshot};
 pub use sort::{Sort, SortOrder};
 pub use table::Table;
 pub use write::{Deadline, Write, free_elsewhere};

@@ -12,6 +12,7 @@ pub type ClientIds = SmallVec<[u64; 1]>;
 /// Stands for a position at either end of the chain.
 const END: u32 = u32::MAX;
 
+#[derive(Clone)]
 struct Row {
     older: u32,
     newer: u32,

@@ -1,7 +1,12 @@
 //! The keyspace at one instant, which another thread can read while writes go on.
 //!
 //! Taking one costs a reference count for each chunk of 511 keys. The reader lets go of each chunk
-//! as it passes, so writers copy only chunks that it has yet to reach.
+//! as it passes, so writers copy only chunks that it has yet to reach. A large value is
+//! shared in its turn, and a write copies the pages of it that it touches.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use triomphe::Arc;
 
 use super::table::{CHUNK, Chunk};
 use super::{AccessPolicy, Entry, Keyspace, Usage};
@@ -12,6 +17,15 @@ pub struct Snapshot {
     pub tables: Vec<TableSnapshot>,
     pub keyless: KeylessStates,
     pub stamps: Stamps,
+}
+
+/// Counts the bytes that writes copy from the moment that it is made, for as long as it lives.
+pub struct CopyMeter(Vec<(Arc<AtomicU64>, u64)>);
+
+impl CopyMeter {
+    pub fn bytes(&self) -> u64 {
+        self.0.iter().map(|(count, start)| count.load(Ordering::Relaxed) - start).sum()
+    }
 }
 
 /// What it takes to read the stamps of a snapshot's entries.
@@ -38,6 +52,11 @@ pub struct TableSnapshot {
 }
 
 impl Keyspace {
+    pub fn copy_meter(&self) -> CopyMeter {
+        let counts = self.tables.iter().map(|table| &table.copied);
+        CopyMeter(counts.map(|count| (Arc::clone(count), count.load(Ordering::Relaxed))).collect())
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         let occupied = self.tables.iter().enumerate().filter(|(_, table)| !table.is_empty());
         let tables = occupied.map(|(index, table)| TableSnapshot {

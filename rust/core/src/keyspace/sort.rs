@@ -136,7 +136,9 @@ impl Db<'_> {
         let arrow = rest.windows(2).position(|pair| pair == b"->").filter(|at| at + 2 < rest.len());
         let key = [prefix, member, &rest[1..arrow.unwrap_or(rest.len())]].concat();
         let Some(name) = arrow.map(|at| &rest[at + 2..]) else {
-            return Some(copy(&self.string(&key, Intent::Read).ok()??.bytes()));
+            return Some(
+                self.string(&key, Intent::Read).ok()??.joined().and_then(|bytes| copy(&bytes)),
+            );
         };
         let now = self.field_time();
         let field = self.read_fields(&key, &[name]).ok()??.get(name)?;

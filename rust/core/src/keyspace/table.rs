@@ -5,10 +5,14 @@
 //! a column of deadlines only while one of its keys has one, and a bound on the earliest, so that
 //! the expiry sweep skips whole chunks.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use triomphe::{Arc, UniqueArc};
 
 use super::Entry;
 use crate::memory;
+use crate::structures::copies;
 use crate::structures::index::Index;
 
 /// With the reference count, 511 entries and 511 deadlines each just fill an allocator size class,
@@ -76,6 +80,8 @@ pub struct Table {
     with_element_deadlines: usize,
     /// What entries and deadline columns have allocated.
     bytes: usize,
+    /// The bytes that writes have copied under snapshots. The meter of each snapshot holds it too.
+    pub(super) copied: Arc<AtomicU64>,
 }
 
 impl Table {
@@ -158,6 +164,12 @@ impl Table {
         !self.chunks[position / CHUNK].entries.is_unique()
     }
 
+    /// Whether a snapshot is counting what writes copy.
+    #[inline]
+    pub(super) fn is_metered(&self) -> bool {
+        !self.copied.is_unique()
+    }
+
     /// Add an entry whose key is absent.
     pub(super) fn push(&mut self, entry: Entry) -> usize {
         let position = self.len;
@@ -211,6 +223,9 @@ impl Table {
             self.bytes += COLUMN;
             Arc::new([NEVER; CHUNK])
         });
+        if !column.is_unique() {
+            self.copied.fetch_add(COLUMN as u64, Relaxed);
+        }
         Arc::make_mut(column)[slot] = new.unwrap_or(NEVER);
         chunk.earliest = chunk.earliest.min(new.unwrap_or(i64::MAX));
         chunk.volatile = chunk.volatile - u16::from(old.is_some()) + u16::from(new.is_some());
@@ -227,7 +242,7 @@ impl Table {
     pub(super) fn entry_mut(&mut self, position: usize) -> &mut Entry {
         let entries = &mut self.chunks[position / CHUNK].entries;
         if !entries.is_unique() {
-            unshare(entries);
+            self.copied.fetch_add(unshare(entries), Relaxed);
         }
         &mut Arc::get_mut(entries).expect("only its table shares a chunk")[position % CHUNK]
     }
@@ -255,9 +270,11 @@ impl Table {
     }
 }
 
+/// Give the bytes that were copied.
 #[cold]
-fn unshare(shared: &mut Arc<[Entry; CHUNK]>) {
-    *shared = entries_from(|slot| shared[slot].clone());
+fn unshare(shared: &mut Arc<[Entry; CHUNK]>) -> u64 {
+    let of_entries = copies::measure(|| *shared = entries_from(|slot| shared[slot].clone()));
+    of_entries + memory::of_shared::<[Entry; CHUNK]>() as u64
 }
 
 /// Fill a chunk where it will lie. Making it first would take 40 KB of the caller's stack.
@@ -310,7 +327,7 @@ mod tests {
             let position = table.position(&key).unwrap();
             assert_eq!(table.deadline(position), deadline);
             let entry = table.remove(position);
-            assert!(matches!(entry.value(), ValueRef::String(held) if *held.bytes() == *value));
+            assert!(matches!(entry.value(), ValueRef::String(held) if held.bytes() == *value));
         }
         assert_eq!((table.len(), table.bytes, table.deadline_sum), (0, 0, 0));
     }

@@ -2,10 +2,11 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::Weight;
 use super::{Db, Entry, EventClass, Intent};
-use crate::structures::Element;
+use crate::structures::{Element, copies};
 use crate::types::string::Str;
 use crate::types::{Keyless, Kind, Stored, Type};
 use crate::{Error, Result, room};
@@ -38,6 +39,8 @@ pub struct Write<'a, T: Stored> {
     key: &'a [u8],
     position: usize,
     weight: Weight,
+    /// Under a snapshot, the count of copied bytes when the write began.
+    copied_before: Option<u64>,
     unannounced: bool,
     stored: PhantomData<T>,
 }
@@ -74,29 +77,41 @@ impl Db<'_> {
             return Err(Error::WRONG_TYPE);
         }
         let weight = Weight::of(entry);
-        if weight.bytes > LARGEST_COPIED_UNASKED && self.is_shared(position) {
+        // One command can touch every page. Near the limit, each write asks for that much again.
+        if weight.bytes > LARGEST_COPIED_UNASKED && self.may_be_copied(position) {
             room::borrow(weight.bytes)?;
         }
         if T::KIND == Kind::String {
             self.table.entry_mut(position).unpack();
         }
+        let copied_before = self.table.is_metered().then(copies::so_far);
         let db = Db { index: self.index, table: self.table, context: self.context };
-        Ok(Write { db, key, position, weight, unannounced: false, stored: PhantomData })
+        Ok(Write {
+            db,
+            key,
+            position,
+            weight,
+            copied_before,
+            unannounced: false,
+            stored: PhantomData,
+        })
     }
 
     /// Make the copy that an edit of `key` would, for a command that must not fail after it has
     /// changed another key.
     pub fn unshare<T: Stored>(&mut self, key: &[u8]) -> Result<()> {
-        if let Some(position) = self.table.position(key).filter(|&at| self.is_shared(at)) {
+        if let Some(position) = self.table.position(key).filter(|&at| self.may_be_copied(at)) {
             self.write_at::<T>(key, position)?.deref_mut();
         }
         Ok(())
     }
 
-    /// Whether a snapshot or another key holds an entry's value too.
+    /// Whether a snapshot or another key holds an entry's value too, or may hold its pages.
     #[inline]
-    fn is_shared(&self, position: usize) -> bool {
-        self.table.is_shared(position) || self.table.entry(position).is_shared()
+    fn may_be_copied(&self, position: usize) -> bool {
+        self.table.is_shared(position)
+            || self.table.entry(position).is_shared()
+            || (self.table.is_metered() && room::is_tight())
     }
 
     /// Edit a state that belongs to no key, which counts as a change.
@@ -332,6 +347,9 @@ impl<T: Stored> Drop for Write<'_, T> {
     fn drop(&mut self) {
         if Entry::can_embed::<T>() {
             self.db.table.entry_mut(self.position).share_if_large();
+        }
+        if let Some(before) = self.copied_before {
+            self.db.table.copied.fetch_add(copies::so_far() - before, Relaxed);
         }
         self.db.table.settle(self.position, self.weight);
         if self.unannounced || (!T::OUTLIVES_ITS_ELEMENTS && self.is_empty()) {

@@ -1,26 +1,25 @@
 //! The hash table behind large hashes and sets.
 //!
-//! Entries lie densely in a [`ChunkedVec`], found through an [`Index`]. Positions run from 0 to
+//! Entries lie densely in a [`PagedVec`], found through an [`Index`]. Positions run from 0 to
 //! `len() - 1`, so drawing a random entry takes constant time. Removal moves the last entry.
 
-use super::SmallBytes;
-use super::chunked::ChunkedVec;
 use super::index::Index;
+use super::{PagedVec, SmallBytes};
 
 #[derive(Clone)]
 pub struct Dict<V> {
-    entries: ChunkedVec<(SmallBytes, V)>,
+    entries: PagedVec<(SmallBytes, V)>,
     index: Index,
     key_bytes: usize,
 }
 
 impl<V> Default for Dict<V> {
     fn default() -> Self {
-        Self { entries: ChunkedVec::default(), index: Index::default(), key_bytes: 0 }
+        Self { entries: PagedVec::default(), index: Index::default(), key_bytes: 0 }
     }
 }
 
-impl<V> Dict<V> {
+impl<V: Clone> Dict<V> {
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -89,6 +88,12 @@ impl<V> Dict<V> {
 
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], &V)> + Clone {
         self.entries.iter().map(|(key, value)| (&**key, value))
+    }
+
+    /// Copy every page that has another holder.
+    pub fn unshare(&mut self) {
+        self.entries.unshare();
+        self.index.unshare();
     }
 
     /// The bytes allocated, apart from any that the values own.

@@ -3,13 +3,23 @@
 //! Layout, all little-endian: width in bytes (u32: 2, 4 or 8), count (u32), then the integers in
 //! ascending order. The width grows to fit a new integer and never shrinks.
 
+use super::copies;
 use crate::memory;
 
 const HEADER: usize = 8;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Intset {
     bytes: Vec<u8>,
+}
+
+impl Clone for Intset {
+    fn clone(&self) -> Self {
+        copies::note(self.heap_size());
+        let mut bytes = Vec::with_capacity(self.bytes.capacity());
+        bytes.extend_from_slice(&self.bytes);
+        Self { bytes }
+    }
 }
 
 impl Default for Intset {

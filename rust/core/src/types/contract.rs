@@ -78,7 +78,7 @@ pub trait Type: Clone + Send + Sync + 'static {
         digest
     }
 
-    /// An equal value in new allocations, which shares nothing with this one.
+    /// An equal value whose elements lie in new allocations, so that the old ones can be freed.
     fn relocated(&self) -> Self {
         self.clone()
     }

@@ -5,14 +5,16 @@
 
 use std::ops::Range;
 
+use triomphe::Arc;
+
 use super::all::{dispatch, dispatch_kind};
 use super::string::{Str, StrRef};
 use super::{Digest, Format, Kind, Storage, Type, Value, ValueRef};
 use crate::codec::rdb::{self, Emit, FieldDeadlines, Header, Reader, Writer, tag};
 use crate::keyspace::{Db, EventClass};
-use crate::structures::Element;
 use crate::structures::listpack::Listpack;
-use crate::{Error, Result};
+use crate::structures::{Element, copies};
+use crate::{Error, Result, memory};
 
 /// A type with a row in the table, and so with a variant of [`Value`].
 pub trait Stored: Type + Into<Value> {
@@ -150,7 +152,7 @@ macro_rules! types {
 
                 #[inline]
                 fn within_mut(value: &mut Value) -> Option<&mut Self> {
-                    if let Value::$variant(held) = value { Some(Arc::make_mut(held)) } else { None }
+                    if let Value::$variant(held) = value { Some(super::value::unshared(held)) } else { None }
                 }
             }
         )*
@@ -158,6 +160,14 @@ macro_rules! types {
 }
 
 pub(super) use types;
+
+#[inline]
+pub(super) fn unshared<T: Clone>(value: &mut Arc<T>) -> &mut T {
+    if !value.is_unique() {
+        copies::note(memory::of_shared::<T>());
+    }
+    Arc::make_mut(value)
+}
 
 /// Each method is that of [`Type`] with the same name.
 impl Kind {
@@ -258,7 +268,7 @@ impl<'a> ValueRef<'a> {
     /// Start to load the first cache line that lies outside the entry.
     #[inline]
     pub fn prefetch(self) {
-        dispatch!(self, string => StrRef::prefetch(string), held => crate::memory::prefetch(held))
+        dispatch!(self, string => StrRef::prefetch(string), held => memory::prefetch(held))
     }
 
     #[inline]

@@ -74,7 +74,7 @@ fn weight(entry: Entry) -> usize {
 }
 
 fn weigh_pending(log: &Log, group: &Group, start: StreamId, most: usize) -> usize {
-    let ids = group.pending().range(start..).take(most);
+    let ids = group.pending().skipping(|&id| id < start).take(most);
     ids.map(|(&id, _)| log.get(id).map_or(room::ITEM, weight)).sum()
 }
 

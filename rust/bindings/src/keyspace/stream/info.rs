@@ -59,14 +59,14 @@ fn write_group_in_full(out: &mut ReplyWriter, log: &Log, name: &[u8], group: &Gr
         write_pending(out, *id, pending, pending.delivered_at, true);
     }
     field(out, "consumers").array(group.consumers().len());
-    for (name, consumer) in group.consumers() {
+    for (name, consumer) in group.consumers().iter() {
         out.map(5);
         field(out, "name").bulk(name);
         field(out, "seen-time").int(consumer.seen_at);
         field(out, "active-time").int(consumer.active_at.unwrap_or(-1));
         field(out, "pel-count").int(consumer.pending().len() as i64);
         field(out, "pending").array(consumer.pending().len().min(most));
-        for id in consumer.pending().iter().take(most) {
+        for id in consumer.pending().keys().take(most) {
             let pending = &group.pending()[id];
             write_pending(out, *id, pending, pending.delivered_at, false);
         }
@@ -122,13 +122,13 @@ impl Db {
                     field(out, "entries"),
                     log.range(StreamId::MIN, StreamId::MAX).take(most),
                 );
-                field(out, "groups").array(groups.iter().len());
+                field(out, "groups").array(groups.count());
                 groups
                     .iter()
                     .for_each(|(name, group)| write_group_in_full(out, log, name, group, most));
                 return Ok(());
             }
-            field(out, "groups").int(groups.iter().len() as i64);
+            field(out, "groups").int(groups.count() as i64);
             for (name, entry) in [("first-entry", log.first()), ("last-entry", log.last())] {
                 match entry {
                     Some(entry) => write_entry(field(out, name), &entry, 0),
@@ -142,7 +142,7 @@ impl Db {
     fn stream_groups(&self, py: Python, key: &[u8]) -> Outcome<Reply> {
         self.reply(py, |db, out| {
             let Stream { log, groups } = db.read(key)?.ok_or(Error::NO_SUCH_KEY)?;
-            out.array(groups.iter().len());
+            out.array(groups.count());
             for (name, group) in groups.iter() {
                 out.map(6);
                 field(out, "name").bulk(name);
@@ -168,10 +168,10 @@ impl Db {
         group: &[u8],
     ) -> Outcome<Option<Reply>> {
         self.describe_group(py, (key, group), Ok(()), |out, group, _| {
-            let ids = group.pending().keys();
+            let pending = group.pending();
             out.array(4);
-            out.int(ids.len() as i64);
-            for end in [ids.clone().next(), ids.clone().next_back()] {
+            out.int(pending.len() as i64);
+            for end in [pending.keys().next(), pending.last_key()] {
                 match end {
                     Some(id) => out.bulk(&id.text()),
                     None => out.null(),
@@ -205,13 +205,14 @@ impl Db {
         let (start, end) = (StreamId::from(start), StreamId::from(end));
         self.describe_group(py, (key, group), Ok(()), |out, group, now| {
             let all = group.pending();
-            let rows: Box<dyn Iterator<Item = (&StreamId, &Pending)>> = match consumer
-                .map(|name| group.consumers().get(name))
-            {
-                None => Box::new(all.range(start..)),
-                Some(Some(own)) => Box::new(own.pending().range(start..).map(|id| (id, &all[id]))),
-                Some(None) => return out.array(0),
-            };
+            let rows: Box<dyn Iterator<Item = (&StreamId, &Pending)>> =
+                match consumer.map(|name| group.consumers().get(name)) {
+                    None => Box::new(all.skipping(|&id| id < start)),
+                    Some(Some(own)) => Box::new(
+                        own.pending().skipping(|&id| id < start).map(|(id, ())| (id, &all[id])),
+                    ),
+                    Some(None) => return out.array(0),
+                };
             let rows = rows.take_while(|(id, _)| **id <= end);
             let rows = rows.filter(|(_, pending)| pending.idle(now) >= min_idle).take(count);
             out.counted(ReplyWriter::array, |out| {

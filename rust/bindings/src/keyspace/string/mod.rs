@@ -2,14 +2,16 @@
 
 pub mod options;
 
+use std::ops::Range;
+
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use russet_core::codec::extended_float::ExtendedFloat;
 use russet_core::keyspace::{self as core, Deadline, Entry, EventClass, Intent};
-use russet_core::structures::{Element, ElementBytes};
-use russet_core::types::string::{self, Str, StrRef, lcs};
+use russet_core::structures::Element;
+use russet_core::types::string::{self, Str, StrBytes, StrRef, lcs};
 use russet_core::types::{Kind, Type};
-use russet_core::{Error, Result};
+use russet_core::{Error, Result, room};
 
 use self::options::{Condition, Grammar, Lifetime, Options, Presence};
 use super::Db;
@@ -62,35 +64,48 @@ fn string_at<'a>(db: &'a core::Db, found: Option<usize>) -> Result<Option<StrRef
 }
 
 #[inline]
-pub fn bytes_or_empty(string: Option<StrRef<'_>>) -> ElementBytes<'_> {
-    string.map_or(ElementBytes::Borrowed(b""), StrRef::bytes)
+pub fn bytes_or_empty(string: Option<StrRef<'_>>) -> StrBytes<'_> {
+    string.map(StrRef::bytes).unwrap_or_default()
 }
 
 /// The strings of several keys at once, which the caller has already looked up.
-pub fn peek_all<'a>(
-    db: &'a mut core::Db,
-    keys: &[impl AsRef<[u8]>],
-) -> Result<Vec<ElementBytes<'a>>> {
+pub fn peek_all<'a>(db: &'a mut core::Db, keys: &[impl AsRef<[u8]>]) -> Result<Vec<StrBytes<'a>>> {
     let entries = db.entries(keys, Intent::Peek).into_iter();
     entries.map(|entry| entry.map(Entry::as_string).transpose().map(bytes_or_empty)).collect()
 }
 
 fn to_python<'py>(py: Python<'py>, string: StrRef) -> Result<Bound<'py, PyBytes>> {
-    reply_bytes(py, &string.bytes())
+    range_to_python(py, &string.bytes(), 0..string.len())
+}
+
+fn range_to_python<'py>(
+    py: Python<'py>,
+    bytes: &StrBytes,
+    range: Range<usize>,
+) -> Result<Bound<'py, PyBytes>> {
+    if let Some(slice) = bytes.slice_at(range.start).get(..range.len()) {
+        return reply_bytes(py, slice);
+    }
+    let copy = PyBytes::new_with(py, range.len(), |buffer| {
+        bytes.read(range.start, buffer);
+        Ok(())
+    });
+    room::fits(range.len()).and(copy.or(Err(Error::NO_MEMORY)))
 }
 
 /// Write `bytes` at an offset, or else at the end, and give the string's new length.
 fn patch(db: &mut core::Db, key: &[u8], at: Option<usize>, bytes: &[u8]) -> Result<usize> {
     let longest = db.longest_string();
     let mut stored = db.write_or_create(key, || Str::from(Vec::new()))?;
-    let start = at.unwrap_or_else(|| (*stored).as_ref().bytes().len());
+    let start = at.unwrap_or_else(|| stored.len());
     let end = start.saturating_add(bytes.len());
     if end > longest {
         return Err(Error::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)"));
     }
-    let buffer = stored.edit();
-    string::grow(buffer, end)?;
-    buffer[start..end].copy_from_slice(bytes);
+    stored.claim_growth(end)?;
+    let buffer = stored.pages_mut();
+    buffer.extend_to(end, 0);
+    buffer.write(start, bytes);
     let len = buffer.len();
     stored.changed(1, if at.is_some() { "setrange" } else { "append" });
     Ok(len)
@@ -118,7 +133,7 @@ fn overwrite_all(db: &mut core::Db, pairs: &[Bytes], until: Deadline) {
 #[inline]
 pub fn increment(db: &mut core::Db, key: &[u8], step: i64) -> Result<i64> {
     let found = db.find(key, Intent::Write);
-    let old = string_at(db, found)?.map_or(Some(0), |string| string.element.as_int());
+    let old = string_at(db, found)?.map_or(Some(0), |string| string.as_int());
     let sum = old.ok_or(Error::NOT_INTEGER)?.checked_add(step).ok_or(Error::OVERFLOW)?;
     db.put(found, Entry::string(key, Element::Int(sum)), Deadline::Keep);
     db.notify(STRING, "incrby", key);
@@ -136,11 +151,11 @@ fn remove_if(db: &mut core::Db, key: &[u8], holds: bool) -> bool {
 #[pymethods]
 impl Db {
     fn string_length(&self, py: Python, key: &[u8]) -> Outcome<usize> {
-        self.with(py, |db| Ok(db.string(key, Intent::Read)?.map_or(0, |found| found.bytes().len())))
+        self.with(py, |db| Ok(db.string(key, Intent::Read)?.map_or(0, StrRef::len)))
     }
 
     fn string_digest(&self, py: Python, key: &[u8]) -> Outcome<Option<String>> {
-        self.with(py, |db| Ok(db.string(key, Intent::Read)?.map(|s| string::digest(&s.bytes()))))
+        self.with(py, |db| Ok(db.string(key, Intent::Read)?.map(StrRef::fingerprint)))
     }
 
     fn string_range<'py>(
@@ -153,7 +168,7 @@ impl Db {
         self.with(py, |db| {
             let found = db.string(key, Intent::Read)?.filter(|_| !(end < start && start < 0));
             let bytes = bytes_or_empty(found);
-            reply_bytes(py, &bytes[string::inclusive_range(start, end, bytes.len())])
+            range_to_python(py, &bytes, string::inclusive_range(start, end, bytes.len()))
         })
     }
 
@@ -162,7 +177,7 @@ impl Db {
             out.array(keys.len());
             db.each_key(&keys, 1, |db, key| {
                 let string = db.string(&key[0], Intent::Read).ok().flatten();
-                out.element_or_null(string.map(|string| string.element));
+                out.string_or_null(string);
             });
             Ok(())
         })
@@ -300,7 +315,7 @@ impl Db {
 
     fn string_patch(&self, py: Python, key: &[u8], offset: usize, bytes: &[u8]) -> Outcome<usize> {
         self.with(py, |db| match bytes {
-            [] => Ok(db.string(key, Intent::Write)?.map_or(0, |string| string.bytes().len())),
+            [] => Ok(db.string(key, Intent::Write)?.map_or(0, StrRef::len)),
             _ => patch(db, key, Some(offset), bytes),
         })
     }
@@ -318,7 +333,8 @@ impl Db {
         self.with(py, |db| {
             let parse = |text: &[u8]| ExtendedFloat::parse(text).ok_or(Error::NOT_FLOAT);
             let found = db.find(key, Intent::Write);
-            let old = string_at(db, found)?.map_or(Ok(ExtendedFloat::ZERO), |s| parse(&s.bytes()));
+            let old =
+                string_at(db, found)?.map_or(Ok(ExtendedFloat::ZERO), |s| parse(&s.joined()?));
             let sum = old? + parse(increment)?;
             if !sum.is_finite() {
                 return Err(Error::new("ERR increment would produce NaN or Infinity"));
@@ -349,7 +365,8 @@ impl Db {
         self.with(py, |db| {
             let budget = db.longest_string();
             let strings = peek_all(db, &[first, second])?;
-            let (first, second) = (strings[0], strings[1]);
+            room::fits(strings.iter().map(StrBytes::size_joined).sum())?;
+            let (first, second) = (strings[0].joined(), strings[1].joined());
             let runs = lcs::common_runs(&first, &second, budget)?;
             let common = runs.iter().rev().flat_map(|run| &first[run.in_first..][..run.len]);
             let places = runs.iter().map(|run| (run.in_first, run.in_second, run.len));

@@ -2,7 +2,7 @@
 
 use russet_core::codec::numbers::parse_int;
 use russet_core::keyspace::{Deadline, Entry};
-use russet_core::types::string::digest;
+
 use russet_core::{Error, Result};
 
 #[derive(Default)]
@@ -120,11 +120,11 @@ impl<'a> Condition<'a> {
     pub fn holds(self, entry: Option<&Entry>) -> Result<bool> {
         let equals = |expected: &[u8]| match entry {
             None => Ok(false),
-            Some(entry) => Ok(*entry.as_string()?.bytes() == *expected),
+            Some(entry) => Ok(entry.as_string()?.bytes() == *expected),
         };
         let has_digest = |expected: &[u8]| {
             let Some(entry) = entry else { return Ok(false) };
-            let actual = digest(&entry.as_string()?.bytes());
+            let actual = entry.as_string()?.fingerprint();
             if expected.len() != actual.len() {
                 return Err(Error::new("ERR must be exactly 16 hexadecimal characters"));
             }

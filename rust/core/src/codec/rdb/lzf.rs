@@ -18,6 +18,17 @@ pub fn compress(input: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
+/// A form that decompresses to `input`, and is longer.
+pub fn as_literals(input: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(size_as_literals(input));
+    push_literals(&mut out, input);
+    out
+}
+
+pub fn size_as_literals(input: &[u8]) -> usize {
+    input.len() + input.len().div_ceil(LONGEST_RUN)
+}
+
 /// The `len` bytes that `input` stands for. A length that it could not reach allocates nothing.
 pub fn decompress(input: &[u8], len: usize) -> Option<Vec<u8>> {
     let reachable = len <= longest_output(input);

@@ -99,6 +99,12 @@ pub fn write_string(writer: &mut Writer, value: &[u8]) {
     writer.string(value);
 }
 
+/// As [`write_string`], for one that lies in several slices.
+pub fn write_joined<'a>(writer: &mut Writer, slices: impl Iterator<Item = &'a [u8]> + Clone) {
+    writer.length(mark::STRING);
+    writer.joined(slices);
+}
+
 pub(crate) fn read_end(reader: &mut Reader) -> Result<()> {
     read_mark(reader, mark::END)
 }

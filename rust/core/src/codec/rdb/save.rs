@@ -163,7 +163,7 @@ fn write_select(out: &mut Vec<u8>, db: usize) {
 /// Give the commands that create a key on Redis and Valkey alike.
 pub fn rebuild(entry: &Entry, deadline: Option<i64>, compresses: bool, emit: Emit) {
     match entry.value() {
-        ValueRef::String(string) => emit(&[b"SET", entry.key(), &string.bytes()]),
+        ValueRef::String(string) => emit(&[b"SET", entry.key(), &string.bytes().joined()]),
         held => {
             let dumped = payload::of_value(held, FieldDeadlines::Omitted, compresses);
             emit(&[b"RESTORE", entry.key(), b"0", &dumped]);

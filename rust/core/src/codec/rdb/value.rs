@@ -1,11 +1,9 @@
 //! One value, of any type.
 
-use std::borrow::Cow;
-
 use super::{Reader, Result, Writer, module, payload, tag};
 use crate::keyspace::Entry;
 use crate::structures::Element;
-use crate::types::string::Str;
+
 use crate::types::{Format, Kind, Limits, Value, ValueRef};
 
 /// What a file has said of a value before its body.
@@ -47,10 +45,7 @@ pub fn read(reader: &mut Reader, tag: u8, key: &[u8], dialect: &Dialect) -> Resu
         let value = read_object(reader, tag, dialect)?;
         return Ok((!value.as_ref().is_exhausted()).then(|| Entry::new(key, value)));
     }
-    Ok(Some(match reader.string()? {
-        Cow::Owned(large) if large.len() > 1 << 16 => Entry::new(key, Str::from(large).into()),
-        string => Entry::string(key, Element::parse(&string)),
-    }))
+    Ok(Some(Entry::string(key, Element::parse(&reader.string()?))))
 }
 
 fn read_object(reader: &mut Reader, tag: u8, dialect: &Dialect) -> Result<Value> {

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use super::lzf;
 use super::tag::prefix;
-use crate::structures::Element;
+use crate::room;
+use crate::structures::{BYTES_A_PAGE, Element};
 
 const BUFFER: usize = 256 << 10;
 const SHORTEST_COMPRESSED: usize = 21;
@@ -99,12 +100,34 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// A string of `len` bytes that is compressed already.
-    pub fn compressed(&mut self, packed: &[u8], len: usize) {
-        self.byte(prefix::COMPRESSED);
-        self.count(packed.len());
+    /// A string that lies in several slices. LZF streams can be joined, so each is compressed alone.
+    pub fn joined<'s>(&mut self, slices: impl Iterator<Item = &'s [u8]> + Clone) {
+        let len = slices.clone().map(<[u8]>::len).sum();
+        if len <= BYTES_A_PAGE {
+            return self.string(&slices.collect::<Vec<_>>().concat());
+        }
+        if self.compresses && room::fits(2 * len).is_ok() {
+            let parts: Vec<_> =
+                slices.clone().map(|slice| lzf::compress(slice).ok_or(slice)).collect();
+            let sizes = parts.iter().map(|part| {
+                part.as_ref().map_or_else(|slice| lzf::size_as_literals(slice), Vec::len)
+            });
+            let size = sizes.sum();
+            if size < len {
+                self.compressed_head(size, len);
+                return parts
+                    .into_iter()
+                    .for_each(|part| self.raw(&part.unwrap_or_else(lzf::as_literals)));
+            }
+        }
         self.count(len);
-        self.raw(packed);
+        slices.for_each(|slice| self.raw(slice));
+    }
+
+    fn compressed_head(&mut self, packed_len: usize, len: usize) {
+        self.byte(prefix::COMPRESSED);
+        self.count(packed_len);
+        self.count(len);
     }
 
     #[inline]
@@ -113,7 +136,8 @@ impl<'a> Writer<'a> {
             && bytes.len() >= SHORTEST_COMPRESSED
             && let Some(packed) = lzf::compress(bytes)
         {
-            return self.compressed(&packed, bytes.len());
+            self.compressed_head(packed.len(), bytes.len());
+            return self.raw(&packed);
         }
         self.count(bytes.len());
         self.raw(bytes);
@@ -146,6 +170,20 @@ mod tests {
     use super::*;
     use crate::codec::rdb::Reader;
     use crate::testing::{element, seeded};
+
+    #[test]
+    fn slices_are_read_as_one_string_whichever_of_them_compress() {
+        let mut rng = crate::Rng::with_seed(1);
+        let (noise, zeros) = ((0..70_001).map(|_| rng.u8(..)).collect::<Vec<_>>(), vec![0; 50_000]);
+        for slices in [[&noise[..], &zeros, &noise[..9]], [&noise, &noise, &[]], [b"1", b"2", b"3"]]
+        {
+            let mut writer = Writer::in_memory(true);
+            writer.joined(slices.into_iter());
+            let bytes = writer.into_bytes();
+            assert_eq!(*Reader::new(&bytes).string().unwrap(), slices.concat());
+            assert_eq!(bytes.len() + 40_000 < slices.concat().len(), slices.contains(&&zeros[..]));
+        }
+    }
 
     proptest! {
         #![proptest_config(seeded(128))]

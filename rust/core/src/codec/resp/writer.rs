@@ -1,7 +1,8 @@
 //! Encoding of replies. Callers speak in RESP3's types; RESP2 is derived here and nowhere else.
 
 use crate::codec::numbers::format_float;
-use crate::structures::Element;
+use crate::structures::{Element, PagedBytes};
+use crate::types::string::StrRef;
 use crate::{Error, Result, room};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -119,6 +120,25 @@ impl<'a> ReplyWriter<'a> {
         match element {
             Element::Bytes(bytes) => self.bulk(bytes),
             Element::Int(value) => self.bulk(itoa::Buffer::new().format(value).as_bytes()),
+        }
+    }
+
+    /// A string value, or null for a missing key.
+    #[inline]
+    pub fn string_or_null(&mut self, string: Option<StrRef>) {
+        match string {
+            Some(StrRef::Whole { element, .. }) => self.element(element),
+            Some(StrRef::Paged(bytes)) => self.paged(bytes),
+            None => self.null(),
+        }
+    }
+
+    #[inline(never)]
+    fn paged(&mut self, bytes: &PagedBytes) {
+        if self.has_room(bytes.len() + 16) {
+            self.header(b'$', bytes.len());
+            bytes.slices(0..bytes.len()).for_each(|slice| self.encoded(slice));
+            self.encoded(b"\r\n");
         }
     }
 

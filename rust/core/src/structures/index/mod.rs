@@ -15,6 +15,7 @@ use std::sync::LazyLock;
 use smallvec::SmallVec;
 
 use self::shard::Shard;
+use super::copies;
 use crate::codec::slot::{SLOTS, key_slot};
 use crate::memory;
 
@@ -26,10 +27,16 @@ const SHARD_SHIFT: u32 = 32;
 /// Keyed at random, so that a client cannot choose keys that collide.
 static HASHER: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
 
-#[derive(Clone)]
 pub struct Index {
     shards: Box<[Shard]>,
     table_bytes: usize,
+}
+
+impl Clone for Index {
+    fn clone(&self) -> Self {
+        copies::note(memory::allocation(size_of_val(&*self.shards)));
+        Self { shards: self.shards.clone(), table_bytes: self.table_bytes }
+    }
 }
 
 impl Default for Index {
@@ -142,6 +149,11 @@ impl Index {
         let shard = &self.shards[usize::from(slot)];
         let mut positions = shard.iter();
         (0..shard.len()).map(move |_| positions.next().expect("it counts them") as usize)
+    }
+
+    /// Copy every page that has another holder.
+    pub fn unshare(&mut self) {
+        self.shards.iter_mut().for_each(Shard::unshare);
     }
 
     pub fn heap_size(&self) -> usize {

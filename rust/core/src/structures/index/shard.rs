@@ -9,7 +9,7 @@
 
 use wide::u8x16;
 
-use crate::memory;
+use crate::structures::PagedVec;
 
 const SLOTS: usize = 12;
 /// The table doubles when its buckets hold this many on average.
@@ -59,35 +59,46 @@ fn counter_of(hash: u64) -> usize {
 struct Found {
     bucket: usize,
     slot: usize,
+    position: u32,
     passed: usize,
 }
 
 /// It reads a hash's low 32 bits and top ten.
 #[derive(Clone, Default)]
 pub struct Shard {
-    buckets: Box<[Bucket]>,
-    len: usize,
+    buckets: PagedVec<Bucket, 512>,
+    bucket_count: u32,
+    len: u32,
 }
 
 impl Shard {
     /// One that takes `count` positions before it is full.
     pub fn with_capacity(count: usize) -> Self {
         let buckets = if count == 0 { 0 } else { count.div_ceil(FULL).next_power_of_two() };
-        Self { buckets: vec![Bucket::default(); buckets].into(), len: 0 }
+        Self {
+            buckets: PagedVec::filled(Bucket::default(), buckets),
+            bucket_count: buckets as u32,
+            len: 0,
+        }
     }
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.len
+        self.len as usize
     }
 
     #[inline]
     pub fn capacity(&self) -> usize {
-        self.buckets.len() * FULL
+        self.bucket_count as usize * FULL
+    }
+
+    /// Copy every page that has another holder.
+    pub fn unshare(&mut self) {
+        self.buckets.unshare();
     }
 
     pub fn heap_size(&self) -> usize {
-        memory::allocation(size_of_val(&*self.buckets))
+        self.buckets.heap_size()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> {
@@ -98,19 +109,20 @@ impl Shard {
 
     #[inline]
     pub fn prefetch(&self, hash: u64) {
-        memory::prefetch(self.buckets.as_ptr().wrapping_add(self.probe(hash, 0)));
+        self.buckets.prefetch(self.probe(hash, 0));
     }
 
     #[inline(always)]
     pub fn find(&self, hash: u64, is_match: impl FnMut(u32) -> bool) -> Option<u32> {
-        self.search(hash, is_match).map(|found| self.buckets[found.bucket].positions[found.slot])
+        self.search(hash, is_match).map(|found| found.position)
     }
 
     /// The caller sees to it that the table is not full.
     #[inline]
     pub fn insert(&mut self, hash: u64, position: u32) {
-        for step in 0..self.buckets.len() {
-            let bucket = &mut self.buckets[self.probe(hash, step)];
+        for step in 0..self.bucket_count as usize {
+            let number = self.probe(hash, step);
+            let bucket = &mut self.buckets[number];
             if let Some(slot) = bucket.slots_tagged(FREE).next() {
                 (bucket.marks[slot], bucket.positions[slot]) = (tag_of(hash), position);
                 self.len += 1;
@@ -127,7 +139,8 @@ impl Shard {
         self.buckets[found.bucket].marks[found.slot] = FREE;
         self.len -= 1;
         for step in 0..found.passed {
-            self.buckets[self.probe(hash, step)].count_overflow(hash, -1);
+            let number = self.probe(hash, step);
+            self.buckets[number].count_overflow(hash, -1);
         }
     }
 
@@ -139,12 +152,17 @@ impl Shard {
 
     #[inline(always)]
     fn search(&self, hash: u64, mut is_match: impl FnMut(u32) -> bool) -> Option<Found> {
-        for passed in 0..self.buckets.len() {
+        for passed in 0..self.bucket_count as usize {
             let number = self.probe(hash, passed);
             let bucket = &self.buckets[number];
             for slot in bucket.slots_tagged(tag_of(hash)) {
                 if is_match(bucket.positions[slot]) {
-                    return Some(Found { bucket: number, slot, passed });
+                    return Some(Found {
+                        bucket: number,
+                        slot,
+                        position: bucket.positions[slot],
+                        passed,
+                    });
                 }
             }
             if bucket.marks[counter_of(hash)] == 0 {
@@ -158,7 +176,7 @@ impl Shard {
     #[inline]
     fn probe(&self, hash: u64, step: usize) -> usize {
         let stride = (hash >> 55) as usize | 1;
-        (hash as usize).wrapping_add(step * stride) & self.buckets.len().wrapping_sub(1)
+        (hash as usize).wrapping_add(step * stride) & (self.bucket_count as usize).wrapping_sub(1)
     }
 }
 

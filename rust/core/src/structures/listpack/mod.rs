@@ -11,17 +11,24 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use self::encoding::{Encoded, decode, size_backwards, take_checked};
-use super::Element;
+use super::{Element, copies};
 use crate::memory;
 
 const HEADER: usize = 6;
 const END_MARK: u8 = 0xff;
 const UNCOUNTED: usize = u16::MAX as usize;
 
-#[derive(Debug, Clone, Eq)]
+#[derive(Debug, Eq)]
 pub struct Listpack {
     /// With the room to grow into. The header says how much is in use, so this takes two words.
     bytes: Box<[u8]>,
+}
+
+impl Clone for Listpack {
+    fn clone(&self) -> Self {
+        copies::note(self.heap_size());
+        Self { bytes: self.bytes.clone() }
+    }
 }
 
 impl PartialEq for Listpack {

@@ -3,6 +3,9 @@
 
 use multiversion::multiversion;
 
+use crate::structures::{BYTES_A_PAGE, PagedBytes};
+use crate::types::string::StrBytes;
+
 const BLOCK: usize = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,7 +40,14 @@ impl Operator {
     }
 
     /// Combine strings, of which the shorter are padded with zeros.
-    pub fn apply(self, sources: &[&[u8]]) -> Vec<u8> {
+    pub fn combine(self, sources: &[StrBytes]) -> PagedBytes {
+        let len = sources.iter().map(StrBytes::len).max().unwrap_or(0);
+        PagedBytes::from_pages((0..len).step_by(BYTES_A_PAGE).map(|start| {
+            self.apply(&sources.iter().map(|source| source.slice_at(start)).collect::<Vec<_>>())
+        }))
+    }
+
+    fn apply(self, sources: &[&[u8]]) -> Vec<u8> {
         let len = sources.iter().map(|source| source.len()).max().unwrap_or(0);
         let mut result = Vec::with_capacity(len);
         while result.len() < len {
@@ -107,7 +117,7 @@ fn keep_single<'a>(block: &mut [u8], parts: impl Iterator<Item = &'a [u8]>) {
 
 #[cfg(test)]
 mod tests {
-    use super::super::get;
+    use super::super::get_in_page;
     use super::Operator::*;
     use super::*;
 
@@ -121,7 +131,7 @@ mod tests {
                 let result = operator.apply(&sources);
                 assert_eq!(Some(result.len()), lens.into_iter().max());
                 for offset in 0..result.len() * 8 {
-                    let [a, b, c] = sources.map(|source| get(source, offset));
+                    let [a, b, c] = sources.map(|source| get_in_page(source, offset));
                     let expected = match operator {
                         And => a & b & c,
                         Or => a | b | c,
@@ -132,7 +142,7 @@ mod tests {
                         AndOr => a & (b | c),
                         One => u8::from(a) + u8::from(b) + u8::from(c) == 1,
                     };
-                    assert_eq!(get(&result, offset), expected, "{operator:?} at {offset}");
+                    assert_eq!(get_in_page(&result, offset), expected, "{operator:?} at {offset}");
                 }
             }
         }

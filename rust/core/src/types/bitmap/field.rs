@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::{BAD_OFFSET, checked_offset};
 use crate::codec::numbers::parse_int;
+use crate::types::string::StrBytes;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy)]
@@ -91,14 +92,43 @@ impl Field {
         self.offset / 8..(self.offset + self.width).div_ceil(8)
     }
 
-    pub fn get(self, bytes: &[u8]) -> i64 {
-        self.wrap((self.window(bytes) >> self.shift()) as i128)
+    pub fn get(self, bytes: &StrBytes) -> i64 {
+        self.in_window().value_in(&self.window(bytes))
+    }
+
+    /// Work out an action without changing the string. Gives its reply and, if any bit would change,
+    /// the new bytes of the field's span.
+    pub fn evaluate(
+        self,
+        action: Action,
+        bytes: &StrBytes,
+    ) -> (Option<i64>, Option<SmallVec<[u8; 16]>>) {
+        let old = self.window(bytes);
+        let mut new = old;
+        let reply = self.in_window().apply(action, &mut new);
+        (reply, (new != old).then(|| new[..self.span().len()].into()))
+    }
+
+    /// The bytes of the field's span, and then zeros.
+    fn window(self, bytes: &StrBytes) -> [u8; 16] {
+        let mut window = [0; 16];
+        bytes.read(self.span().start, &mut window[..self.span().len()]);
+        window
+    }
+
+    /// The same field, in its window.
+    fn in_window(self) -> Self {
+        Self { offset: self.offset % 8, ..self }
+    }
+
+    fn value_in(self, bytes: &[u8]) -> i64 {
+        self.wrap((self.raised(bytes) >> self.shift()) as i128)
     }
 
     /// Carry out an action on a string that spans the field, and give its reply: the old value of
     /// a set, the new one of an increment, and none if overflow made it fail.
-    pub fn apply(self, action: Action, bytes: &mut [u8]) -> Option<i64> {
-        let old = self.get(bytes);
+    fn apply(self, action: Action, bytes: &mut [u8]) -> Option<i64> {
+        let old = self.value_in(bytes);
         let (wanted, overflow) = match action {
             Action::Get => return Some(old),
             Action::Set(value, overflow) if self.signed => (value.into(), overflow),
@@ -113,7 +143,7 @@ impl Field {
             _ => self.wrap(wanted),
         };
         let flipped = u128::from((old ^ new) as u64 & (u64::MAX >> (64 - self.width)));
-        let window = self.window(bytes) ^ (flipped << self.shift());
+        let window = self.raised(bytes) ^ (flipped << self.shift());
         bytes[self.span()].copy_from_slice(&window.to_be_bytes()[..self.span().len()]);
         Some(if matches!(action, Action::Set(..)) { old } else { new })
     }
@@ -130,7 +160,7 @@ impl Field {
     }
 
     /// The field's bytes, at the top of a number.
-    fn window(self, bytes: &[u8]) -> u128 {
+    fn raised(self, bytes: &[u8]) -> u128 {
         let Range { start, end } = self.span();
         let present = &bytes[start.min(bytes.len())..end.min(bytes.len())];
         let mut window = [0; 16];
@@ -165,9 +195,9 @@ mod tests {
             for bit in 0..96 {
                 let expected = match (offset..offset + width).contains(&bit) {
                     true => (value >> (offset + width - 1 - bit)) & 1 == 1,
-                    false => bitmap::get(&before, bit),
+                    false => bitmap::get_in_page(&before, bit),
                 };
-                prop_assert_eq!(bitmap::get(&after, bit), expected);
+                prop_assert_eq!(bitmap::get_in_page(&after, bit), expected);
             }
         }
     }

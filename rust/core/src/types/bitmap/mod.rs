@@ -12,6 +12,8 @@ use std::ops::Range;
 pub use combine::Operator;
 use multiversion::multiversion;
 
+use super::string::StrBytes;
+use crate::structures::{BYTES_A_PAGE, PagedBytes};
 use crate::{Error, Result};
 
 pub const BAD_OFFSET: Error = Error::new("ERR bit offset is not an integer or out of range");
@@ -22,24 +24,54 @@ pub fn checked_offset(offset: i64, longest: usize) -> Result<usize> {
 }
 
 #[inline]
-pub fn get(bytes: &[u8], offset: usize) -> bool {
-    bytes.get(offset / 8).is_some_and(|byte| byte & (0x80 >> (offset % 8)) != 0)
+pub fn get(bytes: &StrBytes, offset: usize) -> bool {
+    get_in_page(bytes.slice_at(offset / 8), offset % 8)
 }
 
 #[inline]
-pub fn flip(bytes: &mut [u8], offset: usize) {
+pub fn flip(bytes: &mut PagedBytes, offset: usize) {
     bytes[offset / 8] ^= 0x80 >> (offset % 8);
 }
 
 /// How many of these bits are set.
-pub fn count(bytes: &[u8], bits: Range<usize>) -> usize {
-    let (head, whole, tail) = split_at_bytes(bits);
-    count_ones(&bytes[whole]) + head.chain(tail).filter(|&offset| get(bytes, offset)).count()
+pub fn count(bytes: &StrBytes, bits: Range<usize>) -> usize {
+    by_page(bytes, bits).map(|(_, page, bits)| count_in_page(page, bits)).sum()
 }
 
 /// The first of these bits that has the given value.
-pub fn find(bytes: &[u8], bits: Range<usize>, value: bool) -> Option<usize> {
-    let search = |mut bits: Range<usize>| bits.find(|&offset| get(bytes, offset) == value);
+pub fn find(bytes: &StrBytes, bits: Range<usize>, value: bool) -> Option<usize> {
+    by_page(bytes, bits)
+        .find_map(|(first, page, bits)| Some(first + find_in_page(page, bits, value)?))
+}
+
+/// For each page that has some of these bits: its first bit, its bytes and its part of the range.
+fn by_page<'a>(
+    bytes: &'a StrBytes,
+    bits: Range<usize>,
+) -> impl Iterator<Item = (usize, &'a [u8], Range<usize>)> {
+    const PAGE: usize = 8 * BYTES_A_PAGE;
+    (bits.start / PAGE * PAGE..bits.end).step_by(PAGE).map(move |first| {
+        (
+            first,
+            bytes.slice_at(first / 8),
+            bits.start.saturating_sub(first)..PAGE.min(bits.end - first),
+        )
+    })
+}
+
+#[inline]
+fn get_in_page(bytes: &[u8], offset: usize) -> bool {
+    bytes.get(offset / 8).is_some_and(|byte| byte & (0x80 >> (offset % 8)) != 0)
+}
+
+fn count_in_page(bytes: &[u8], bits: Range<usize>) -> usize {
+    let (head, whole, tail) = split_at_bytes(bits);
+    count_ones(&bytes[whole])
+        + head.chain(tail).filter(|&offset| get_in_page(bytes, offset)).count()
+}
+
+fn find_in_page(bytes: &[u8], bits: Range<usize>, value: bool) -> Option<usize> {
+    let search = |mut bits: Range<usize>| bits.find(|&offset| get_in_page(bytes, offset) == value);
     let (head, whole, tail) = split_at_bytes(bits);
     search(head).or_else(|| {
         let skipped = leading_run(&bytes[whole.clone()], if value { 0 } else { 0xff });
@@ -133,10 +165,10 @@ mod tests {
         ) {
             let [a, b] = ends.map(|end| end % (bytes.len() * 8 + 1));
             let bits = a.min(b)..a.max(b);
-            let ones = bits.clone().filter(|&offset| get(&bytes, offset)).count();
-            prop_assert_eq!(count(&bytes, bits.clone()), ones);
-            let first = bits.clone().find(|&offset| get(&bytes, offset) == value);
-            prop_assert_eq!(find(&bytes, bits, value), first);
+            let ones = bits.clone().filter(|&offset| get_in_page(&bytes, offset)).count();
+            prop_assert_eq!(count_in_page(&bytes, bits.clone()), ones);
+            let first = bits.clone().find(|&offset| get_in_page(&bytes, offset) == value);
+            prop_assert_eq!(find_in_page(&bytes, bits, value), first);
         }
     }
 }

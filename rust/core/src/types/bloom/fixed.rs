@@ -2,14 +2,14 @@
 
 use super::shape::{Fingerprint, Shape, check_size};
 use super::{Fields, MALFORMED, VERSION};
-use crate::Result;
-use crate::{Error, room};
+use crate::structures::PagedBytes;
+use crate::{Result, room};
 
 /// Cells of `WIDTH` bits, packed from the lowest bit of each byte.
 #[derive(Clone)]
 pub struct Filter<const WIDTH: u64> {
     shape: Shape,
-    pub(super) cells: Box<[u8]>,
+    pub(super) cells: PagedBytes,
 }
 
 pub type Bloom = Filter<1>;
@@ -22,7 +22,7 @@ impl<const WIDTH: u64> Filter<WIDTH> {
     pub fn new(shape: Shape) -> Result<Self> {
         let size = check_size(shape.bytes(WIDTH))?;
         room::claim(size)?;
-        Ok(Self { shape, cells: bytemuck::try_zeroed_slice_box(size).or(Err(Error::NO_MEMORY))? })
+        Ok(Self { shape, cells: PagedBytes::filled(0, size) })
     }
 
     pub fn shape(&self) -> Shape {
@@ -34,9 +34,10 @@ impl<const WIDTH: u64> Filter<WIDTH> {
     pub fn add(&mut self, item: Fingerprint) -> bool {
         let mut was_absent = false;
         for (byte, shift) in Self::places(self.shape, item) {
-            let count = (self.cells[byte] >> shift) & Self::TOP;
+            let cell = &mut self.cells[byte];
+            let count = (*cell >> shift) & Self::TOP;
             was_absent |= count == 0;
-            self.cells[byte] += u8::from(count < Self::TOP) << shift;
+            *cell += u8::from(count < Self::TOP) << shift;
         }
         was_absent
     }
@@ -58,7 +59,8 @@ impl<const WIDTH: u64> Filter<WIDTH> {
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = VERSION.to_le_bytes().to_vec();
         self.shape.write(&mut bytes);
-        bytes.extend_from_slice(&self.cells);
+        bytes.reserve_exact(self.cells.len());
+        self.slices().for_each(|slice| bytes.extend_from_slice(slice));
         bytes
     }
 
@@ -69,6 +71,10 @@ impl<const WIDTH: u64> Filter<WIDTH> {
             return Err(MALFORMED);
         }
         Ok(Self { shape, cells: fields.rest.into() })
+    }
+
+    pub(super) fn slices(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        self.cells.slices(0..self.cells.len())
     }
 
     /// The byte of each of an item's cells, and where in it the cell starts.

@@ -15,5 +15,5 @@ pub fn read(reader: &mut Reader) -> Result<ScalingBloom> {
 }
 
 pub fn write(writer: &mut Writer, filter: &ScalingBloom) {
-    module::write_string(writer, &filter.to_bytes());
+    module::write_joined(writer, filter.stored_form(&filter.header()));
 }

@@ -26,6 +26,7 @@ pub struct ScalingBloom {
     /// The sums over the layers.
     capacity: u64,
     cell_bytes: usize,
+    page_bytes: usize,
 }
 
 impl ScalingBloom {
@@ -71,19 +72,19 @@ impl ScalingBloom {
         Ok(self.layers.last_mut().is_some_and(|layer| layer.add(item)))
     }
 
-    /// The stored form: the header, and then the cells of each layer.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = self.header();
-        bytes.reserve_exact(self.cell_bytes);
-        self.layers.iter().for_each(|layer| bytes.extend_from_slice(&layer.cells));
-        bytes
+    /// The stored form, given [`Self::header`]: that, and then the cells of each layer.
+    pub(super) fn stored_form<'a>(
+        &'a self,
+        header: &'a [u8],
+    ) -> impl Iterator<Item = &'a [u8]> + Clone {
+        std::iter::once(header).chain(self.layers.iter().flat_map(Bloom::slices))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (mut filter, mut cells) = Self::read_header(bytes, true)?;
         for layer in &mut filter.layers {
             let own = cells.split_off(..layer.cells.len()).ok_or(MALFORMED)?;
-            layer.cells.copy_from_slice(own);
+            layer.cells.write(0, own);
         }
         Ok(filter)
     }
@@ -93,9 +94,10 @@ impl ScalingBloom {
     pub fn chunk(&self, cursor: usize) -> (usize, Vec<u8>) {
         let Some(offset) = cursor.checked_sub(1) else { return (1, self.header()) };
         let Some((layer, start)) = self.locate(offset) else { return (0, Vec::new()) };
-        let cells = &self.layers[layer].cells[start..];
-        let chunk = &cells[..cells.len().min(CHUNK)];
-        (cursor + chunk.len(), chunk.to_vec())
+        let cells = &self.layers[layer].cells;
+        let chunk =
+            cells.slices(start..cells.len().min(start + CHUNK)).collect::<Vec<_>>().concat();
+        (cursor + chunk.len(), chunk)
     }
 
     /// A filter with no cell set, from the first chunk of a dump.
@@ -108,10 +110,11 @@ impl ScalingBloom {
         let offset = cursor.checked_sub(chunk.len() + 1).ok_or(MALFORMED)?;
         let (layer, start) =
             self.locate(offset).ok_or(Error::new("ERR invalid offset - no link found"))?;
-        let cells = self.layers[layer].cells.get_mut(start..start + chunk.len());
-        cells
-            .ok_or(Error::new("ERR invalid chunk - Too big for current filter"))?
-            .copy_from_slice(chunk);
+        let cells = &mut self.layers[layer].cells;
+        if start + chunk.len() > cells.len() {
+            return Err(Error::new("ERR invalid chunk - Too big for current filter"));
+        }
+        cells.write(start, chunk);
         Ok(())
     }
 
@@ -121,7 +124,8 @@ impl ScalingBloom {
 
     fn blank(shapes: &[Shape], expansion: u64, items: u64) -> Result<Self> {
         let layers = Vec::with_capacity(shapes.len());
-        let mut filter = Self { layers, expansion, items, capacity: 0, cell_bytes: 0 };
+        let mut filter =
+            Self { layers, expansion, items, capacity: 0, cell_bytes: 0, page_bytes: 0 };
         shapes.iter().try_for_each(|&shape| filter.push(shape))?;
         Ok(filter)
     }
@@ -131,6 +135,7 @@ impl ScalingBloom {
         let capacity =
             self.capacity.checked_add(shape.capacity).filter(|&sum| sum <= i64::MAX as u64);
         let (capacity, layer) = (capacity.ok_or(MALFORMED)?, Bloom::new(shape)?);
+        self.page_bytes += layer.cells.heap_size();
         self.layers.push(layer);
         (self.capacity, self.cell_bytes) = (capacity, cell_bytes);
         Ok(())
@@ -147,7 +152,7 @@ impl ScalingBloom {
         None
     }
 
-    fn header(&self) -> Vec<u8> {
+    pub(super) fn header(&self) -> Vec<u8> {
         let fields = [VERSION, self.expansion, self.items, self.layers.len() as u64];
         let mut header = fields.map(u64::to_le_bytes).concat();
         self.layers.iter().for_each(|layer| layer.shape().write(&mut header));
@@ -184,7 +189,7 @@ impl Type for ScalingBloom {
     }
 
     fn heap_size(&self) -> usize {
-        memory::of_vec(&self.layers) + memory::allocation(self.cell_bytes)
+        memory::of_vec(&self.layers) + self.page_bytes
     }
 
     fn encoding(&self) -> &'static str {
@@ -199,14 +204,26 @@ impl Type for ScalingBloom {
         rdb::write(writer, self);
     }
 
+    fn relocated(&self) -> Self {
+        let mut copy = self.clone();
+        copy.layers.iter_mut().for_each(|layer| layer.cells.unshare());
+        copy
+    }
+
     fn digest(&self, digest: Digest) -> Digest {
-        digest.of_type(Digest::MODULE).then(self.to_bytes())
+        digest.of_type(Digest::MODULE).then_joined(self.stored_form(&self.header()))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl ScalingBloom {
+        fn to_bytes(&self) -> Vec<u8> {
+            self.stored_form(&self.header()).flatten().copied().collect()
+        }
+    }
 
     fn grown(items: u32) -> ScalingBloom {
         let mut filter = ScalingBloom::new(20, 0.01, 2).unwrap();

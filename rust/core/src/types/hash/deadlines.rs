@@ -4,16 +4,15 @@
 //! that any deadline is found in constant time and changed in logarithmic time. Neither allocates
 //! before the first deadline.
 
-use crate::memory;
-use crate::structures::chunked::ChunkedVec;
+use crate::structures::PagedVec;
 
 const NO_SLOT: u32 = u32::MAX;
 
 #[derive(Clone, Default)]
 pub struct Deadlines {
-    heap: ChunkedVec<(i64, u32)>,
+    heap: PagedVec<(i64, u32)>,
     /// Positions past its end have no deadline.
-    slots: Vec<u32>,
+    slots: PagedVec<u32, 2048>,
 }
 
 impl Deadlines {
@@ -38,7 +37,7 @@ impl Deadlines {
             }
         }
         if let Some(deadline) = deadline {
-            self.slots.resize(self.slots.len().max(position + 1), NO_SLOT);
+            self.slots.extend_to(position + 1, NO_SLOT);
             self.heap.push((deadline, position as u32));
             self.sift(self.heap.len() - 1);
         }
@@ -52,14 +51,17 @@ impl Deadlines {
             self.place(slot, (self.heap[slot].0, position as u32));
         }
         self.slots.truncate(last);
-        if self.slots.len() * 4 < self.slots.capacity() {
-            self.slots.shrink_to_fit();
-        }
     }
 
     #[inline]
     pub fn heap_size(&self) -> usize {
-        self.heap.heap_size() + memory::of_vec(&self.slots)
+        self.heap.heap_size() + self.slots.heap_size()
+    }
+
+    /// Copy every page that has another holder.
+    pub fn unshare(&mut self) {
+        self.heap.unshare();
+        self.slots.unshare();
     }
 
     #[inline]

@@ -136,6 +136,14 @@ impl Type for Hash {
         rdb::write(writer, self, deadlines);
     }
 
+    fn relocated(&self) -> Self {
+        let mut copy = self.clone();
+        if let View::Table(table) = copy.view_mut() {
+            table.unshare();
+        }
+        copy
+    }
+
     fn digest(&self, digest: Digest) -> Digest {
         let of_field = |field: Field| {
             let pair = Digest::starting(field.name.bytes()).then(field.value.bytes());

@@ -23,6 +23,12 @@ impl Table {
         self.values.heap_size() + self.value_bytes + self.deadlines.heap_size()
     }
 
+    /// Copy every page that has another holder.
+    pub fn unshare(&mut self) {
+        self.values.unshare();
+        self.deadlines.unshare();
+    }
+
     pub fn names(&self) -> &impl Keyed {
         &self.values
     }

@@ -93,6 +93,14 @@ impl Type for List {
         rdb::write(writer, self);
     }
 
+    fn relocated(&self) -> Self {
+        let mut copy = self.clone();
+        if let Repr::Quick(list) = &mut copy.0 {
+            list.unshare();
+        }
+        copy
+    }
+
     fn digest(&self, digest: Digest) -> Digest {
         let mut digest = digest.of_type(1);
         self.each(End::Front, 0..self.len(), |item| digest = digest.then(item.bytes()));

@@ -78,6 +78,10 @@ impl Node {
         result
     }
 
+    pub fn unshare(&mut self) {
+        Arc::make_mut(&mut self.body);
+    }
+
     pub fn compress(&mut self) {
         if let Body::Open(items) = &*self.body
             && self.size() >= SMALLEST_COMPRESSED

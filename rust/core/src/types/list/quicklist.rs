@@ -1,17 +1,14 @@
-//! A long list: a ring buffer of listpacks.
+//! A long list: a paged deque of listpacks.
 //!
 //! No node is empty. A node keeps to the [`Fill`] that the list was made with, unless it holds a
 //! single item that is too large for that. With a `depth` above zero, all but that many nodes at
 //! each end are compressed.
 
-use std::collections::VecDeque;
-
 use super::fill::Fill;
 use super::node::Node;
 use super::{End, packed};
-use crate::memory;
-use crate::structures::Element;
 use crate::structures::listpack::Listpack;
+use crate::structures::{Element, PagedDeque};
 use crate::types::Limits;
 
 /// Allowed for the head and trailer of an entry, so that judging a fit needs no encoding.
@@ -19,7 +16,7 @@ const ENTRY_OVERHEAD: usize = 8;
 
 #[derive(Clone)]
 pub struct Quicklist {
-    nodes: VecDeque<Node>,
+    nodes: PagedDeque<Node>,
     len: usize,
     node_bytes: usize,
     fill: Fill,
@@ -33,7 +30,7 @@ pub struct Quicklist {
 impl Quicklist {
     pub fn new(limits: &Limits) -> Self {
         Self {
-            nodes: VecDeque::new(),
+            nodes: PagedDeque::default(),
             len: 0,
             node_bytes: 0,
             fill: Fill::new(limits.list_max_listpack_size),
@@ -52,13 +49,18 @@ impl Quicklist {
     }
 
     #[inline]
-    pub fn nodes(&self) -> &VecDeque<Node> {
+    pub fn nodes(&self) -> &PagedDeque<Node> {
         &self.nodes
     }
 
     #[inline]
     pub fn heap_size(&self) -> usize {
-        memory::allocation(self.nodes.capacity() * size_of::<Node>()) + self.node_bytes
+        self.nodes.heap_size() + self.node_bytes
+    }
+
+    /// Copy every node that has another holder.
+    pub fn unshare(&mut self) {
+        (0..self.nodes.len()).for_each(|at| self.nodes[at].unshare());
     }
 
     pub fn describe(&self) -> String {
@@ -184,14 +186,14 @@ impl Quicklist {
     fn locate(&self, index: usize) -> (usize, usize) {
         let from = if index < self.len / 2 { End::Front } else { End::Back };
         let mut left = from.index(index, self.len);
-        for step in 0..self.nodes.len() {
-            let at = from.index(step, self.nodes.len());
-            match left.checked_sub(self.nodes[at].len()) {
-                Some(beyond) => left = beyond,
-                None => return (at, from.index(left, self.nodes[at].len())),
-            }
-        }
-        unreachable!("the index is in range")
+        let holds_it =
+            |node: &Node| left.checked_sub(node.len()).inspect(|&beyond| left = beyond).is_none();
+        let step = match from {
+            End::Front => self.nodes.iter().position(holds_it),
+            End::Back => self.nodes.iter().rev().position(holds_it),
+        };
+        let at = from.index(step.expect("the index is in range"), self.nodes.len());
+        (at, from.index(left, self.nodes[at].len()))
     }
 
     #[inline]
@@ -252,12 +254,10 @@ impl Quicklist {
 
     /// The caller follows it with [`Self::open_ends`].
     fn take_node(&mut self, at: usize) -> Node {
-        let node = self.nodes.remove(at).expect("the node exists");
+        let node = self.nodes.remove(at);
         self.len -= node.len();
         self.node_bytes -= node.heap_size();
-        if self.nodes.len() * 4 < self.nodes.capacity() {
-            self.nodes.shrink_to(self.nodes.len() * 2);
-        }
+
         node
     }
 

@@ -310,6 +310,14 @@ impl Type for Set {
         rdb::write(writer, self);
     }
 
+    fn relocated(&self) -> Self {
+        let mut copy = self.clone();
+        if let Encoding::Table(table) = &mut copy.0 {
+            table.unshare();
+        }
+        copy
+    }
+
     fn digest(&self, digest: Digest) -> Digest {
         self.iter().map(Element::bytes).fold(digest.of_type(2), Digest::unordered)
     }

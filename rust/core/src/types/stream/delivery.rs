@@ -1,7 +1,5 @@
 //! Giving entries to a consumer: new ones, its own again, and those of others.
 
-use std::ops::Bound::{Excluded, Unbounded};
-
 use super::{Entry, Group, Log, Pending, StreamId};
 
 /// One command of one consumer. It gathers what changed, for the log and the replicas.
@@ -88,7 +86,7 @@ impl<'a> Visit<'a> {
         mut give: impl FnMut(StreamId, Option<&Entry>),
     ) -> usize {
         let own = self.group.consumers()[self.consumer].pending();
-        let ids: Vec<_> = own.range((Excluded(after), Unbounded)).take(count).copied().collect();
+        let ids: Vec<_> = own.skipping(|&id| id <= after).take(count).map(|(id, _)| *id).collect();
         for &id in &ids {
             let entry = self.log.get(id);
             if entry.is_some() {
@@ -144,14 +142,14 @@ impl<'a> Visit<'a> {
         terms: Claim,
         mut give: impl FnMut(&Entry),
     ) -> Option<StreamId> {
-        let mut next = self.group.pending().range(start..).next().map(|(id, _)| *id);
+        let mut next = self.group.pending().skipping(|&id| id < start).next().map(|(id, _)| *id);
         for _ in 0..count.saturating_mul(ATTEMPTS_PER_CLAIM) {
             if self.changes.assigned.len() + self.changes.dropped.len() == count {
                 break;
             }
             let id = next?;
             self.claim(id, terms).inspect(&mut give);
-            next = self.group.pending().range((Excluded(id), Unbounded)).next().map(|(id, _)| *id);
+            next = self.group.pending().skipping(|&each| each <= id).next().map(|(id, _)| *id);
         }
         next
     }

@@ -2,11 +2,11 @@
 //!
 //! Every pending ID is in the group's map and in the set of exactly one consumer, its owner.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::StreamId;
 use crate::memory;
+use crate::structures::PagedMap;
 
 pub type Name = Arc<[u8]>;
 
@@ -18,24 +18,25 @@ pub struct Pending {
     pub deliveries: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Consumer {
     /// When it last asked for entries.
     pub seen_at: i64,
     /// When it was last given any.
     pub active_at: Option<i64>,
-    pending: BTreeSet<StreamId>,
+    pending: PagedMap<StreamId, ()>,
 }
 
 #[derive(Clone, Default)]
 pub struct Group {
     pub last_id: StreamId,
     pub entries_read: Option<u64>,
-    pending: BTreeMap<StreamId, Pending>,
-    consumers: BTreeMap<Name, Consumer>,
+    pending: PagedMap<StreamId, Pending>,
+    consumers: PagedMap<Name, Consumer>,
     /// The pending IDs by time of delivery. Kept only once a reader has asked for idle entries.
-    by_age: Option<BTreeSet<(i64, StreamId)>>,
-    name_bytes: usize,
+    by_age: Option<PagedMap<(i64, StreamId), ()>>,
+    /// What the consumers' names and pending sets have allocated.
+    consumer_bytes: usize,
 }
 
 impl Pending {
@@ -45,7 +46,7 @@ impl Pending {
 }
 
 impl Consumer {
-    pub fn pending(&self) -> &BTreeSet<StreamId> {
+    pub fn pending(&self) -> &PagedMap<StreamId, ()> {
         &self.pending
     }
 }
@@ -55,21 +56,21 @@ impl Group {
         Self { last_id, entries_read, ..Self::default() }
     }
 
-    pub fn pending(&self) -> &BTreeMap<StreamId, Pending> {
+    pub fn pending(&self) -> &PagedMap<StreamId, Pending> {
         &self.pending
     }
 
-    pub fn consumers(&self) -> &BTreeMap<Name, Consumer> {
+    pub fn consumers(&self) -> &PagedMap<Name, Consumer> {
         &self.consumers
     }
 
     /// Add a consumer, unless there is one of that name.
     pub fn add_consumer(&mut self, name: &[u8], seen_at: i64, active_at: Option<i64>) -> bool {
-        let is_new = !self.consumers.contains_key(name);
+        let is_new = self.consumers.get(name).is_none();
         if is_new {
-            let consumer = Consumer { seen_at, active_at, pending: BTreeSet::new() };
+            let consumer = Consumer { seen_at, active_at, pending: PagedMap::default() };
             self.consumers.insert(name.into(), consumer);
-            self.name_bytes += name_cost(name);
+            self.consumer_bytes += name_cost(name);
         }
         is_new
     }
@@ -77,8 +78,8 @@ impl Group {
     /// Remove a consumer, and count the pending entries that go with it.
     pub fn remove_consumer(&mut self, name: &[u8]) -> Option<usize> {
         let consumer = self.consumers.remove(name)?;
-        self.name_bytes -= name_cost(name);
-        Some(consumer.pending.into_iter().filter(|&id| self.acknowledge(id)).count())
+        self.consumer_bytes -= name_cost(name) + consumer.pending.heap_size();
+        Some(consumer.pending.keys().filter(|&&id| self.acknowledge(id)).count())
     }
 
     /// Say whether the entry was pending.
@@ -94,11 +95,9 @@ impl Group {
         if let Some(previous) = self.pending.insert(id, pending) {
             self.unlink(id, &previous);
         }
-        if let Some(consumer) = self.consumers.get_mut(&owner) {
-            consumer.pending.insert(id);
-        }
+        self.edit_owned(&owner, |owned| owned.insert(id, ()));
         if let Some(by_age) = &mut self.by_age {
-            by_age.insert((delivered_at, id));
+            by_age.insert((delivered_at, id), ());
         }
     }
 
@@ -108,23 +107,32 @@ impl Group {
 
     /// The times of delivery and the IDs of pending entries, oldest first.
     pub(super) fn oldest_first(&mut self) -> impl Iterator<Item = (i64, StreamId)> {
-        let ages = self.pending.iter().map(|(id, pending)| (pending.delivered_at, *id));
-        self.by_age.get_or_insert_with(|| ages.collect()).iter().copied()
+        let by_age = self.by_age.get_or_insert_with(|| {
+            let mut by_age = PagedMap::default();
+            self.pending
+                .iter()
+                .for_each(|(id, pending)| _ = by_age.insert((pending.delivered_at, *id), ()));
+            by_age
+        });
+        by_age.keys().copied()
     }
 
     pub(super) fn heap_size(&self) -> usize {
-        let aged = self.by_age.as_ref().map_or(0, BTreeSet::len);
-        tree_cost::<(StreamId, Pending)>(self.pending.len())
-            + tree_cost::<StreamId>(self.pending.len())
-            + tree_cost::<(i64, StreamId)>(aged)
-            + tree_cost::<(Name, Consumer)>(self.consumers.len())
-            + self.name_bytes
+        let by_age = self.by_age.as_ref().map_or(0, PagedMap::heap_size);
+        self.pending.heap_size() + self.consumers.heap_size() + by_age + self.consumer_bytes
+    }
+
+    /// Change the pending set of a consumer, if it still exists.
+    fn edit_owned<T>(&mut self, name: &[u8], edit: impl FnOnce(&mut PagedMap<StreamId, ()>) -> T) {
+        if let Some(consumer) = self.consumers.get_mut(name) {
+            self.consumer_bytes -= consumer.pending.heap_size();
+            edit(&mut consumer.pending);
+            self.consumer_bytes += consumer.pending.heap_size();
+        }
     }
 
     fn unlink(&mut self, id: StreamId, pending: &Pending) {
-        if let Some(consumer) = self.consumers.get_mut(&pending.owner) {
-            consumer.pending.remove(&id);
-        }
+        self.edit_owned(&pending.owner, |owned| owned.remove(&id));
         if let Some(by_age) = &mut self.by_age {
             by_age.remove(&(pending.delivered_at, id));
         }
@@ -133,9 +141,4 @@ impl Group {
 
 pub(super) fn name_cost(name: &[u8]) -> usize {
     memory::allocation(2 * size_of::<usize>() + name.len())
-}
-
-/// An estimate for a B-tree, whose nodes have 11 places and keep 6 filled when keys come in order.
-pub(super) fn tree_cost<T>(len: usize) -> usize {
-    len.div_ceil(6) * memory::allocation(11 * size_of::<T>() + 16)
 }

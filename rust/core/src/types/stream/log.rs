@@ -1,11 +1,10 @@
 //! The entries of a stream: nodes in order of ID, found by binary search.
 
-use std::collections::VecDeque;
-
 use super::{Entry, Node, StreamId};
+use crate::structures::PagedDeque;
 use crate::structures::listpack::Listpack;
 use crate::types::Limits;
-use crate::{Error, Result, memory};
+use crate::{Error, Result};
 
 /// What a stream remembers of entries that may be gone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -20,7 +19,7 @@ pub struct History {
 #[derive(Clone, Default)]
 pub struct Log {
     pub history: History,
-    nodes: VecDeque<Node>,
+    nodes: PagedDeque<Node>,
     len: usize,
     node_bytes: usize,
 }
@@ -41,8 +40,12 @@ impl Log {
                 (len, previous_id) = (len + 1, Some(id));
             }
         }
-        let node_bytes = nodes.iter().map(|node| node.listpack().heap_size()).sum();
-        Some(Self { history, nodes: nodes.into(), len, node_bytes })
+        let mut log = Self { history, len, ..Self::default() };
+        for node in nodes {
+            log.node_bytes += node.heap_size();
+            log.nodes.push_back(node);
+        }
+        Some(log)
     }
 
     pub fn len(&self) -> usize {
@@ -53,12 +56,17 @@ impl Log {
         self.len == 0
     }
 
-    pub fn nodes(&self) -> &VecDeque<Node> {
+    pub fn nodes(&self) -> &PagedDeque<Node> {
         &self.nodes
     }
 
     pub(super) fn heap_size(&self) -> usize {
-        memory::allocation(self.nodes.capacity() * size_of::<Node>()) + self.node_bytes
+        self.nodes.heap_size() + self.node_bytes
+    }
+
+    /// Copy every node that has another holder.
+    pub(super) fn unshare(&mut self) {
+        (0..self.nodes.len()).for_each(|at| self.nodes[at].unshare());
     }
 
     pub fn first(&self) -> Option<Entry<'_>> {
@@ -80,14 +88,14 @@ impl Log {
 
     /// The entries from `start` to `end`, both included.
     pub fn range(&self, start: StreamId, end: StreamId) -> impl Iterator<Item = Entry<'_>> {
-        let nodes = self.nodes.range(self.nodes_through(start).saturating_sub(1)..);
+        let nodes = self.nodes.range(self.nodes_through(start).saturating_sub(1)..self.nodes.len());
         let entries = nodes.flat_map(Node::entries).skip_while(move |entry| entry.id < start);
         entries.take_while(move |entry| entry.id <= end)
     }
 
     /// The same entries as [`Self::range`], latest first.
     pub fn reverse_range(&self, start: StreamId, end: StreamId) -> impl Iterator<Item = Entry<'_>> {
-        let entries = self.nodes.range(..self.nodes_through(end)).flat_map(Node::entries).rev();
+        let entries = self.nodes.range(0..self.nodes_through(end)).flat_map(Node::entries).rev();
         entries.skip_while(move |entry| entry.id > end).take_while(move |entry| entry.id >= start)
     }
 
@@ -117,7 +125,7 @@ impl Log {
                 self.edit_node(full, Node::shrink_to_fit);
             }
             let node = Node::new(id, words);
-            self.node_bytes += node.listpack().heap_size();
+            self.node_bytes += node.heap_size();
             self.nodes.push_back(node);
         }
         self.edit_node(self.nodes.len() - 1, |node| node.push(id, words));
@@ -143,21 +151,17 @@ impl Log {
     #[inline]
     pub(super) fn edit_node<T>(&mut self, index: usize, edit: impl FnOnce(&mut Node) -> T) -> T {
         let node = &mut self.nodes[index];
-        let (len, bytes) = (node.counts().0, node.listpack().heap_size());
+        let (len, bytes) = (node.counts().0, node.heap_size());
         let result = edit(node);
         self.len = self.len - len + node.counts().0;
-        self.node_bytes = self.node_bytes - bytes + node.listpack().heap_size();
+        self.node_bytes = self.node_bytes - bytes + node.heap_size();
         result
     }
 
     pub(super) fn remove_node(&mut self, index: usize) {
-        if let Some(node) = self.nodes.remove(index) {
-            self.len -= node.counts().0;
-            self.node_bytes -= node.listpack().heap_size();
-        }
-        if self.nodes.len() < self.nodes.capacity() / 4 {
-            self.nodes.shrink_to(2 * self.nodes.len());
-        }
+        let node = self.nodes.remove(index);
+        self.len -= node.counts().0;
+        self.node_bytes -= node.heap_size();
     }
 
     /// How many nodes start at or before `id`.

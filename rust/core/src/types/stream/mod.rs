@@ -11,11 +11,9 @@ mod removal;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
 pub use self::delivery::{Changes, Claim, Visit};
+use self::group::name_cost;
 pub use self::group::{Consumer, Group, Name, Pending};
-use self::group::{name_cost, tree_cost};
 pub use self::id::{NewId, StreamId};
 pub use self::log::{History, Log};
 pub use self::node::{Entry, Node};
@@ -23,7 +21,7 @@ pub use self::removal::{References, Removal, Threshold, Trim};
 use super::{Digest, Format, Type};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
 use crate::keyspace::EventClass;
-use crate::structures::Element;
+use crate::structures::{Element, PagedMap};
 
 #[derive(Clone, Default)]
 pub struct Stream {
@@ -34,12 +32,16 @@ pub struct Stream {
 /// Groups by name. Every change passes through here, so that their size is always known.
 #[derive(Clone, Default)]
 pub struct Groups {
-    by_name: BTreeMap<Name, Group>,
+    by_name: PagedMap<Name, Group>,
     bytes: usize,
 }
 
 impl Groups {
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Name, &Group)> {
+    pub fn count(&self) -> usize {
+        self.by_name.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Name, &Group)> {
         self.by_name.iter()
     }
 
@@ -49,7 +51,7 @@ impl Groups {
 
     /// Add a group, unless there is one of that name.
     pub fn add(&mut self, name: &[u8], group: Group) -> bool {
-        let is_new = !self.by_name.contains_key(name);
+        let is_new = self.get(name).is_none();
         if is_new {
             self.bytes += name_cost(name) + group.heap_size();
             self.by_name.insert(name.into(), group);
@@ -63,21 +65,12 @@ impl Groups {
     }
 
     pub fn edit<T>(&mut self, name: &[u8], edit: impl FnOnce(&mut Group) -> T) -> Option<T> {
-        Some(edit_counted(self.by_name.get_mut(name)?, &mut self.bytes, edit))
+        let group = self.by_name.get_mut(name)?;
+        self.bytes -= group.heap_size();
+        let result = edit(group);
+        self.bytes += group.heap_size();
+        Some(result)
     }
-
-    fn edit_all(&mut self, mut edit: impl FnMut(&Name, &mut Group)) {
-        for (name, group) in &mut self.by_name {
-            edit_counted(group, &mut self.bytes, |group| edit(name, group));
-        }
-    }
-}
-
-fn edit_counted<T>(group: &mut Group, bytes: &mut usize, edit: impl FnOnce(&mut Group) -> T) -> T {
-    let before = group.heap_size();
-    let result = edit(group);
-    *bytes = *bytes - before + group.heap_size();
-    result
 }
 
 impl Type for Stream {
@@ -92,7 +85,7 @@ impl Type for Stream {
 
     fn heap_size(&self) -> usize {
         let groups = &self.groups;
-        self.log.heap_size() + tree_cost::<(Name, Group)>(groups.by_name.len()) + groups.bytes
+        self.log.heap_size() + groups.by_name.heap_size() + groups.bytes
     }
 
     fn encoding(&self) -> &'static str {
@@ -105,6 +98,12 @@ impl Type for Stream {
 
     fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
         rdb::write(writer, self);
+    }
+
+    fn relocated(&self) -> Self {
+        let mut copy = self.clone();
+        copy.log.unshare();
+        copy
     }
 
     fn digest(&self, digest: Digest) -> Digest {

@@ -10,8 +10,10 @@
 //! deleted entry is flagged and stays in place until its node goes.
 
 use smallvec::SmallVec;
+use triomphe::Arc;
 
 use super::StreamId;
+use crate::memory;
 use crate::structures::Element;
 use crate::structures::listpack::{Iter, Listpack};
 
@@ -22,7 +24,8 @@ const SHARES_NAMES: i64 = 2;
 pub struct Node {
     /// No greater than the ID of any live entry.
     base: StreamId,
-    listpack: Listpack,
+    /// Shared, so that the copy of a page of nodes leaves their entries alone.
+    listpack: Arc<Listpack>,
 }
 
 #[derive(Clone)]
@@ -71,12 +74,13 @@ impl Node {
     pub(super) fn new(base: StreamId, words: &[impl AsRef<[u8]>]) -> Self {
         let counts = [0, 0, words.len() as i64 / 2].map(Element::Int);
         let names = words.iter().step_by(2).map(|name| Element::Bytes(name.as_ref()));
-        Self { base, listpack: counts.into_iter().chain(names).chain([Element::Int(0)]).collect() }
+        let listpack = counts.into_iter().chain(names).chain([Element::Int(0)]).collect();
+        Self { base, listpack: Arc::new(listpack) }
     }
 
     /// Check the layout of a node from outside.
     pub fn from_listpack(base: StreamId, listpack: Listpack) -> Option<Self> {
-        let node = Self { base, listpack };
+        let node = Self { base, listpack: Arc::new(listpack) };
         let mut slots = node.try_slots()?;
         let (mut live, mut deleted) = (0, 0);
         while !slots.rest.offsets().is_empty() {
@@ -127,8 +131,9 @@ impl Node {
             items.extend(words.map(Element::Bytes));
         }
         items.push(Element::Int(items.len() as i64));
-        self.listpack.push(&items);
-        self.listpack.splice(Listpack::START, 1, &[Element::Int(live as i64 + 1)]);
+        let listpack = Arc::make_mut(&mut self.listpack);
+        listpack.push(&items);
+        listpack.splice(Listpack::START, 1, &[Element::Int(live as i64 + 1)]);
     }
 
     /// Offer live entries in order until `doomed` gives `None`, and count those that it deletes.
@@ -138,17 +143,32 @@ impl Node {
     ) -> usize {
         let verdicts = self.entries().map_while(|e| Some((doomed(e.id)?, e.offset, e.flags)));
         let chosen: SmallVec<[_; 4]> = verdicts.filter(|verdict| verdict.0).collect();
-        for &(_, offset, flags) in chosen.iter().rev() {
-            self.listpack.splice(offset, 1, &[Element::Int(flags | DELETED)]);
+        if chosen.is_empty() {
+            return 0;
         }
         let (live, deleted) = self.counts();
+        let listpack = Arc::make_mut(&mut self.listpack);
+        for &(_, offset, flags) in chosen.iter().rev() {
+            listpack.splice(offset, 1, &[Element::Int(flags | DELETED)]);
+        }
         let counts = [live - chosen.len(), deleted + chosen.len()];
-        self.listpack.splice(Listpack::START, 2, &counts.map(|n| Element::Int(n as i64)));
+        listpack.splice(Listpack::START, 2, &counts.map(|n| Element::Int(n as i64)));
         chosen.len()
     }
 
     pub(super) fn shrink_to_fit(&mut self) {
-        self.listpack.shrink_to_fit();
+        if let Some(listpack) = Arc::get_mut(&mut self.listpack) {
+            listpack.shrink_to_fit();
+        }
+    }
+
+    pub(super) fn unshare(&mut self) {
+        Arc::make_mut(&mut self.listpack);
+    }
+
+    #[inline]
+    pub(super) fn heap_size(&self) -> usize {
+        memory::of_shared::<Listpack>() + self.listpack.heap_size()
     }
 
     #[inline]

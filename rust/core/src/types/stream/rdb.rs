@@ -128,7 +128,7 @@ fn read_raw_id(reader: &mut Reader) -> Result<StreamId> {
 /// Write the body of type 21.
 pub fn write(writer: &mut Writer, Stream { log, groups }: &Stream) {
     writer.count(log.nodes().len());
-    for node in log.nodes() {
+    for node in log.nodes().iter() {
         writer.string(&raw(node.base()));
         writer.string(node.listpack().as_bytes());
     }
@@ -137,7 +137,7 @@ pub fn write(writer: &mut Writer, Stream { log, groups }: &Stream) {
         write_id(writer, id);
     }
     writer.length(log.history.entries_added);
-    writer.count(groups.iter().len());
+    writer.count(groups.count());
     for (name, group) in groups.iter() {
         writer.string(name);
         write_group(writer, group);
@@ -148,18 +148,18 @@ fn write_group(writer: &mut Writer, group: &Group) {
     write_id(writer, group.last_id);
     writer.length(group.entries_read.unwrap_or(UNKNOWN_COUNT));
     writer.count(group.pending().len());
-    for (id, pending) in group.pending() {
+    for (id, pending) in group.pending().iter() {
         writer.raw(&raw(*id));
         writer.time(pending.delivered_at);
         writer.length(pending.deliveries);
     }
     writer.count(group.consumers().len());
-    for (name, consumer) in group.consumers() {
+    for (name, consumer) in group.consumers().iter() {
         writer.string(name);
         writer.time(consumer.seen_at);
         writer.time(consumer.active_at.unwrap_or(NEVER));
         writer.count(consumer.pending().len());
-        consumer.pending().iter().for_each(|id| writer.raw(&raw(*id)));
+        consumer.pending().keys().for_each(|id| writer.raw(&raw(*id)));
     }
 }
 

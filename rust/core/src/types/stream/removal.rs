@@ -127,11 +127,14 @@ impl Groups {
             References::Keep => true,
             References::Respect => self
                 .iter()
-                .all(|(_, group)| group.last_id >= id && !group.pending().contains_key(&id)),
+                .all(|(_, group)| group.last_id >= id && group.pending().get(&id).is_none()),
             References::Delete => {
-                self.edit_all(|name, group| {
-                    done.released.extend(group.acknowledge(id).then(|| (name.clone(), id)));
-                });
+                let holders = self.iter().filter(|(_, group)| group.pending().get(&id).is_some());
+                let before = done.released.len();
+                done.released.extend(holders.map(|(name, _)| (name.clone(), id)));
+                for (name, _) in &done.released[before..] {
+                    self.edit(name, |group| group.acknowledge(id));
+                }
                 true
             }
         }

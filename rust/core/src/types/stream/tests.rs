@@ -141,9 +141,9 @@ proptest! {
         let (mut stream, model) = run(steps);
         let group = stream.groups.get(b"g").unwrap();
         prop_assert!(group.pending().iter().map(|(id, p)| (*id, p.owner[0])).eq(model.owners.clone()));
-        for (name, consumer) in group.consumers() {
+        for (name, consumer) in group.consumers().iter() {
             let own = model.owners.iter().filter(|(_, owner)| **owner == name[0]);
-            prop_assert!(consumer.pending().iter().eq(own.map(|(id, _)| id)));
+            prop_assert!(consumer.pending().keys().eq(own.map(|(id, _)| id)));
         }
         let aged = stream.groups.edit(b"g", |group| group.oldest_first().count());
         prop_assert_eq!(aged, Some(model.owners.len()));
@@ -153,7 +153,7 @@ proptest! {
 
     #[test]
     fn a_damaged_node_is_refused_or_safe(steps in vec(step(), 1..10), at: Index, byte in 0..8u8) {
-        for node in run(steps).0.log.nodes() {
+        for node in run(steps).0.log.nodes().iter() {
             let mut bytes = node.listpack().as_bytes().to_vec();
             *at.get_mut(&mut bytes) = byte;
             if let Some(node) = Listpack::from_bytes(bytes).and_then(|l| Node::from_listpack(node.base(), l)) {

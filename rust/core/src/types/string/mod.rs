@@ -1,19 +1,23 @@
 //! String values.
 //!
-//! A string is an integer if it spells one, an exact allocation if it was set whole, and a shared
-//! growable buffer if it is large or has been edited in place.
+//! A string is an integer if it spells one, an exact allocation if it is short and was set whole,
+//! and otherwise pages that snapshots share. A string of one page is read as a plain slice.
 
+mod bytes;
 pub mod lcs;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use triomphe::Arc;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+pub use self::bytes::StrBytes;
 use super::{Digest, Format, Type};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer, tag};
 use crate::keyspace::EventClass;
-use crate::structures::{Element, ElementBytes, SmallBytes};
-use crate::{Error, Result, memory, room};
+use crate::structures::{BYTES_A_PAGE, Element, PagedBytes, SmallBytes};
+use crate::{Result, memory, room};
 
 /// Longer strings are shared with snapshots instead of copied.
 const LONGEST_EXACT: usize = 1024;
@@ -22,13 +26,18 @@ const LONGEST_EXACT: usize = 1024;
 pub enum Str {
     Int(i64),
     Exact(SmallBytes),
-    Buffer(Arc<Vec<u8>>),
+    Paged(Arc<PagedBytes>),
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct StrRef<'a> {
-    pub element: Element<'a>,
-    editable: bool,
+/// A string as readers see it, whether it lies in an entry or in a [`Str`].
+#[derive(Clone, Copy)]
+pub enum StrRef<'a> {
+    Whole {
+        element: Element<'a>,
+        editable: bool,
+    },
+    /// More than one page.
+    Paged(&'a PagedBytes),
 }
 
 impl Str {
@@ -38,7 +47,7 @@ impl Str {
             Element::Bytes(bytes) if bytes.len() <= LONGEST_EXACT => {
                 Self::Exact(SmallBytes::new(bytes))
             }
-            Element::Bytes(bytes) => bytes.to_vec().into(),
+            Element::Bytes(bytes) => PagedBytes::from(bytes).into(),
         }
     }
 
@@ -47,23 +56,39 @@ impl Str {
         match self {
             Self::Int(value) => Element::Int(*value).into(),
             Self::Exact(bytes) => Element::Bytes(bytes).into(),
-            Self::Buffer(bytes) => StrRef { element: Element::Bytes(bytes), editable: true },
+            Self::Paged(pages) => match pages.as_slice() {
+                Some(bytes) => StrRef::Whole { element: Element::Bytes(bytes), editable: true },
+                None => StrRef::Paged(pages),
+            },
         }
     }
 
-    /// The bytes, moved to a buffer that this string alone owns.
-    pub fn edit(&mut self) -> &mut Vec<u8> {
-        match self {
-            Self::Buffer(bytes) => Arc::make_mut(bytes),
-            _ => {
-                *self = self.as_ref().element.to_vec().into();
-                self.edit()
-            }
+    #[inline]
+    pub fn bytes(&self) -> StrBytes<'_> {
+        self.as_ref().bytes()
+    }
+
+    /// The bytes, moved to pages that can be edited in place.
+    #[inline]
+    pub fn pages_mut(&mut self) -> &mut PagedBytes {
+        if !matches!(self, Self::Paged(_)) {
+            *self = PagedBytes::from(&*self.bytes().joined()).into();
+        }
+        let Self::Paged(pages) = self else { unreachable!("just converted") };
+        Arc::make_mut(pages)
+    }
+
+    /// Ask for the memory that growing to `len` bytes would take.
+    #[inline]
+    pub fn claim_growth(&self, len: usize) -> Result<()> {
+        match len.checked_sub(self.len()) {
+            Some(more @ 1..) => room::claim(more + len.min(BYTES_A_PAGE)),
+            _ => Ok(()),
         }
     }
 
     pub fn is_shared(&self) -> bool {
-        matches!(self, Self::Buffer(bytes) if !bytes.is_unique())
+        matches!(self, Self::Paged(pages) if !pages.is_unique())
     }
 }
 
@@ -73,6 +98,7 @@ impl Type for Str {
     const FORMAT: Format = Format::Tags(&[tag::STRING]);
     const OUTLIVES_ITS_ELEMENTS: bool = true;
 
+    #[inline]
     fn len(&self) -> usize {
         self.as_ref().len()
     }
@@ -82,7 +108,7 @@ impl Type for Str {
         match self {
             Self::Int(_) => 0,
             Self::Exact(bytes) => bytes.heap_size(),
-            Self::Buffer(bytes) => memory::of_shared::<Vec<u8>>() + memory::of_vec(bytes),
+            Self::Paged(pages) => memory::of_shared::<PagedBytes>() + pages.heap_size(),
         }
     }
 
@@ -103,23 +129,44 @@ impl Type for Str {
     }
 
     fn relocated(&self) -> Self {
-        match self {
-            Self::Buffer(bytes) => bytes.to_vec().into(),
-            _ => self.clone(),
+        let mut copy = self.clone();
+        if let Self::Paged(pages) = &mut copy {
+            Arc::make_mut(pages).unshare();
         }
+        copy
+    }
+}
+
+impl From<PagedBytes> for Str {
+    fn from(pages: PagedBytes) -> Self {
+        Self::Paged(Arc::new(pages))
     }
 }
 
 impl From<Vec<u8>> for Str {
     fn from(bytes: Vec<u8>) -> Self {
-        Self::Buffer(Arc::new(bytes))
+        PagedBytes::from(bytes).into()
     }
 }
 
 impl<'a> StrRef<'a> {
+    /// All the bytes in one slice, if there is memory to join its pages.
+    pub fn joined(self) -> Result<Cow<'a, [u8]>> {
+        let bytes = self.bytes();
+        room::fits(bytes.size_joined()).map(|()| bytes.joined())
+    }
+
     #[inline]
-    pub fn bytes(self) -> ElementBytes<'a> {
-        self.element.bytes()
+    pub fn bytes(self) -> StrBytes<'a> {
+        match self {
+            Self::Whole { element, .. } => StrBytes::Whole(element.bytes()),
+            Self::Paged(pages) => StrBytes::Paged(pages),
+        }
+    }
+
+    #[inline]
+    pub fn as_int(self) -> Option<i64> {
+        if let Self::Whole { element, .. } = self { element.as_int() } else { None }
     }
 
     #[inline]
@@ -133,26 +180,42 @@ impl<'a> StrRef<'a> {
 
     #[inline]
     pub fn save(self, writer: &mut Writer) {
-        writer.element(self.element);
+        match self {
+            Self::Whole { element, .. } => writer.element(element),
+            Self::Paged(pages) => writer.joined(pages.slices(0..pages.len())),
+        }
     }
 
     pub fn digest(self, digest: Digest) -> Digest {
-        digest.of_type(0).then(self.bytes())
+        digest.of_type(0).then_joined(self.bytes().slices(0..self.len()))
+    }
+
+    /// The fingerprint that the DIGEST command reports and that IFDEQ compares.
+    pub fn fingerprint(self) -> String {
+        let hash = match self {
+            Self::Whole { element, .. } => xxh3_64(&element.bytes()),
+            Self::Paged(pages) => {
+                let mut hasher = Xxh3::new();
+                pages.slices(0..pages.len()).for_each(|slice| hasher.update(slice));
+                hasher.digest()
+            }
+        };
+        format!("{hash:016x}")
     }
 
     #[inline]
     pub fn prefetch(self) {
-        if let Element::Bytes(bytes) = self.element {
+        if let Self::Whole { element: Element::Bytes(bytes), .. } = self {
             memory::prefetch(bytes);
         }
     }
 
     /// Redis embeds a string only if it fits in one cache line together with its key.
     pub fn encoding(self, key: &[u8]) -> &'static str {
-        match self.element {
-            Element::Int(_) => "int",
-            Element::Bytes(bytes) if key.len() + bytes.len() <= 41 && !self.editable => "embstr",
-            Element::Bytes(_) => "raw",
+        match self {
+            Self::Whole { element: Element::Int(_), .. } => "int",
+            Self::Whole { editable: false, .. } if key.len() + self.len() <= 41 => "embstr",
+            _ => "raw",
         }
     }
 }
@@ -160,21 +223,8 @@ impl<'a> StrRef<'a> {
 impl<'a> From<Element<'a>> for StrRef<'a> {
     #[inline]
     fn from(element: Element<'a>) -> Self {
-        Self { element, editable: false }
+        Self::Whole { element, editable: false }
     }
-}
-
-/// Lengthen an edited string with zeros. The room left for further growth is a share of the length,
-/// so that a run of appends copies each byte a bounded number of times.
-pub fn grow(bytes: &mut Vec<u8>, len: usize) -> Result<()> {
-    if len > bytes.capacity() {
-        let slack = if bytes.is_empty() { 0 } else { len / 4 };
-        let capacity = memory::allocation(len + slack);
-        room::claim(capacity)?;
-        bytes.try_reserve_exact(capacity - bytes.len()).or(Err(Error::NO_MEMORY))?;
-    }
-    bytes.resize(len.max(bytes.len()), 0);
-    Ok(())
 }
 
 /// The items from `start` to `end` inclusive, out of `len`, as GETRANGE and BITCOUNT read them:
@@ -186,9 +236,4 @@ pub fn inclusive_range(start: i64, end: i64, len: usize) -> Range<usize> {
     };
     let end = position(end).saturating_add(1).min(len);
     position(start).min(end)..end
-}
-
-/// The fingerprint that DIGEST reports and that IFDEQ compares.
-pub fn digest(bytes: &[u8]) -> String {
-    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
 }

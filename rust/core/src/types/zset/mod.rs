@@ -266,6 +266,14 @@ impl Type for SortedSet {
         rdb::write(writer, self);
     }
 
+    fn relocated(&self) -> Self {
+        let mut copy = self.clone();
+        if let Encoding::Linked(list) = &mut copy.0 {
+            list.unshare();
+        }
+        copy
+    }
+
     fn digest(&self, digest: Digest) -> Digest {
         let of_member = |(member, score): Scored| {
             Digest::starting(member.bytes()).then(&*format_float_briefly(score)).0

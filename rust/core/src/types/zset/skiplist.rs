@@ -15,7 +15,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::order;
-use crate::structures::chunked::ChunkedVec;
+use crate::structures::PagedVec;
 use crate::structures::dict::{Dict, Keyed};
 use crate::{Rng, memory};
 
@@ -75,7 +75,7 @@ pub struct Skiplist {
     nodes: Dict<Node>,
     first: u32,
     last: u32,
-    links: ChunkedVec<Link>,
+    links: PagedVec<Link>,
     /// The head's link in the highest lane.
     top: u32,
     lanes: usize,
@@ -98,7 +98,7 @@ impl Skiplist {
             nodes,
             first: NONE,
             last: NONE,
-            links: ChunkedVec::default(),
+            links: PagedVec::default(),
             top: NONE,
             lanes: 0,
             free: NONE,
@@ -117,6 +117,12 @@ impl Skiplist {
 
     pub fn heap_size(&self) -> usize {
         self.nodes.heap_size() + self.links.heap_size()
+    }
+
+    /// Copy every page that has another holder.
+    pub fn unshare(&mut self) {
+        self.nodes.unshare();
+        self.links.unshare();
     }
 
     pub fn members(&self) -> &impl Keyed {
@@ -370,7 +376,7 @@ impl Skiplist {
 
     /// Link all nodes, given their scores and positions in order. Every fourth goes up a lane.
     fn relink(&mut self, sorted: &[(f64, u32)]) {
-        (self.links, self.top, self.lanes) = (ChunkedVec::default(), NONE, 0);
+        (self.links, self.top, self.lanes) = (PagedVec::default(), NONE, 0);
         (self.free, self.free_len) = (NONE, 0);
         let end = sorted.len() as u32 + 1;
         let (mut tails, mut previous) = ([(NONE, 0); MOST_LANES], NONE);
