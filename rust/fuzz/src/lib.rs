@@ -27,7 +27,10 @@ pub fn check(entry: &Entry, limits: &Limits) {
         use_stream(stream.clone(), limits).into()
     } else if let Ok(filter) = entry.as_object::<ScalingBloom>() {
         let mut filter = filter.clone();
-        assert!(filter.add(b"new").is_err() || filter.contains(b"new"));
+        if let Ok(Some(addition)) = filter.plan(b"new") {
+            filter.apply(addition);
+            assert!(filter.contains(b"new"));
+        }
         filter.into()
     } else {
         entry.to_value().relocated()
@@ -70,7 +73,7 @@ fn use_list(mut list: List, limits: &Limits) -> List {
     list.each(End::Back, 0..list.len(), |_| count += 1);
     assert_eq!(count, list.len());
     list.push(End::Front, &["new"], limits);
-    assert!(list.replace(list.len() / 2, b"other", limits));
+    list.replace(list.len() / 2, b"other", limits);
     list.discard(End::Back, 1, limits);
     list
 }
@@ -109,7 +112,7 @@ fn use_stream(mut stream: Stream, limits: &Limits) -> Stream {
         assert_eq!(entry.words().count(), entry.word_count());
     }
     if let Some(id) = log.history.last_id.next() {
-        log.push(id, &["new", "value"], limits).unwrap();
+        log.push(id, &["new", "value"], limits);
     }
     assert!(ids.iter().step_by(2).all(|&id| log.delete(id)));
     let names: Vec<_> = groups.iter().map(|(name, _)| name.clone()).collect();
@@ -117,7 +120,10 @@ fn use_stream(mut stream: Stream, limits: &Limits) -> Stream {
         groups.edit(&name, |group| {
             log.lag(group);
             group.pending().iter().for_each(|(_, pending)| assert!(pending.idle(1) >= 0));
-            Visit::begin(log, group, b"reader", 1).read_new(3, false, |_| {});
+            let mut visit = Visit::begin(log, group, b"reader", 1);
+            visit.read_new(3, false, |_| {});
+            let changes = visit.end();
+            group.apply(b"reader", 1, &changes);
         });
     }
     stream

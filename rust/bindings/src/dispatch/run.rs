@@ -310,7 +310,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         let command = declared.get();
         let (arguments, db) = (&words[command.name_words..], self.client.db_index.get());
         let mut keyspace = self.keyspace.borrow(self.py);
-        let dirty = keyspace.context.changes.dirty;
+        let marks = keyspace.context.changes.marks();
         keyspace.context.effects.replaced = false;
         let outcome = match &command.handler {
             Handler::Native(handler) => {
@@ -350,7 +350,7 @@ impl<'a, 'py> Runner<'a, 'py> {
             Handler::None => unreachable!("a container's arity asks for a subcommand"),
         };
         let context = &mut keyspace.context;
-        if context.changes.dirty != dirty && !context.effects.replaced {
+        if context.changes.marks() != marks && !context.effects.replaced {
             if self.engine.get().table.get().has_renames() {
                 drop(keyspace);
                 self.record_under_declared_name(declared, db, words)?;

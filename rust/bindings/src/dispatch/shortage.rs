@@ -98,9 +98,11 @@ impl Runner<'_, '_> {
         } else {
             self.prepare_writes(words[0], flags, weight)?;
         }
-        let dirty = self.keyspace.borrow(py).context.changes.dirty;
+        let marks = self.keyspace.borrow(py).context.changes.marks();
         call().map_err(|failure| match is_shortage(py, &failure) {
-            true if self.keyspace.borrow(py).context.changes.dirty != dirty => REPLY_IS_LOST.into(),
+            true if self.keyspace.borrow(py).context.changes.marks() != marks => {
+                REPLY_IS_LOST.into()
+            }
             true => Error::NO_MEMORY.into(),
             false => failure,
         })

@@ -7,7 +7,7 @@ use russet_core::keyspace::{self as core, Intent, Write};
 use russet_core::types::Type;
 use russet_core::types::bitmap::field::{self, Action};
 use russet_core::types::bitmap::{self, Operator};
-use russet_core::types::string::{self, Str, StrBytes};
+use russet_core::types::string::{self, MakeRaw, Str, StrBytes};
 use russet_core::{Error, Result, room};
 
 use super::Db;
@@ -16,7 +16,7 @@ use crate::errors::Outcome;
 use crate::reply::Reply;
 use crate::strings::Strings;
 
-/// Edit a string of at least `len` bytes, and say whether it had to grow.
+/// Begin a write to a string of at least `len` bytes, and say whether it had to grow.
 fn write_padded<'a>(
     db: &'a mut core::Db,
     key: &'a [u8],
@@ -25,7 +25,11 @@ fn write_padded<'a>(
     let mut stored = db.write_or_create(key, || Str::from(Vec::new()))?;
     let is_short = stored.len() < len;
     stored.claim_growth(len)?;
-    stored.pages_mut().extend_to(len, 0);
+    if is_short {
+        stored.edit_unwatched().pages_mut().extend_to(len, 0);
+    } else {
+        stored.maintain(MakeRaw);
+    }
     Ok((stored, is_short))
 }
 
@@ -54,9 +58,10 @@ impl Db {
             let (mut stored, has_grown) = write_padded(db, key, offset / 8 + 1)?;
             let (old, new) = (bitmap::get(&stored.bytes(), offset), value == b"1");
             if old != new {
-                bitmap::flip(stored.pages_mut(), offset);
+                bitmap::flip(stored.edit("setbit").pages_mut(), offset);
+            } else if has_grown {
+                stored.touch("setbit");
             }
-            stored.changed(usize::from(has_grown || old != new), "setbit");
             Ok(old)
         })
     }
@@ -144,16 +149,18 @@ impl Db {
                 let has_written = reply.is_some() && !matches!(action, Action::Get);
                 changes += usize::from(has_written && (has_grown || written.is_some()));
                 if let Some(bytes) = written {
-                    stored.pages_mut().write(field.span().start, &bytes);
+                    stored.edit_unwatched().pages_mut().write(field.span().start, &bytes);
                 }
                 match reply {
                     Some(value) => out.int(value),
                     None => out.null(),
                 }
             }
-            stored.changed(changes, "setbit");
-            // A string grows even for a write that fails, and replicas must hear of that.
-            stored.changed_unwatched(usize::from(has_grown && changes == 0));
+            // A string that has grown for a write that failed still counts as one change.
+            if changes > 0 {
+                stored.count(changes);
+                stored.touch("setbit");
+            }
             Ok(())
         })
     }

@@ -103,9 +103,10 @@ impl Db {
             members.push((&**member, parse_point(longitude, latitude)?.score()));
         }
         self.with(py, |db| {
-            let (flags, dirty) = ((has(b"NX"), has(b"XX"), false, false), db.context.changes.dirty);
+            let (flags, marks) =
+                ((has(b"NX"), has(b"XX"), false, false), db.context.changes.marks());
             let count = zset::add(db, key, &members, flags, has(b"CH"))?;
-            if db.context.effects.is_enabled() && db.context.changes.dirty != dirty {
+            if db.context.effects.is_enabled() && db.context.changes.marks() != marks {
                 let scores: Vec<_> =
                     members.iter().map(|&(_, score)| format_float(score)).collect();
                 let mut command = vec![b"ZADD", key];

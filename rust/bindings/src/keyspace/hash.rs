@@ -41,14 +41,18 @@ pub fn set_fields(
 ) -> Result<usize, Error> {
     let limits = db.limits();
     let mut write = db.write_or_create(key, Hash::default)?;
-    let hash = &mut *write;
+    let hash = write.edit("hset");
     hash.make_room(pairs.len(), &limits);
     let added = pairs
         .iter()
         .filter(|[name, value]| hash.set(name.as_ref(), value.as_ref(), false, &limits));
     let added = added.count();
-    write.changed(pairs.len(), "hset");
+    write.count(pairs.len());
     Ok(added)
+}
+
+fn remove_field(hash: &mut core::Write<Hash>, name: &[u8]) -> bool {
+    hash.find(name).map(|place| hash.edit("hdel").remove_at(place)).is_some()
 }
 
 /// Make sure of the reply of a command that changes fields as it gives their values.
@@ -129,17 +133,15 @@ impl Db {
         self.with(py, |db| {
             let limits = db.limits();
             let mut hash = db.write_fields(key, &[name])?;
-            let added = hash.get(name).is_none() && hash.set(name, value, false, &limits);
-            hash.changed(added.into(), "hset");
-            Ok(added)
+            Ok(hash.get(name).is_none() && hash.edit("hset").set(name, value, false, &limits))
         })
     }
 
     fn hash_remove(&self, py: Python, key: &[u8], names: Strings) -> Outcome<usize> {
         self.with(py, |db| {
             let Some(mut hash) = db.write::<Hash>(key)? else { return Ok(0) };
-            let removed = names.iter().filter(|name| hash.remove(name)).count();
-            hash.changed(removed, "hdel");
+            let removed = names.iter().filter(|name| remove_field(&mut hash, name)).count();
+            hash.count(removed);
             Ok(removed)
         })
     }
@@ -154,10 +156,10 @@ impl Db {
             out.array(names.len());
             for name in &names {
                 out.element_or_null(hash.get(name).map(|field| field.value));
-                hash.remove(name);
+                remove_field(&mut hash, name);
             }
             if hash.len() < len {
-                hash.changed(len - hash.len(), "hdel");
+                hash.count(len - hash.len());
                 hash.record_instead(&[&[b"HDEL", key], &names[..]].concat());
             }
             Ok(())
@@ -171,8 +173,7 @@ impl Db {
             let old = hash.get(name).map_or(Some(0), |field| field.value.as_int());
             let old = old.ok_or(Error::new("ERR hash value is not an integer"))?;
             let sum = old.checked_add(step).ok_or(Error::OVERFLOW)?;
-            hash.set(name, &Element::Int(sum).bytes(), true, &limits);
-            hash.changed(1, "hincrby");
+            hash.edit("hincrby").set(name, &Element::Int(sum).bytes(), true, &limits);
             Ok(sum)
         })
     }
@@ -201,8 +202,7 @@ impl Db {
                 return Err(Error::new("ERR increment would produce NaN or Infinity"));
             }
             let text = &sum.to_text()[..];
-            hash.set(name, text, true, &limits);
-            hash.changed(1, "hincrbyfloat");
+            hash.edit("hincrbyfloat").set(name, text, true, &limits);
             if has_deadline {
                 hash.record_instead(&[b"HSETEX", key, b"KEEPTTL", b"FIELDS", b"1", name, text]);
             } else {

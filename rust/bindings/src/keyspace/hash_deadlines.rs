@@ -6,11 +6,10 @@
 
 use pyo3::prelude::*;
 use russet_core::keyspace::Write;
-use russet_core::types::hash::Hash;
+use russet_core::types::hash::{AllowDeadlines, Hash};
 
 use super::Db;
-use super::hash::live_field;
-use super::hash::reserve_values;
+use super::hash::{live_field, reserve_values};
 use crate::errors::Outcome;
 use crate::reply::Reply;
 use crate::strings::Strings;
@@ -52,12 +51,12 @@ impl Change {
         }
     }
 
-    /// Count, announce and record the change, which was made to these fields.
+    /// Count and record the change, which was made to these fields.
     fn conclude(self, hash: &mut Write<Hash>, key: &[u8], names: &[&[u8]]) {
         if names.is_empty() {
             return;
         }
-        hash.changed(names.len(), self.event());
+        hash.count(names.len());
         let (mut time, mut count) = (itoa::Buffer::new(), itoa::Buffer::new());
         let count = count.format(names.len()).as_bytes();
         let head: &[&[u8]] = match self {
@@ -125,13 +124,13 @@ impl Db {
         self.with(py, |db| {
             let (names, change) = (names.slices(), Change::to_deadline(db, deadline));
             let (mut hash, mut changed) = (db.write_fields(key, &names)?, Vec::new());
-            hash.allow_deadlines();
+            hash.maintain(AllowDeadlines);
             let answers = names.iter().map(|&name| match hash.get(name) {
                 None => NO_FIELD,
                 Some(field) if !allows(conditions, field.deadline, deadline) => REFUSED,
                 Some(_) => {
                     changed.push(name);
-                    change.apply(&mut hash, name)
+                    change.apply(hash.edit(change.event()), name)
                 }
             });
             let answers = answers.collect();
@@ -150,12 +149,11 @@ impl Db {
                 Some(field) if field.deadline.is_none() => NO_DEADLINE,
                 Some(_) => {
                     changed.push(name);
-                    Change::Persist.apply(&mut hash, name)
+                    Change::Persist.apply(hash.edit(Change::Persist.event()), name)
                 }
             });
             let answers = answers.collect();
             if !changed.is_empty() {
-                hash.changed(1, Change::Persist.event());
                 record_values(&mut hash, key, &changed);
             }
             Ok(answers)
@@ -183,12 +181,12 @@ impl Db {
                 if let Some(change) = change
                     && field.is_some_and(|field| !persist || field.deadline.is_some())
                 {
-                    change.apply(&mut hash, name);
+                    change.apply(hash.edit(change.event()), name);
                     changed.push(name);
                 }
             }
             if let Some(change) = change {
-                hash.allow_deadlines();
+                hash.maintain(AllowDeadlines);
                 change.conclude(&mut hash, key, &changed);
             }
             Ok(())
@@ -216,15 +214,16 @@ impl Db {
             {
                 return Ok(false);
             }
-            hash.make_room(names.len(), &limits);
+            let edited = hash.edit("hset");
+            edited.make_room(names.len(), &limits);
             for &[name, value] in pairs.as_chunks().0 {
-                hash.set(name, value, keep, &limits);
+                edited.set(name, value, keep, &limits);
                 if let Some(change) = change {
-                    hash.allow_deadlines();
-                    change.apply(&mut hash, name);
+                    edited.allow_deadlines();
+                    change.apply(edited, name);
                 }
             }
-            hash.changed(names.len(), "hset");
+            hash.count(names.len());
             if let Some(change) = change {
                 hash.notify(change.event());
             }

@@ -6,14 +6,16 @@ use pyo3::prelude::*;
 use russet_core::keyspace::{self as core, Intent, Write};
 
 use russet_core::types::hyperloglog::{self, HyperLogLog, Registers};
-use russet_core::types::string::Str;
-use russet_core::{Error, Result};
+use russet_core::types::string::{MakeRaw, Str};
+use russet_core::{Error, Result, memory};
 
 use super::Db;
 use crate::errors::Outcome;
 use crate::reply::Reply;
-use crate::strings::Strings;
+use crate::strings::{Bytes, Strings};
 
+/// The most bytes that one item adds to a sparse string.
+const SPARSE_GROWTH: usize = 3;
 const MISSING: Error = Error::new("ERR The specified key does not exist");
 
 fn read<'a>(
@@ -26,8 +28,9 @@ fn read<'a>(
 
 /// The string is checked first, so that one of another kind keeps its encoding.
 fn write<'a>(db: &'a mut core::Db, key: &'a [u8]) -> Result<Write<'a, Str>> {
-    let stored = db.write_or_create(key, || Str::from(hyperloglog::empty()))?;
+    let mut stored = db.write_or_create(key, || Str::from(hyperloglog::empty()))?;
     HyperLogLog::open((*stored).as_ref().joined()?)?;
+    stored.maintain(MakeRaw);
     Ok(stored)
 }
 
@@ -36,6 +39,43 @@ fn edit<T>(
     change: impl FnOnce(&mut HyperLogLog<&mut Vec<u8>>) -> Result<T>,
 ) -> Result<T> {
     string.pages_mut().edit_joined(|bytes| change(&mut HyperLogLog::open(bytes)?))
+}
+
+/// Say whether any register rose, or the key is new.
+fn add_items(stored: &mut Write<Str>, items: &[Bytes], longest: usize) -> Result<bool> {
+    let string = stored.bytes().joined();
+    let (sketch, mut changes) = (HyperLogLog::open(&string)?, usize::from(stored.is_new()));
+    let items = &items[items.iter().take_while(|item| sketch.is_dense_and_has(item)).count()..];
+    let mut add_all = |sketch: &mut HyperLogLog<&mut Vec<u8>>| {
+        if changes > 0 {
+            sketch.forget_count();
+        }
+        items.iter().try_for_each(|item| {
+            sketch.add(item, longest).map(|has_risen| changes += usize::from(has_risen))
+        })
+    };
+    let outcome = match (sketch.is_dense(), items) {
+        (true, []) => Ok(()),
+        (true, _) => edit(stored.edit_unwatched(), add_all),
+        // Only the addition shows whether a sparse string changes. It is short, so try on a copy.
+        (false, _) => {
+            let mut copy = Vec::with_capacity(memory::allocation(string.len() + SPARSE_GROWTH));
+            copy.extend_from_slice(&string);
+            let outcome = HyperLogLog::open(&mut copy).and_then(|mut sketch| add_all(&mut sketch));
+            if changes > 0 {
+                stored.edit_unwatched().pages_mut().edit_joined(|bytes| *bytes = copy);
+            }
+            outcome
+        }
+    };
+    stored.count(changes);
+    match (&outcome, changes) {
+        (_, 0) => {}
+        (Ok(()), _) => stored.touch("pfadd"),
+        // What was added before damage came to light must still reach the append-only log.
+        (Err(_), _) => stored.record_rebuilding(),
+    }
+    outcome.map(|()| changes > 0)
 }
 
 /// Merge the registers of some keys into `union`, and say whether any of them is dense.
@@ -59,26 +99,7 @@ impl Db {
     fn hll_add(&self, py: Python, key: &[u8], items: Strings) -> Outcome<bool> {
         self.with(py, |db| {
             let longest = db.limits().hll_sparse_max_bytes;
-            let mut stored = write(db, key)?;
-            let mut changes = usize::from(stored.is_new());
-            // What was added before damage came to light must still reach the log.
-            let outcome = edit(&mut stored, |sketch| {
-                if changes > 0 {
-                    sketch.forget_count();
-                }
-                items.iter().try_for_each(|item| {
-                    sketch.add(item, longest).map(|has_risen| changes += usize::from(has_risen))
-                })
-            });
-            match outcome {
-                Ok(()) => stored.changed(changes, "pfadd"),
-                Err(_) if changes > 0 => {
-                    stored.changed_unwatched(changes);
-                    stored.record_rebuilding();
-                }
-                Err(_) => {}
-            }
-            outcome.map(|()| changes > 0)
+            add_items(&mut write(db, key)?, &items, longest)
         })
     }
 
@@ -91,11 +112,11 @@ impl Db {
             }
             let count = sketch.count()?;
             let mut stored = write(db, key)?;
-            edit(&mut stored, |sketch| {
+            edit(stored.edit_unwatched(), |sketch| {
                 sketch.cache_count(count);
                 Ok(())
             })?;
-            stored.changed_unwatched(1);
+
             Ok(count)
         })
     }
@@ -114,14 +135,12 @@ impl Db {
             let keys = std::iter::once(target).chain(keys.iter().map(AsRef::as_ref));
             let any_dense = unite(db, keys, &mut union)?;
             let mut stored = write(db, target)?;
-            edit(&mut stored, |sketch| {
+            edit(stored.edit("pfadd"), |sketch| {
                 if any_dense {
                     sketch.make_dense()?;
                 }
                 sketch.raise_to(&union, longest)
-            })?;
-            stored.changed(1, "pfadd");
-            Ok(())
+            })
         })
     }
 
@@ -133,8 +152,12 @@ impl Db {
     fn hll_make_dense(&self, py: Python, key: &[u8]) -> Outcome<bool> {
         self.with(py, |db| {
             let mut stored = db.write::<Str>(key)?.ok_or(MISSING)?;
-            let has_changed = edit(&mut stored, |sketch| sketch.make_dense())?;
-            stored.changed_unwatched(has_changed.into());
+            stored.maintain(MakeRaw);
+            let mut copy = (*stored).as_ref().joined()?.into_owned();
+            let has_changed = HyperLogLog::open(&mut copy)?.make_dense()?;
+            if has_changed {
+                *stored.edit_unwatched() = copy.into();
+            }
             Ok(has_changed)
         })
     }

@@ -7,7 +7,7 @@ use pyo3::types::PyBytes;
 use russet_core::codec::numbers::parse_int;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Entry, Intent, Write};
-use russet_core::types::list::{End, List};
+use russet_core::types::list::{End, Expect, List, Repack};
 use russet_core::types::{Limits, Type};
 use russet_core::{Error, room};
 
@@ -65,8 +65,8 @@ fn pop_many(
     list.each(from, 0..count, |item| out.element(item));
     out.secure()?;
     if count > 0 {
-        list.discard(from, count, limits);
-        list.changed(count, pop_name(from));
+        list.edit(pop_name(from)).discard(from, count, limits);
+        list.count(count);
     }
     Ok(count)
 }
@@ -83,8 +83,8 @@ pub fn push(
     let limits = db.limits();
     let mut list = db.write_or_create(key, List::default)?;
     if create || !list.is_new() {
-        list.push(end, items, &limits);
-        list.changed(items.len(), push_name(end));
+        list.edit(push_name(end)).push(end, items, &limits);
+        list.count(items.len());
     }
     Ok(list.len())
 }
@@ -102,21 +102,19 @@ fn move_item<'py>(
     };
     let item = moved.as_bytes();
     room::fits(3 * item.len())?;
-    db.unshare::<List>(source)?;
+    db.prepare_writes(&[source, destination])?;
     // The destination comes first: it may be of the wrong type, and its event is the earlier.
     let mut list = db.write_or_create(destination, List::default)?;
     if source == destination {
-        list.rotate(item, from, to, &limits);
-        list.changed(1, push_name(to));
+        list.edit(push_name(to)).rotate(item, from, to, &limits);
         list.notify(pop_name(from));
         return Ok(Some(moved));
     }
-    list.push(to, &[item], &limits);
-    list.changed(1, push_name(to));
+    list.edit(push_name(to)).push(to, &[item], &limits);
     drop(list);
     if let Some(mut list) = db.write::<List>(source)? {
-        list.discard(from, 1, &limits);
-        list.touched(pop_name(from));
+        list.edit(pop_name(from)).discard(from, 1, &limits);
+        list.count(0);
     }
     Ok(Some(moved))
 }
@@ -143,8 +141,7 @@ impl Db {
             let limits = db.limits();
             let Some(mut list) = db.write::<List>(key)? else { return Ok(None) };
             let item = item_at(py, &list, end(left), 0)?;
-            list.discard(end(left), 1, &limits);
-            list.changed(1, pop_name(end(left)));
+            list.edit(pop_name(end(left))).discard(end(left), 1, &limits);
             Ok(item)
         })
     }
@@ -183,8 +180,7 @@ impl Db {
                 } else {
                     list.each(from, 0..1, |item| out.element(item));
                     out.secure()?;
-                    list.discard(from, 1, &limits);
-                    list.changed(1, pop_name(from));
+                    list.edit(pop_name(from)).discard(from, 1, &limits);
                     list.record_instead(&[pop_command(from), key]);
                 }
                 found = true;
@@ -232,10 +228,11 @@ impl Db {
             let limits = db.limits();
             let mut list = db.write::<List>(key)?.ok_or(Error::NO_SUCH_KEY)?;
             let index = read_index(index, list.len())?;
-            if !list.replace(index, item, &limits) {
+            list.maintain(Expect(item, &limits));
+            if index >= list.len() {
                 return Err(Error::new("ERR index out of range"));
             }
-            list.changed(1, "lset");
+            list.edit("lset").replace(index, item, &limits);
             Ok(())
         })
     }
@@ -252,10 +249,9 @@ impl Db {
         self.with(py, |db| {
             let limits = db.limits();
             let Some(mut list) = db.write::<List>(key)? else { return Ok(0) };
-            if !list.insert(item, end(before), pivot, &limits) {
-                return Ok(-1);
-            }
-            list.changed(1, "linsert");
+            list.maintain(Expect(item, &limits));
+            let Some(index) = list.find(pivot, End::Front) else { return Ok(-1) };
+            list.edit("linsert").insert(index + usize::from(!before), item, &limits);
             Ok(list.len() as i64)
         })
     }
@@ -264,10 +260,17 @@ impl Db {
         self.with(py, |db| {
             let limits = db.limits();
             if let Some(mut list) = db.write::<List>(key)? {
-                let (len, kept) = (list.len(), span(start, stop, list.len()));
-                list.changed_unwatched(len - kept.len());
-                list.trim(kept, &limits);
-                list.touched("ltrim");
+                let kept = span(start, stop, list.len());
+                match list.len() - kept.len() {
+                    0 => {
+                        list.maintain(Repack(&limits));
+                        list.touch("ltrim");
+                    }
+                    removed => {
+                        list.edit("ltrim").trim(kept, &limits);
+                        list.count(removed);
+                    }
+                }
             }
             Ok(())
         })
@@ -279,8 +282,10 @@ impl Db {
             let limits = db.limits();
             let Some(mut list) = db.write::<List>(key)? else { return Ok(0) };
             let most = unbounded_if_zero(count.unsigned_abs());
-            let removed = list.remove_equal(item, end(count >= 0), most, &limits);
-            list.changed(removed, "lrem");
+            let from = end(count >= 0);
+            let Some(first) = list.find(item, from) else { return Ok(0) };
+            let removed = list.edit("lrem").remove_equal(item, from, first, most, &limits);
+            list.count(removed);
             Ok(removed)
         })
     }

@@ -6,8 +6,8 @@ use russet_core::codec::glob;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Entry, Intent};
 use russet_core::structures::Element;
-use russet_core::types::Type;
-use russet_core::types::set::{Set, algebra};
+use russet_core::types::set::{Expect, Set, algebra};
+use russet_core::types::{Limits, Type};
 use russet_core::{Result, room};
 
 use super::Db;
@@ -23,6 +23,22 @@ fn read_all<'a>(db: &'a mut core::Db, keys: &Strings) -> Result<Vec<Option<&'a S
     keys.iter().try_for_each(|key| db.read::<Set>(key).map(drop))?;
     let entries = db.entries(keys, Intent::Peek).into_iter();
     entries.map(|entry| entry.map(Entry::as_object).transpose()).collect()
+}
+
+/// Add a member, and say whether it was new.
+#[inline]
+fn insert(set: &mut core::Write<Set>, member: &[u8], limits: &Limits) -> bool {
+    let member = Element::Bytes(member);
+    match set.is_edited() {
+        true => set.edit("sadd").insert(member, limits),
+        false => !set.contains(member) && set.edit("sadd").insert_unsearched(member, limits),
+    }
+}
+
+/// Remove a member, and say whether it was there.
+#[inline]
+fn take(set: &mut core::Write<Set>, member: &[u8]) -> bool {
+    set.find(Element::Bytes(member)).map(|place| set.edit("srem").remove_at(place)).is_some()
 }
 
 fn write_members(out: &mut ReplyWriter, set: Option<&Set>) {
@@ -64,10 +80,9 @@ impl Db {
             let Some(first) = members.first() else { return Ok(0) };
             let mut set =
                 db.write_or_create(key, || Set::expecting(first, members.len(), limits))?;
-            let held = &mut *set;
-            held.make_room(members.len(), limits);
-            let added = held.extend(members.iter().map(|member| Element::Bytes(member)), limits);
-            set.changed(added, "sadd");
+            set.maintain(Expect(members.len(), limits));
+            let added = members.iter().filter(|member| insert(&mut set, member, limits)).count();
+            set.count(added);
             Ok(added)
         })
     }
@@ -75,9 +90,8 @@ impl Db {
     fn set_remove(&self, py: Python, key: &[u8], members: Strings) -> Outcome<usize> {
         self.with(py, |db| {
             let Some(mut set) = db.write::<Set>(key)? else { return Ok(0) };
-            let removed =
-                members.iter().filter(|member| set.remove(Element::Bytes(member))).count();
-            set.changed(removed, "srem");
+            let removed = members.iter().filter(|member| take(&mut set, member)).count();
+            set.count(removed);
             Ok(removed)
         })
     }
@@ -86,22 +100,19 @@ impl Db {
         self.with(py, |db| {
             let (limits, element) = (&db.limits(), Element::Bytes(member));
             let target = db.entry(to, Intent::Write).map(|held| held.as_object::<Set>().map(drop));
-            if target == Some(Ok(())) {
-                db.unshare::<Set>(to)?;
-            }
+            db.prepare_writes(&[from, to])?;
             let Some(mut source) = db.write::<Set>(from)? else { return Ok(false) };
             target.transpose()?;
             if from == to {
                 return Ok(source.contains(element));
             }
-            if !source.remove(element) {
+            if !take(&mut source, member) {
                 return Ok(false);
             }
-            source.changed(1, "srem");
+
             drop(source);
             let mut target = db.write_or_create(to, || Set::expecting(member, 1, limits))?;
-            let added = target.insert(element, limits);
-            target.changed(added.into(), "sadd");
+            insert(&mut target, member, limits);
             Ok(true)
         })
     }
@@ -153,8 +164,7 @@ impl Db {
             let Some(mut set) = db.write::<Set>(key)? else { return Ok(None) };
             let member = reply_bytes(py, &set.random(rng).bytes())?;
             set.reserve_effects(member.as_bytes().len())?;
-            set.remove(Element::Bytes(member.as_bytes()));
-            set.changed(1, "spop");
+            set.edit("spop").remove(Element::Bytes(member.as_bytes()));
             set.record_instead(&[b"SREM", key, member.as_bytes()]);
             Ok(Some(member))
         })
@@ -163,15 +173,15 @@ impl Db {
     fn set_pop_many(&self, py: Python, key: &[u8], count: usize) -> Outcome<Reply> {
         self.reply(py, |db, out| {
             let (rng, limits) = (&mut db.rng(), &db.limits());
-            let Some(mut set) = db.write::<Set>(key)? else {
+            let Some(mut set) = db.write::<Set>(key)?.filter(|_| count > 0) else {
                 out.set(0);
                 return Ok(());
             };
             let size = set.size_unpacked() / set.len() * count.min(set.len());
             set.reserve_effects(size)?;
             room::fits(4 * size)?;
-            let members = set.pop_many(rng, count, limits);
-            set.changed(members.len(), "spop");
+            let members = set.edit("spop").pop_many(rng, count, limits);
+            set.count(members.len());
             if set.is_empty() {
                 set.record_instead(&[b"DEL", key]);
             } else {

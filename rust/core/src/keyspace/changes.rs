@@ -55,8 +55,10 @@ struct Interest {
 
 #[derive(Default)]
 pub struct Changes {
-    /// How many changes commands have ever made. A command that raises it has an effect.
+    /// How many changes commands have ever made, as Redis counts them.
     pub dirty: u64,
+    /// The edits that count for no change there.
+    pub(super) uncounted: u64,
     pub event_classes: EventClass,
     /// Whether any client caches keys.
     pub tracking: bool,
@@ -70,6 +72,12 @@ pub struct Changes {
 }
 
 impl Changes {
+    /// A command that raises this has an effect.
+    #[inline]
+    pub fn marks(&self) -> u64 {
+        self.dirty + self.uncounted
+    }
+
     #[inline]
     pub fn notify(&mut self, class: EventClass, name: &str, db: usize, key: &[u8]) {
         if self.event_classes.0 & class.0 != 0 {

@@ -11,6 +11,8 @@ pub struct Db<'a> {
     pub(super) index: usize,
     pub(super) table: &'a mut Table,
     pub context: &'a mut Context,
+    /// See [`Db::prepare_writes`].
+    pub(super) is_prepared: bool,
 }
 
 /// Why a key is looked up, which decides what the lookup leaves behind.
@@ -168,9 +170,9 @@ impl Db<'_> {
         store: impl FnOnce(&mut Self),
     ) -> Result<()> {
         self.prepare_record(size)?;
-        let dirty = self.context.changes.dirty;
+        let marks = self.context.changes.marks();
         store(self);
-        if self.context.changes.dirty != dirty {
+        if self.context.changes.marks() != marks {
             self.record_rebuilding(key);
         }
         Ok(())

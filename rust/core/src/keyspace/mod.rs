@@ -35,6 +35,7 @@ pub use readers::Readers;
 pub use snapshot::{CopyMeter, Snapshot, Stamps, TableSnapshot};
 pub use sort::{Sort, SortOrder};
 pub use table::Table;
+pub(crate) use write::Maintenance;
 pub use write::{Deadline, Write, free_elsewhere};
 
 use crate::Rng;
@@ -87,7 +88,7 @@ impl Keyspace {
 
     #[inline]
     pub fn db(&mut self, index: usize) -> Db<'_> {
-        Db { index, table: &mut self.tables[index], context: &mut self.context }
+        Db { index, table: &mut self.tables[index], context: &mut self.context, is_prepared: false }
     }
 
     pub fn keyless(&self) -> &KeylessStates {

@@ -8,7 +8,7 @@ use crate::codec::numbers::parse_float;
 use crate::structures::{Element, SmallBytes};
 use crate::types::Type;
 use crate::types::list::{End, List};
-use crate::types::zset::{SortedSet, limited};
+use crate::types::zset::{Expect, SortedSet, limited};
 use crate::{Error, Result, room};
 
 const NOT_NUMBERS: Error = Error::new("ERR One or more scores can't be converted into double");
@@ -89,7 +89,7 @@ impl Db<'_> {
             .is_ok_and(|zset: &SortedSet| zset.listpack().is_some())
         {
             let limits = self.limits();
-            self.write_at::<SortedSet>(key, position)?.make_room(usize::MAX, &limits);
+            self.write_at::<SortedSet>(key, position)?.maintain(Expect(usize::MAX, &limits));
         }
         members
     }

@@ -1,7 +1,7 @@
 //! Writing one database. Every side effect of a write happens here.
 
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
+use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::Weight;
@@ -30,10 +30,21 @@ impl From<Option<i64>> for Deadline {
     }
 }
 
-/// A value that is being edited in place.
+/// A value that a command may edit in place.
 ///
-/// Call [`Write::changed`] after a change. When the guard drops, memory is accounted and an emptied
-/// key is removed; a key that was created for it and never changed leaves no trace.
+/// It derefs to the value for reading. The only ways to a `&mut T` are [`Write::edit`] and its
+/// variants, which mark the key as changed, so the command is then logged and replicated. A command
+/// that may change nothing, or may fail, therefore looks before it edits.
+///
+/// ```compile_fail,E0596
+/// # use russet_core::{keyspace::Write, types::hash::Hash};
+/// fn remove_unmarked(hash: &mut Write<Hash>) {
+///     hash.remove(b"field");
+/// }
+/// ```
+///
+/// When the guard drops, memory is accounted and an emptied key is removed. A key that was created
+/// for it and never edited leaves no trace.
 pub struct Write<'a, T: Stored> {
     db: Db<'a>,
     key: &'a [u8],
@@ -41,8 +52,22 @@ pub struct Write<'a, T: Stored> {
     weight: Weight,
     /// Under a snapshot, the count of copied bytes when the write began.
     copied_before: Option<u64>,
-    unannounced: bool,
+    /// The key was created for this write, and has not been edited yet.
+    is_new: bool,
+    /// Once it is marked, how many changes the write counts for.
+    counted: Option<usize>,
+    has_raised_event: bool,
+    is_mutated: bool,
     stored: PhantomData<T>,
+}
+
+/// A change that the append-only log and the replicas do without, such as one of encoding.
+///
+/// The trait cannot be named outside this crate, so each such change is written in its type's folder.
+pub trait Maintenance<T> {
+    fn is_needed(&self, value: &T) -> bool;
+
+    fn apply(self, value: &mut T);
 }
 
 impl Db<'_> {
@@ -62,7 +87,7 @@ impl Db<'_> {
         let found = self.find(key, Intent::Write);
         let position = found.unwrap_or_else(|| self.add(Entry::new(key, make().into())));
         let mut write = self.write_at(key, position)?;
-        write.unannounced = found.is_none();
+        write.is_new = found.is_none();
         Ok(write)
     }
 
@@ -78,31 +103,39 @@ impl Db<'_> {
         }
         let weight = Weight::of(entry);
         // One command can touch every page. Near the limit, each write asks for that much again.
-        if weight.bytes > LARGEST_COPIED_UNASKED && self.may_be_copied(position) {
+        if weight.bytes > LARGEST_COPIED_UNASKED
+            && !self.is_prepared
+            && self.may_be_copied(position)
+        {
             room::borrow(weight.bytes)?;
         }
         if T::KIND == Kind::String {
             self.table.entry_mut(position).unpack();
         }
         let copied_before = self.table.is_metered().then(copies::so_far);
-        let db = Db { index: self.index, table: self.table, context: self.context };
+        let db =
+            Db { index: self.index, table: self.table, context: self.context, is_prepared: false };
         Ok(Write {
             db,
             key,
             position,
             weight,
             copied_before,
-            unannounced: false,
+            is_new: false,
+            counted: None,
+            has_raised_event: false,
+            is_mutated: false,
             stored: PhantomData,
         })
     }
 
-    /// Make the copy that an edit of `key` would, for a command that must not fail after it has
-    /// changed another key.
-    pub fn unshare<T: Stored>(&mut self, key: &[u8]) -> Result<()> {
-        if let Some(position) = self.table.position(key).filter(|&at| self.may_be_copied(at)) {
-            self.write_at::<T>(key, position)?.deref_mut();
-        }
+    /// Ask now for what edits of these keys may copy, for a command that must not fail after it has
+    /// changed the first.
+    pub fn prepare_writes(&mut self, keys: &[&[u8]]) -> Result<()> {
+        let positions = keys.iter().filter_map(|key| self.table.position(key));
+        let copied = positions.filter(|&at| self.may_be_copied(at));
+        room::fits(copied.map(|at| self.table.entry(at).heap_size()).sum())?;
+        self.is_prepared = true;
         Ok(())
     }
 
@@ -248,43 +281,63 @@ pub fn free_elsewhere(garbage: impl Send + 'static) {
 }
 
 impl<T: Stored> Write<'_, T> {
-    /// Count changes to the value and raise their event. A count of zero does nothing.
+    /// Take the value to change it. The first call counts one change, tells WATCH, blocked clients
+    /// and client-side caches, and raises `event`.
     #[inline]
-    pub fn changed(&mut self, count: usize, event: &str) {
-        if count > 0 {
-            self.changed_unwatched(count);
-            self.touched(event);
+    pub fn edit(&mut self, event: &str) -> &mut T {
+        self.mark();
+        if !std::mem::replace(&mut self.has_raised_event, true) {
+            self.touch(event);
         }
+        self.value_mut()
     }
 
-    /// As [`Self::changed`], for removals from a value that outlives its elements. They wake nobody.
-    pub fn shrank(&mut self, count: usize, event: &str) {
-        if count > 0 {
-            self.changed_unwatched(count);
-            self.db.context.changes.outdate(self.db.index, self.key, true);
+    /// As [`Self::edit`], for a change that is logged, but that WATCH and the others do not see.
+    #[inline]
+    pub fn edit_unwatched(&mut self) -> &mut T {
+        self.mark();
+        self.value_mut()
+    }
+
+    /// As [`Self::edit`], to remove an expired element. No command asked for that, so `effect` is
+    /// recorded for it, even in a script whose own commands are not.
+    pub fn edit_expired(&mut self, effect: &[&[u8]], event: &str) -> &mut T {
+        self.db.context.effects.record_unasked(self.db.index, effect);
+        if !std::mem::replace(&mut self.has_raised_event, true) {
+            self.db.context.changes.touch(self.db.index, self.key, false);
             self.notify(event);
         }
+        self.value_mut()
     }
 
-    /// Tell watchers and raise an event, without counting a change.
     #[inline]
-    pub fn touched(&mut self, event: &str) {
+    pub fn maintain(&mut self, maintenance: impl Maintenance<T>) {
+        if maintenance.is_needed(self) {
+            maintenance.apply(self.value_mut());
+        }
+    }
+
+    /// Say how many changes an edit counts for in `rdb_changes_since_last_save`, if not one. Even
+    /// with none, it is logged.
+    #[inline]
+    pub fn count(&mut self, count: usize) {
+        if let Some(counted) = &mut self.counted {
+            let changes = &mut self.db.context.changes;
+            changes.dirty = changes.dirty - std::mem::replace(counted, count) as u64 + count as u64;
+            changes.uncounted += u64::from(count == 0);
+        }
+    }
+
+    /// Tell WATCH, blocked clients and client-side caches, and raise an event.
+    #[inline]
+    pub fn touch(&mut self, event: &str) {
         self.db.context.changes.touch(self.db.index, self.key, true);
         self.notify(event);
     }
 
-    /// Count changes that must be logged, but that WATCH and client-side caches do not see.
-    #[inline]
-    pub fn changed_unwatched(&mut self, count: usize) {
-        if count > 0 && std::mem::take(&mut self.unannounced) {
-            self.db.notify(EventClass::NEW, "new", self.key);
-        }
-        self.db.context.changes.dirty += count as u64;
-    }
-
-    /// Announce a change that no command asked for, whose effect the caller has recorded.
-    pub fn changed_unasked(&mut self, event: &str) {
-        self.db.context.changes.touch(self.db.index, self.key, false);
+    /// As [`Self::touch`], for a removal that wakes no blocked client.
+    pub fn touch_without_waking(&mut self, event: &str) {
+        self.db.context.changes.outdate(self.db.index, self.key, true);
         self.notify(event);
     }
 
@@ -292,11 +345,6 @@ impl<T: Stored> Write<'_, T> {
     #[inline]
     pub fn notify(&mut self, event: &str) {
         self.db.notify(T::EVENT_CLASS, event, self.key);
-    }
-
-    /// Record a change that no command asked for, even in a script whose own go unrecorded.
-    pub fn record_unasked(&mut self, command: &[impl AsRef<[u8]>]) {
-        self.db.context.effects.record_unasked(self.db.index, command);
     }
 
     /// See [`Effects::reserve`](super::Effects::reserve).
@@ -322,7 +370,28 @@ impl<T: Stored> Write<'_, T> {
 
     /// Whether the key was created for this write and has not been changed yet.
     pub fn is_new(&self) -> bool {
-        self.unannounced
+        self.is_new
+    }
+
+    pub fn is_edited(&self) -> bool {
+        self.counted.is_some()
+    }
+
+    #[inline]
+    fn mark(&mut self) {
+        if self.counted.is_none() {
+            self.counted = Some(1);
+            self.db.context.changes.dirty += 1;
+            if std::mem::take(&mut self.is_new) {
+                self.db.notify(EventClass::NEW, "new", self.key);
+            }
+        }
+    }
+
+    #[inline]
+    fn value_mut(&mut self) -> &mut T {
+        self.is_mutated = true;
+        self.db.table.entry_mut(self.position).stored_mut().expect("type was checked")
     }
 }
 
@@ -335,28 +404,66 @@ impl<T: Stored> Deref for Write<'_, T> {
     }
 }
 
-impl<T: Stored> DerefMut for Write<'_, T> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut T {
-        self.db.table.entry_mut(self.position).stored_mut().expect("type was checked")
-    }
-}
-
 impl<T: Stored> Drop for Write<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if Entry::can_embed::<T>() {
+        if Entry::can_embed::<T>() && self.is_mutated {
             self.db.table.entry_mut(self.position).share_if_large();
         }
         if let Some(before) = self.copied_before {
             self.db.table.copied.fetch_add(copies::so_far() - before, Relaxed);
         }
         self.db.table.settle(self.position, self.weight);
-        if self.unannounced || (!T::OUTLIVES_ITS_ELEMENTS && self.is_empty()) {
+        if self.is_new || (!T::OUTLIVES_ITS_ELEMENTS && self.is_empty()) {
             self.db.table.remove(self.position);
-            if !self.unannounced {
+            if !self.is_new {
                 self.db.notify(EventClass::GENERIC, "del", self.key);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::keyspace::Keyspace;
+    use crate::types::Limits;
+    use crate::types::set::{Expect, Set};
+
+    /// Give the rise in the marks, in the count of changes and in the key's version.
+    fn traces(step: impl FnOnce(&mut Write<Set>)) -> (u64, u64, u64) {
+        let mut keyspace = Keyspace::new(1, 0);
+        keyspace.db(0).store(
+            b"key",
+            Set::from_members(&["a", "b"], &Limits::default()).unwrap(),
+            "sadd",
+        );
+        let changes = &mut keyspace.context.changes;
+        let (marks, dirty, version) = (changes.marks(), changes.dirty, changes.watch(0, b"key"));
+        step(&mut keyspace.db(0).write(b"key").unwrap().unwrap());
+        let changes = &mut keyspace.context.changes;
+        (changes.marks() - marks, changes.dirty - dirty, changes.unwatch(0, b"key") - version)
+    }
+
+    #[test]
+    fn taking_a_value_mutably_marks_it_once() {
+        assert_eq!(traces(|set| _ = set.edit("srem")), (1, 1, 1));
+        assert_eq!(traces(|set| (0..3).for_each(|_| _ = set.edit("srem"))), (1, 1, 1));
+        assert_eq!(traces(|set| _ = set.edit_unwatched()), (1, 1, 0));
+    }
+
+    #[test]
+    fn a_count_of_zero_does_not_take_the_mark_back() {
+        let edit = |set: &mut Write<Set>| {
+            set.edit("srem").remove(Element::Bytes(b"a"));
+            set.count(0);
+        };
+        assert_eq!(traces(edit), (1, 0, 1));
+    }
+
+    #[test]
+    fn reading_and_changing_the_encoding_leave_no_mark() {
+        assert_eq!(traces(|set| assert!(set.contains(Element::Bytes(b"a")))), (0, 0, 0));
+        assert_eq!(traces(|set| set.maintain(Expect(1000, &Limits::default()))), (0, 0, 0));
     }
 }

@@ -54,9 +54,12 @@ impl Db {
             }
             let mut filter = db.write::<ScalingBloom>(key)?.ok_or(NOT_FOUND)?;
             let mut added = smallvec::SmallVec::<[bool; 16]>::new();
-            let outcome =
-                items.iter().try_for_each(|item| filter.add(item).map(|new| added.push(new)));
-            filter.changed(added.iter().filter(|&&new| new).count(), "bf.add");
+            let outcome = items.iter().try_for_each(|item| {
+                filter.plan(item).map(|plan| {
+                    added.push(plan.map(|plan| filter.edit("bf.add").apply(plan)).is_some())
+                })
+            });
+            filter.count(added.iter().filter(|&&new| new).count());
             if as_array {
                 out.array(added.len() + usize::from(outcome.is_err()));
             }
@@ -112,8 +115,8 @@ impl Db {
                 return Ok(());
             }
             let mut filter = db.write::<ScalingBloom>(key)?.ok_or(NOT_FOUND)?;
-            filter.load_chunk(cursor, chunk)?;
-            filter.changed(1, "bf.loadchunk");
+            let place = filter.place_of_chunk(cursor, chunk)?;
+            filter.edit("bf.loadchunk").load_chunk(place, chunk);
             Ok(())
         })
     }

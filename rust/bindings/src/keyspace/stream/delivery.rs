@@ -5,10 +5,12 @@ use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Intent};
 use russet_core::room;
 use russet_core::types::Type;
-use russet_core::types::stream::{Changes, Claim, Entry, Group, Log, Stream, StreamId, Visit};
+use russet_core::types::stream::{
+    Changes, Claim, Entry, Group, IndexByAge, Log, Seen, Stream, StreamId, Visit,
+};
 
 use super::effects::Recorder;
-use super::groups::announce;
+
 use super::{at_most, write_entry};
 use crate::errors::Outcome;
 use crate::keyspace::Db;
@@ -22,30 +24,36 @@ type Member<'a> = (&'a [u8], &'a [u8], &'a [u8]);
 
 /// Let a consumer act, and record what that did. `None` if there is no such group.
 ///
-/// `dirt` says how many changes the command counts for.
+/// `count` says how many changes the command counts for.
 fn visit(
     db: &mut core::Db,
     (key, group, consumer): Member,
-    dirt: impl FnOnce(&Changes) -> usize,
+    count: impl FnOnce(&Changes) -> usize,
+    seeks_idle: bool,
     act: impl FnOnce(&mut Visit),
 ) -> russet_core::Result<Option<Changes>> {
     let now = db.now();
     let Some(mut stream) = db.write::<Stream>(key)? else { return Ok(None) };
-    let Stream { log, groups } = &mut *stream;
-    let changes = groups.edit(group, |group| {
-        let mut visit = Visit::begin(log, group, consumer, now);
-        act(&mut visit);
-        visit.end()
-    });
-    Ok(changes.inspect(|changes| {
-        if changes.consumer_is_new {
-            announce(&mut stream, "xgroup-createconsumer");
-        }
-        stream.changed_unwatched(dirt(changes));
-        if let Some(mut recorder) = Recorder::of(&mut stream, key) {
-            recorder.visit(group, consumer, changes);
-        }
-    }))
+    if seeks_idle {
+        stream.maintain(IndexByAge { group });
+    }
+    let Some(found) = stream.groups.get(group) else { return Ok(None) };
+    let mut visit = Visit::begin(&stream.log, found, consumer, now);
+    act(&mut visit);
+    let changes = visit.end();
+    if changes.is_empty() {
+        stream.maintain(Seen { group, consumer, now });
+        return Ok(Some(changes));
+    }
+    stream.edit_unwatched().groups.edit(group, |group| group.apply(consumer, now, &changes));
+    stream.count(usize::from(changes.consumer_is_new) + count(&changes));
+    if changes.consumer_is_new {
+        stream.notify("xgroup-createconsumer");
+    }
+    if let Some(mut recorder) = Recorder::of(&mut stream, key) {
+        recorder.visit(group, consumer, &changes);
+    }
+    Ok(Some(changes))
 }
 
 /// Before a delivery, make sure of the memory for its reply, its pending entries and its effects.
@@ -123,7 +131,8 @@ impl Db {
                 });
             };
             db.find(member.0, Intent::Inspect);
-            visit(db, member, |changes| count_claims(changes).min(1), read).map(drop)
+            visit(db, member, |changes| count_claims(changes).min(1), min_idle.is_some(), read)
+                .map(drop)
         })?;
         Ok((given > 0).then_some(reply))
     }
@@ -141,9 +150,14 @@ impl Db {
             let now = db.now();
             Ok(keys.iter().all(|key| {
                 let Ok(Some(mut stream)) = db.write::<Stream>(key) else { return false };
-                let Stream { log, groups } = &mut *stream;
-                let look = |group: &mut Group| group.look_in_vain(log, consumer, now, min_idle);
-                groups.edit(group, look) == Some(true)
+                if min_idle.is_some() {
+                    stream.maintain(IndexByAge { group });
+                }
+                stream.maintain(Seen { group, consumer, now });
+                let found = stream.groups.get(group);
+                found.is_some_and(|group| {
+                    group.has_nothing_for(&stream.log, consumer, now, min_idle)
+                })
             }))
         })
     }
@@ -172,7 +186,7 @@ impl Db {
                 });
             };
             db.find(member.0, Intent::Inspect);
-            visit(db, member, |_| 0, read).map(drop)
+            visit(db, member, |_| 0, false, read).map(drop)
         })
     }
 
@@ -181,8 +195,8 @@ impl Db {
         self.with(py, |db| {
             let now = db.now();
             let oldest = db.write::<Stream>(key)?.and_then(|mut stream| {
-                let Stream { log, groups } = &mut *stream;
-                groups.edit(group, |group| group.oldest_delivery(log))?
+                stream.maintain(IndexByAge { group });
+                stream.groups.get(group)?.oldest_delivery(&stream.log)
             });
             Ok(oldest.map_or(0, |at| now.saturating_sub(at)))
         })
@@ -218,7 +232,7 @@ impl Db {
                     claimed.map(|entry| write_claimed(out, &entry, only_ids)).count()
                 });
             };
-            visit(db, member, count_claims, claim).map(drop)
+            visit(db, member, count_claims, false, claim).map(drop)
         })
     }
 
@@ -241,7 +255,7 @@ impl Db {
             let (mut claimed, mut next) = (Vec::new(), None);
             let mut items = ReplyWriter::fallible(&mut claimed, out.protocol());
             db.find(member.0, Intent::Inspect);
-            let changes = visit(db, member, count_claims, |visit| {
+            let changes = visit(db, member, count_claims, false, |visit| {
                 let give = |entry: &Entry| write_claimed(&mut items, entry, only_ids);
                 next = visit.claim_from(start.into(), count, terms, give);
             })?;

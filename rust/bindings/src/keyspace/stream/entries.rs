@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use russet_core::Error;
 use russet_core::keyspace::Intent;
-use russet_core::types::stream::{NewId, Removal, Stream, StreamId};
+use russet_core::types::stream::{Log, NewId, Removal, Stream, StreamId};
 
 use super::effects::Recorder;
 use super::removal::TrimOptions;
@@ -41,10 +41,11 @@ impl Db {
                 return Ok(());
             };
             let id = wanted.resolve(stream.log.history.last_id, now)?;
-            stream.log.push(id, fields, &limits)?;
-            stream.changed(1, "xadd");
+            Log::check_size(fields)?;
+            let edited = stream.edit("xadd");
+            edited.log.push(id, fields, &limits);
             let removal =
-                trim.map_or_else(Removal::default, |trim| stream.trim(trim.within(&limits)));
+                trim.map_or_else(Removal::default, |trim| edited.trim(trim.within(&limits)));
             if removal.count() > 0 {
                 stream.notify("xtrim");
             }
@@ -141,7 +142,7 @@ impl Db {
         self.with(py, |db| {
             let is_replaying = db.is_replaying();
             let mut stream = db.write::<Stream>(key)?.ok_or(Error::NO_SUCH_KEY)?;
-            let log = &mut stream.log;
+            let log = &stream.log;
             // russet 0.1.0 logged a trim with ACKED as XDEL, which raised this ID from zero.
             let was_raised = last_id < log.history.max_deleted_id;
             if was_raised && !is_replaying {
@@ -153,12 +154,13 @@ impl Db {
             if entries_added.is_some_and(|added| added < log.len() as u64) {
                 return too_small("entries_added", "the target stream length");
             }
+            let log = &mut stream.edit_unwatched().log;
             let goes_back = last_id < std::mem::replace(&mut log.history.last_id, last_id);
             log.history.entries_added = entries_added.unwrap_or(log.history.entries_added);
             if max_deleted_id != 0 || was_raised {
                 log.history.max_deleted_id = max_deleted_id.into();
             }
-            stream.changed_unwatched(1);
+
             stream.notify("xsetid");
             // Valkey would refuse it if XDEL has stood in for a trim there.
             if goes_back {

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use russet_core::Error;
 use russet_core::keyspace::Write;
-use russet_core::types::stream::{Group, Log, Stream, StreamId};
+use russet_core::types::stream::{Group, Groups, Log, Stream, StreamId};
 
 use super::effects::Recorder;
 use super::{parse_ids, write_counted};
@@ -16,10 +16,10 @@ const NO_KEY: Error = Error::new(
      the MKSTREAM option to create an empty stream automatically.",
 );
 
-/// Count a change to groups, which WATCH does not see.
-pub fn announce(stream: &mut Write<Stream>, event: &str) {
-    stream.changed_unwatched(1);
+/// Take the groups to change them, which WATCH does not see.
+fn edit_groups<'a>(stream: &'a mut Write<Stream>, event: &str) -> &'a mut Groups {
     stream.notify(event);
+    &mut stream.edit_unwatched().groups
 }
 
 /// No group can have read more entries than were added.
@@ -46,13 +46,14 @@ impl Db {
             };
             let id = if id == b"$" { stream.log.history.last_id } else { StreamId::parse(id)? };
             let read = plausible(entries_read, &stream.log);
-            if !stream.groups.add(group, Group::new(id, read)) {
+            if stream.groups.get(group).is_some() {
                 return Err(Error::new("BUSYGROUP Consumer Group name already exists"));
             }
-            match stream.is_new() {
-                true => stream.changed(1, "xgroup-create"),
-                false => announce(&mut stream, "xgroup-create"),
-            }
+            let groups = match stream.is_new() {
+                true => &mut stream.edit("xgroup-create").groups,
+                false => edit_groups(&mut stream, "xgroup-create"),
+            };
+            groups.add(group, Group::new(id, read));
             if let Some(mut recorder) =
                 Recorder::of(&mut stream, key).filter(|_| read != entries_read)
             {
@@ -79,8 +80,9 @@ impl Db {
             let last_id = stream.log.history.last_id;
             let id = if id == b"$" { last_id } else { StreamId::parse_position(id)? };
             let read = plausible(entries_read, &stream.log);
-            stream.groups.edit(group, |group| (group.last_id, group.entries_read) = (id, read));
-            announce(&mut stream, "xgroup-setid");
+            edit_groups(&mut stream, "xgroup-setid")
+                .edit(group, |group| (group.last_id, group.entries_read) = (id, read));
+
             if let Some(mut recorder) =
                 Recorder::of(&mut stream, key).filter(|_| read != entries_read)
             {
@@ -93,10 +95,10 @@ impl Db {
     fn stream_destroy_group(&self, py: Python, key: &[u8], group: &[u8]) -> Outcome<bool> {
         self.with(py, |db| {
             let mut stream = db.write::<Stream>(key)?.ok_or(NO_KEY)?;
-            if !stream.groups.remove(group) {
+            if stream.groups.get(group).is_none() {
                 return Ok(false);
             }
-            announce(&mut stream, "xgroup-destroy");
+            edit_groups(&mut stream, "xgroup-destroy").remove(group);
             drop(stream);
             db.context.changes.wake(self.index, key);
             Ok(true)
@@ -113,11 +115,12 @@ impl Db {
         self.with(py, |db| {
             let now = db.now();
             let mut stream = db.write::<Stream>(key)?.ok_or(NO_KEY)?;
-            let added = stream.groups.edit(group, |group| group.add_consumer(consumer, now, None));
-            if added == Some(true) {
-                announce(&mut stream, "xgroup-createconsumer");
+            let is_new = stream.groups.get(group).map(|it| it.consumers().get(consumer).is_none());
+            if is_new != Some(true) {
+                return Ok(is_new);
             }
-            Ok(added)
+            Ok(edit_groups(&mut stream, "xgroup-createconsumer")
+                .edit(group, |group| group.add_consumer(consumer, now, None)))
         })
     }
 
@@ -131,11 +134,13 @@ impl Db {
     ) -> Outcome<Option<usize>> {
         self.with(py, |db| {
             let mut stream = db.write::<Stream>(key)?.ok_or(NO_KEY)?;
-            let removed = stream.groups.edit(group, |group| group.remove_consumer(consumer));
-            if removed.flatten().is_some() {
-                announce(&mut stream, "xgroup-delconsumer");
+            let exists = stream.groups.get(group).map(|it| it.consumers().get(consumer).is_some());
+            if exists != Some(true) {
+                return Ok(exists.map(|_| 0));
             }
-            Ok(removed.map(Option::unwrap_or_default))
+            Ok(edit_groups(&mut stream, "xgroup-delconsumer")
+                .edit(group, |group| group.remove_consumer(consumer))
+                .flatten())
         })
     }
 
@@ -154,12 +159,16 @@ impl Db {
     ) -> Outcome<usize> {
         self.with(py, |db| {
             let Some(mut stream) = write_counted(db, key)? else { return Ok(0) };
-            let acknowledge = |group: &mut Group| {
-                parse_ids(&ids)
-                    .map(|ids| ids.into_iter().filter(|&id| group.acknowledge(id)).count())
+            let Some(pending) = stream.groups.get(group).map(Group::pending) else { return Ok(0) };
+            let ids = parse_ids(&ids)?;
+            let Some(first) = ids.iter().position(|id| pending.get(id).is_some()) else {
+                return Ok(0);
             };
-            let count = stream.groups.edit(group, acknowledge).unwrap_or(Ok(0))?;
-            stream.changed_unwatched(count);
+            let acknowledge = |group: &mut Group| {
+                ids[first..].iter().filter(|&&id| group.acknowledge(id)).count()
+            };
+            let count = stream.edit_unwatched().groups.edit(group, acknowledge).unwrap_or(0);
+            stream.count(count);
             Ok(count)
         })
     }

@@ -57,8 +57,14 @@ impl Db {
         self.with(py, |db| {
             let trim = trim.within(&db.limits());
             let Some(mut stream) = db.write::<Stream>(key)? else { return Ok(0) };
-            let removal = stream.trim(trim);
-            stream.shrank(removal.count(), "xtrim");
+            if !stream.needs_trim(trim) {
+                return Ok(0);
+            }
+            let removal = stream.edit_unwatched().trim(trim);
+            stream.count(removal.count());
+            if removal.count() > 0 {
+                stream.touch_without_waking("xtrim");
+            }
             if let Some(mut recorder) = Recorder::of(&mut stream, key) {
                 recorder.trim(&removal);
             }
@@ -84,23 +90,29 @@ impl Db {
             let (mut removal, mut acknowledged) = (Removal::default(), Vec::new());
             let outcomes = parse_ids(&ids)?.into_iter().map(|id| {
                 if let Some(group) = group {
-                    if stream.groups.edit(group, |group| group.acknowledge(id)) != Some(true) {
+                    if stream.groups.get(group).and_then(|it| it.pending().get(&id)).is_none() {
                         return MISSING;
                     }
+                    stream.edit_unwatched().groups.edit(group, |group| group.acknowledge(id));
                     acknowledged.push(id);
                 }
-                match stream.delete(id, rule.0, &mut removal) {
+                let needed =
+                    if stream.is_edited() { Some(true) } else { stream.needs_deletion(id, rule.0) };
+                let existed = match needed {
+                    Some(true) => stream.edit_unwatched().delete(id, rule.0, &mut removal),
+                    unchanged => unchanged,
+                };
+                match existed {
                     None => SPARED,
                     Some(false) if group.is_none() => MISSING,
                     Some(_) => DELETED,
                 }
             });
             let outcomes = outcomes.collect();
-            stream.shrank(removal.count(), "xdel");
-            let uncounted = acknowledged.len().saturating_sub(removal.count());
-            stream.changed_unwatched(
-                uncounted.max(usize::from(removal.count() == 0 && !removal.released.is_empty())),
-            );
+            stream.count(removal.count().max(acknowledged.len()).max(1));
+            if removal.count() > 0 {
+                stream.touch_without_waking("xdel");
+            }
             if let Some(mut recorder) = Recorder::of(&mut stream, key) {
                 recorder.acknowledgement(group.unwrap_or_default(), &acknowledged);
                 recorder.deletion(&removal);

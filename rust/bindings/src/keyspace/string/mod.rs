@@ -103,12 +103,10 @@ fn patch(db: &mut core::Db, key: &[u8], at: Option<usize>, bytes: &[u8]) -> Resu
         return Err(Error::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)"));
     }
     stored.claim_growth(end)?;
-    let buffer = stored.pages_mut();
+    let buffer = stored.edit(if at.is_some() { "setrange" } else { "append" }).pages_mut();
     buffer.extend_to(end, 0);
     buffer.write(start, bytes);
-    let len = buffer.len();
-    stored.changed(1, if at.is_some() { "setrange" } else { "append" });
-    Ok(len)
+    Ok(buffer.len())
 }
 
 /// Whether NX or XX holds for the key of every pair.

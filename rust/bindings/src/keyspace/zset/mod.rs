@@ -10,7 +10,9 @@ use russet_core::codec::numbers::{format_float, parse_float};
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::structures::Element;
 use russet_core::types::Type;
-use russet_core::types::zset::{Builder, Conditions, Scored, SortedSet, Updated, scanned_score};
+use russet_core::types::zset::{
+    Builder, Conditions, Expect, Scored, SortedSet, Updated, scanned_score,
+};
 use russet_core::{Error, Result, keyspace as core, room};
 use smallvec::SmallVec;
 
@@ -37,16 +39,17 @@ pub fn add(
 ) -> Result<usize> {
     let (limits, mut added, mut changed) = (&db.limits(), 0, 0);
     let mut zset = db.write_or_create(key, SortedSet::default)?;
-    let held = &mut *zset;
-    held.make_room(members.len(), limits);
+    zset.maintain(Expect(members.len(), limits));
     for &(member, score) in members {
-        match held.update(member, score, conditions(flags), limits)? {
-            Some((Updated::Added, _)) => added += 1,
-            Some((Updated::Changed, _)) => changed += 1,
-            _ => {}
+        let Some(update) = zset.plan(member, score, conditions(flags))? else { continue };
+        match update.outcome {
+            Updated::Added => added += 1,
+            Updated::Changed => changed += 1,
+            Updated::Same => continue,
         }
+        zset.edit("zadd").apply(update, limits);
     }
-    zset.changed(added + changed, "zadd");
+    zset.count(added + changed);
     Ok(if count_changed { added + changed } else { added })
 }
 
@@ -62,10 +65,12 @@ fn increment(
     let conditions = Conditions { increment: true, ..conditions(flags) };
     let limits = &db.limits();
     let mut zset = db.write_or_create(key, SortedSet::default)?;
-    zset.make_room(1, limits);
-    Ok(zset.update(member, step, conditions, limits)?.map(|(updated, score)| {
-        zset.changed((updated != Updated::Same).into(), "zincr");
-        score
+    zset.maintain(Expect(1, limits));
+    Ok(zset.plan(member, step, conditions)?.map(|update| {
+        if update.outcome != Updated::Same {
+            zset.edit("zincr").apply(update, limits);
+        }
+        update.score
     }))
 }
 
@@ -152,8 +157,14 @@ impl Db {
     fn zset_remove(&self, py: Python, key: &[u8], members: Strings) -> Outcome<usize> {
         self.with(py, |db| {
             let Some(mut zset) = db.write::<SortedSet>(key)? else { return Ok(0) };
-            let removed = members.iter().filter(|member| zset.remove(member)).count();
-            zset.changed(removed, "zrem");
+            let mut removed = 0;
+            for member in members.iter() {
+                if let Some((place, _)) = zset.find(member) {
+                    zset.edit("zrem").remove_at(place);
+                    removed += 1;
+                }
+            }
+            zset.count(removed);
             Ok(removed)
         })
     }

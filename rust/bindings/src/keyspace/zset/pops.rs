@@ -31,8 +31,10 @@ fn pop(
         out.double(score);
     }
     out.secure()?;
-    zset.remove_range(ranks);
-    zset.changed(count, if highest { "zpopmax" } else { "zpopmin" });
+    if count > 0 {
+        zset.edit(if highest { "zpopmax" } else { "zpopmin" }).remove_range(ranks);
+        zset.count(count);
+    }
     Ok(())
 }
 

@@ -90,8 +90,10 @@ impl Db {
         self.with(py, |db| {
             let Some(mut zset) = db.write::<SortedSet>(key)? else { return Ok(0) };
             let ranks = zset.ranks(&interval);
-            zset.remove_range(ranks.clone());
-            zset.changed(ranks.len(), event);
+            if !ranks.is_empty() {
+                zset.edit(event).remove_range(ranks.clone());
+                zset.count(ranks.len());
+            }
             Ok(ranks.len())
         })
     }

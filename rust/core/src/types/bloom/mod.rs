@@ -16,7 +16,7 @@ mod scaling;
 mod shape;
 
 pub use fixed::{Bloom, CountingBloom, Filter};
-pub use scaling::ScalingBloom;
+pub use scaling::{Addition, ScalingBloom};
 pub use shape::{Fingerprint, Shape};
 
 use crate::{Error, Result};

@@ -29,6 +29,12 @@ pub struct ScalingBloom {
     page_bytes: usize,
 }
 
+/// An item, and the layer that must be added for it if the last is full.
+pub struct Addition {
+    item: Fingerprint,
+    layer: Option<Bloom>,
+}
+
 impl ScalingBloom {
     pub fn new(capacity: u64, error_rate: f64, expansion: u64) -> Result<Self> {
         let first =
@@ -52,24 +58,33 @@ impl ScalingBloom {
         self.holds(Fingerprint::of(item))
     }
 
-    /// Add an item, and say whether it was certainly absent before.
-    pub fn add(&mut self, item: &[u8]) -> Result<bool> {
+    /// Work out what adding an item takes; `None` if it seems to be there.
+    pub fn plan(&self, item: &[u8]) -> Result<Option<Addition>> {
         let item = Fingerprint::of(item);
         if self.holds(item) {
-            return Ok(false);
+            return Ok(None);
         }
-        if self.items >= self.capacity {
-            let expansion = self.expansion().ok_or(Error::new("ERR non scaling filter is full"))?;
-            let last = self.layers[self.layers.len() - 1].shape();
-            Shape::new(last.capacity.saturating_mul(expansion), last.error_rate / 2.0)
-                .and_then(|shape| self.push(shape))
-                .map_err(|error| match error == Error::NO_MEMORY {
-                    true => error,
-                    false => Error::new("ERR problem inserting into filter"),
-                })?;
+        if self.items < self.capacity {
+            return Ok(Some(Addition { item, layer: None }));
+        }
+        let expansion = self.expansion().ok_or(Error::new("ERR non scaling filter is full"))?;
+        let last = self.layers[self.layers.len() - 1].shape();
+        let layer = Shape::new(last.capacity.saturating_mul(expansion), last.error_rate / 2.0)
+            .and_then(|shape| self.new_layer(shape))
+            .map_err(|error| match error == Error::NO_MEMORY {
+                true => error,
+                false => Error::new("ERR problem inserting into filter"),
+            })?;
+        Ok(Some(Addition { item, layer: Some(layer) }))
+    }
+
+    /// Carry out a plan that was made since the last change.
+    pub fn apply(&mut self, Addition { item, layer }: Addition) {
+        if let Some(layer) = layer {
+            self.push(layer);
         }
         self.items += 1;
-        Ok(self.layers.last_mut().is_some_and(|layer| layer.add(item)))
+        self.layers.last_mut().expect("there is always a layer").add(item);
     }
 
     /// The stored form, given [`Self::header`]: that, and then the cells of each layer.
@@ -105,17 +120,20 @@ impl ScalingBloom {
         Ok(Self::read_header(header, false)?.0)
     }
 
-    /// Take a later chunk of a dump, with the cursor that came with it.
-    pub fn load_chunk(&mut self, cursor: usize, chunk: &[u8]) -> Result<()> {
+    /// The layer and the offset of a later chunk of a dump, given the cursor that came with it.
+    pub fn place_of_chunk(&self, cursor: usize, chunk: &[u8]) -> Result<(usize, usize)> {
         let offset = cursor.checked_sub(chunk.len() + 1).ok_or(MALFORMED)?;
         let (layer, start) =
             self.locate(offset).ok_or(Error::new("ERR invalid offset - no link found"))?;
-        let cells = &mut self.layers[layer].cells;
+        let cells = &self.layers[layer].cells;
         if start + chunk.len() > cells.len() {
             return Err(Error::new("ERR invalid chunk - Too big for current filter"));
         }
-        cells.write(start, chunk);
-        Ok(())
+        Ok((layer, start))
+    }
+
+    pub fn load_chunk(&mut self, (layer, start): (usize, usize), chunk: &[u8]) {
+        self.layers[layer].cells.write(start, chunk);
     }
 
     fn holds(&self, item: Fingerprint) -> bool {
@@ -126,19 +144,22 @@ impl ScalingBloom {
         let layers = Vec::with_capacity(shapes.len());
         let mut filter =
             Self { layers, expansion, items, capacity: 0, cell_bytes: 0, page_bytes: 0 };
-        shapes.iter().try_for_each(|&shape| filter.push(shape))?;
+        shapes.iter().try_for_each(|&shape| filter.new_layer(shape).map(|it| filter.push(it)))?;
         Ok(filter)
     }
 
-    fn push(&mut self, shape: Shape) -> Result<()> {
-        let cell_bytes = check_size(self.cell_bytes as u64 + shape.bytes(1))?;
-        let capacity =
-            self.capacity.checked_add(shape.capacity).filter(|&sum| sum <= i64::MAX as u64);
-        let (capacity, layer) = (capacity.ok_or(MALFORMED)?, Bloom::new(shape)?);
+    fn new_layer(&self, shape: Shape) -> Result<Bloom> {
+        check_size(self.cell_bytes as u64 + shape.bytes(1))?;
+        let capacity = self.capacity.checked_add(shape.capacity);
+        capacity.filter(|&sum| sum <= i64::MAX as u64).ok_or(MALFORMED)?;
+        Bloom::new(shape)
+    }
+
+    fn push(&mut self, layer: Bloom) {
+        self.capacity += layer.shape().capacity;
+        self.cell_bytes += layer.cells.len();
         self.page_bytes += layer.cells.heap_size();
         self.layers.push(layer);
-        (self.capacity, self.cell_bytes) = (capacity, cell_bytes);
-        Ok(())
     }
 
     /// The layer that holds a byte of the cells, and where in it.
@@ -220,6 +241,10 @@ mod tests {
     use super::*;
 
     impl ScalingBloom {
+        fn add(&mut self, item: &[u8]) -> Result<()> {
+            self.plan(item).map(|plan| plan.into_iter().for_each(|plan| self.apply(plan)))
+        }
+
         fn to_bytes(&self) -> Vec<u8> {
             self.stored_form(&self.header()).flatten().copied().collect()
         }
@@ -227,7 +252,7 @@ mod tests {
 
     fn grown(items: u32) -> ScalingBloom {
         let mut filter = ScalingBloom::new(20, 0.01, 2).unwrap();
-        (0..items).for_each(|n| _ = filter.add(&n.to_le_bytes()).unwrap());
+        (0..items).for_each(|n| filter.add(&n.to_le_bytes()).unwrap());
         filter
     }
 

@@ -79,8 +79,7 @@ impl Db<'_> {
         let Ok(mut hash) = self.write_at::<Hash>(&key, position) else { return true };
         let len = hash.len();
         let remove = |hash: &mut Write<Hash>, name: &[u8]| {
-            hash.remove(name);
-            hash.record_unasked(&[b"HDEL", &*key, name]);
+            hash.edit_expired(&[b"HDEL", &key, name], "hexpired").remove(name);
         };
         match selection {
             Selection::Named(names) => {
@@ -100,9 +99,7 @@ impl Db<'_> {
             }
         }
         let left = hash.len();
-        if left < len {
-            hash.changed_unasked("hexpired");
-        }
+
         drop(hash);
         self.context.stats.expired_subkeys += (len - left) as u64;
         left > 0

@@ -17,7 +17,7 @@ use self::table::Table;
 use self::timed::Timed;
 use super::{Digest, Format, Limits, Storage, Type};
 use crate::codec::rdb::{Emit, FieldDeadlines, Header, Reader, Result as Loaded, Writer, tag};
-use crate::keyspace::{Db, EventClass};
+use crate::keyspace::{Db, EventClass, Maintenance};
 use crate::structures::index::scan_window;
 use crate::structures::listpack::{self, Listpack};
 use crate::structures::{Element, SmallBytes, sampling};
@@ -313,12 +313,27 @@ impl Hash {
         added
     }
 
+    /// A field's position or offset, as the encoding counts. It holds until the next change.
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<usize> {
+        match self.view() {
+            View::Packed(pairs) => pairs.find(name, 2),
+            View::Timed(timed) => timed.find(name),
+            View::Table(table) => table.find(name),
+        }
+    }
+
     /// Remove a field, and say whether it was there.
     pub fn remove(&mut self, name: &[u8]) -> bool {
+        self.find(name).map(|place| self.remove_at(place)).is_some()
+    }
+
+    /// Remove the field that [`Self::find`] has found.
+    pub fn remove_at(&mut self, place: usize) {
         match self.view_mut() {
-            View::Packed(pairs) => pairs.find(name, 2).map(|at| pairs.remove(at, 2)).is_some(),
-            View::Timed(timed) => timed.remove(name),
-            View::Table(table) => table.remove(name),
+            View::Packed(pairs) => pairs.remove(place, 2),
+            View::Timed(timed) => timed.remove_at(place),
+            View::Table(table) => table.remove_at(place),
         }
     }
 
@@ -400,6 +415,20 @@ impl<'a> Iterator for Fields<'a> {
             Walk::Timed(entries) => timed::next_field(entries),
             Walk::Table(table, positions) => positions.next().map(|position| table.at(position)),
         }
+    }
+}
+
+/// Take an encoding in which fields can have deadlines.
+pub struct AllowDeadlines;
+
+impl Maintenance<Hash> for AllowDeadlines {
+    #[inline]
+    fn is_needed(&self, hash: &Hash) -> bool {
+        hash.as_listpack().is_some()
+    }
+
+    fn apply(self, hash: &mut Hash) {
+        hash.allow_deadlines();
     }
 }
 

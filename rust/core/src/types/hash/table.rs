@@ -69,11 +69,14 @@ impl Table {
         }
     }
 
-    pub fn remove(&mut self, name: &[u8]) -> bool {
-        let Some(position) = self.values.position(name) else { return false };
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<usize> {
+        self.values.position(name)
+    }
+
+    pub fn remove_at(&mut self, position: usize) {
         self.value_bytes -= self.values.remove_at(position).1.heap_size();
         self.deadlines.swap_remove(position, self.values.len());
-        true
     }
 }
 

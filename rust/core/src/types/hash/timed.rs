@@ -71,15 +71,20 @@ impl Timed {
     }
 
     pub fn set_deadline(&mut self, name: &[u8], deadline: Option<i64>) {
-        let Some(value) = self.get(name).map(|field| field.value.to_vec()) else { return };
-        self.remove(name);
+        let Some(old) = self.find(name) else { return };
+        let value = self.at(old).expect("a field was found there").value.to_vec();
+        self.remove_at(old);
         let offset = deadline.map_or(self.0.end(), |deadline| self.first_not_before(deadline));
         let deadline = Element::Int(deadline.unwrap_or(0));
         self.0.insert(offset, &[Element::Bytes(name), Element::Bytes(&value), deadline]);
     }
 
-    pub fn remove(&mut self, name: &[u8]) -> bool {
-        self.0.find(name, WIDTH).map(|offset| self.0.remove(offset, WIDTH)).is_some()
+    pub fn find(&self, name: &[u8]) -> Option<usize> {
+        self.0.find(name, WIDTH)
+    }
+
+    pub fn remove_at(&mut self, offset: usize) {
+        self.0.remove(offset, WIDTH);
     }
 
     fn at(&self, offset: usize) -> Option<Field<'_>> {

@@ -15,6 +15,11 @@ pub fn pack([a, b, c, d]: [u8; 4]) -> [u8; 3] {
     [a | (b << 6), (b >> 2) | (c << 4), (c >> 4) | (d << 2)]
 }
 
+#[inline]
+pub fn get(body: &[u8], index: usize) -> u8 {
+    unpack(body.as_chunks().0[index / 4])[index % 4]
+}
+
 /// Raise a register to `rank`, and say whether it was lower.
 #[inline]
 pub fn raise(body: &mut [u8], index: usize, rank: u8) -> bool {

@@ -51,6 +51,15 @@ impl<B: AsRef<[u8]>> HyperLogLog<B> {
         self.0.as_ref()[ENCODING] == DENSE
     }
 
+    /// Whether it is dense, and adding an item would raise no register.
+    #[inline]
+    pub fn is_dense_and_has(&self, item: &[u8]) -> bool {
+        self.is_dense() && {
+            let (index, rank) = register_for(item);
+            dense::get(self.body(), index) >= rank
+        }
+    }
+
     pub fn cached_count(&self) -> Option<u64> {
         let cache: [u8; 8] = self.0.as_ref()[CACHE].try_into().ok()?;
         (cache[7] & STALE == 0).then(|| u64::from_le_bytes(cache))
@@ -98,9 +107,8 @@ impl<B: AsRef<[u8]>> HyperLogLog<B> {
 impl HyperLogLog<&mut Vec<u8>> {
     /// Note an item, and say whether a register rose. Past `longest_sparse` bytes it turns dense.
     pub fn add(&mut self, item: &[u8], longest_sparse: usize) -> Result<bool> {
-        let hash = murmur::hash(item);
-        let rank = ((hash >> INDEX_BITS) | (1 << (64 - INDEX_BITS))).trailing_zeros() + 1;
-        self.raise(hash as usize % REGISTERS, rank as u8, longest_sparse)
+        let (index, rank) = register_for(item);
+        self.raise(index, rank, longest_sparse)
     }
 
     /// Take on registers of which none is lower than its counterpart here.
@@ -156,6 +164,14 @@ impl HyperLogLog<&mut Vec<u8>> {
         }
         Ok(has_risen)
     }
+}
+
+/// An item's register, and its rank there.
+#[inline]
+fn register_for(item: &[u8]) -> (usize, u8) {
+    let hash = murmur::hash(item);
+    let rank = ((hash >> INDEX_BITS) | (1 << (64 - INDEX_BITS))).trailing_zeros() + 1;
+    (hash as usize % REGISTERS, rank as u8)
 }
 
 /// Check, on this processor, that both encodings count alike and within six standard errors.

@@ -54,8 +54,7 @@ impl Type for Link {
         let partner = db.read::<Self>(new_key).unwrap().unwrap().partner.clone();
         let mut link = db.write::<Self>(&partner).unwrap().unwrap();
         assert_eq!(*link.partner, *old_key);
-        link.partner = new_key.into();
-        link.changed(1, "relink");
+        link.edit("relink").partner = new_key.into();
     }
 }
 

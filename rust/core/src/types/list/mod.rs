@@ -13,7 +13,7 @@ use self::fill::Fill;
 use self::quicklist::Quicklist;
 use super::{Digest, Format, Limits, Storage, Type};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
-use crate::keyspace::EventClass;
+use crate::keyspace::{EventClass, Maintenance};
 use crate::structures::Element;
 use crate::structures::listpack::Listpack;
 use crate::{Result, memory};
@@ -219,36 +219,31 @@ impl List {
         }
     }
 
-    /// Insert an item beside the first that equals `pivot`, and say whether there is such a one.
-    pub fn insert(&mut self, item: &[u8], side: End, pivot: &[u8], limits: &Limits) -> bool {
-        self.make_room(&[item], limits);
+    /// The index of the item nearest to `from` that equals `item`.
+    pub fn find(&self, item: &[u8], from: End) -> Option<usize> {
         let mut found = None;
-        self.search(pivot, End::Front, usize::MAX, |index| {
-            found = Some(index + usize::from(side == End::Back));
-            false
-        });
-        match (found, &mut self.0) {
-            (None, _) => return false,
-            (Some(index), Repr::Quick(list)) => list.insert(index, item),
-            (Some(index), Repr::Packed(items)) => {
-                items.insert(items.offset_of(index), &[Element::Bytes(item)]);
-            }
-        }
-        true
+        self.search(item, from, usize::MAX, |index| found.replace(index).is_some());
+        found
     }
 
-    /// Replace the item at `index`, and say whether there is one.
-    pub fn replace(&mut self, index: usize, item: &[u8], limits: &Limits) -> bool {
+    /// Insert an item, which then has this index.
+    pub fn insert(&mut self, index: usize, item: &[u8], limits: &Limits) {
         self.make_room(&[item], limits);
-        if index >= self.len() {
-            return false;
+        match &mut self.0 {
+            Repr::Quick(list) => list.insert(index, item),
+            Repr::Packed(items) => items.insert(items.offset_of(index), &[Element::Bytes(item)]),
         }
+    }
+
+    /// Replace the item at `index`, which must exist.
+    pub fn replace(&mut self, index: usize, item: &[u8], limits: &Limits) {
+        self.make_room(&[item], limits);
+
         match &mut self.0 {
             Repr::Packed(items) => items.splice(items.offset_of(index), 1, &[Element::Bytes(item)]),
             Repr::Quick(list) => list.replace(index, item),
         }
         self.repack(limits);
-        true
     }
 
     /// Remove `count` items, no more than there are, from one end.
@@ -272,15 +267,21 @@ impl List {
     }
 
     /// Remove up to `most` items that equal `item`, nearest to `from` first, and count them.
-    pub fn remove_equal(&mut self, item: &[u8], from: End, most: usize, limits: &Limits) -> usize {
+    /// `first` is what [`Self::find`] gave.
+    pub fn remove_equal(
+        &mut self,
+        item: &[u8],
+        from: End,
+        first: usize,
+        most: usize,
+        limits: &Limits,
+    ) -> usize {
         let item = Element::parse(item);
         let removed = match &mut self.0 {
             Repr::Packed(items) => packed::remove_equal(items, item, from, most),
-            Repr::Quick(list) => list.remove_equal(item, from, most),
+            Repr::Quick(list) => list.remove_equal(item, from, first, most),
         };
-        if removed > 0 {
-            self.repack(limits);
-        }
+        self.repack(limits);
         removed
     }
 
@@ -295,13 +296,17 @@ impl List {
     /// Become a quicklist, if one listpack could not take these items too.
     #[inline]
     fn make_room(&mut self, added: &[impl AsRef<[u8]>], limits: &Limits) {
-        if let Repr::Packed(items) = &self.0 {
-            let growth: usize = added.iter().map(|item| item.as_ref().len()).sum();
-            let fill = Fill::new(limits.list_max_listpack_size);
-            if !fill.admits(items.as_bytes().len() + growth, items.len() + added.len()) {
-                self.as_quicklist(limits);
-            }
+        if self.is_too_small_for(added, limits) {
+            self.as_quicklist(limits);
         }
+    }
+
+    #[inline]
+    fn is_too_small_for(&self, added: &[impl AsRef<[u8]>], limits: &Limits) -> bool {
+        let Repr::Packed(items) = &self.0 else { return false };
+        let growth: usize = added.iter().map(|item| item.as_ref().len()).sum();
+        let fill = Fill::new(limits.list_max_listpack_size);
+        !fill.admits(items.as_bytes().len() + growth, items.len() + added.len())
     }
 
     fn as_quicklist(&mut self, limits: &Limits) -> &mut Quicklist {
@@ -324,6 +329,34 @@ impl List {
         {
             self.0 = Repr::Packed(node.items().into_owned());
         }
+    }
+}
+
+/// Become a quicklist, if one listpack could not take this item too.
+pub struct Expect<'a>(pub &'a [u8], pub &'a Limits);
+
+impl Maintenance<List> for Expect<'_> {
+    #[inline]
+    fn is_needed(&self, list: &List) -> bool {
+        list.is_too_small_for(&[self.0], self.1)
+    }
+
+    fn apply(self, list: &mut List) {
+        list.unpack(self.1);
+    }
+}
+
+/// Become a listpack again, if all that is left is one node that is at most half full.
+pub struct Repack<'a>(pub &'a Limits);
+
+impl Maintenance<List> for Repack<'_> {
+    #[inline]
+    fn is_needed(&self, list: &List) -> bool {
+        matches!(&list.0, Repr::Quick(list) if list.nodes().len() == 1)
+    }
+
+    fn apply(self, list: &mut List) {
+        list.repack(self.0);
     }
 }
 

@@ -167,8 +167,9 @@ impl Quicklist {
     }
 
     /// Remove up to `most` items that equal `item`, nearest to `from` first, and count them.
-    pub fn remove_equal(&mut self, item: Element, from: End, most: usize) -> usize {
-        let (mut removed, mut step) = (0, 0);
+    /// None is nearer than the one at index `first`.
+    pub fn remove_equal(&mut self, item: Element, from: End, first: usize, most: usize) -> usize {
+        let (mut removed, mut step) = (0, from.index(self.locate(first).0, self.nodes.len()));
         while removed < most && step < self.nodes.len() {
             let count = self.nodes.len();
             let at = from.index(step, count);

@@ -45,12 +45,14 @@ fn apply(operation: Operation, list: &mut List, model: &mut Vec<Item>, limits: &
         _ if model.is_empty() => {}
         Operation::Insert(item, side, pivot) => {
             let pivot = pivot.get(model);
-            assert!(list.insert(&item, side, pivot, limits));
+
             let first = model.iter().position(|other| other == pivot).unwrap();
+            assert_eq!(list.find(pivot, End::Front), Some(first));
+            list.insert(first + usize::from(side == End::Back), &item, limits);
             model.insert(first + usize::from(side == End::Back), item);
         }
         Operation::Replace(at, item) => {
-            assert!(list.replace(at.index(len), &item, limits));
+            list.replace(at.index(len), &item, limits);
             model[at.index(len)] = item;
         }
         Operation::Discard(end, count) => {
@@ -73,7 +75,8 @@ fn apply(operation: Operation, list: &mut List, model: &mut Vec<Item>, limits: &
             let item = item.get(model).clone();
             let indexes = (0..len).map(|distance| from.index(distance, len));
             let mut doomed: Vec<_> = indexes.filter(|&at| model[at] == item).take(most).collect();
-            assert_eq!(list.remove_equal(&item, from, most, limits), doomed.len());
+            assert_eq!(list.find(&item, from), Some(doomed[0]));
+            assert_eq!(list.remove_equal(&item, from, doomed[0], most, limits), doomed.len());
             doomed.sort_unstable();
             doomed.into_iter().rev().for_each(|at| drop(model.remove(at)));
         }
@@ -147,6 +150,6 @@ fn compression_saves_memory() {
 fn insertions_at_one_place_leave_full_nodes() {
     let (mut list, limits) = (List::default(), limits(10, 0));
     list.push(End::Back, &["first", "last"], &limits);
-    (0..998).for_each(|_| assert!(list.insert(b"item", End::Back, b"first", &limits)));
+    (0..998).for_each(|_| list.insert(1, b"item", &limits));
     assert!(list.node_count() <= 120, "{} nodes", list.node_count());
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::{Digest, Format, Limits, Storage, Type};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
-use crate::keyspace::EventClass;
+use crate::keyspace::{EventClass, Maintenance};
 use crate::structures::dict::Dict;
 use crate::structures::index::scan_window;
 use crate::structures::intset::Intset;
@@ -84,29 +84,46 @@ impl Set {
 
     #[inline]
     pub fn contains(&self, member: Element) -> bool {
+        self.find(member).is_some()
+    }
+
+    /// A member's position or offset, as the encoding counts. It holds until the next change.
+    #[inline]
+    pub fn find(&self, member: Element) -> Option<usize> {
         match &self.0 {
-            Encoding::Ints(intset) => member.as_int().is_some_and(|n| intset.search(n).is_ok()),
-            Encoding::Packed(listpack) => listpack.find(&member.bytes(), 1).is_some(),
-            Encoding::Table(table) => table.position(&member.bytes()).is_some(),
+            Encoding::Ints(intset) => intset.search(member.as_int()?).ok(),
+            Encoding::Packed(listpack) => listpack.find(&member.bytes(), 1),
+            Encoding::Table(table) => table.position(&member.bytes()),
         }
     }
 
     /// Become a hash table now if `count` members alone would pass the encoding's limit.
     #[inline]
-    pub fn make_room(&mut self, count: usize, limits: &Limits) {
-        let most = match self.0 {
-            Encoding::Ints(_) => most_ints(limits),
-            Encoding::Packed(_) => limits.set_max_listpack_entries,
-            Encoding::Table(_) => return,
-        };
-        if count > most {
+    fn make_room(&mut self, count: usize, limits: &Limits) {
+        if self.is_too_small_for(count, limits) {
             *self = self.to_table();
+        }
+    }
+
+    #[inline]
+    fn is_too_small_for(&self, count: usize, limits: &Limits) -> bool {
+        match self.0 {
+            Encoding::Ints(_) => count > most_ints(limits),
+            Encoding::Packed(_) => count > limits.set_max_listpack_entries,
+            Encoding::Table(_) => false,
         }
     }
 
     /// Add a member, and say whether it was new.
     #[inline]
     pub fn insert(&mut self, member: Element, limits: &Limits) -> bool {
+        !(self.listpack().is_some() && self.contains(member))
+            && self.insert_unsearched(member, limits)
+    }
+
+    /// As [`Self::insert`], but a listpack is not searched first, so it must lack the member.
+    #[inline]
+    pub fn insert_unsearched(&mut self, member: Element, limits: &Limits) -> bool {
         let has_room = |len: usize, longest: usize| {
             len < limits.set_max_listpack_entries
                 && longest.max(member.bytes().len()) <= limits.set_max_listpack_value
@@ -115,9 +132,7 @@ impl Set {
             Encoding::Table(table) => return table.find_or_add(&member.bytes(), || ()).1,
             Encoding::Packed(listpack) => {
                 let bytes = member.bytes();
-                if listpack.find(&bytes, 1).is_some() {
-                    return false;
-                }
+
                 if has_room(listpack.len(), 0) && listpack.end() + bytes.len() < Listpack::LARGEST {
                     listpack.push(&[member]);
                     return true;
@@ -140,7 +155,7 @@ impl Set {
                 };
             }
         }
-        self.insert(member, limits)
+        self.insert_unsearched(member, limits)
     }
 
     /// Add members, and count those that were new.
@@ -155,17 +170,17 @@ impl Set {
     /// Remove a member, and say whether it was there.
     #[inline]
     pub fn remove(&mut self, member: Element) -> bool {
+        self.find(member).map(|place| self.remove_at(place)).is_some()
+    }
+
+    /// Remove the member that [`Self::find`] has found.
+    #[inline]
+    pub fn remove_at(&mut self, place: usize) {
         match &mut self.0 {
-            Encoding::Ints(intset) => {
-                let found = member.as_int().and_then(|value| intset.search(value).ok());
-                found.map(|position| intset.remove_at(position))
-            }
-            Encoding::Packed(listpack) => {
-                listpack.find(&member.bytes(), 1).map(|offset| listpack.remove(offset, 1))
-            }
-            Encoding::Table(table) => table.remove(&member.bytes()),
+            Encoding::Ints(intset) => intset.remove_at(place),
+            Encoding::Packed(listpack) => listpack.remove(place, 1),
+            Encoding::Table(table) => _ = table.remove_at(place),
         }
-        .is_some()
     }
 
     /// A random member of a set that is not empty.
@@ -354,6 +369,20 @@ impl<'a> Iterator for Iter<'a> {
             Self::Packed(entries) => entries.next(),
             Self::Table(table, left) => left.next().map(|at| Element::Bytes(table.at(at).0)),
         }
+    }
+}
+
+/// Become a hash table, if so many members alone would pass the encoding's limit.
+pub struct Expect<'a>(pub usize, pub &'a Limits);
+
+impl Maintenance<Set> for Expect<'_> {
+    #[inline]
+    fn is_needed(&self, set: &Set) -> bool {
+        set.is_too_small_for(self.0, self.1)
+    }
+
+    fn apply(self, set: &mut Set) {
+        set.make_room(self.0, self.1);
     }
 }
 

@@ -1,14 +1,22 @@
 //! Giving entries to a consumer: new ones, its own again, and those of others.
 
-use super::{Entry, Group, Log, Pending, StreamId};
+use ahash::AHashMap;
 
-/// One command of one consumer. It gathers what changed, for the log and the replicas.
+use super::progress::Position;
+use super::{Consumer, Entry, Group, Log, Pending, Stream, StreamId};
+use crate::keyspace::Maintenance;
+
+/// One command of one consumer. It only reads, and gathers the changes for [`Group::apply`], so a
+/// command that delivers nothing is no write.
 pub struct Visit<'a> {
     log: &'a Log,
-    group: &'a mut Group,
+    group: &'a Group,
     consumer: &'a [u8],
     now: i64,
     changes: Changes,
+    /// The time and number of deliveries of what has been claimed, or `None` for what has been
+    /// dropped. XCLAIM can name an ID twice.
+    claimed: AHashMap<StreamId, Option<(i64, u64)>>,
 }
 
 #[derive(Debug, Default)]
@@ -19,7 +27,17 @@ pub struct Changes {
     /// IDs that were pending although their entries are gone, and are no longer.
     pub dropped: Vec<StreamId>,
     /// The group's new last ID and count of entries read, if it moved on.
-    pub position: Option<(StreamId, Option<u64>)>,
+    pub position: Option<Position>,
+    consumer_is_active: bool,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        !self.consumer_is_new
+            && self.assigned.is_empty()
+            && self.dropped.is_empty()
+            && self.position.is_none()
+    }
 }
 
 /// The terms of XCLAIM and XAUTOCLAIM.
@@ -39,19 +57,12 @@ pub struct Claim {
 const ATTEMPTS_PER_CLAIM: usize = 10;
 
 impl<'a> Visit<'a> {
-    /// Creates the consumer if need be.
-    pub fn begin(log: &'a Log, group: &'a mut Group, consumer: &'a [u8], now: i64) -> Self {
-        let consumer_is_new = group.add_consumer(consumer, now, None);
-        if let Some(consumer) = group.consumer_mut(consumer) {
-            consumer.seen_at = now;
-        }
-        Self {
-            log,
-            group,
-            consumer,
-            now,
-            changes: Changes { consumer_is_new, ..Changes::default() },
-        }
+    pub fn begin(log: &'a Log, group: &'a Group, consumer: &'a [u8], now: i64) -> Self {
+        let changes = Changes {
+            consumer_is_new: group.consumers().get(consumer).is_none(),
+            ..Changes::default()
+        };
+        Self { log, group, consumer, now, changes, claimed: AHashMap::new() }
     }
 
     pub fn end(self) -> Changes {
@@ -61,20 +72,16 @@ impl<'a> Visit<'a> {
     /// Give up to `count` entries that the group has not seen, and count them.
     pub fn read_new(&mut self, count: usize, no_ack: bool, mut give: impl FnMut(&Entry)) -> usize {
         let (log, mut first, mut given) = (self.log, None, 0);
-        for entry in log.after(self.group.last_id).take(count) {
-            log.advance(self.group, entry.id, *first.get_or_insert_with(|| log.first_id()));
+        for entry in log.after(self.position().0).take(count) {
+            let first = *first.get_or_insert_with(|| log.first_id());
+            self.changes.position = Some(log.advance(self.position(), entry.id, first));
             if !no_ack {
                 self.assign(entry.id, self.now, 1);
             }
             give(&entry);
             given += 1;
         }
-        if given > 0 {
-            self.note_position();
-            if !no_ack {
-                self.note_activity();
-            }
-        }
+        self.changes.consumer_is_active |= given > 0 && !no_ack;
         given
     }
 
@@ -85,7 +92,9 @@ impl<'a> Visit<'a> {
         count: usize,
         mut give: impl FnMut(StreamId, Option<&Entry>),
     ) -> usize {
-        let own = self.group.consumers()[self.consumer].pending();
+        let Some(own) = self.group.consumers().get(self.consumer).map(Consumer::pending) else {
+            return 0;
+        };
         let ids: Vec<_> = own.skipping(|&id| id <= after).take(count).map(|(id, _)| *id).collect();
         for &id in &ids {
             let entry = self.log.get(id);
@@ -111,26 +120,33 @@ impl<'a> Visit<'a> {
             let pending = &self.group.pending()[&entry.id];
             give(entry, pending);
             self.assign(entry.id, self.now, pending.deliveries.saturating_add(1));
-            self.note_activity();
+            self.changes.consumer_is_active = true;
         }
         entries.len()
     }
 
     /// Take over an entry, if the terms allow.
     pub fn claim(&mut self, id: StreamId, terms: Claim) -> Option<Entry<'a>> {
+        let stored = || self.group.pending().get(&id).map(|it| (it.delivered_at, it.deliveries));
+        let pending = self.claimed.get(&id).copied().unwrap_or_else(stored);
         let Some(entry) = self.log.get(id) else {
-            self.changes.dropped.extend(self.group.acknowledge(id).then_some(id));
+            self.changes.dropped.extend(pending.map(|_| id));
+            self.claimed.insert(id, None);
             return None;
         };
-        let before = match self.group.pending().get(&id) {
-            Some(pending) if pending.idle(self.now) >= terms.min_idle => pending.deliveries,
+        let before = match pending {
+            Some((at, deliveries)) if self.now.saturating_sub(at).max(0) >= terms.min_idle => {
+                deliveries
+            }
             None if terms.force => 1,
             _ => return None,
         };
         let deliveries = before.saturating_add((!terms.uncounted).into());
         let delivered_at = terms.delivered_at.unwrap_or(self.now);
-        self.assign(id, delivered_at, terms.deliveries.unwrap_or(deliveries));
-        self.note_activity();
+        let deliveries = terms.deliveries.unwrap_or(deliveries);
+        self.assign(id, delivered_at, deliveries);
+        self.claimed.insert(id, Some((delivered_at, deliveries)));
+        self.changes.consumer_is_active = true;
         Some(entry)
     }
 
@@ -156,46 +172,98 @@ impl<'a> Visit<'a> {
 
     /// Move the group on to `id`, unless it is there already.
     pub fn skip_to(&mut self, id: StreamId) {
-        if id > self.group.last_id {
-            self.group.last_id = id;
-            self.note_position();
+        let (last_id, entries_read) = self.position();
+        if id > last_id {
+            self.changes.position = Some((id, entries_read));
         }
     }
 
     fn assign(&mut self, id: StreamId, delivered_at: i64, deliveries: u64) {
-        self.group.assign(id, self.consumer, delivered_at, deliveries);
         self.changes.assigned.push((id, delivered_at, deliveries));
     }
 
-    fn note_position(&mut self) {
-        self.changes.position = Some((self.group.last_id, self.group.entries_read));
-    }
-
-    fn note_activity(&mut self) {
-        if let Some(consumer) = self.group.consumer_mut(self.consumer) {
-            consumer.active_at = Some(self.now);
-        }
+    fn position(&self) -> Position {
+        self.changes.position.unwrap_or((self.group.last_id, self.group.entries_read))
     }
 }
 
 impl Group {
-    /// Count a consumer as seen, and say whether that is all that reading new entries would do.
-    pub fn look_in_vain(
-        &mut self,
+    /// Make the changes of a [`Visit`], and create its consumer if need be.
+    pub fn apply(&mut self, consumer: &[u8], now: i64, changes: &Changes) {
+        if changes.consumer_is_new {
+            self.add_consumer(consumer, now, None);
+        }
+        if let Some(consumer) = self.consumer_mut(consumer) {
+            consumer.seen_at = now;
+            consumer.active_at =
+                if changes.consumer_is_active { Some(now) } else { consumer.active_at };
+        }
+        for &(id, delivered_at, deliveries) in &changes.assigned {
+            self.assign(id, consumer, delivered_at, deliveries);
+        }
+        changes.dropped.iter().for_each(|&id| _ = self.acknowledge(id));
+        if let Some(position) = changes.position {
+            (self.last_id, self.entries_read) = position;
+        }
+    }
+
+    /// Whether reading new entries would do nothing but count the consumer as seen.
+    pub fn has_nothing_for(
+        &self,
         log: &Log,
         consumer: &[u8],
         now: i64,
         min_idle: Option<i64>,
     ) -> bool {
-        let is_known = self.consumer_mut(consumer).map(|known| known.seen_at = now).is_some();
         let may_claim = min_idle.is_some_and(|idle| {
             self.oldest_delivery(log).is_some_and(|at| at <= now.saturating_sub(idle))
         });
-        is_known && !may_claim && log.after(self.last_id).next().is_none()
+        self.consumers().get(consumer).is_some()
+            && !may_claim
+            && log.after(self.last_id).next().is_none()
     }
 
     /// When the longest idle entry that still exists was delivered.
-    pub fn oldest_delivery(&mut self, log: &Log) -> Option<i64> {
+    pub fn oldest_delivery(&self, log: &Log) -> Option<i64> {
         self.oldest_first().find(|&(_, id)| log.get(id).is_some()).map(|(at, _)| at)
+    }
+}
+
+/// Index a group's pending entries by their time of delivery, before a search for idle ones.
+pub struct IndexByAge<'a> {
+    pub group: &'a [u8],
+}
+
+impl Maintenance<Stream> for IndexByAge<'_> {
+    #[inline]
+    fn is_needed(&self, stream: &Stream) -> bool {
+        stream.groups.get(self.group).is_some_and(|group| !group.is_indexed_by_age())
+    }
+
+    fn apply(self, stream: &mut Stream) {
+        stream.groups.edit(self.group, Group::index_by_age);
+    }
+}
+
+/// Note when a consumer last asked for entries, which Redis does not log either.
+pub struct Seen<'a> {
+    pub group: &'a [u8],
+    pub consumer: &'a [u8],
+    pub now: i64,
+}
+
+impl Maintenance<Stream> for Seen<'_> {
+    #[inline]
+    fn is_needed(&self, stream: &Stream) -> bool {
+        let group = stream.groups.get(self.group);
+        group
+            .and_then(|it| it.consumers().get(self.consumer))
+            .is_some_and(|it| it.seen_at != self.now)
+    }
+
+    fn apply(self, stream: &mut Stream) {
+        stream
+            .groups
+            .edit(self.group, |group| group.apply(self.consumer, self.now, &Changes::default()));
     }
 }

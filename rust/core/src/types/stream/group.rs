@@ -105,16 +105,21 @@ impl Group {
         self.consumers.get_mut(name)
     }
 
-    /// The times of delivery and the IDs of pending entries, oldest first.
-    pub(super) fn oldest_first(&mut self) -> impl Iterator<Item = (i64, StreamId)> {
-        let by_age = self.by_age.get_or_insert_with(|| {
-            let mut by_age = PagedMap::default();
-            self.pending
-                .iter()
-                .for_each(|(id, pending)| _ = by_age.insert((pending.delivered_at, *id), ()));
-            by_age
-        });
-        by_age.keys().copied()
+    /// The times of delivery and the IDs of pending entries, oldest first. They must be indexed.
+    pub(super) fn oldest_first(&self) -> impl Iterator<Item = (i64, StreamId)> {
+        self.by_age.as_ref().expect("`IndexByAge` comes first").keys().copied()
+    }
+
+    pub(super) fn is_indexed_by_age(&self) -> bool {
+        self.by_age.is_some()
+    }
+
+    pub(super) fn index_by_age(&mut self) {
+        let mut by_age = PagedMap::default();
+        for (id, pending) in self.pending.iter() {
+            by_age.insert((pending.delivered_at, *id), ());
+        }
+        self.by_age = Some(by_age);
     }
 
     pub(super) fn heap_size(&self) -> usize {

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use crate::{Error, Result};
 
 /// A time in milliseconds and a sequence number within it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StreamId {
     pub ms: u64,
     pub seq: u64,

@@ -105,17 +105,18 @@ impl Log {
         start.into_iter().flat_map(|start| self.range(start, StreamId::MAX))
     }
 
-    /// Add an entry of names and values in turn, whose ID is past `history.last_id`.
-    pub fn push(
-        &mut self,
-        id: StreamId,
-        words: &[impl AsRef<[u8]>],
-        limits: &Limits,
-    ) -> Result<()> {
-        let size: usize = words.iter().map(|word| word.as_ref().len()).sum();
-        if size > Listpack::LARGEST {
-            return Err(Error::new("ERR Elements are too large to be stored"));
+    /// Refuse an entry that no node could hold.
+    pub fn check_size(words: &[impl AsRef<[u8]>]) -> Result<()> {
+        match size_of_words(words) {
+            ..=Listpack::LARGEST => Ok(()),
+            _ => Err(Error::new("ERR Elements are too large to be stored")),
         }
+    }
+
+    /// Add an entry of names and values in turn, whose size has been checked and whose ID is past
+    /// `history.last_id`.
+    pub fn push(&mut self, id: StreamId, words: &[impl AsRef<[u8]>], limits: &Limits) {
+        let size = size_of_words(words);
         // XSETID can go back past a node that holds only deleted entries.
         while self.nodes.back().is_some_and(|node| node.base() >= id) {
             self.remove_node(self.nodes.len() - 1);
@@ -131,7 +132,6 @@ impl Log {
         self.edit_node(self.nodes.len() - 1, |node| node.push(id, words));
         self.history.last_id = id;
         self.history.entries_added = self.history.entries_added.saturating_add(1);
-        Ok(())
     }
 
     /// Say whether there was such an entry.
@@ -168,6 +168,10 @@ impl Log {
     fn nodes_through(&self, id: StreamId) -> usize {
         self.nodes.partition_point(|node| node.base() <= id)
     }
+}
+
+fn size_of_words(words: &[impl AsRef<[u8]>]) -> usize {
+    words.iter().map(|word| word.as_ref().len()).sum()
 }
 
 /// A limit of zero is no limit.

@@ -11,12 +11,13 @@ mod removal;
 #[cfg(test)]
 mod tests;
 
-pub use self::delivery::{Changes, Claim, Visit};
+pub use self::delivery::{Changes, Claim, IndexByAge, Seen, Visit};
 use self::group::name_cost;
 pub use self::group::{Consumer, Group, Name, Pending};
 pub use self::id::{NewId, StreamId};
 pub use self::log::{History, Log};
 pub use self::node::{Entry, Node};
+pub use self::progress::Position;
 pub use self::removal::{References, Removal, Threshold, Trim};
 use super::{Digest, Format, Type};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};

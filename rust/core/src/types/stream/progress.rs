@@ -2,6 +2,9 @@
 
 use super::{Group, Log, StreamId};
 
+/// A group's last ID, and its count of entries read.
+pub type Position = (StreamId, Option<u64>);
+
 impl Log {
     /// How many entries were ever added up to and including `id`, if that can be told.
     pub fn entries_through(&self, id: StreamId) -> Option<u64> {
@@ -33,15 +36,19 @@ impl Log {
         Some(history.entries_added.wrapping_sub(read) as i64)
     }
 
-    /// Move a group on to the next entry, which is `id`. `first` is that of the stream.
-    pub(super) fn advance(&self, group: &mut Group, id: StreamId, first: StreamId) {
-        let is_in_step = group.last_id >= first && !self.may_have_gaps_from(group.last_id);
-        match group.entries_read {
-            Some(read) if is_in_step => group.entries_read = Some(read.saturating_add(1)),
-            _ if self.history.entries_added > 0 => group.entries_read = self.entries_through(id),
-            _ => {}
+    /// Where a group stands after the next entry, which is `id`. `first` is that of the stream.
+    pub(super) fn advance(
+        &self,
+        (last_id, read): Position,
+        id: StreamId,
+        first: StreamId,
+    ) -> Position {
+        let is_in_step = last_id >= first && !self.may_have_gaps_from(last_id);
+        match read {
+            Some(read) if is_in_step => (id, Some(read.saturating_add(1))),
+            _ if self.history.entries_added > 0 => (id, self.entries_through(id)),
+            _ => (id, read),
         }
-        group.last_id = id;
     }
 
     fn may_have_gaps_from(&self, id: StreamId) -> bool {

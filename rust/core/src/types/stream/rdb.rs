@@ -189,12 +189,15 @@ mod tests {
         let Stream { log, groups } = &mut stream;
         let limits = Limits { stream_node_max_entries: 3, ..Limits::default() };
         for (ms, name) in (1..6).zip(["a", "a", "b", "a", "c"]) {
-            log.push(StreamId { ms, seq: 9 - ms }, &[name, "value"], &limits).unwrap();
+            log.push(StreamId { ms, seq: 9 - ms }, &[name, "value"], &limits);
         }
         groups.add(b"idle", Group::default());
         groups.add(b"busy", Group::default());
         for consumer in [b"c", b"d"] {
-            groups.edit(b"busy", |g| Visit::begin(log, g, consumer, 77).read_new(2, false, |_| {}));
+            let mut visit = Visit::begin(log, groups.get(b"busy").unwrap(), consumer, 77);
+            visit.read_new(2, false, |_| {});
+            let changes = visit.end();
+            groups.edit(b"busy", |group| group.apply(consumer, 77, &changes));
         }
         log.delete(StreamId { ms: 2, seq: 7 });
         written(&stream)

@@ -1,7 +1,7 @@
 //! Deleting and trimming entries that consumer groups may still refer to.
 
 use super::group::Name;
-use super::{Groups, Stream, StreamId};
+use super::{Groups, Node, Stream, StreamId};
 
 /// What to do about the groups that have an entry pending, or have yet to read it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,10 +53,53 @@ impl Removal {
     }
 }
 
+impl Trim {
+    /// Whether the whole of the next node is past the threshold; `None` if the trim stops before it.
+    fn takes_whole(self, node: &Node, len: usize, removed: usize) -> Option<bool> {
+        let live = node.counts().0;
+        let is_wholly_past = match self.threshold {
+            Threshold::MaxLen(most) if len <= most => return None,
+            Threshold::MaxLen(most) => len - live >= most,
+            Threshold::MinId(least) => node.last_stored_id() < least,
+        };
+        let spares_node =
+            self.references == References::Keep && self.approximate && !is_wholly_past;
+        (removed + live <= self.limit && !spares_node).then_some(is_wholly_past)
+    }
+
+    /// Whether an entry is past the threshold, in a stream that still has `len`.
+    fn reaches(self, id: StreamId, len: usize) -> bool {
+        match self.threshold {
+            Threshold::MaxLen(most) => len > most,
+            Threshold::MinId(least) => id < least,
+        }
+    }
+}
+
 impl Stream {
+    /// Whether [`Self::trim`] would change anything.
+    pub fn needs_trim(&self, trim: Trim) -> bool {
+        for node in self.log.nodes().iter() {
+            let Some(is_wholly_past) = trim.takes_whole(node, self.log.len(), 0) else { break };
+            let mut reached =
+                node.entries().take_while(|entry| trim.reaches(entry.id, self.log.len()));
+            let has_any = reached.any(|entry| self.groups.allow_removal(entry.id, trim.references));
+            if has_any || !is_wholly_past || node.counts().0 == 0 {
+                return has_any || is_wholly_past;
+            }
+        }
+        false
+    }
+
+    /// Whether [`Self::delete`] would change anything; `None` if the groups keep the entry.
+    pub fn needs_deletion(&self, id: StreamId, rule: References) -> Option<bool> {
+        let is_released = rule == References::Delete && self.groups.holders(id).next().is_some();
+        self.groups.allow_removal(id, rule).then(|| is_released || self.log.get(id).is_some())
+    }
+
     /// Say whether there was such an entry; `None` if the groups keep it from going.
     pub fn delete(&mut self, id: StreamId, rule: References, done: &mut Removal) -> Option<bool> {
-        let existed = self.groups.let_go(id, rule, done).then(|| self.log.delete(id))?;
+        let existed = self.groups.release(id, rule, done).then(|| self.log.delete(id))?;
         done.deleted.extend(existed.then_some(id));
         Some(existed)
     }
@@ -67,15 +110,7 @@ impl Stream {
         let is_plain = trim.references == References::Keep;
         while let Some(node) = log.nodes().get(index) {
             let (live, mut len) = (node.counts().0, log.len());
-            let is_wholly_past = match trim.threshold {
-                Threshold::MaxLen(most) if len <= most => break,
-                Threshold::MaxLen(most) => len - live >= most,
-                Threshold::MinId(least) => node.last_stored_id() < least,
-            };
-            if done.count() + live > trim.limit || (is_plain && trim.approximate && !is_wholly_past)
-            {
-                break;
-            }
+            let Some(is_wholly_past) = trim.takes_whole(node, len, done.count()) else { break };
             let passed = is_wholly_past.then(|| node.last_stored_id());
             if let Some(end) = passed {
                 done.met_empty_node |= live == 0;
@@ -88,12 +123,10 @@ impl Stream {
                 }
             }
             let doomed = |id| {
-                match trim.threshold {
-                    Threshold::MaxLen(most) if len <= most => return None,
-                    Threshold::MinId(least) if id >= least => return None,
-                    _ => {}
+                if !trim.reaches(id, len) {
+                    return None;
                 }
-                let goes = groups.let_go(id, trim.references, &mut done);
+                let goes = groups.release(id, trim.references, &mut done);
                 match (goes, has_spared) {
                     (false, _) => has_spared = true,
                     (true, false) => done.trimmed += 1,
@@ -121,22 +154,29 @@ impl Stream {
 }
 
 impl Groups {
-    /// Apply a rule to an entry that is about to be removed, and say whether it may be.
-    fn let_go(&mut self, id: StreamId, rule: References, done: &mut Removal) -> bool {
-        match rule {
-            References::Keep => true,
-            References::Respect => self
+    fn allow_removal(&self, id: StreamId, rule: References) -> bool {
+        rule != References::Respect
+            || self
                 .iter()
-                .all(|(_, group)| group.last_id >= id && group.pending().get(&id).is_none()),
-            References::Delete => {
-                let holders = self.iter().filter(|(_, group)| group.pending().get(&id).is_some());
-                let before = done.released.len();
-                done.released.extend(holders.map(|(name, _)| (name.clone(), id)));
-                for (name, _) in &done.released[before..] {
-                    self.edit(name, |group| group.acknowledge(id));
-                }
-                true
+                .all(|(_, group)| group.last_id >= id && group.pending().get(&id).is_none())
+    }
+
+    /// The groups that have an entry pending.
+    fn holders(&self, id: StreamId) -> impl Iterator<Item = &Name> {
+        self.iter()
+            .filter(move |(_, group)| group.pending().get(&id).is_some())
+            .map(|(name, _)| name)
+    }
+
+    /// Apply a rule to an entry that is about to be removed, and say whether it may be.
+    fn release(&mut self, id: StreamId, rule: References, done: &mut Removal) -> bool {
+        if rule == References::Delete {
+            let before = done.released.len();
+            done.released.extend(self.holders(id).map(|name| (name.clone(), id)));
+            for (name, _) in &done.released[before..] {
+                self.edit(name, |group| group.acknowledge(id));
             }
         }
+        self.allow_removal(id, rule)
     }
 }

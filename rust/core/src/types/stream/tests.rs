@@ -50,7 +50,11 @@ struct Model {
 
 fn visit<T>(stream: &mut Stream, who: u8, act: impl FnOnce(&mut Visit) -> T) -> T {
     let Stream { log, groups } = stream;
-    groups.edit(b"g", |group| act(&mut Visit::begin(log, group, &[who], 5))).unwrap()
+    let name = [who];
+    let mut visit = Visit::begin(log, groups.get(b"g").unwrap(), &name, 5);
+    let (result, changes) = (act(&mut visit), visit.end());
+    groups.edit(b"g", |group| group.apply(&name, 5, &changes));
+    result
 }
 
 fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
@@ -58,7 +62,7 @@ fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
         Step::Add(gap, words) => {
             let id = StreamId::from(u128::from(stream.log.history.last_id) + gap);
             let limits = Limits { stream_node_max_entries: 4, ..Limits::default() };
-            stream.log.push(id, &words, &limits).unwrap();
+            stream.log.push(id, &words, &limits);
             model.entries.insert(id, words);
             model.ids.push(id);
         }
@@ -68,11 +72,15 @@ fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
             let may_go = rule != References::Respect || !is_needed;
             let expected = may_go.then(|| model.entries.remove(&id).is_some());
             model.owners.retain(|each, _| *each != id || rule != References::Delete);
-            assert_eq!(stream.delete(id, rule, &mut Removal::default()), expected);
+            let (was_needed, mut done) = (stream.needs_deletion(id, rule), Removal::default());
+            assert_eq!(stream.delete(id, rule, &mut done), expected);
+            assert_eq!(was_needed, expected.map(|existed| existed || !done.released.is_empty()));
         }
         Step::Trim(most, approximate) => {
             let (threshold, references) = (Threshold::MaxLen(most), References::Keep);
-            let done = stream.trim(Trim { threshold, approximate, limit: usize::MAX, references });
+            let trim = Trim { threshold, approximate, limit: usize::MAX, references };
+            let (was_needed, done) = (stream.needs_trim(trim), stream.trim(trim));
+            assert_eq!(was_needed, done.count() > 0 || done.met_empty_node);
             let surplus = model.entries.len().saturating_sub(most);
             let slack = if approximate { 3 } else { 0 };
             assert!((surplus.saturating_sub(slack)..=surplus).contains(&done.count()));
@@ -113,7 +121,7 @@ fn run(steps: Vec<Step>) -> (Stream, Model) {
     let mut stream = Stream::default();
     let mut model = Model { ids: vec![StreamId::MIN], ..Model::default() };
     stream.groups.add(b"g", Group::default());
-    stream.groups.edit(b"g", |group| group.oldest_first().count());
+    stream.groups.edit(b"g", Group::index_by_age);
     steps.into_iter().for_each(|step| apply(step, &mut stream, &mut model));
     (stream, model)
 }

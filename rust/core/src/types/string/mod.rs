@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 pub use self::bytes::StrBytes;
 use super::{Digest, Format, Type};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer, tag};
-use crate::keyspace::EventClass;
+use crate::keyspace::{EventClass, Maintenance};
 use crate::structures::{BYTES_A_PAGE, Element, PagedBytes, SmallBytes};
 use crate::{Result, memory, room};
 
@@ -236,4 +236,18 @@ pub fn inclusive_range(start: i64, end: i64, len: usize) -> Range<usize> {
     };
     let end = position(end).saturating_add(1).min(len);
     position(start).min(end)..end
+}
+
+/// Take the `raw` encoding, as a string does in Redis under any command that edits in place.
+pub struct MakeRaw;
+
+impl Maintenance<Str> for MakeRaw {
+    #[inline]
+    fn is_needed(&self, string: &Str) -> bool {
+        !matches!(string, Str::Paged(_))
+    }
+
+    fn apply(self, string: &mut Str) {
+        string.pages_mut();
+    }
 }

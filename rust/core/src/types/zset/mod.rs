@@ -20,7 +20,7 @@ pub use self::digits::scanned_score;
 pub use self::interval::{Cut, Interval, limited};
 use self::packed::Packed;
 use self::skiplist::{Node, Skiplist};
-pub use self::update::{Conditions, Updated};
+pub use self::update::{Conditions, Expect, Update, Updated};
 use super::{Digest, Format, Limits, Storage, Type};
 use crate::codec::numbers::format_float_briefly;
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
@@ -175,12 +175,15 @@ impl SortedSet {
 
     /// Remove a member, and say whether it was there.
     pub fn remove(&mut self, member: &[u8]) -> bool {
-        let Some((place, _)) = self.find(member) else { return false };
+        self.find(member).map(|(place, _)| self.remove_at(place)).is_some()
+    }
+
+    /// Remove the member that [`Self::find`] has found.
+    pub fn remove_at(&mut self, place: usize) {
         match &mut self.0 {
             Encoding::Packed(packed) => packed.remove_at(place),
             Encoding::Linked(list) => list.remove_at(place),
         }
-        true
     }
 
     /// Remove the members with these ranks, which must exist.
@@ -193,9 +196,10 @@ impl SortedSet {
         }
     }
 
-    /// A member's offset or position, as its encoding counts, and its score.
+    /// A member's offset or position, as its encoding counts, and its score. The place holds
+    /// until the next change.
     #[inline]
-    fn find(&self, member: &[u8]) -> Option<(usize, f64)> {
+    pub fn find(&self, member: &[u8]) -> Option<(usize, f64)> {
         match &self.0 {
             Encoding::Packed(packed) => packed.find(member),
             Encoding::Linked(list) => list.position(member).map(|at| (at, list.at(at).1)),

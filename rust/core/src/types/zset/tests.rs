@@ -11,7 +11,7 @@ fn owned<'a>(members: impl Iterator<Item = Scored<'a>>) -> Vec<(f64, Vec<u8>)> {
 }
 
 fn set(zset: &mut SortedSet, member: &[u8], score: f64, limits: &Limits) {
-    zset.update(member, score, Conditions::default(), limits).unwrap();
+    zset.apply(zset.plan(member, score, Conditions::default()).unwrap().unwrap(), limits);
 }
 
 /// Grow a sorted set and shrink it again beside a sorted vector, comparing every kind of read.
@@ -129,7 +129,7 @@ fn a_foreign_listpack_is_checked_and_put_in_order() {
 fn ranges_and_pops_are_right_in_a_set_large_enough_to_be_prefetched() {
     let (mut zset, limits, len) = (SortedSet::default(), Limits::default(), 40_000);
     for n in (0..len).map(|n| n * 7919 % len) {
-        zset.update(n.to_string().as_bytes(), n as f64, Conditions::default(), &limits).unwrap();
+        set(&mut zset, n.to_string().as_bytes(), n as f64, &limits);
     }
     for start in (0..len - 32).step_by(97).chain([len - 32]) {
         let ranks = start..len.min(start + 32 + start % 1500);

@@ -1,6 +1,7 @@
 //! Adding members and changing their scores.
 
 use super::{Builder, Encoding, SortedSet};
+use crate::keyspace::Maintenance;
 use crate::structures::listpack::Listpack;
 use crate::types::{Limits, Type};
 use crate::{Error, Result};
@@ -23,29 +24,27 @@ pub enum Updated {
     Same,
 }
 
-impl SortedSet {
-    /// Become a skiplist now if `count` members alone would pass the listpack's limit.
-    #[inline]
-    pub fn make_room(&mut self, count: usize, limits: &Limits) {
-        if count > limits.zset_max_listpack_entries && self.listpack().is_some() {
-            self.unpack();
-        }
-    }
+/// What giving a member a score does.
+#[derive(Debug, Clone, Copy)]
+pub struct Update<'m> {
+    pub outcome: Updated,
+    pub score: f64,
+    member: &'m [u8],
+    place: usize,
+}
 
-    /// Set a member's score. Gives what happened and the score, or `None` if a condition forbade it.
+impl SortedSet {
+    /// Work out what setting a member's score would do; `None` if a condition forbids it.
     #[inline]
-    pub fn update(
-        &mut self,
-        member: &[u8],
+    pub fn plan<'m>(
+        &self,
+        member: &'m [u8],
         score: f64,
         conditions: Conditions,
-        limits: &Limits,
-    ) -> Result<Option<(Updated, f64)>> {
+    ) -> Result<Option<Update<'m>>> {
         let Some((place, old)) = self.find(member) else {
-            return Ok((!conditions.only_existing).then(|| {
-                self.insert(member, score, limits);
-                (Updated::Added, score)
-            }));
+            let update = Update { outcome: Updated::Added, score, member, place: 0 };
+            return Ok((!conditions.only_existing).then_some(update));
         };
         if conditions.only_new {
             return Ok(None);
@@ -57,17 +56,23 @@ impl SortedSet {
         if (conditions.only_greater && score <= old) || (conditions.only_less && score >= old) {
             return Ok(None);
         }
-        if score == old {
-            return Ok(Some((Updated::Same, score)));
-        }
-        match &mut self.0 {
-            Encoding::Linked(list) => list.set_score(place, score),
-            Encoding::Packed(packed) => {
+        let outcome = if score == old { Updated::Same } else { Updated::Changed };
+        Ok(Some(Update { outcome, score, member, place }))
+    }
+
+    /// Carry out a plan that was made since the last change.
+    #[inline]
+    pub fn apply(&mut self, update: Update, limits: &Limits) {
+        let Update { outcome, score, member, place } = update;
+        match (outcome, &mut self.0) {
+            (Updated::Same, _) => {}
+            (Updated::Added, _) => self.insert(member, score, limits),
+            (Updated::Changed, Encoding::Linked(list)) => list.set_score(place, score),
+            (Updated::Changed, Encoding::Packed(packed)) => {
                 packed.remove_at(place);
                 packed.insert(member, score);
             }
         }
-        Ok(Some((Updated::Changed, score)))
     }
 
     fn insert(&mut self, member: &[u8], score: f64, limits: &Limits) {
@@ -87,5 +92,19 @@ impl SortedSet {
     #[cold]
     fn unpack(&mut self) {
         *self = self.iter().collect::<Builder>().link();
+    }
+}
+
+/// Become a skiplist, if so many members alone would pass the listpack's limit.
+pub struct Expect<'a>(pub usize, pub &'a Limits);
+
+impl Maintenance<SortedSet> for Expect<'_> {
+    #[inline]
+    fn is_needed(&self, zset: &SortedSet) -> bool {
+        self.0 > self.1.zset_max_listpack_entries && zset.listpack().is_some()
+    }
+
+    fn apply(self, zset: &mut SortedSet) {
+        zset.unpack();
     }
 }
