@@ -13,6 +13,15 @@ import pytest
 
 import russet
 from russet._core import Keyspace
+from russet.types.bitmap import native as bitmaps
+from russet.types.geo import native as geos
+from russet.types.hash import native as hashes
+from russet.types.hyperloglog import native as hyperloglogs
+from russet.types.list import native as lists
+from russet.types.set import native as sets
+from russet.types.stream import native as streams
+from russet.types.string import native as strings
+from russet.types.zset import native as zsets
 
 SIZE = 100_000
 DRAW = random.Random(1)
@@ -25,52 +34,52 @@ def key_table(db):
     plain = {}
     pairs = [word for member in MEMBERS for word in (member, b"value")]
     return (
-        lambda: db.string_set_many(pairs, False),
+        lambda: strings.set_many(db, pairs, False),
         lambda: plain.update(zip(pairs[::2], pairs[1::2], strict=True)),
     )
 
 
 def hash_table(db):
     plain = dict.fromkeys(MEMBERS, b"value")
-    db.hash_set(b"key", [word for pair in plain.items() for word in pair])
-    return lambda: db.hash_get_many(b"key", SOME), lambda: [plain.get(field) for field in SOME]
+    hashes.set(db, b"key", [word for pair in plain.items() for word in pair])
+    return lambda: hashes.get_many(db, b"key", SOME), lambda: [plain.get(field) for field in SOME]
 
 
 def listpack(db):
     plain = dict.fromkeys(MEMBERS[:10], b"value")
-    db.hash_set(b"key", [word for pair in plain.items() for word in pair])
-    return lambda: db.hash_get(b"key", MEMBERS[5]), lambda: plain.get(MEMBERS[5])
+    hashes.set(db, b"key", [word for pair in plain.items() for word in pair])
+    return lambda: hashes.get(db, b"key", MEMBERS[5]), lambda: plain.get(MEMBERS[5])
 
 
 def quicklist(db):
     plain = deque(MEMBERS)
-    db.list_push(b"key", MEMBERS, False, True)
-    return lambda: db.list_get(b"key", b"40000"), lambda: plain[40_000]
+    lists.push(db, b"key", MEMBERS, False, True)
+    return lambda: lists.get(db, b"key", b"40000"), lambda: plain[40_000]
 
 
 def intset(db):
     plain = {b"%d" % n for n in range(0, 1000, 2)}
     asked = [b"%d" % n for n in range(1000)]
-    db.set_add(b"key", plain)
-    return lambda: db.set_contains_each(b"key", asked), lambda: [n in plain for n in asked]
+    sets.add(db, b"key", plain)
+    return lambda: sets.contains_each(db, b"key", asked), lambda: [n in plain for n in asked]
 
 
 def set_intersection(db):
     first, second = set(MEMBERS[:60_000]), set(MEMBERS[40_000:])
-    db.set_add(b"first", first)
-    db.set_add(b"second", second)
-    return lambda: db.set_intersection_len((b"first", b"second"), 0), lambda: len(first & second)
+    sets.add(db, b"first", first)
+    sets.add(db, b"second", second)
+    return lambda: sets.intersection_len(db, (b"first", b"second"), 0), lambda: len(first & second)
 
 
 def skiplist(db):
     scores = dict(zip(MEMBERS, SCORES, strict=True))
     ordered = sorted(zip(SCORES, MEMBERS, strict=True))
     for score, member in ordered:
-        db.zset_increment(b"key", b"%r" % score, member)
+        zsets.increment(db, b"key", b"%r" % score, member)
 
     def in_rust():
         for member in SOME:
-            db.zset_increment(b"key", b"0.001", member)
+            zsets.increment(db, b"key", b"0.001", member)
 
     def in_python():
         for member in SOME:
@@ -84,15 +93,15 @@ def skiplist(db):
 def stream(db):
     plain = deque()
     return (
-        lambda: db.stream_add(b"key", (b"*", b"field", b"value"), True, None),
+        lambda: streams.add(db, b"key", (b"*", b"field", b"value"), True, None),
         lambda: plain.append((len(plain), {b"field": b"value"})),
     )
 
 
 def bitmap(db):
     bits = DRAW.randbytes(1 << 20)
-    db.string_set_many((b"key", bits), False)
-    return lambda: db.bit_count(b"key", 0, -1, False), lambda: int.from_bytes(bits).bit_count()
+    strings.set_many(db, (b"key", bits), False)
+    return lambda: bitmaps.count(db, b"key", 0, -1, False), lambda: int.from_bytes(bits).bit_count()
 
 
 def hyperloglog(db):
@@ -103,17 +112,19 @@ def hyperloglog(db):
             rest, at = divmod(hash(member) % 2**64, len(registers))
             registers[at] = max(registers[at], (rest & -rest).bit_length())
 
-    db.hll_add(b"key", MEMBERS)
-    return lambda: db.hll_add(b"key", SOME), in_python
+    hyperloglogs.add(db, b"key", MEMBERS)
+    return lambda: hyperloglogs.add(db, b"key", SOME), in_python
 
 
 def geo_search(db):
     places = [(DRAW.uniform(5, 15), DRAW.uniform(45, 55), member) for member in MEMBERS[:10_000]]
-    db.geo_add(b"key", (), [word for x, y, name in places for word in (b"%r" % x, b"%r" % y, name)])
+    geos.add(
+        db, b"key", (), [word for x, y, name in places for word in (b"%r" % x, b"%r" % y, name)]
+    )
     query = (None, (10, 50)), (30, None, 1000), (None, None, False), (False, False, False)
     narrowing = math.cos(math.radians(50))
     return (
-        lambda: db.geo_search(b"key", *query),
+        lambda: geos.search(db, b"key", *query),
         lambda: [n for x, y, n in places if 111 * math.hypot((x - 10) * narrowing, y - 50) < 30],
     )
 

@@ -39,11 +39,6 @@ from russet._core._replication import MasterStream as MasterStream
 from russet._core._replication import strip_annotations as strip_annotations
 from russet._core._reply import CommandError as CommandError
 from russet._core._reply import Reply as Reply
-from russet._core._stream import check_new_stream_id as check_new_stream_id
-from russet._core._stream import format_stream_id as format_stream_id
-from russet._core._stream import parse_stream_end as parse_stream_end
-from russet._core._stream import parse_stream_id as parse_stream_id
-from russet._core._stream import parse_stream_start as parse_stream_start
 from russet._core._text import encode_request as encode_request
 from russet._core._text import format_float as format_float
 from russet._core._text import glob_matches as glob_matches
@@ -65,3 +60,4 @@ def monotonic() -> float: ...
 def purge_memory() -> None: ...
 def allocator_name() -> str: ...
 def allocator_stats() -> str: ...
+def type_folders() -> list[tuple[str, str]]: ...

@@ -1,1 +1,3 @@
-"""The value types. A type's folder holds its commands, its stub and its viewer."""
+"""The value types. A type's folder holds its commands, its viewer and the stub of `native`."""
+
+import russet._core  # noqa: F401  (it makes each folder's `native` module)

@@ -15,6 +15,7 @@ mod reply;
 mod sockets;
 mod strings;
 mod text;
+mod types;
 
 use pyo3::prelude::*;
 
@@ -33,5 +34,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     log::register(module)?;
     lua::register(module)?;
     persistence::register(module)?;
-    text::register(module)
+    text::register(module)?;
+    types::register(module)
 }

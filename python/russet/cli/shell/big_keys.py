@@ -10,15 +10,9 @@ from russet.cli.shell.batches import scan_pages
 from russet.cli.shell.output import Output
 from russet.cli.shell.replies import Reply
 from russet.cli.shell.session import Session
+from russet.types.viewers import all_viewers
 
-_MEASURES = {
-    b"string": (b"STRLEN", "bytes"),
-    b"list": (b"LLEN", "items"),
-    b"set": (b"SCARD", "members"),
-    b"hash": (b"HLEN", "fields"),
-    b"zset": (b"ZCARD", "members"),
-    b"stream": (b"XLEN", "entries"),
-}
+_MEASURES = {name.encode(): each.measure for name, each in all_viewers().items() if each.measure}
 _BY_MEMORY = (b"MEMORY USAGE", "bytes")
 
 

@@ -8,6 +8,7 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import Family, FoundKeys
 from russet.engine.keys import key, keys
 from russet.engine.replies import SYNTAX, CommandError, Reply
+from russet.types.bitmap import native
 
 command = Family("bitmap", "@bitmap")
 
@@ -20,24 +21,24 @@ _to_unit = one_of("byte", "bit")
 @command("readonly fast", key("RO access"))
 def getbit(call: Connection, key: bytes, offset: BitOffset) -> bool:
     """Give one bit of a string."""
-    return call.db.bit_get(key, offset)
+    return native.get(call.db, key, offset)
 
 
 @command("write denyoom", key("RW access update"))
 def setbit(call: Connection, key: bytes, offset: BitOffset, value: bytes) -> bool:
     """Set or clear one bit of a string, and give what it was."""
-    return call.db.bit_set(key, offset, value)
+    return native.set(call.db, key, offset, value)
 
 
 @command("readonly", key("RO access"), syntax="key [start end [BYTE | BIT]]")
 def bitcount(call: Connection, key: bytes, *bounds: bytes) -> int:
     """Count the set bits of a string, or of a part of it."""
     if not bounds:
-        return call.db.bit_count(key, 0, -1, False)
+        return native.count(call.db, key, 0, -1, False)
     if len(bounds) not in (2, 3):
         raise CommandError(SYNTAX)
     start, end = to_int(bounds[0]), to_int(bounds[1])
-    return call.db.bit_count(key, start, end, _is_in_bits(bounds))
+    return native.count(call.db, key, start, end, _is_in_bits(bounds))
 
 
 @command("readonly", key("RO access"), syntax="key bit [start [end [BYTE | BIT]]]")
@@ -48,7 +49,7 @@ def bitpos(call: Connection, key: bytes, bit: Bit, *bounds: bytes) -> int:
     start = to_int(bounds[0]) if bounds else 0
     in_bits = _is_in_bits(bounds)
     end = to_int(bounds[1]) if len(bounds) > 1 else None
-    return call.db.bit_find(key, bit, start, end, in_bits)
+    return native.find(call.db, key, bit, start, end, in_bits)
 
 
 def _is_in_bits(bounds: tuple[bytes, ...]) -> bool:
@@ -63,7 +64,7 @@ def bitop(call: Connection, operation: Operation, destkey: bytes, *keys: bytes) 
     if len(keys) < 2 and operation in ("diff", "diff1", "andor"):
         name = operation.upper()
         raise CommandError(f"ERR BITOP {name} must be called with at least two source keys.")
-    length = call.db.bit_combine(operation, destkey, keys)
+    length = native.combine(call.db, operation, destkey, keys)
     if operation not in ("and", "or", "xor", "not"):  # Valkey has only these.
         call.db.record_rebuilding(destkey)
     return length
@@ -87,10 +88,10 @@ def _bitfield_keys(argv: Sequence[bytes]) -> FoundKeys:
 )
 def bitfield(call: Connection, key: bytes, *words: bytes) -> Reply:
     """Read, write and add to integers of any width within a string."""
-    return call.db.bit_fields(key, words, True)
+    return native.fields(call.db, key, words, True)
 
 
 @command("readonly fast", key("RO access"), syntax="key [GET type offset ...]")
 def bitfield_ro(call: Connection, key: bytes, *words: bytes) -> Reply:
     """Read integers of any width within a string."""
-    return call.db.bit_fields(key, words, False)
+    return native.fields(call.db, key, words, False)

@@ -8,6 +8,7 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import key
 from russet.engine.replies import OK, SYNTAX, CommandError, Reply, Value, wrong_arity
+from russet.types.bloom import native
 
 command = Family("bf", "@bloom")
 
@@ -82,20 +83,20 @@ def reserve(
             raise CommandError(SYNTAX)
     if expansion and not scales:
         raise CommandError("Nonscaling filters cannot expand")
-    call.db.bloom_reserve(key, (capacity, error_rate, expansion))
+    native.reserve(call.db, key, (capacity, error_rate, expansion))
     return OK
 
 
 @command("write denyoom", key("RW access insert"), name="bf.add")
 def add(call: Connection, key: bytes, item: bytes) -> Reply:
     """Add an item to a filter, and say whether it is certainly new."""
-    return call.db.bloom_add(key, (item,), _DEFAULT_SIZING, False)
+    return native.add(call.db, key, (item,), _DEFAULT_SIZING, False)
 
 
 @command("write denyoom", key("RW access insert"), name="bf.madd", arity=-3)
 def add_many(call: Connection, key: bytes, *items: bytes) -> Reply:
     """Add items to a filter, and say of each whether it is certainly new."""
-    return call.db.bloom_add(key, items, _DEFAULT_SIZING, True)
+    return native.add(call.db, key, items, _DEFAULT_SIZING, True)
 
 
 @command(
@@ -132,25 +133,25 @@ def insert(call: Connection, key: bytes, *arguments: bytes) -> Reply:
             case _:
                 raise CommandError("Unknown argument received")
     sizing = (capacity, error_rate, expansion if scales else 0)
-    return call.db.bloom_add(key, (following(), *words), sizing if creates else None, True)
+    return native.add(call.db, key, (following(), *words), sizing if creates else None, True)
 
 
 @command("readonly fast", key("RO access"), name="bf.exists")
 def exists(call: Connection, key: bytes, item: bytes) -> Reply:
     """Say whether an item may have been added to a filter."""
-    return call.db.bloom_contains(key, (item,), False)
+    return native.contains(call.db, key, (item,), False)
 
 
 @command("readonly fast", key("RO access"), name="bf.mexists", arity=-3)
 def exists_many(call: Connection, key: bytes, *items: bytes) -> Reply:
     """Say of each item whether it may have been added to a filter."""
-    return call.db.bloom_contains(key, items, True)
+    return native.contains(call.db, key, items, True)
 
 
 @command("readonly fast", key("RO access"), name="bf.card")
 def cardinality(call: Connection, key: bytes) -> int:
     """Count the items that a filter has taken as new."""
-    return call.db.bloom_len(key)
+    return native.len(call.db, key)
 
 
 @command(
@@ -162,7 +163,7 @@ def cardinality(call: Connection, key: bytes) -> int:
 )
 def info(call: Connection, key: bytes, figure: bytes | None = None) -> Value:
     """Give the figures of a filter, or one of them."""
-    figures = dict(zip(_FIGURES.values(), call.db.bloom_figures(key), strict=True))
+    figures = dict(zip(_FIGURES.values(), native.figures(call.db, key), strict=True))
     if figure is None:
         return figures
     if (label := _FIGURES.get(figure.lower())) is None:
@@ -177,7 +178,7 @@ def scandump(
     cursor: Annotated[int, integer(0, error="Second argument must be numeric")],
 ) -> Value:
     """Give a chunk of a filter for BF.LOADCHUNK, and the cursor from which to go on."""
-    return call.db.bloom_chunk(key, cursor)
+    return native.chunk(call.db, key, cursor)
 
 
 @command("write denyoom", key("RW insert update"), name="bf.loadchunk")
@@ -188,5 +189,5 @@ def loadchunk(
     chunk: bytes,
 ) -> Reply:
     """Restore a chunk that BF.SCANDUMP gave."""
-    call.db.bloom_load_chunk(key, cursor, chunk)
+    native.load_chunk(call.db, key, cursor, chunk)
     return OK

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Annotated
 
-from russet._core import Db
 from russet.engine.connection import Connection
 from russet.engine.declaration import Family, FoundKeys
 from russet.engine.keys import KeySpec, key
 from russet.engine.replies import Reply
+from russet.types.geo import native
 from russet.types.geo.query import (
     RADIUS,
     RADIUS_RO,
@@ -46,19 +46,19 @@ def geoadd(call: Connection, key: bytes, *words: bytes) -> int:
     at = 0
     while at < len(words) and words[at].upper() in _ADD_OPTIONS:
         at += 1
-    return call.db.geo_add(key, words[:at], words[at:])
+    return native.add(call.db, key, words[:at], words[at:])
 
 
 @command("readonly", _READ)
 def geopos(call: Connection, key: bytes, *members: bytes) -> Reply:
     """Give the longitude and latitude of each place."""
-    return call.db.geo_positions(key, members)
+    return native.positions(call.db, key, members)
 
 
 @command("readonly", _READ)
 def geohash(call: Connection, key: bytes, *members: bytes) -> Reply:
     """Give the standard geohash of each place."""
-    return call.db.geo_hashes(key, members)
+    return native.hashes(call.db, key, members)
 
 
 @command("readonly", _READ, syntax="key member1 member2 [M | KM | FT | MI]")
@@ -70,7 +70,7 @@ def geodist(
     unit: Annotated[float, to_unit] = 1.0,
 ) -> Reply:
     """Give the distance between two places."""
-    return call.db.geo_distance(key, member1, member2, unit)
+    return native.distance(call.db, key, member1, member2, unit)
 
 
 @command("readonly", _READ, arity=-7, syntax=f"key {_AREA} {_CHOICE} {_DETAILS}")
@@ -102,7 +102,7 @@ def _around_point(
     call: Connection, key: bytes, words: tuple[bytes, ...], grammar: Mapping[bytes, int]
 ) -> Reply | int:
     with Query(call, key) as query:
-        query.point = Db.geo_point(words[0], words[1])
+        query.point = native.parse_point(words[0], words[1])
         query.set_radius(words[2], words[3])
         query.read_options(words[4:], grammar)
     return query.run("georadiusstore")

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from types import TracebackType
 from typing import Self
 
-from russet._core import Converter, Db
+from russet._core import Converter
 from russet.engine.arguments import integer
 from russet.engine.connection import Connection
 from russet.engine.replies import SYNTAX, CommandError, Reply
+from russet.types.geo import native
 
 to_unit = Converter.word(
     [("m", 1.0), ("km", 1000.0), ("ft", 0.3048), ("mi", 1609.34)],
@@ -57,7 +58,7 @@ class Query:
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         if isinstance(error, CommandError):
-            self._call.db.geo_check(self._key, self.member)
+            native.check(self._call.db, self._key, self.member)
 
     def set_radius(self, radius: bytes, unit: bytes) -> None:
         if (length := _to_radius(radius)) < 0:
@@ -83,7 +84,7 @@ class Query:
                 if at > end:
                     raise CommandError(SYNTAX)
                 degrees = words[start + 1 : at]
-                self.corners = list(map(Db.geo_point, degrees[::2], degrees[1::2]))
+                self.corners = list(map(native.parse_point, degrees[::2], degrees[1::2]))
             elif at > start:
                 self._apply(option, words[start:at])
             elif option in (b"ASC", b"DESC"):
@@ -101,23 +102,23 @@ class Query:
         if self.destination is not None:
             target = self.destination, self.store_distances, event
             if self.size is not None:
-                return db.geo_store(self._key, centre, self.size, choice, target)
+                return native.store(db, self._key, centre, self.size, choice, target)
             assert self.corners is not None
-            return db.geo_store_polygon(self._key, self.corners, choice, target)
+            return native.store_polygon(db, self._key, self.corners, choice, target)
         assert self.size is not None
         details = b"WITHDIST" in switches, b"WITHHASH" in switches, b"WITHCOORD" in switches
-        return db.geo_search(self._key, centre, self.size, choice, details)
+        return native.search(db, self._key, centre, self.size, choice, details)
 
     def _apply(self, option: bytes, operands: tuple[bytes, ...]) -> None:
         if option == b"FROMLONLAT" and self.member is None:
-            self.point = Db.geo_point(*operands)
+            self.point = native.parse_point(*operands)
         elif option == b"BYRADIUS" and (self.size is None or self.size[1] is None):
             self.set_radius(*operands)
         elif option == b"COUNT":
             self.count = _to_count(operands[0])
         elif option == b"FROMMEMBER" and self.point is None:
             if self.member is not None:
-                self._call.db.geo_check(self._key, self.member)
+                native.check(self._call.db, self._key, self.member)
             self.member = operands[0]
         elif option == b"BYBOX" and (self.size is None or self.size[1] is not None):
             self.set_box(*operands)

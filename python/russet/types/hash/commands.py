@@ -6,6 +6,7 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import key
 from russet.engine.replies import OK, Reply, Value, wrong_arity
+from russet.types.hash import native
 from russet.types.hash.field_arguments import FIELDS, read_fields, type_error_first
 
 command = Family("hash", "@hash")
@@ -29,86 +30,86 @@ def hmset(call: Connection, key: bytes, *pairs: bytes) -> Reply:
     """Set fields of a hash."""
     if len(pairs) % 2:
         raise wrong_arity("hmset")
-    call.db.hash_set(key, pairs)
+    native.set(call.db, key, pairs)
     return OK
 
 
 @command("write denyoom fast", key("RW insert"))
 def hsetnx(call: Connection, key: bytes, field: bytes, value: bytes) -> bool:
     """Set a field of a hash, unless it exists."""
-    return call.db.hash_add(key, field, value)
+    return native.add(call.db, key, field, value)
 
 
 @command("write denyoom fast", key("RW access update"))
 def hincrby(call: Connection, key: bytes, field: bytes, increment: int) -> int:
     """Add to the integer that a field holds."""
-    return call.db.hash_increment(key, field, increment)
+    return native.increment(call.db, key, field, increment)
 
 
 @command("write denyoom fast", key("RW access update"))
 def hincrbyfloat(call: Connection, key: bytes, field: bytes, increment: bytes) -> bytes:
     """Add to the number that a field holds."""
-    return call.db.hash_increment_float(key, field, increment)
+    return native.increment_float(call.db, key, field, increment)
 
 
 @command("write fast", key("RW delete"), arity=-3)
 def hdel(call: Connection, key: bytes, *fields: bytes) -> int:
     """Remove fields of a hash, and count those that were there."""
-    return call.db.hash_remove(key, fields)
+    return native.remove(call.db, key, fields)
 
 
 @command("write fast", key("RW access delete"), arity=-5, syntax=f"key {FIELDS}")
 def hgetdel(call: Connection, key: bytes, *words: bytes) -> Reply:
     """Remove fields of a hash, and give their values."""
-    return call.db.hash_take(key, type_error_first(call, key, read_fields, call, words))
+    return native.take(call.db, key, type_error_first(call, key, read_fields, call, words))
 
 
 @command("readonly fast", key("RO access"))
 def hget(call: Connection, key: bytes, field: bytes) -> bytes | None:
     """Give the value of a field."""
-    return call.db.hash_get(key, field)
+    return native.get(call.db, key, field)
 
 
 @command("readonly fast", key("RO access"), arity=-3)
 def hmget(call: Connection, key: bytes, *fields: bytes) -> Reply:
     """Give the values of some fields."""
-    return call.db.hash_get_many(key, fields)
+    return native.get_many(call.db, key, fields)
 
 
 @command("readonly fast", key("RO"))
 def hexists(call: Connection, key: bytes, field: bytes) -> bool:
     """Say whether a hash has a field."""
-    return call.db.hash_value_len(key, field) is not None
+    return native.value_len(call.db, key, field) is not None
 
 
 @command("readonly fast", key("RO"))
 def hstrlen(call: Connection, key: bytes, field: bytes) -> int:
     """Give the length of a field's value."""
-    return call.db.hash_value_len(key, field) or 0
+    return native.value_len(call.db, key, field) or 0
 
 
 @command("readonly fast", key("RO"))
 def hlen(call: Connection, key: bytes) -> int:
     """Count the fields of a hash."""
-    return call.db.hash_len(key)
+    return native.len(call.db, key)
 
 
 @command("readonly", key("RO access"), tips=_UNORDERED)
 def hgetall(call: Connection, key: bytes) -> Reply:
     """Give all the fields of a hash with their values."""
-    return call.db.hash_contents(key, True, True)
+    return native.contents(call.db, key, True, True)
 
 
 @command("readonly", key("RO access"), tips=_UNORDERED)
 def hkeys(call: Connection, key: bytes) -> Reply:
     """Give all the fields of a hash."""
-    return call.db.hash_contents(key, True, False)
+    return native.contents(call.db, key, True, False)
 
 
 @command("readonly", key("RO access"), tips=_UNORDERED)
 def hvals(call: Connection, key: bytes) -> Reply:
     """Give all the values of a hash."""
-    return call.db.hash_contents(key, False, True)
+    return native.contents(call.db, key, False, True)
 
 
 @command(
@@ -117,8 +118,8 @@ def hvals(call: Connection, key: bytes) -> Reply:
 def hrandfield(call: Connection, key: bytes, *words: bytes) -> Value:
     """Give a random field, or several: distinct ones, or with repeats if `count` is negative."""
     if not words:
-        return call.db.hash_random(key)
-    return call.db.hash_sample(key, *parse_sample(words, b"WITHVALUES"))
+        return native.random(call.db, key)
+    return native.sample(call.db, key, *parse_sample(words, b"WITHVALUES"))
 
 
 @command(
@@ -130,4 +131,4 @@ def hrandfield(call: Connection, key: bytes, *words: bytes) -> Value:
 def hscan(call: Connection, key: bytes, cursor: Cursor, *words: bytes) -> Reply:
     """Give some fields of a hash, and the cursor from which to go on."""
     count, pattern, novalues = scan_options(call, key, "hash", words)
-    return call.db.hash_scan(key, cursor, count, pattern, not novalues)
+    return native.scan(call.db, key, cursor, count, pattern, not novalues)

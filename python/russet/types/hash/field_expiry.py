@@ -8,6 +8,7 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import key
 from russet.engine.replies import CommandError, Reply
+from russet.types.hash import native
 from russet.types.hash.field_arguments import (
     FIELDS,
     TIME_FORMS,
@@ -30,7 +31,7 @@ def _declare_setter(name: str, form: bytes, argument: str, summary: str) -> None
         except CommandError:
             check_is_hash(call, key)
             raise
-        return call.db.hash_expire(key, fields, deadline, condition)
+        return native.expire(call.db, key, fields, deadline, condition)
 
     set_deadlines.__doc__ = summary
     syntax = f"key {argument} [NX | XX | GT | LT] {FIELDS}"
@@ -43,7 +44,7 @@ def _declare_getter(name: str, form: bytes, summary: str) -> None:
     def get_deadlines(call: Connection, key: bytes, *words: bytes) -> list[int]:
         fields = type_error_first(call, key, read_fields, call, words)
         origin = call.engine.keyspace.now if relative else 0
-        return call.db.hash_deadlines(key, fields, origin, unit)
+        return native.deadlines(call.db, key, fields, origin, unit)
 
     get_deadlines.__doc__ = summary
     syntax, tips = f"key {FIELDS}", "nondeterministic_output" if relative else ""
@@ -68,7 +69,7 @@ _declare_getter("hpexpiretime", b"pxat", "Give the Unix milliseconds at which fi
 @command("write fast", key("RW update"), arity=-5, syntax=f"key {FIELDS}")
 def hpersist(call: Connection, key: bytes, *words: bytes) -> list[int]:
     """Remove the deadlines of fields."""
-    return call.db.hash_persist(key, type_error_first(call, key, read_fields, call, words))
+    return native.persist(call.db, key, type_error_first(call, key, read_fields, call, words))
 
 
 @command(
@@ -77,7 +78,7 @@ def hpersist(call: Connection, key: bytes, *words: bytes) -> list[int]:
 def hgetex(call: Connection, key: bytes, *words: bytes) -> Reply:
     """Give the values of fields, and change their deadlines."""
     access = type_error_first(call, key, read_access, call, "hgetex", words)
-    return call.db.hash_get_and_expire(key, access.block, access.deadline, access.untimed)
+    return native.get_and_expire(call.db, key, access.block, access.deadline, access.untimed)
 
 
 @command(
@@ -89,6 +90,6 @@ def hgetex(call: Connection, key: bytes, *words: bytes) -> Reply:
 def hsetex(call: Connection, key: bytes, *words: bytes) -> bool:
     """Set fields with a deadline: with FNX only if none exists, and with FXX only if all do."""
     access = read_access(call, "hsetex", words)
-    return call.db.hash_set_and_expire(
-        key, access.block, access.deadline, access.untimed, access.existing
+    return native.set_and_expire(
+        call.db, key, access.block, access.deadline, access.untimed, access.existing
     )

@@ -4,6 +4,7 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import key, keys
 from russet.engine.replies import OK, CommandError, Reply, Value, text
+from russet.types.hyperloglog import native
 
 command = Family("hyperloglog", "@hyperloglog")
 
@@ -11,19 +12,19 @@ command = Family("hyperloglog", "@hyperloglog")
 @command("write denyoom fast", key("RW insert"))
 def pfadd(call: Connection, key: bytes, *elements: bytes) -> bool:
     """Add items to a HyperLogLog, and say whether its estimate may have changed."""
-    return call.db.hll_add(key, elements)
+    return native.add(call.db, key, elements)
 
 
 @command("readonly may_replicate", keys("RW access"), arity=-2)
 def pfcount(call: Connection, *keys: bytes) -> int:
     """Estimate the number of distinct items in one HyperLogLog, or in the union of several."""
-    return call.db.hll_count(keys[0]) if len(keys) == 1 else call.db.hll_count_union(keys)
+    return native.count(call.db, keys[0]) if len(keys) == 1 else native.count_union(call.db, keys)
 
 
 @command("write denyoom", key("RW access insert"), keys("RO access", 2))
 def pfmerge(call: Connection, destkey: bytes, *sourcekeys: bytes) -> Reply:
     """Add the items of some HyperLogLogs to another."""
-    call.db.hll_merge(destkey, sourcekeys)
+    native.merge(call.db, destkey, sourcekeys)
     return OK
 
 
@@ -32,11 +33,11 @@ def pfmerge(call: Connection, destkey: bytes, *sourcekeys: bytes) -> Reply:
 )
 def pfdebug(call: Connection, subcommand: bytes, key: bytes) -> Value:
     """Inspect a HyperLogLog, or make it dense."""
-    opcodes = call.db.hll_describe(key)
+    opcodes = native.describe(call.db, key)
     match subcommand.lower():
         case b"getreg":
-            call.db.hll_make_dense(key)
-            return call.db.hll_registers(key)
+            native.make_dense(call.db, key)
+            return native.registers(call.db, key)
         case b"decode":
             if opcodes is None:
                 raise CommandError("ERR HLL encoding is not sparse")
@@ -44,12 +45,12 @@ def pfdebug(call: Connection, subcommand: bytes, key: bytes) -> Value:
         case b"encoding":
             return Reply.status("dense" if opcodes is None else "sparse")
         case b"todense":
-            return call.db.hll_make_dense(key)
+            return native.make_dense(call.db, key)
     raise CommandError(f"ERR Unknown PFDEBUG subcommand '{text(subcommand)}'")
 
 
 @command("admin")
 def pfselftest(call: Connection) -> Reply:
     """Check that both encodings of a HyperLogLog count alike and accurately."""
-    call.db.hll_self_test()
+    native.self_test(call.db)
     return OK

@@ -11,6 +11,7 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import counted_keys, key, keys
 from russet.engine.replies import NULL_ARRAY, OK, CommandError, Reply, Value, wrong_arity
+from russet.types.list import native
 
 command = Family("list", "@list")
 
@@ -51,36 +52,36 @@ for _name, _end in (("lpush", "head"), ("rpush", "tail")):
 @command("write denyoom fast", key("RW insert"), arity=-3)
 def lpushx(call: Connection, key: bytes, *elements: bytes) -> int:
     """Add items at the head of a list, only if it exists."""
-    return call.db.list_push(key, elements, _LEFT, False)
+    return native.push(call.db, key, elements, _LEFT, False)
 
 
 @command("write denyoom fast", key("RW insert"), arity=-3)
 def rpushx(call: Connection, key: bytes, *elements: bytes) -> int:
     """Add items at the tail of a list, only if it exists."""
-    return call.db.list_push(key, elements, _RIGHT, False)
+    return native.push(call.db, key, elements, _RIGHT, False)
 
 
 @command("write fast", key(_TAKEN), surplus=str(wrong_arity("lpop")))
 def lpop(call: Connection, key: bytes, count: Count | None = None) -> Value:
     """Remove and give the first item of a list, or the first few."""
     if count is None:
-        return call.db.list_pop(key, _LEFT)
-    return call.db.list_pop_many(key, _LEFT, count)
+        return native.pop(call.db, key, _LEFT)
+    return native.pop_many(call.db, key, _LEFT, count)
 
 
 @command("write fast", key(_TAKEN), surplus=str(wrong_arity("rpop")))
 def rpop(call: Connection, key: bytes, count: Count | None = None) -> Value:
     """Remove and give the last item of a list, or the last few."""
     if count is None:
-        return call.db.list_pop(key, _RIGHT)
-    return call.db.list_pop_many(key, _RIGHT, count)
+        return native.pop(call.db, key, _RIGHT)
+    return native.pop_many(call.db, key, _RIGHT, count)
 
 
 @command("write", counted_keys(_TAKEN), arity=-4, syntax=_MULTI_POP)
 def lmpop(call: Connection, *words: bytes) -> Reply:
     """Remove and give items from the first of some lists that has any."""
     keys, side, count = parse_multi_pop(words, _to_side)
-    return call.db.list_pop_first(keys, side == "left", count) or NULL_ARRAY
+    return native.pop_first(call.db, keys, side == "left", count) or NULL_ARRAY
 
 
 @command("write denyoom", *_MOVED)
@@ -88,31 +89,31 @@ def lmove(
     call: Connection, source: bytes, destination: bytes, wherefrom: Side, whereto: Side
 ) -> bytes | None:
     """Move an item from an end of one list to an end of another, and give it."""
-    return call.db.list_move(source, destination, wherefrom == "left", whereto == "left")
+    return native.move_item(call.db, source, destination, wherefrom == "left", whereto == "left")
 
 
 @command("write denyoom", *_MOVED)
 def rpoplpush(call: Connection, source: bytes, destination: bytes) -> bytes | None:
     """Move the last item of one list to the head of another, and give it."""
-    return call.db.list_move(source, destination, _RIGHT, _LEFT)
+    return native.move_item(call.db, source, destination, _RIGHT, _LEFT)
 
 
 @command("readonly fast", key("RO"))
 def llen(call: Connection, key: bytes) -> int:
     """Give the length of a list."""
-    return call.db.list_len(key)
+    return native.len(call.db, key)
 
 
 @command("readonly", key("RO access"))
 def lrange(call: Connection, key: bytes, start: int, stop: int) -> Reply:
     """Give the items of a list between two indexes."""
-    return call.db.list_range(key, start, stop)
+    return native.range(call.db, key, start, stop)
 
 
 @command("readonly", key("RO access"))
 def lindex(call: Connection, key: bytes, index: bytes) -> bytes | None:
     """Give the item of a list at an index."""
-    return call.db.list_get(key, index)
+    return native.get(call.db, key, index)
 
 
 @command("readonly", key("RO access"))
@@ -127,15 +128,15 @@ def lpos(
 ) -> Value:
     """Give the index of an item in a list, or the indexes of several that are equal."""
     if count is not None:
-        return call.db.list_search(key, element, rank, count, maxlen)
-    found = call.db.list_search(key, element, rank, 1, maxlen)
+        return native.search(call.db, key, element, rank, count, maxlen)
+    found = native.search(call.db, key, element, rank, 1, maxlen)
     return found[0] if found else None
 
 
 @command("write denyoom", key("RW update"))
 def lset(call: Connection, key: bytes, index: bytes, element: bytes) -> Reply:
     """Replace the item of a list at an index."""
-    call.db.list_set(key, index, element)
+    native.set(call.db, key, index, element)
     return OK
 
 
@@ -144,19 +145,19 @@ def linsert(
     call: Connection, key: bytes, where: Literal["before", "after"], pivot: bytes, element: bytes
 ) -> int:
     """Insert an item beside another, and give the length; -1 if the other is not there."""
-    return call.db.list_insert(key, element, where == "before", pivot)
+    return native.insert(call.db, key, element, where == "before", pivot)
 
 
 @command("write", key("RW delete"))
 def lrem(call: Connection, key: bytes, count: Signed, element: bytes) -> int:
     """Remove equal items: `count` from the head, `-count` from the tail, or all if it is 0."""
-    return call.db.list_remove(key, element, count)
+    return native.remove(call.db, key, element, count)
 
 
 @command("write", key("RW delete"))
 def ltrim(call: Connection, key: bytes, start: int, stop: int) -> Reply:
     """Keep only the items of a list between two indexes."""
-    call.db.list_trim(key, start, stop)
+    native.trim(call.db, key, start, stop)
     return OK
 
 
@@ -164,7 +165,9 @@ def _pop_or_wait(
     call: Connection, keys: tuple[bytes, ...], left: bool, count: int | None, timeout: bytes
 ) -> Value:
     seconds = to_timeout(timeout)
-    return call.db.list_pop_first(keys, left, count) or wait_for_keys(call, keys, seconds, "list")
+    return native.pop_first(call.db, keys, left, count) or wait_for_keys(
+        call, keys, seconds, "list"
+    )
 
 
 @command("write blocking", keys(_TAKEN, last=-2), arity=-3, syntax="key [key ...] timeout")

@@ -9,6 +9,7 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import counted_keys, key, keys
 from russet.engine.replies import CommandError, Reply
+from russet.types.set import native
 
 command = Family("set", "@set")
 
@@ -22,43 +23,43 @@ _KeyCount = Annotated[int, integer(1, error="ERR numkeys should be greater than 
 @command("write denyoom fast", key("RW insert"), arity=-3)
 def sadd(call: Connection, key: bytes, *members: bytes) -> int:
     """Add members to a set, and count those that were new."""
-    return call.db.set_add(key, members)
+    return native.add(call.db, key, members)
 
 
 @command("write fast", key("RW delete"), arity=-3)
 def srem(call: Connection, key: bytes, *members: bytes) -> int:
     """Remove members from a set, and count those that were there."""
-    return call.db.set_remove(key, members)
+    return native.remove(call.db, key, members)
 
 
 @command("write fast", key("RW access delete"), key("RW insert", 2))
 def smove(call: Connection, source: bytes, destination: bytes, member: bytes) -> bool:
     """Move a member from one set to another."""
-    return call.db.set_move(source, destination, member)
+    return native.move_member(call.db, source, destination, member)
 
 
 @command("readonly fast", key("RO"))
 def scard(call: Connection, key: bytes) -> int:
     """Count the members of a set."""
-    return call.db.set_len(key)
+    return native.len(call.db, key)
 
 
 @command("readonly fast", key("RO"))
 def sismember(call: Connection, key: bytes, member: bytes) -> bool:
     """Say whether a set has a member."""
-    return call.db.set_contains(key, member)
+    return native.contains(call.db, key, member)
 
 
 @command("readonly fast", key("RO access"), arity=-3)
 def smismember(call: Connection, key: bytes, *members: bytes) -> Reply:
     """Say of each member whether a set has it."""
-    return call.db.set_contains_each(key, members)
+    return native.contains_each(call.db, key, members)
 
 
 @command("readonly", key("RO access"), tips=_UNORDERED)
 def smembers(call: Connection, key: bytes) -> Reply:
     """List the members of a set."""
-    return call.db.set_members(key)
+    return native.members(call.db, key)
 
 
 @command("readonly", key("RO access"), tips=_RANDOM)
@@ -66,13 +67,13 @@ def srandmember(
     call: Connection, key: bytes, count: SampleCount | None = None
 ) -> Reply | bytes | None:
     """Give random members of a set. With a negative count, they may repeat."""
-    return call.db.set_random(key) if count is None else call.db.set_sample(key, count)
+    return native.random(call.db, key) if count is None else native.sample(call.db, key, count)
 
 
 @command("write fast", key("RW access delete"), tips=_RANDOM)
 def spop(call: Connection, key: bytes, count: Count | None = None) -> Reply | bytes | None:
     """Remove and give random members of a set."""
-    return call.db.set_pop(key) if count is None else call.db.set_pop_many(key, count)
+    return native.pop(call.db, key) if count is None else native.pop_many(call.db, key, count)
 
 
 @command(
@@ -81,19 +82,19 @@ def spop(call: Connection, key: bytes, count: Count | None = None) -> Reply | by
 def sscan(call: Connection, key: bytes, cursor: Cursor, *words: bytes) -> Reply:
     """Give some members of a set, and the cursor from which to go on."""
     count, pattern, _ = scan_options(call, key, "set", words)
-    return call.db.set_scan(key, cursor, count, pattern)
+    return native.scan(call.db, key, cursor, count, pattern)
 
 
 @command("readonly", keys("RO access"), arity=-2, tips=_UNORDERED)
 def sinter(call: Connection, *keys: bytes) -> Reply:
     """List the members that all the sets have."""
-    return call.db.set_intersection(keys, None)
+    return native.intersection(call.db, keys, None)
 
 
 @command("write denyoom", *_STORE_KEYS, arity=-3)
 def sinterstore(call: Connection, destination: bytes, *keys: bytes) -> Reply:
     """Store the members that all the sets have, and count them."""
-    return call.db.set_intersection(keys, destination)
+    return native.intersection(call.db, keys, destination)
 
 
 @command(
@@ -103,28 +104,28 @@ def sintercard(call: Connection, numkeys: _KeyCount, *words: bytes) -> int:
     """Count the members that all the sets have, up to a limit."""
     if numkeys > len(words):
         raise CommandError("ERR Number of keys can't be greater than number of args")
-    return call.db.set_intersection_len(words[:numkeys], parse_limit(words[numkeys:]))
+    return native.intersection_len(call.db, words[:numkeys], parse_limit(words[numkeys:]))
 
 
 @command("readonly", keys("RO access"), arity=-2, tips=_UNORDERED)
 def sunion(call: Connection, *keys: bytes) -> Reply:
     """List the members that any of the sets has."""
-    return call.db.set_union(keys, None)
+    return native.union(call.db, keys, None)
 
 
 @command("write denyoom", *_STORE_KEYS, arity=-3)
 def sunionstore(call: Connection, destination: bytes, *keys: bytes) -> Reply:
     """Store the members that any of the sets has, and count them."""
-    return call.db.set_union(keys, destination)
+    return native.union(call.db, keys, destination)
 
 
 @command("readonly", keys("RO access"), arity=-2, tips=_UNORDERED)
 def sdiff(call: Connection, *keys: bytes) -> Reply:
     """List the members that only the first set has."""
-    return call.db.set_difference(keys, None)
+    return native.difference(call.db, keys, None)
 
 
 @command("write denyoom", *_STORE_KEYS, arity=-3)
 def sdiffstore(call: Connection, destination: bytes, *keys: bytes) -> Reply:
     """Store the members that only the first set has, and count them."""
-    return call.db.set_difference(keys, destination)
+    return native.difference(call.db, keys, destination)

@@ -8,6 +8,7 @@ from russet.engine.connection import Connection
 from russet.engine.engine import Engine
 from russet.engine.part import Part
 from russet.engine.timers import Timer
+from russet.types.stream import native
 
 _LEAST_PAUSE = 20
 """In milliseconds. With a tiny CLAIM and nothing pending, a waiting reader must not spin."""
@@ -20,7 +21,7 @@ class ClaimTerms(NamedTuple):
     min_idle: int
 
     def seconds_to_wait(self) -> float:
-        idle = max(self.db.stream_longest_idle(key, self.group) for key in self.keys)
+        idle = max(native.longest_idle(self.db, key, self.group) for key in self.keys)
         return max(self.min_idle - idle, _LEAST_PAUSE) / 1000
 
 

@@ -3,11 +3,11 @@
 from collections import deque
 from typing import Annotated
 
-from russet._core import parse_stream_end, parse_stream_id, parse_stream_start
 from russet.engine.arguments import INT_MAX, integer, to_int
 from russet.engine.connection import Connection
 from russet.engine.keys import key
 from russet.engine.replies import SYNTAX, CommandError, Reply, text
+from russet.types.stream import native
 from russet.types.stream.grammar import Start, command, no_key_or_group
 
 _to_min_idle = integer(error="ERR Invalid min-idle-time argument for XCLAIM")
@@ -26,7 +26,7 @@ _NUMBER_OPTIONS = {
 def xpending(call: Connection, key: bytes, group: bytes, *words: bytes) -> Reply:
     """Summarise or list the entries that a group was given and has not acknowledged."""
     if not words:
-        reply = call.db.stream_pending_summary(key, group)
+        reply = native.pending_summary(call.db, key, group)
     elif 3 <= len(words) <= 6:
         min_idle = 0
         if words[0].lower() == b"idle":
@@ -34,9 +34,9 @@ def xpending(call: Connection, key: bytes, group: bytes, *words: bytes) -> Reply
         if len(words) < 3:
             raise CommandError(SYNTAX)
         count = max(to_int(words[2]), 0)
-        start, end = parse_stream_start(words[0]), parse_stream_end(words[1])
+        start, end = native.parse_start(words[0]), native.parse_end(words[1])
         consumer = words[3] if len(words) > 3 else None
-        reply = call.db.stream_pending(key, group, min_idle, start, end, count, consumer)
+        reply = native.pending(call.db, key, group, min_idle, start, end, count, consumer)
     else:
         raise CommandError(SYNTAX)
     if reply is None:
@@ -49,7 +49,7 @@ def _take_ids(words: deque[bytes]) -> list[int]:
     ids = []
     while words:
         try:
-            ids.append(parse_stream_id(words[0]))
+            ids.append(native.parse_id(words[0]))
         except CommandError:
             break
         words.popleft()
@@ -66,7 +66,7 @@ def _take_ids(words: deque[bytes]) -> list[int]:
 )
 def xclaim(call: Connection, key: bytes, group: bytes, consumer: bytes, *rest: bytes) -> Reply:
     """Take over pending entries that have been idle for long enough."""
-    if not call.db.stream_has_group(key, group):
+    if not native.has_group(call.db, key, group):
         raise no_key_or_group(key, group)
     min_idle, words = _to_min_idle(rest[0]), deque(rest[1:])
     ids = _take_ids(words)
@@ -78,7 +78,7 @@ def xclaim(call: Connection, key: bytes, group: bytes, consumer: bytes, *rest: b
         elif word == b"justid":
             only_ids = True
         elif word == b"lastid" and words:
-            last_id = parse_stream_id(words.popleft())
+            last_id = native.parse_id(words.popleft())
         elif word in _NUMBER_OPTIONS and words:
             number = _NUMBER_OPTIONS[word](words.popleft())
             if word == b"retrycount":
@@ -88,8 +88,16 @@ def xclaim(call: Connection, key: bytes, group: bytes, consumer: bytes, *rest: b
                 delivered_at = number if word == b"time" else now - max(number, 0)
         else:
             raise CommandError(f"ERR Unrecognized XCLAIM option '{text(given)}'")
-    return call.db.stream_claim(
-        (key, group, consumer), ids, min_idle, delivered_at, deliveries, force, only_ids, last_id
+    return native.claim(
+        call.db,
+        (key, group, consumer),
+        ids,
+        min_idle,
+        delivered_at,
+        deliveries,
+        force,
+        only_ids,
+        last_id,
     )
 
 
@@ -108,7 +116,7 @@ def xautoclaim(
     justid: bool = False,
 ) -> Reply:
     """Look through a group's pending entries, and take over those that have been idle."""
-    reply = call.db.stream_claim_from((key, group, consumer), start, min_idle_time, count, justid)
+    reply = native.claim_from(call.db, (key, group, consumer), start, min_idle_time, count, justid)
     if reply is None:
         raise no_key_or_group(key, group)
     return reply

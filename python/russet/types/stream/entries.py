@@ -2,11 +2,11 @@
 
 from collections import deque
 
-from russet._core import parse_stream_end, parse_stream_id
 from russet.engine.arguments import integer, to_int
 from russet.engine.connection import Connection
 from russet.engine.keys import key
 from russet.engine.replies import OK, SYNTAX, CommandError, Reply, wrong_arity
+from russet.types.stream import native
 from russet.types.stream.grammar import (
     KEEP_REFERENCES,
     RULE_SYNTAX,
@@ -45,7 +45,7 @@ def xadd(call: Connection, key: bytes, *words: bytes) -> Reply:
         words = words[at:]
     if len(words) < 3 or len(words) % 2 == 0:
         raise wrong_arity("xadd")
-    return call.db.stream_add(key, words, create, trim)
+    return native.add(call.db, key, words, create, trim)
 
 
 @command(
@@ -59,13 +59,13 @@ def xtrim(call: Connection, key: bytes, *words: bytes) -> int:
     """Remove the oldest entries, and count them."""
     trim, _, _ = read_trim_options(words, False, call.replaying)
     assert trim is not None
-    return call.db.stream_trim(key, trim)
+    return native.trim(call.db, key, trim)
 
 
 @command("write fast", key("RW delete"), arity=-3)
 def xdel(call: Connection, key: bytes, *ids: bytes) -> int:
     """Remove entries, and count them."""
-    return call.db.stream_delete(key, ids, KEEP_REFERENCES, None).count(_DELETED)
+    return native.delete(call.db, key, ids, KEEP_REFERENCES, None).count(_DELETED)
 
 
 @command(
@@ -79,7 +79,7 @@ def xdelex(call: Connection, key: bytes, *words: bytes) -> list[int]:
 @command("readonly fast", key("RO"))
 def xlen(call: Connection, key: bytes) -> int:
     """Count a stream's entries."""
-    return call.db.stream_length(key)
+    return native.length(call.db, key)
 
 
 @command("readonly", key("RO access"))
@@ -87,19 +87,19 @@ def xrange(
     call: Connection, key: bytes, start: Start, end: End, *, count: int | None = None
 ) -> Reply:
     """Give the entries between two IDs."""
-    return call.db.stream_range(key, start, end, count, False)
+    return native.range(call.db, key, start, end, count, False)
 
 
 @command("readonly", key("RO access"), syntax="key end start [COUNT count]")
 def xrevrange(call: Connection, key: bytes, end: bytes, start: Start, *words: bytes) -> Reply:
     """Give the entries between two IDs, latest first."""
     # A bad start is reported before a bad end, and that before a bad option.
-    last, count = parse_stream_end(end), None
+    last, count = native.parse_end(end), None
     for at in range(0, len(words), 2):
         if words[at].lower() != b"count" or at + 1 == len(words):
             raise CommandError(SYNTAX)
         count = to_int(words[at + 1])
-    return call.db.stream_range(key, start, last, count, True)
+    return native.range(call.db, key, start, last, count, True)
 
 
 @command(
@@ -115,7 +115,7 @@ def xsetid(call: Connection, key: bytes, last_id: Id, *options: bytes) -> Reply:
         if word == b"entriesadded" and words:
             entries_added = _to_entries_added(words.popleft())
         elif word == b"maxdeletedid" and words:
-            max_deleted_id = parse_stream_id(words.popleft())
+            max_deleted_id = native.parse_id(words.popleft())
             if last_id < max_deleted_id:
                 raise CommandError(
                     "ERR The ID specified in XSETID is smaller than the provided "
@@ -123,5 +123,5 @@ def xsetid(call: Connection, key: bytes, last_id: Id, *options: bytes) -> Reply:
                 )
         else:
             raise CommandError(SYNTAX)
-    call.db.stream_set_history(key, last_id, entries_added, max_deleted_id)
+    native.set_history(call.db, key, last_id, entries_added, max_deleted_id)
     return OK

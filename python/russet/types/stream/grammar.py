@@ -3,23 +3,17 @@
 from collections.abc import Sequence
 from typing import Annotated, TypeAlias
 
-from russet._core import (
-    Converter,
-    Db,
-    check_new_stream_id,
-    parse_stream_end,
-    parse_stream_id,
-    parse_stream_start,
-)
+from russet._core import Converter, Db
 from russet.engine.arguments import integer
 from russet.engine.declaration import Family
 from russet.engine.replies import SYNTAX, CommandError, text
+from russet.types.stream import native
 
 command = Family("stream", "@stream")
 
-Id = Annotated[int, Converter.parsed(parse_stream_id)]
-Start = Annotated[int, Converter.parsed(parse_stream_start)]
-End = Annotated[int, Converter.parsed(parse_stream_end)]
+Id = Annotated[int, Converter.parsed(native.parse_id)]
+Start = Annotated[int, Converter.parsed(native.parse_start)]
+End = Annotated[int, Converter.parsed(native.parse_end)]
 
 Trim: TypeAlias = tuple[int | None, int, bool, int | None, bytes]
 """MAXLEN, or else MINID; whether it is approximate; LIMIT; and the rule for references."""
@@ -68,7 +62,7 @@ def read_trim_options(
             if word == b"maxlen":
                 max_len = to_max_len(words[at])
             else:
-                min_id = parse_stream_id(words[at])
+                min_id = native.parse_id(words[at])
         elif word == b"limit" and at < last:
             at += 1
             limit = _to_limit(words[at])
@@ -81,7 +75,7 @@ def read_trim_options(
         elif word in (b"idmp", b"idmpauto"):
             raise CommandError("ERR russet does not support IDMP or IDMPAUTO; give an explicit ID")
         else:
-            check_new_stream_id(word)
+            native.check_new_id(word)
             break
         at += 1
     trims = max_len is not None or min_id is not None
@@ -101,9 +95,9 @@ def delete_entries(db: Db, key: bytes, group: bytes | None, words: Sequence[byte
     try:
         ids, rule = _read_deletion(words)
     except CommandError:
-        db.stream_delete(key, (), KEEP_REFERENCES, group)  # A wrong type is reported first.
+        native.delete(db, key, (), KEEP_REFERENCES, group)  # A wrong type is reported first.
         raise
-    return db.stream_delete(key, ids, rule, group)
+    return native.delete(db, key, ids, rule, group)
 
 
 def _read_deletion(words: Sequence[bytes]) -> tuple[Sequence[bytes], bytes]:

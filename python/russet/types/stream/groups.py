@@ -7,6 +7,7 @@ from russet.engine.arguments import integer
 from russet.engine.connection import Connection
 from russet.engine.keys import key
 from russet.engine.replies import OK, Reply, unknown_subcommand
+from russet.types.stream import native
 from russet.types.stream.grammar import RULE_SYNTAX, command, delete_entries, no_group
 
 subcommand = command.container("xgroup", "Manage the consumer groups of a stream.")
@@ -37,7 +38,7 @@ def _read_options(name: bytes, options: Sequence[bytes], most: int) -> tuple[boo
 )
 def xgroup_create(call: Connection, key: bytes, group: bytes, id_: bytes, *words: bytes) -> Reply:
     """Create a group that will read the entries after an ID."""
-    call.db.stream_create_group(key, group, id_, *_read_options(b"CREATE", words, 3))
+    native.create_group(call.db, key, group, id_, *_read_options(b"CREATE", words, 3))
     return OK
 
 
@@ -45,7 +46,7 @@ def xgroup_create(call: Connection, key: bytes, group: bytes, id_: bytes, *words
 def xgroup_setid(call: Connection, key: bytes, group: bytes, id_: bytes, *words: bytes) -> Reply:
     """Have a group read the entries after an ID."""
     _, entries_read = _read_options(b"SETID", words, 2)
-    if not call.db.stream_move_group(key, group, id_, entries_read):
+    if not native.move_group(call.db, key, group, id_, entries_read):
         raise no_group(key, group)
     return OK
 
@@ -53,13 +54,13 @@ def xgroup_setid(call: Connection, key: bytes, group: bytes, id_: bytes, *words:
 @subcommand("write", key("RW delete", 2))
 def xgroup_destroy(call: Connection, key: bytes, group: bytes) -> bool:
     """Remove a group, with its consumers and pending entries."""
-    return call.db.stream_destroy_group(key, group)
+    return native.destroy_group(call.db, key, group)
 
 
 @subcommand("write denyoom", key("RW insert", 2))
 def xgroup_createconsumer(call: Connection, key: bytes, group: bytes, consumer: bytes) -> bool:
     """Add a consumer to a group."""
-    if (added := call.db.stream_add_consumer(key, group, consumer)) is None:
+    if (added := native.add_consumer(call.db, key, group, consumer)) is None:
         raise no_group(key, group)
     return added
 
@@ -67,7 +68,7 @@ def xgroup_createconsumer(call: Connection, key: bytes, group: bytes, consumer: 
 @subcommand("write", key("RW delete", 2))
 def xgroup_delconsumer(call: Connection, key: bytes, group: bytes, consumer: bytes) -> int:
     """Remove a consumer, and count the entries that it had pending."""
-    if (pending := call.db.stream_remove_consumer(key, group, consumer)) is None:
+    if (pending := native.remove_consumer(call.db, key, group, consumer)) is None:
         raise no_group(key, group)
     return pending
 
@@ -75,7 +76,7 @@ def xgroup_delconsumer(call: Connection, key: bytes, group: bytes, consumer: byt
 @command("write fast", key("RW update"), arity=-4)
 def xack(call: Connection, key: bytes, group: bytes, *ids: bytes) -> int:
     """Take entries off a group's pending list, and count them."""
-    return call.db.stream_acknowledge(key, group, ids)
+    return native.acknowledge(call.db, key, group, ids)
 
 
 @command(

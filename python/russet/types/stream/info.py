@@ -4,6 +4,7 @@ from russet.engine.arguments import to_int
 from russet.engine.connection import Connection
 from russet.engine.keys import key
 from russet.engine.replies import Reply, unknown_subcommand
+from russet.types.stream import native
 from russet.types.stream.grammar import command, no_group
 
 subcommand = command.container("xinfo", "Describe a stream, its groups or their consumers.")
@@ -15,9 +16,9 @@ _DEFAULT_COUNT = 10
 def xinfo_stream(call: Connection, key: bytes, *words: bytes) -> Reply:
     """Describe a stream; in full, with its first entries, its groups and their consumers."""
     if not words:
-        return call.db.stream_info(key, None)
+        return native.describe(call.db, key, None)
     if call.db.type_of(key, counted=False) != "stream":
-        return call.db.stream_info(key, None)  # That error comes before any in the options.
+        return native.describe(call.db, key, None)  # That error comes before any in the options.
     match [word.lower() for word in words]:
         case [b"full"]:
             count = _DEFAULT_COUNT
@@ -25,18 +26,18 @@ def xinfo_stream(call: Connection, key: bytes, *words: bytes) -> Reply:
             count = to_int(number)
         case _:
             raise unknown_subcommand("xinfo", b"STREAM")
-    return call.db.stream_info(key, _DEFAULT_COUNT if count < 0 else count)
+    return native.describe(call.db, key, _DEFAULT_COUNT if count < 0 else count)
 
 
 @subcommand("readonly", key("RO access", 2))
 def xinfo_groups(call: Connection, key: bytes) -> Reply:
     """Describe the groups of a stream."""
-    return call.db.stream_groups(key)
+    return native.describe_groups(call.db, key)
 
 
 @subcommand("readonly", key("RO access", 2), tips="nondeterministic_output")
 def xinfo_consumers(call: Connection, key: bytes, group: bytes) -> Reply:
     """Describe the consumers of a group."""
-    if (reply := call.db.stream_consumers(key, group)) is None:
+    if (reply := native.describe_consumers(call.db, key, group)) is None:
         raise no_group(key, group)
     return reply

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from russet._core import format_stream_id, parse_stream_id
 from russet.engine.arguments import INT_MAX, integer, to_int
 from russet.engine.blocking import may_wait, wait_for_keys
 from russet.engine.connection import Connection
 from russet.engine.keys import keys
 from russet.engine.replies import NULL_ARRAY, SYNTAX, CommandError, Reply, Value
+from russet.types.stream import native
 from russet.types.stream.claim_waits import ClaimAlarms, ClaimTerms
 from russet.types.stream.grammar import command, no_key_or_group
 
@@ -84,13 +84,13 @@ def _by_key(call: Connection, found: list[tuple[bytes, Reply]]) -> Value:
 
 def _lone_position(call: Connection, key: bytes, word: bytes) -> int:
     """The ID to read after."""
-    end = call.db.stream_end(key, word == b"+")
+    end = native.end(call.db, key, word == b"+")
     if word == b">":
         raise CommandError(
             "ERR The > ID can be specified only when calling XREADGROUP using the GROUP <group> "
             "<consumer> option."
         )
-    return end if word in (b"$", b"+") else parse_stream_id(word)
+    return end if word in (b"$", b"+") else native.parse_id(word)
 
 
 @command(
@@ -109,7 +109,7 @@ def xread(call: Connection, *words: bytes) -> Value:
     found = [
         (key, entries)
         for key, after in wanted
-        if (entries := call.db.stream_read(key, after, options.count)) is not None
+        if (entries := native.read(call.db, key, after, options.count)) is not None
     ]
     if found:
         return _by_key(call, found)
@@ -117,16 +117,16 @@ def xread(call: Connection, *words: bytes) -> Value:
         return NULL_ARRAY
     # When the request is run again, `$` must still mean the end as it is now.
     call.argv[-len(wanted) :] = [
-        format_stream_id(after) if word == b"$" else word
+        native.format_id(after) if word == b"$" else word
         for word, (_, after) in zip(options.ids, wanted, strict=True)
     ]
-    is_in_vain = partial(call.db.stream_is_read_in_vain, *zip(*wanted, strict=True))
+    is_in_vain = partial(native.has_nothing_new, call.db, *zip(*wanted, strict=True))
     return wait_for_keys(call, options.keys, options.seconds, "stream", is_in_vain=is_in_vain)
 
 
 def _group_position(call: Connection, key: bytes, group: bytes, word: bytes) -> int | None:
     """The ID after which to read the consumer's own entries again; `None` asks for new ones."""
-    if not call.db.stream_has_group(key, group):
+    if not native.has_group(call.db, key, group):
         raise no_key_or_group(key, group, " in XREADGROUP with GROUP option")
     if word in (b"$", b"+"):
         raise CommandError(
@@ -134,7 +134,7 @@ def _group_position(call: Connection, key: bytes, group: bytes, word: bytes) -> 
             "read the history of this consumer by specifying a proper ID, or use the > ID to get "
             f"new messages. The {word.decode()} ID would just return an empty result set."
         )
-    return None if word == b">" else parse_stream_id(word)
+    return None if word == b">" else native.parse_id(word)
 
 
 def _wait_as_member(call: Connection, options: _Options, seconds: float) -> Value:
@@ -142,7 +142,7 @@ def _wait_as_member(call: Connection, options: _Options, seconds: float) -> Valu
     if min_idle is not None and may_wait(call):
         terms = ClaimTerms(call.db, streams, group, min_idle)
         call.engine.part(ClaimAlarms).suspend(call, seconds, terms)
-    is_in_vain = partial(call.db.stream_look_in_vain, streams, group, consumer, min_idle)
+    is_in_vain = partial(native.group_has_nothing_new, call.db, streams, group, consumer, min_idle)
     return wait_for_keys(call, streams, seconds, "stream", on_loss=True, is_in_vain=is_in_vain)
 
 
@@ -167,11 +167,11 @@ def xreadgroup(call: Connection, *words: bytes) -> Value:
     for key, after in wanted:
         member = (key, group, consumer)
         if after is None:
-            entries = call.db.stream_read_new(
-                member, options.count, options.no_ack, options.min_idle
+            entries = native.read_new(
+                call.db, member, options.count, options.no_ack, options.min_idle
             )
         else:
-            entries = call.db.stream_read_again(member, after, options.count)
+            entries = native.read_again(call.db, member, after, options.count)
         if entries is not None:
             found.append((key, entries))
     if found:

@@ -8,6 +8,7 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import Family, FoundKeys
 from russet.engine.keys import counted_keys, key, keys
 from russet.engine.replies import OK, SYNTAX, CommandError, Reply, Value, wrong_arity
+from russet.types.string import native
 
 command = Family("string", "@string")
 
@@ -48,45 +49,45 @@ command.native(
 @command("write denyoom fast", key("OW insert"))
 def setnx(call: Connection, key: bytes, value: bytes) -> bool:
     """Store a string, unless the key exists."""
-    return call.db.string_set_many((key, value), True)
+    return native.set_many(call.db, (key, value), True)
 
 
 @command("write denyoom", key("OW update"))
 def setex(call: Connection, key: bytes, seconds: bytes, value: bytes) -> Reply:
     """Store a string that expires after some seconds."""
-    call.db.string_set_for(key, value, seconds, True)
+    native.set_for(call.db, key, value, seconds, True)
     return OK
 
 
 @command("write denyoom", key("OW update"))
 def psetex(call: Connection, key: bytes, milliseconds: bytes, value: bytes) -> Reply:
     """Store a string that expires after some milliseconds."""
-    call.db.string_set_for(key, value, milliseconds, False)
+    native.set_for(call.db, key, value, milliseconds, False)
     return OK
 
 
 @command("write denyoom fast", key("RW access update"))
 def getset(call: Connection, key: bytes, value: bytes) -> bytes | None:
     """Store a string, and give the one that it replaces."""
-    return call.db.string_exchange(key, value)
+    return native.exchange(call.db, key, value)
 
 
 @command("write fast", key("RW access delete"))
 def getdel(call: Connection, key: bytes) -> bytes | None:
     """Give a string, and remove its key."""
-    return call.db.string_take(key)
+    return native.take(call.db, key)
 
 
 @command("write fast", key("RW access update"), syntax=f"key [{_LIFETIMES} | PERSIST]")
 def getex(call: Connection, key: bytes, *options: bytes) -> bytes | None:
     """Give a string, and change or remove its deadline."""
-    return call.db.string_get_and_expire(key, options)
+    return native.get_and_expire(call.db, key, options)
 
 
 @command("readonly fast", keys("RO access"), arity=-2, tips="request_policy:multi_shard")
 def mget(call: Connection, *keys: bytes) -> Reply:
     """Give several strings, with a null for each key that holds none."""
-    return call.db.string_get_many(keys)
+    return native.get_many(call.db, keys)
 
 
 @command(
@@ -100,7 +101,7 @@ def mset(call: Connection, *pairs: bytes) -> Reply:
     """Store several strings."""
     if len(pairs) % 2:
         raise wrong_arity("mset")
-    call.db.string_set_many(pairs, False)
+    native.set_many(call.db, pairs, False)
     return OK
 
 
@@ -109,7 +110,7 @@ def msetnx(call: Connection, *pairs: bytes) -> bool:
     """Store several strings, unless any of their keys exists."""
     if len(pairs) % 2:
         raise wrong_arity("msetnx")
-    return call.db.string_set_many(pairs, True)
+    return native.set_many(call.db, pairs, True)
 
 
 @command(
@@ -123,7 +124,7 @@ def msetex(call: Connection, numkeys: KeyCount, *words: bytes) -> bool:
     """Store several strings with one deadline, perhaps on a condition that all must meet."""
     if len(words) < 2 * numkeys:
         raise CommandError("ERR wrong number of key-value pairs")
-    return call.db.string_set_many_with(words[: 2 * numkeys], words[2 * numkeys :])
+    return native.set_many_with(call.db, words[: 2 * numkeys], words[2 * numkeys :])
 
 
 def _delex_keys(argv: Sequence[bytes]) -> FoundKeys:
@@ -144,45 +145,45 @@ def delex(call: Connection, key: bytes, *condition: bytes) -> int:
                 call.record_as(b"DEL", key)  # Valkey has no DELEX
             return removed
         case (comparison, operand):
-            return call.db.string_remove_if(key, comparison, operand)
+            return native.remove_if(call.db, key, comparison, operand)
     raise wrong_arity("delex")
 
 
 @command("write fast", key("RM delete"))
 def delifeq(call: Connection, key: bytes, value: bytes) -> bool:
     """Remove a key if it holds this string."""
-    return call.db.string_remove_if_equal(key, value)
+    return native.remove_if_equal(call.db, key, value)
 
 
 @command("readonly fast", key("RO access"))
 def digest(call: Connection, key: bytes) -> str | None:
     """Give a fingerprint of a string, for IFDEQ and IFDNE."""
-    return call.db.string_digest(key)
+    return native.digest(call.db, key)
 
 
 @command("readonly fast", key("RO"))
 def strlen(call: Connection, key: bytes) -> int:
     """Give the length of a string."""
-    return call.db.string_length(key)
+    return native.length(call.db, key)
 
 
 @command("write denyoom fast", key("RW insert"))
 def append(call: Connection, key: bytes, value: bytes) -> int:
     """Add to the end of a string, and give its new length."""
-    return call.db.string_append(key, value)
+    return native.append(call.db, key, value)
 
 
 @command("write denyoom", key("RW update"))
 def setrange(call: Connection, key: bytes, offset: Offset, value: bytes) -> int:
     """Overwrite part of a string, padding it with zeros if need be, and give its length."""
-    return call.db.string_patch(key, offset, value)
+    return native.patch(call.db, key, offset, value)
 
 
 @command("readonly", key("RO access"), name="substr")
 @command("readonly", key("RO access"))
 def getrange(call: Connection, key: bytes, start: int, end: int) -> bytes:
     """Give part of a string. Both ends are included, and negative ones count from its end."""
-    return call.db.string_range(key, start, end)
+    return native.range(call.db, key, start, end)
 
 
 command.native(
@@ -198,25 +199,25 @@ command.native(
 @command("write denyoom fast", key("RW access update"))
 def decr(call: Connection, key: bytes) -> int:
     """Subtract one from the integer that a key holds."""
-    return call.db.string_increment(key, -1)
+    return native.increment(call.db, key, -1)
 
 
 @command("write denyoom fast", key("RW access update"))
 def incrby(call: Connection, key: bytes, increment: int) -> int:
     """Add to the integer that a key holds."""
-    return call.db.string_increment(key, increment)
+    return native.increment(call.db, key, increment)
 
 
 @command("write denyoom fast", key("RW access update"))
 def decrby(call: Connection, key: bytes, decrement: Decrement) -> int:
     """Subtract from the integer that a key holds."""
-    return call.db.string_increment(key, -decrement)
+    return native.increment(call.db, key, -decrement)
 
 
 @command("write denyoom fast", key("RW access update"))
 def incrbyfloat(call: Connection, key: bytes, increment: bytes) -> bytes:
     """Add to the number that a key holds, keeping 17 decimal places."""
-    return call.db.string_increment_float(key, increment)
+    return native.increment_float(call.db, key, increment)
 
 
 @command(
@@ -226,11 +227,11 @@ def incrbyfloat(call: Connection, key: bytes, increment: bytes) -> bytes:
 )
 def lcs(call: Connection, key1: bytes, key2: bytes, *options: bytes) -> Value:
     """Give the longest common subsequence of two strings, its length or its places."""
-    call.db.string_check_pair(key1, key2)
+    native.check_pair(call.db, key1, key2)
     given, shortest = _read_lcs_options(options)
     if {b"len", b"idx"} <= given:
         raise CommandError("ERR If you want both the length and indexes, please just use IDX.")
-    common, runs = call.db.string_common_subsequence(key1, key2)
+    common, runs = native.common_subsequence(call.db, key1, key2)
     if b"idx" not in given:
         return len(common) if b"len" in given else common
     width = 3 if b"withmatchlen" in given else 2

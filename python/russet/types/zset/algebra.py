@@ -8,6 +8,7 @@ from russet.engine.arguments import one_of
 from russet.engine.connection import Connection
 from russet.engine.keys import counted_keys, key
 from russet.engine.replies import SYNTAX, CommandError, Reply
+from russet.types.zset import native
 from russet.types.zset.commands import command
 
 _Operation: TypeAlias = Literal["union", "inter", "diff"]
@@ -55,13 +56,13 @@ def _parse(
             else:
                 raise CommandError(SYNTAX)
     except CommandError:
-        call.db.zset_check_sources(keys)  # A wrong type is reported before a bad option.
+        native.check_sources(call.db, keys)  # A wrong type is reported before a bad option.
         raise
     return (keys, weights, aggregate), withscores
 
 
 def _store(call: Connection, operation: _Operation, operands: _Operands, destination: bytes) -> int:
-    size = call.db.zset_store_combined(operation, operands, destination)
+    size = native.store_combined(call.db, operation, operands, destination)
     if operands[2] == "count":  # Valkey lacks it.
         call.db.record_rebuilding(destination)
     return size
@@ -71,21 +72,21 @@ def _store(call: Connection, operation: _Operation, operands: _Operands, destina
 def zunion(call: Connection, numkeys: int, *words: bytes) -> Reply:
     """List the members that any of the sorted sets has."""
     operands, withscores = _parse(call, "zunion", numkeys, words, *_WEIGHING, _WITHSCORES)
-    return call.db.zset_combine("union", operands, withscores)
+    return native.combine(call.db, "union", operands, withscores)
 
 
 @command("readonly", _READ, arity=-3, syntax=f"{_WEIGHTED_KEYS} [WITHSCORES]")
 def zinter(call: Connection, numkeys: int, *words: bytes) -> Reply:
     """List the members that all the sorted sets have."""
     operands, withscores = _parse(call, "zinter", numkeys, words, *_WEIGHING, _WITHSCORES)
-    return call.db.zset_combine("inter", operands, withscores)
+    return native.combine(call.db, "inter", operands, withscores)
 
 
 @command("readonly", _READ, arity=-3, syntax=f"{_KEYS} [WITHSCORES]")
 def zdiff(call: Connection, numkeys: int, *words: bytes) -> Reply:
     """List the members that only the first sorted set has."""
     operands, withscores = _parse(call, "zdiff", numkeys, words, _WITHSCORES)
-    return call.db.zset_combine("diff", operands, withscores)
+    return native.combine(call.db, "diff", operands, withscores)
 
 
 @command("write denyoom", *_STORE_KEYS, arity=-4, syntax=f"destination {_WEIGHTED_KEYS}")
@@ -116,6 +117,6 @@ def zintercard(call: Connection, numkeys: int, *words: bytes) -> int:
     try:
         limit = parse_limit(rest)
     except CommandError:
-        call.db.zset_check_sources(keys)
+        native.check_sources(call.db, keys)
         raise
-    return call.db.zset_intersection_len(keys, limit)
+    return native.intersection_len(call.db, keys, limit)

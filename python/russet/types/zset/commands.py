@@ -9,6 +9,7 @@ from russet.engine.connection import Connection
 from russet.engine.declaration import Family
 from russet.engine.keys import counted_keys, key, keys
 from russet.engine.replies import NULL_ARRAY, SYNTAX, CommandError, Reply, Value, wrong_arity
+from russet.types.zset import native
 
 command = Family("sorted-set", "@sortedset")
 
@@ -35,31 +36,31 @@ def zincrby(call: Connection, key: bytes, increment: bytes, member: bytes) -> fl
     """Add to a member's score, creating the member at zero."""
     if increment.isalpha() and increment.upper() in _ADD_OPTIONS:
         raise CommandError(SYNTAX)
-    return call.db.zset_increment(key, increment, member)
+    return native.increment(call.db, key, increment, member)
 
 
 @command("write fast", key("RW delete"), arity=-3)
 def zrem(call: Connection, key: bytes, *members: bytes) -> int:
     """Remove members from a sorted set, and count those that were there."""
-    return call.db.zset_remove(key, members)
+    return native.remove(call.db, key, members)
 
 
 @command("readonly fast", key("RO"))
 def zcard(call: Connection, key: bytes) -> int:
     """Count the members of a sorted set."""
-    return call.db.zset_len(key)
+    return native.len(call.db, key)
 
 
 @command("readonly fast", key("RO access"))
 def zscore(call: Connection, key: bytes, member: bytes) -> float | None:
     """Give a member's score."""
-    return call.db.zset_score(key, member)
+    return native.score(call.db, key, member)
 
 
 @command("readonly fast", key("RO access"), arity=-3)
 def zmscore(call: Connection, key: bytes, *members: bytes) -> Reply:
     """Give the scores of some members."""
-    return call.db.zset_scores(key, members)
+    return native.scores(call.db, key, members)
 
 
 def _rank_with_score(
@@ -69,7 +70,7 @@ def _rank_with_score(
         raise wrong_arity("zrevrank" if reverse else "zrank")
     if words[0].upper() != b"WITHSCORE":
         raise CommandError(SYNTAX)
-    return call.db.zset_rank(key, member, reverse) or NULL_ARRAY
+    return native.rank(call.db, key, member, reverse) or NULL_ARRAY
 
 
 @command("readonly fast", key("RO access"), syntax="key member [WITHSCORE]")
@@ -77,7 +78,7 @@ def zrank(call: Connection, key: bytes, member: bytes, *words: bytes) -> Value:
     """Give a member's rank, counted from the lowest score."""
     if words:
         return _rank_with_score(call, key, member, words, False)
-    found = call.db.zset_rank(key, member, False)
+    found = native.rank(call.db, key, member, False)
     return found[0] if found else None
 
 
@@ -86,7 +87,7 @@ def zrevrank(call: Connection, key: bytes, member: bytes, *words: bytes) -> Valu
     """Give a member's rank, counted from the highest score."""
     if words:
         return _rank_with_score(call, key, member, words, True)
-    found = call.db.zset_rank(key, member, True)
+    found = native.rank(call.db, key, member, True)
     return found[0] if found else None
 
 
@@ -94,8 +95,8 @@ def zrevrank(call: Connection, key: bytes, member: bytes, *words: bytes) -> Valu
 def zrandmember(call: Connection, key: bytes, *words: bytes) -> Reply:
     """Give random members of a sorted set. With a negative count, they may repeat."""
     if not words:
-        return call.db.zset_random(key)
-    return call.db.zset_sample(key, *parse_sample(words, b"WITHSCORES"))
+        return native.random(call.db, key)
+    return native.sample(call.db, key, *parse_sample(words, b"WITHSCORES"))
 
 
 @command(
@@ -104,7 +105,7 @@ def zrandmember(call: Connection, key: bytes, *words: bytes) -> Reply:
 def zscan(call: Connection, key: bytes, cursor: Cursor, *words: bytes) -> Reply:
     """Give some members with their scores, and the cursor from which to go on."""
     count, pattern, _ = scan_options(call, key, "zset", words)
-    return call.db.zset_scan(key, cursor, count, pattern)
+    return native.scan(call.db, key, cursor, count, pattern)
 
 
 for _name, _end in (("zpopmin", "lowest"), ("zpopmax", "highest")):
@@ -122,14 +123,14 @@ for _name, _end in (("zpopmin", "lowest"), ("zpopmax", "highest")):
 def zmpop(call: Connection, *words: bytes) -> Reply:
     """Remove and give members from the first of some sorted sets that has any."""
     keys, end, count = parse_multi_pop(words, _to_end)
-    return call.db.zset_pop_first(keys, end == "max", count) or NULL_ARRAY
+    return native.pop_first(call.db, keys, end == "max", count) or NULL_ARRAY
 
 
 def _pop_or_wait(
     call: Connection, keys: tuple[bytes, ...], highest: bool, count: int | None, timeout: bytes
 ) -> Value:
     seconds = to_timeout(timeout)
-    popped = call.db.zset_pop_first(keys, highest, count)
+    popped = native.pop_first(call.db, keys, highest, count)
     return popped or wait_for_keys(call, keys, seconds, "zset")
 
 

@@ -6,6 +6,7 @@ from russet.engine.arguments import ONCE
 from russet.engine.connection import Connection
 from russet.engine.keys import key
 from russet.engine.replies import CommandError, Reply
+from russet.types.zset import native
 from russet.types.zset.commands import command
 
 _By: TypeAlias = Literal["rank", "score", "lex"]
@@ -38,7 +39,7 @@ def zrange(
         raise CommandError(_NO_LIMIT)
     if withscores and by == "bylex":
         raise CommandError(_NO_SCORES)
-    return call.db.zset_range((key, _KINDS[by], start, stop, rev, limit), withscores)
+    return native.range(call.db, (key, _KINDS[by], start, stop, rev, limit), withscores)
 
 
 @command(
@@ -61,7 +62,7 @@ def zrangestore(
     """Store the members between two ranks, scores or members, and count them."""
     if by is None and limit[1] != -1:
         raise CommandError(_NO_LIMIT)
-    return call.db.zset_store_range((source, _KINDS[by], start, stop, rev, limit), destination)
+    return native.store_range(call.db, (source, _KINDS[by], start, stop, rev, limit), destination)
 
 
 @command("readonly", _READ, syntax="key start stop [WITHSCORES]")
@@ -77,7 +78,7 @@ def zrevrange(
     """Give the members between two ranks, counted from the highest score."""
     if limit[1] != -1:
         raise CommandError(_NO_LIMIT)
-    return call.db.zset_range((key, "rank", start, stop, True, _ALL), withscores)
+    return native.range(call.db, (key, "rank", start, stop, True, _ALL), withscores)
 
 
 @command("readonly", _READ, syntax="key min max [WITHSCORES] [LIMIT offset count]")
@@ -91,7 +92,7 @@ def zrangebyscore(
     limit: _Limit = _ALL,
 ) -> Reply:
     """Give the members between two scores, lowest first."""
-    return call.db.zset_range((key, "score", min_, max_, False, limit), withscores)
+    return native.range(call.db, (key, "score", min_, max_, False, limit), withscores)
 
 
 @command("readonly", _READ, syntax="key max min [WITHSCORES] [LIMIT offset count]")
@@ -105,7 +106,7 @@ def zrevrangebyscore(
     limit: _Limit = _ALL,
 ) -> Reply:
     """Give the members between two scores, highest first."""
-    return call.db.zset_range((key, "score", max_, min_, True, limit), withscores)
+    return native.range(call.db, (key, "score", max_, min_, True, limit), withscores)
 
 
 @command("readonly", _READ, syntax="key min max [LIMIT offset count]")
@@ -121,7 +122,7 @@ def zrangebylex(
     """Give the members between two strings, where all scores are equal."""
     if withscores:
         raise CommandError(_NO_SCORES)
-    return call.db.zset_range((key, "lex", min_, max_, False, limit), False)
+    return native.range(call.db, (key, "lex", min_, max_, False, limit), False)
 
 
 @command("readonly", _READ, syntax="key max min [LIMIT offset count]")
@@ -137,34 +138,34 @@ def zrevrangebylex(
     """Give the members between two strings, last first, where all scores are equal."""
     if withscores:
         raise CommandError(_NO_SCORES)
-    return call.db.zset_range((key, "lex", max_, min_, True, limit), False)
+    return native.range(call.db, (key, "lex", max_, min_, True, limit), False)
 
 
 @command("readonly fast", _READ)
 def zcount(call: Connection, key: bytes, min_: bytes, max_: bytes) -> int:
     """Count the members between two scores."""
-    return call.db.zset_count(key, "score", min_, max_)
+    return native.count(call.db, key, "score", min_, max_)
 
 
 @command("readonly fast", _READ)
 def zlexcount(call: Connection, key: bytes, min_: bytes, max_: bytes) -> int:
     """Count the members between two strings, where all scores are equal."""
-    return call.db.zset_count(key, "lex", min_, max_)
+    return native.count(call.db, key, "lex", min_, max_)
 
 
 @command("write", key("RW delete"))
 def zremrangebyrank(call: Connection, key: bytes, start: bytes, stop: bytes) -> int:
     """Remove the members between two ranks, and count them."""
-    return call.db.zset_remove_range(key, "rank", start, stop)
+    return native.remove_range(call.db, key, "rank", start, stop)
 
 
 @command("write", key("RW delete"))
 def zremrangebyscore(call: Connection, key: bytes, min_: bytes, max_: bytes) -> int:
     """Remove the members between two scores, and count them."""
-    return call.db.zset_remove_range(key, "score", min_, max_)
+    return native.remove_range(call.db, key, "score", min_, max_)
 
 
 @command("write", key("RW delete"))
 def zremrangebylex(call: Connection, key: bytes, min_: bytes, max_: bytes) -> int:
     """Remove the members between two strings, where all scores are equal, and count them."""
-    return call.db.zset_remove_range(key, "lex", min_, max_)
+    return native.remove_range(call.db, key, "lex", min_, max_)

@@ -166,8 +166,8 @@ impl Db {
         })
     }
 
-    fn notify(&self, py: Python, class: &[u8], event: &str, key: &[u8]) {
-        let class = EventClass::from_letters(class);
+    fn notify(&self, py: Python, letters: &[u8], event: &str, key: &[u8]) {
+        let class = EventClass::from_letters(letters);
         self.keyspace().borrow(py).db(self.index).notify(class, event, key);
     }
 

@@ -1,28 +1,17 @@
-//! The keyspace as handlers see it: methods that take a key, one file for each type.
+//! The keyspace as handlers see it: the methods that apply to keys of any type.
 //!
 //! A method borrows the keyspace for its own length only, and never calls Python meanwhile.
 
-mod bitmap;
-mod bloom;
 mod debug;
 mod eviction;
-mod geo;
-mod hash;
-mod hash_deadlines;
-mod hyperloglog;
-mod keys;
+pub mod keys;
 
-mod list;
 pub mod native;
 mod readers;
 mod scans;
-mod set;
 mod slots;
 mod sort;
-mod stream;
-mod string;
 mod whole;
-mod zset;
 
 use std::cell::{Cell, RefCell, RefMut};
 
@@ -120,7 +109,5 @@ impl Db {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Keyspace>()?;
-    module.add_class::<Db>()?;
-    bloom::register(module)?;
-    stream::register(module)
+    module.add_class::<Db>()
 }

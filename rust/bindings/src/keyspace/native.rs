@@ -5,9 +5,9 @@ use russet_core::keyspace::{Db, Deadline, Intent};
 use russet_core::types::list::End;
 use russet_core::{Error, Result};
 
-use super::string::options::{Condition, Grammar, Options};
-use super::string::{assign, increment};
-use super::{hash, list, zset};
+use crate::types::string::options::{Condition, Grammar, Options};
+use crate::types::string::{add_to_integer, assign};
+use crate::types::{hash, list, zset};
 
 /// Takes the arguments after the command's name, whose number has been checked.
 pub type Handler = fn(&mut Db, &[&[u8]], &mut ReplyWriter) -> Result<()>;
@@ -60,7 +60,7 @@ fn set(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
 }
 
 fn incr(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
-    increment(db, arguments[0], 1).map(|sum| out.int(sum))
+    add_to_integer(db, arguments[0], 1).map(|sum| out.int(sum))
 }
 
 fn hset(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
@@ -72,5 +72,5 @@ fn hset(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
 
 #[inline]
 fn push(db: &mut Db, arguments: &[&[u8]], end: End, out: &mut ReplyWriter) -> Result<()> {
-    list::push(db, arguments[0], &arguments[1..], end, true).map(|len| out.int(len as i64))
+    list::push_items(db, arguments[0], &arguments[1..], end, true).map(|len| out.int(len as i64))
 }

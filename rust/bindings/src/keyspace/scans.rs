@@ -19,7 +19,7 @@ pub struct Scan {
 }
 
 impl Db {
-    pub(super) fn scan_from(&self, py: Python, cursor: u64) -> Scan {
+    pub fn scan_from(&self, py: Python, cursor: u64) -> Scan {
         let mark = self.keyspace().state.get(py).cursor_mark.get();
         let is_ours = cursor >> POSITION_BITS == mark;
         Scan { mark, position: if is_ours { cursor ^ (mark << POSITION_BITS) } else { 0 } }

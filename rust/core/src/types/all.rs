@@ -5,8 +5,8 @@ use super::keyless::Loader;
 // Strings are the first row of every table, since they can lie in an entry.
 super::value::types! {
     List(list::List),
-    Hash(hash::Hash),
     Set(set::Set),
+    Hash(hash::Hash),
     SortedSet(zset::SortedSet),
     Stream(stream::Stream),
     Bloom(bloom::ScalingBloom),

@@ -1,5 +1,0 @@
-from russet._core._reply import Reply
-from russet.commands.sort import SortOptions
-
-class SortMethods:
-    def sort(self, key: bytes, options: SortOptions) -> Reply: ...

@@ -1,0 +1,63 @@
+//! The functions that each type's handlers call. Python imports them as `russet.types.NAME.native`.
+//!
+//! A function borrows the keyspace for its own length only, and never calls Python meanwhile.
+
+use pyo3::prelude::*;
+use russet_core::types::Kind;
+
+type Export = fn(&Bound<PyModule>) -> PyResult<()>;
+
+/// Defines `export`, which adds these functions, and then those of these submodules, to a namespace.
+macro_rules! export {
+    ($($function:ident),* $(; $($part:ident),*)?) => {
+        pub(super) fn export(namespace: &Bound<PyModule>) -> PyResult<()> {
+            $(namespace.setattr(stringify!($function), wrap_pyfunction!($function, namespace)?)?;)*
+            $($($part::export(namespace)?;)*)?
+            Ok(())
+        }
+    };
+}
+
+use export;
+
+mod bitmap;
+mod bloom;
+mod geo;
+pub mod hash;
+mod hyperloglog;
+pub mod list;
+mod set;
+mod stream;
+pub mod string;
+pub mod zset;
+
+const NAMESPACES: &[(&str, Export)] = &[
+    ("bitmap", bitmap::export),
+    ("bloom", bloom::export),
+    ("geo", geo::export),
+    ("hash", hash::export),
+    ("hyperloglog", hyperloglog::export),
+    ("list", list::export),
+    ("set", set::export),
+    ("stream", stream::export),
+    ("string", string::export),
+    ("zset", zset::export),
+];
+
+/// For each type, its reply to TYPE and the name of its folder.
+#[pyfunction]
+fn type_folders() -> Vec<(&'static str, &'static str)> {
+    Kind::ALL.iter().map(|kind| (kind.name(), kind.folder())).collect()
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    let imported = module.py().import("sys")?.getattr("modules")?;
+    for (folder, export) in NAMESPACES {
+        let name = format!("russet.types.{folder}.native");
+        let namespace = PyModule::new(module.py(), &name)?;
+        export(&namespace)?;
+        imported.set_item(name, namespace)?;
+    }
+    module.add_function(wrap_pyfunction!(type_folders, module)?)?;
+    bloom::standalone::register(module)
+}

@@ -1,0 +1,178 @@
+//! Making, moving and removing groups and consumers. A function that gives an `Option` gives `None`
+//! if there is no such group.
+
+use pyo3::prelude::*;
+use russet_core::Error;
+use russet_core::keyspace::Write;
+use russet_core::types::stream::{Group, Groups, Log, Stream, StreamId};
+
+use super::effects::Recorder;
+use super::{parse_ids, write_counted};
+use crate::errors::Outcome;
+use crate::keyspace::Db;
+use crate::strings::Strings;
+
+const NO_KEY: Error = Error::new(
+    "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you may want to use \
+     the MKSTREAM option to create an empty stream automatically.",
+);
+
+/// Take the groups to change them, which WATCH does not see.
+fn edit_groups<'a>(stream: &'a mut Write<Stream>, event: &str) -> &'a mut Groups {
+    stream.notify(event);
+    &mut stream.edit_unwatched().groups
+}
+
+/// No group can have read more entries than were added.
+fn plausible(entries_read: Option<u64>, log: &Log) -> Option<u64> {
+    entries_read.map(|read| read.min(log.history.entries_added))
+}
+
+#[pyfunction]
+fn create_group(
+    py: Python,
+    db: &Db,
+    key: &[u8],
+    group: &[u8],
+    id: &[u8],
+    create: bool,
+    entries_read: Option<u64>,
+) -> Outcome<()> {
+    db.with(py, |db| {
+        let mut stream = match create {
+            true => db.write_or_create(key, Stream::default)?,
+            false => db.write(key)?.ok_or(NO_KEY)?,
+        };
+        let id = if id == b"$" { stream.log.history.last_id } else { StreamId::parse(id)? };
+        let read = plausible(entries_read, &stream.log);
+        if stream.groups.get(group).is_some() {
+            return Err(Error::new("BUSYGROUP Consumer Group name already exists"));
+        }
+        let groups = match stream.is_new() {
+            true => &mut stream.edit("xgroup-create").groups,
+            false => edit_groups(&mut stream, "xgroup-create"),
+        };
+        groups.add(group, Group::new(id, read));
+        if let Some(mut recorder) = Recorder::of(&mut stream, key).filter(|_| read != entries_read)
+        {
+            recorder.position(b"CREATE", group, id, read, &[b"MKSTREAM"]);
+        }
+        Ok(())
+    })
+}
+
+/// Say whether there is such a group.
+#[pyfunction]
+fn move_group(
+    py: Python,
+    db: &Db,
+    key: &[u8],
+    group: &[u8],
+    id: &[u8],
+    entries_read: Option<u64>,
+) -> Outcome<bool> {
+    db.with(py, |db| {
+        let mut stream = db.write::<Stream>(key)?.ok_or(NO_KEY)?;
+        if stream.groups.get(group).is_none() {
+            return Ok(false);
+        }
+        let last_id = stream.log.history.last_id;
+        let id = if id == b"$" { last_id } else { StreamId::parse_position(id)? };
+        let read = plausible(entries_read, &stream.log);
+        edit_groups(&mut stream, "xgroup-setid")
+            .edit(group, |group| (group.last_id, group.entries_read) = (id, read));
+
+        if let Some(mut recorder) = Recorder::of(&mut stream, key).filter(|_| read != entries_read)
+        {
+            recorder.position(b"SETID", group, id, read, &[]);
+        }
+        Ok(true)
+    })
+}
+
+#[pyfunction]
+fn destroy_group(py: Python, db: &Db, key: &[u8], group: &[u8]) -> Outcome<bool> {
+    db.with(py, |db| {
+        let mut stream = db.write::<Stream>(key)?.ok_or(NO_KEY)?;
+        if stream.groups.get(group).is_none() {
+            return Ok(false);
+        }
+        edit_groups(&mut stream, "xgroup-destroy").remove(group);
+        drop(stream);
+        db.context.changes.wake(db.index(), key);
+        Ok(true)
+    })
+}
+
+#[pyfunction]
+fn add_consumer(
+    py: Python,
+    db: &Db,
+    key: &[u8],
+    group: &[u8],
+    consumer: &[u8],
+) -> Outcome<Option<bool>> {
+    db.with(py, |db| {
+        let now = db.now();
+        let mut stream = db.write::<Stream>(key)?.ok_or(NO_KEY)?;
+        let is_new = stream.groups.get(group).map(|it| it.consumers().get(consumer).is_none());
+        if is_new != Some(true) {
+            return Ok(is_new);
+        }
+        Ok(edit_groups(&mut stream, "xgroup-createconsumer")
+            .edit(group, |group| group.add_consumer(consumer, now, None)))
+    })
+}
+
+/// Count the entries that it had pending.
+#[pyfunction]
+fn remove_consumer(
+    py: Python,
+    db: &Db,
+    key: &[u8],
+    group: &[u8],
+    consumer: &[u8],
+) -> Outcome<Option<usize>> {
+    db.with(py, |db| {
+        let mut stream = db.write::<Stream>(key)?.ok_or(NO_KEY)?;
+        let exists = stream.groups.get(group).map(|it| it.consumers().get(consumer).is_some());
+        if exists != Some(true) {
+            return Ok(exists.map(|_| 0));
+        }
+        Ok(edit_groups(&mut stream, "xgroup-delconsumer")
+            .edit(group, |group| group.remove_consumer(consumer))
+            .flatten())
+    })
+}
+
+#[pyfunction]
+fn has_group(py: Python, db: &Db, key: &[u8], group: &[u8]) -> Outcome<bool> {
+    db.with(py, |db| Ok(db.read::<Stream>(key)?.is_some_and(|s| s.groups.get(group).is_some())))
+}
+
+#[pyfunction]
+fn acknowledge(py: Python, db: &Db, key: &[u8], group: &[u8], ids: Strings) -> Outcome<usize> {
+    db.with(py, |db| {
+        let Some(mut stream) = write_counted(db, key)? else { return Ok(0) };
+        let Some(pending) = stream.groups.get(group).map(Group::pending) else { return Ok(0) };
+        let ids = parse_ids(&ids)?;
+        let Some(first) = ids.iter().position(|id| pending.get(id).is_some()) else {
+            return Ok(0);
+        };
+        let acknowledge =
+            |group: &mut Group| ids[first..].iter().filter(|&&id| group.acknowledge(id)).count();
+        let count = stream.edit_unwatched().groups.edit(group, acknowledge).unwrap_or(0);
+        stream.count(count);
+        Ok(count)
+    })
+}
+
+crate::types::export!(
+    create_group,
+    move_group,
+    destroy_group,
+    add_consumer,
+    remove_consumer,
+    has_group,
+    acknowledge
+);
