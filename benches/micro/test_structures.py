@@ -14,7 +14,7 @@ import pytest
 import russet
 from russet._core import Keyspace
 from russet.types.bitmap import native as bitmaps
-from russet.types.geo import native as geos
+from russet.types.geo import native as geo
 from russet.types.hash import native as hashes
 from russet.types.hyperloglog import native as hyperloglogs
 from russet.types.list import native as lists
@@ -118,13 +118,13 @@ def hyperloglog(db):
 
 def geo_search(db):
     places = [(DRAW.uniform(5, 15), DRAW.uniform(45, 55), member) for member in MEMBERS[:10_000]]
-    geos.add(
+    geo.add(
         db, b"key", (), [word for x, y, name in places for word in (b"%r" % x, b"%r" % y, name)]
     )
     query = (None, (10, 50)), (30, None, 1000), (None, None, False), (False, False, False)
     narrowing = math.cos(math.radians(50))
     return (
-        lambda: geos.search(db, b"key", *query),
+        lambda: geo.search(db, b"key", *query),
         lambda: [n for x, y, n in places if 111 * math.hypot((x - 10) * narrowing, y - 50) < 30],
     )
 

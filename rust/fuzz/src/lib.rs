@@ -7,7 +7,7 @@ use russet_core::types::bloom::ScalingBloom;
 use russet_core::types::hash::Hash;
 use russet_core::types::list::{End, List};
 use russet_core::types::set::Set;
-use russet_core::types::stream::{Stream, StreamId, Visit};
+use russet_core::types::stream::{Delivery, Stream, StreamId};
 use russet_core::types::zset::SortedSet;
 use russet_core::types::{Limits, Type, Value, ValueRef};
 
@@ -105,24 +105,24 @@ fn use_hash(mut hash: Hash, limits: &Limits) -> Hash {
 }
 
 fn use_stream(mut stream: Stream, limits: &Limits) -> Stream {
-    let Stream { log, groups } = &mut stream;
-    let ids: Vec<_> = log.range(StreamId::MIN, StreamId::MAX).map(|entry| entry.id).collect();
-    assert_eq!(ids.len(), log.len());
-    for entry in log.reverse_range(StreamId::MIN, StreamId::MAX) {
+    let Stream { entries, groups } = &mut stream;
+    let ids: Vec<_> = entries.range(StreamId::MIN, StreamId::MAX).map(|entry| entry.id).collect();
+    assert_eq!(ids.len(), entries.len());
+    for entry in entries.reverse_range(StreamId::MIN, StreamId::MAX) {
         assert_eq!(entry.words().count(), entry.word_count());
     }
-    if let Some(id) = log.history.last_id.next() {
-        log.push(id, &["new", "value"], limits);
+    if let Some(id) = entries.history.last_id.next() {
+        entries.push(id, &["new", "value"], limits);
     }
-    assert!(ids.iter().step_by(2).all(|&id| log.delete(id)));
+    assert!(ids.iter().step_by(2).all(|&id| entries.delete(id)));
     let names: Vec<_> = groups.iter().map(|(name, _)| name.clone()).collect();
     for name in names {
         groups.edit(&name, |group| {
-            log.lag(group);
+            entries.lag(group);
             group.pending().iter().for_each(|(_, pending)| assert!(pending.idle(1) >= 0));
-            let mut visit = Visit::begin(log, group, b"reader", 1);
-            visit.read_new(3, false, |_| {});
-            let changes = visit.end();
+            let mut delivery = Delivery::begin(entries, group, b"reader", 1);
+            delivery.read_new(3, false, |_| {});
+            let changes = delivery.end();
             group.apply(b"reader", 1, &changes);
         });
     }

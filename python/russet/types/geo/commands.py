@@ -1,4 +1,4 @@
-"""Commands on places, which are the members of a sorted set."""
+"""Commands on geospatial indexes, which are sorted sets."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -124,7 +124,7 @@ def _store_specs(start: int) -> list[KeySpec]:
 
 
 def _find_keys(start: int, argv: Sequence[bytes]) -> FoundKeys:
-    """Every destination: a specification finds only the first, and the last is written."""
+    """Every STORE key. A key specification finds only the first, yet the last is written."""
     found: FoundKeys = [(1, _READ.flags)]
     at = start
     while at < len(argv) - 1:

@@ -1,4 +1,4 @@
-"""A search for places, as the words of GEOSEARCH and the GEORADIUS family describe it."""
+"""The arguments of GEOSEARCH and the GEORADIUS family."""
 
 from collections.abc import Mapping
 from types import TracebackType
@@ -33,14 +33,14 @@ REPLAYED_SEARCH_STORE = SEARCH_STORE | {b"BYPOLYGON": 1}
 
 
 class Query:
-    """Built within a `with` block, so that a fault of the key is reported before a bad word."""
+    """Built within a `with` block, so that WRONGTYPE is reported before a syntax error."""
 
     member: bytes | None = None
     point: tuple[float, float] | None = None
     size: tuple[float, float | None, float] | None = None
     """A radius and `None`, or a width and a height; then their unit."""
     corners: list[tuple[float, float]] | None = None
-    """Those of a polygon, which takes the place of a centre and a size."""
+    """The corners of a polygon, which replaces a centre and a size."""
     descending: bool | None = None
     count: int | None = None
     destination: bytes | None = None

@@ -26,7 +26,7 @@ _TIMES = "EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseco
 
 def _declare_setter(name: str, form: bytes, argument: str, summary: str) -> None:
     def set_deadlines(call: Connection, key: bytes, *words: bytes) -> list[int]:
-        try:  # As `type_error_first` does, less a call that shows in this command's speed.
+        try:  # `type_error_first`, inlined because the call slows this command.
             fields, deadline, condition = read_expire(call, name, form, words)
         except CommandError:
             check_is_hash(call, key)

@@ -1,4 +1,4 @@
-"""Waits that time alone can end, by making a pending entry idle for long enough to claim."""
+"""Blocked XREADGROUP CLAIM calls, which also end when a pending entry becomes idle enough."""
 
 from typing import NamedTuple
 

@@ -45,7 +45,7 @@ def xpending(call: Connection, key: bytes, group: bytes, *words: bytes) -> Reply
 
 
 def _take_ids(words: deque[bytes]) -> list[int]:
-    """Whatever is not an ID starts the options."""
+    """The first argument that is not an ID starts the options."""
     ids = []
     while words:
         try:

@@ -1,4 +1,4 @@
-"""Following streams, alone or as a member of a group."""
+"""XREAD and XREADGROUP."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""Commands on runs of a sorted set: by rank, by score, or by member among equal scores."""
+"""Commands on ranges of a sorted set: by rank, by score, or by member among equal scores."""
 
 from typing import Annotated, Literal, TypeAlias
 

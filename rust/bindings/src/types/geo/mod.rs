@@ -56,7 +56,7 @@ fn find_places<'a>(
 }
 
 fn to_selection((descending, count, any): Choice) -> Selection {
-    // A count that is not of just any places is of the nearest.
+    // COUNT without ANY selects the nearest.
     let descending = descending.or((count.is_some() && !any).then_some(false));
     Selection { descending, count: count.unwrap_or(usize::MAX), any }
 }

@@ -62,7 +62,7 @@ fn deliver(
     }
 }
 
-/// What a result may take that has every member of each set.
+/// For each set, the most memory that a result with all its members takes.
 fn sizes<'a>(sets: &'a [Option<&Set>]) -> impl Iterator<Item = usize> + 'a {
     sets.iter().map(|set| set.map_or(0, Set::size_unpacked))
 }

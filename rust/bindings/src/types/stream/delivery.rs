@@ -6,7 +6,7 @@ use russet_core::keyspace::{self as core, Intent};
 use russet_core::room;
 use russet_core::types::Type;
 use russet_core::types::stream::{
-    Changes, Claim, Entry, Group, IndexByAge, Log, Seen, Stream, StreamId, Visit,
+    Changes, Claim, Delivery, Entries, Entry, Group, IndexByAge, Seen, Stream, StreamId,
 };
 
 use super::effects::Recorder;
@@ -17,20 +17,20 @@ use crate::keyspace::Db;
 use crate::reply::Reply;
 use crate::strings::Strings;
 
-const LARGEST_UNWEIGHED: usize = 256 << 10;
+const LARGEST_UNMEASURED: usize = 256 << 10;
 
 /// A key, a group and a consumer.
 type Member<'a> = (&'a [u8], &'a [u8], &'a [u8]);
 
-/// Let a consumer act, and record what that did. `None` if there is no such group.
+/// Run a consumer's command, and apply and record its changes. `None` if there is no such group.
 ///
 /// `count` says how many changes the command counts for.
-fn visit(
+fn deliver(
     db: &mut core::Db,
     (key, group, consumer): Member,
     count: impl FnOnce(&Changes) -> usize,
     seeks_idle: bool,
-    act: impl FnOnce(&mut Visit),
+    act: impl FnOnce(&mut Delivery),
 ) -> russet_core::Result<Option<Changes>> {
     let now = db.now();
     let Some(mut stream) = db.write::<Stream>(key)? else { return Ok(None) };
@@ -38,9 +38,9 @@ fn visit(
         stream.maintain(IndexByAge { group });
     }
     let Some(found) = stream.groups.get(group) else { return Ok(None) };
-    let mut visit = Visit::begin(&stream.log, found, consumer, now);
-    act(&mut visit);
-    let changes = visit.end();
+    let mut delivery = Delivery::begin(&stream.entries, found, consumer, now);
+    act(&mut delivery);
+    let changes = delivery.end();
     if changes.is_empty() {
         stream.maintain(Seen { group, consumer, now });
         return Ok(Some(changes));
@@ -51,39 +51,39 @@ fn visit(
         stream.notify("xgroup-createconsumer");
     }
     if let Some(mut recorder) = Recorder::of(&mut stream, key) {
-        recorder.visit(group, consumer, &changes);
+        recorder.delivery(group, consumer, &changes);
     }
     Ok(Some(changes))
 }
 
 /// Before a delivery, make sure of the memory for its reply, its pending entries and its effects.
 ///
-/// It gives at most `most` entries, which are weighed only if that may come to much.
+/// It gives at most `most` entries, which are measured only if that may come to much.
 fn prepare(
     db: &mut core::Db,
     (key, group, _): Member,
     most: usize,
-    weigh: impl FnOnce(&Log, &Group) -> usize,
+    size_of_delivery: impl FnOnce(&Entries, &Group) -> usize,
 ) -> russet_core::Result<()> {
     let Some(Ok(stream)) = db.entry(key, Intent::Peek).map(core::Entry::as_object::<Stream>) else {
         return Ok(());
     };
     let usual = stream.size_unpacked() / stream.len().max(1) * most.min(stream.len());
-    let Some(group) = stream.groups.get(group).filter(|_| usual > LARGEST_UNWEIGHED) else {
+    let Some(group) = stream.groups.get(group).filter(|_| usual > LARGEST_UNMEASURED) else {
         return Ok(());
     };
-    let size = weigh(&stream.log, group);
+    let size = size_of_delivery(&stream.entries, group);
     db.context.effects.reserve(size)?;
     room::fits(4 * size)
 }
 
-fn weight(entry: Entry) -> usize {
+fn size_of_entry(entry: Entry) -> usize {
     entry.words().map(|word| word.bytes().len() + 8).sum::<usize>() + room::ITEM
 }
 
-fn weigh_pending(log: &Log, group: &Group, start: StreamId, most: usize) -> usize {
+fn size_of_pending(entries: &Entries, group: &Group, start: StreamId, most: usize) -> usize {
     let ids = group.pending().skipping(|&id| id < start).take(most);
-    ids.map(|(&id, _)| log.get(id).map_or(room::ITEM, weight)).sum()
+    ids.map(|(&id, _)| entries.get(id).map_or(room::ITEM, size_of_entry)).sum()
 }
 
 fn count_claims(changes: &Changes) -> usize {
@@ -106,12 +106,12 @@ fn read_new(
 ) -> Outcome<Option<Reply>> {
     let (most, mut given) = (at_most(count), 0);
     let reply = db.reply(py, |db, out| {
-        prepare(db, member, most, |log, group| {
-            let idle = min_idle.map_or(0, |_| weigh_pending(log, group, StreamId::MIN, most));
-            idle + log.after(group.last_id).take(most).map(weight).sum::<usize>()
+        prepare(db, member, most, |entries, group| {
+            let idle = min_idle.map_or(0, |_| size_of_pending(entries, group, StreamId::MIN, most));
+            idle + entries.after(group.last_id).take(most).map(size_of_entry).sum::<usize>()
         })?;
         let now = db.now();
-        let read = |visit: &mut Visit| {
+        let read = |delivery: &mut Delivery| {
             out.counted(ReplyWriter::array, |out| {
                 let mut give = |entry: &Entry, idle, deliveries: u64| {
                     write_entry(out, entry, if min_idle.is_some() { 2 } else { 0 });
@@ -121,22 +121,22 @@ fn read_new(
                     }
                 };
                 if let Some(min_idle) = min_idle {
-                    given = visit.claim_idle(min_idle, most, |entry, pending| {
+                    given = delivery.claim_idle(min_idle, most, |entry, pending| {
                         give(entry, pending.idle(now), pending.deliveries);
                     });
                 }
-                given += visit.read_new(most - given, no_ack, |entry| give(entry, 0, 0));
+                given += delivery.read_new(most - given, no_ack, |entry| give(entry, 0, 0));
                 given
             });
         };
         db.find(member.0, Intent::Inspect);
-        visit(db, member, |changes| count_claims(changes).min(1), min_idle.is_some(), read)
+        deliver(db, member, |changes| count_claims(changes).min(1), min_idle.is_some(), read)
             .map(drop)
     })?;
     Ok((given > 0).then_some(reply))
 }
 
-/// Stand in for reading new entries from some streams, if that would give none and no error.
+/// Whether XREADGROUP would find no new entry in these streams, and no error. The consumer is seen.
 #[pyfunction]
 fn group_has_nothing_new(
     py: Python,
@@ -155,7 +155,9 @@ fn group_has_nothing_new(
             }
             stream.maintain(Seen { group, consumer, now });
             let found = stream.groups.get(group);
-            found.is_some_and(|group| group.has_nothing_for(&stream.log, consumer, now, min_idle))
+            found.is_some_and(|group| {
+                group.has_nothing_for(&stream.entries, consumer, now, min_idle)
+            })
         }))
     })
 }
@@ -165,10 +167,12 @@ fn group_has_nothing_new(
 fn read_again(py: Python, db: &Db, member: Member, after: u128, count: i64) -> Outcome<Reply> {
     db.reply(py, |db, out| {
         let most = at_most(count);
-        prepare(db, member, most, |log, group| weigh_pending(log, group, after.into(), most))?;
-        let read = |visit: &mut Visit| {
+        prepare(db, member, most, |entries, group| {
+            size_of_pending(entries, group, after.into(), most)
+        })?;
+        let read = |delivery: &mut Delivery| {
             out.counted(ReplyWriter::array, |out| {
-                visit.read_again(after.into(), most, |id, entry| match entry {
+                delivery.read_again(after.into(), most, |id, entry| match entry {
                     Some(entry) => write_entry(out, entry, 0),
                     None => {
                         out.array(2);
@@ -179,7 +183,7 @@ fn read_again(py: Python, db: &Db, member: Member, after: u128, count: i64) -> O
             });
         };
         db.find(member.0, Intent::Inspect);
-        visit(db, member, |_| 0, false, read).map(drop)
+        deliver(db, member, |_| 0, false, read).map(drop)
     })
 }
 
@@ -190,7 +194,7 @@ fn longest_idle(py: Python, db: &Db, key: &[u8], group: &[u8]) -> Outcome<i64> {
         let now = db.now();
         let oldest = db.write::<Stream>(key)?.and_then(|mut stream| {
             stream.maintain(IndexByAge { group });
-            stream.groups.get(group)?.oldest_delivery(&stream.log)
+            stream.groups.get(group)?.oldest_delivery(&stream.entries)
         });
         Ok(oldest.map_or(0, |at| now.saturating_sub(at)))
     })
@@ -217,17 +221,17 @@ fn claim(
         let delivered_at = Some(delivered_at).filter(|at| (0..=latest).contains(at));
         let deliveries = deliveries.try_into().ok();
         let terms = Claim { min_idle, delivered_at, deliveries, uncounted: only_ids, force };
-        prepare(db, member, ids.len(), |log, _| {
-            ids.iter().filter_map(|&id| log.get(id.into())).map(weight).sum()
+        prepare(db, member, ids.len(), |entries, _| {
+            ids.iter().filter_map(|&id| entries.get(id.into())).map(size_of_entry).sum()
         })?;
-        let claim = |visit: &mut Visit| {
-            visit.skip_to(last_id.into());
+        let claim = |delivery: &mut Delivery| {
+            delivery.skip_to(last_id.into());
             out.counted(ReplyWriter::array, |out| {
-                let claimed = ids.into_iter().filter_map(|id| visit.claim(id.into(), terms));
+                let claimed = ids.into_iter().filter_map(|id| delivery.claim(id.into(), terms));
                 claimed.map(|entry| write_claimed(out, &entry, only_ids)).count()
             });
         };
-        visit(db, member, count_claims, false, claim).map(drop)
+        deliver(db, member, count_claims, false, claim).map(drop)
     })
 }
 
@@ -244,13 +248,15 @@ fn claim_from(
 ) -> Outcome<Option<Reply>> {
     let (terms, mut found) = (Claim { min_idle, uncounted: only_ids, ..Claim::default() }, false);
     let reply = db.reply(py, |db, out| {
-        prepare(db, member, count, |log, group| weigh_pending(log, group, start.into(), count))?;
+        prepare(db, member, count, |entries, group| {
+            size_of_pending(entries, group, start.into(), count)
+        })?;
         let (mut claimed, mut next) = (Vec::new(), None);
         let mut items = ReplyWriter::fallible(&mut claimed, out.protocol());
         db.find(member.0, Intent::Inspect);
-        let changes = visit(db, member, count_claims, false, |visit| {
+        let changes = deliver(db, member, count_claims, false, |delivery| {
             let give = |entry: &Entry| write_claimed(&mut items, entry, only_ids);
-            next = visit.claim_from(start.into(), count, terms, give);
+            next = delivery.claim_from(start.into(), count, terms, give);
         })?;
         let checked = items.check();
         if let Some(changes) = changes {

@@ -1,4 +1,4 @@
-//! Changes to streams, told as commands that give the same stream at any later time. A peer whose
+//! Changes to streams, recorded as commands that give the same stream at any later time. A peer whose
 //! nodes have another size still gets the same entries, history and groups.
 //!
 //! Redis and Valkey both have these commands, but for XTRIM's ACKED. Where no command says what
@@ -14,7 +14,7 @@ pub struct Recorder<'a, 'w> {
 }
 
 impl<'a, 'w> Recorder<'a, 'w> {
-    /// `None` while nobody listens to effects.
+    /// `None` while there is no append-only log and no replica.
     pub fn of(stream: &'a mut Write<'w, Stream>, key: &'a [u8]) -> Option<Self> {
         stream.is_recorded().then_some(Self { stream, key })
     }
@@ -25,7 +25,7 @@ impl<'a, 'w> Recorder<'a, 'w> {
             self.record(&[&[b"XADD", self.key, &id], words].concat());
             return self.trim(removal);
         }
-        let kept = digits.format(self.stream.log.len() + removal.deleted.len()).as_bytes();
+        let kept = digits.format(self.stream.entries.len() + removal.deleted.len()).as_bytes();
         self.record(&[&[b"XADD", self.key, b"MAXLEN", b"=", kept, &id], words].concat());
         self.trim_of_gaps(removal);
     }
@@ -37,12 +37,12 @@ impl<'a, 'w> Recorder<'a, 'w> {
             let Some(least) = removal.reach.next().filter(|_| !removal.met_disorder) else {
                 return self.stream.record_rebuilding();
             };
-            let has_spared = self.stream.log.first().is_some_and(|first| first.id < least);
+            let has_spared = self.stream.entries.first().is_some_and(|first| first.id < least);
             let rule: &[&[u8]] = if has_spared { &[b"ACKED"] } else { &[] };
             self.record(&[&[b"XTRIM", self.key, b"MINID", b"=", &least.text()], rule].concat());
         }
         if removal.trimmed > 0 {
-            let kept = (self.stream.log.len() + removal.deleted.len()).to_string();
+            let kept = (self.stream.entries.len() + removal.deleted.len()).to_string();
             self.record(&[b"XTRIM", self.key, b"MAXLEN", b"=", kept.as_bytes()]);
         }
         self.trim_of_gaps(removal);
@@ -59,7 +59,7 @@ impl<'a, 'w> Recorder<'a, 'w> {
         self.with_ids(&[b"XACK", self.key, group], ids);
     }
 
-    pub fn visit(&mut self, group: &[u8], consumer: &[u8], changes: &Changes) {
+    pub fn delivery(&mut self, group: &[u8], consumer: &[u8], changes: &Changes) {
         let read = changes.position.and_then(|(_, read)| read);
         let mut counts = changes.assigned.iter().map(|&(_, _, deliveries)| deliveries).chain(read);
         if counts.any(|count| i64::try_from(count).is_err()) {
@@ -81,7 +81,7 @@ impl<'a, 'w> Recorder<'a, 'w> {
         self.acknowledgement(group, &changes.dropped);
         if let Some((last_id, entries_read)) = changes.position {
             // A group can count more entries than were added, but XGROUP sets no count that high.
-            let added = self.stream.log.history.entries_added;
+            let added = self.stream.entries.history.entries_added;
             let excess = entries_read.filter(|&read| read > added);
             excess.inspect(|&read| self.entries_added(read));
             self.position(b"SETID", group, last_id, entries_read, &[]);
@@ -106,21 +106,21 @@ impl<'a, 'w> Recorder<'a, 'w> {
     }
 
     fn entries_added(&mut self, count: u64) {
-        let (last, count) = (self.stream.log.history.last_id.text(), count.to_string());
+        let (last, count) = (self.stream.entries.history.last_id.text(), count.to_string());
         self.record(&[b"XSETID", self.key, &last, b"ENTRIESADDED", count.as_bytes()]);
     }
 
     /// Whether a length and XDEL would give other nodes, or raise a greatest deleted ID of `0-0`,
     /// which XSETID cannot set again.
     fn needs_threshold(&self, removal: &Removal) -> bool {
-        let deleted = self.stream.log.history.max_deleted_id;
+        let deleted = self.stream.entries.history.max_deleted_id;
         removal.met_empty_node || (!removal.deleted.is_empty() && deleted == StreamId::MIN)
     }
 
     /// The rest of a trim. XDEL raises the greatest deleted ID, which a trim leaves alone.
     fn trim_of_gaps(&mut self, removal: &Removal) {
         self.deletion(removal);
-        let history = self.stream.log.history;
+        let history = self.stream.entries.history;
         if !removal.deleted.is_empty() && history.max_deleted_id != StreamId::MIN {
             let (last, deleted) = (history.last_id.text(), history.max_deleted_id.text());
             self.record(&[b"XSETID", self.key, &last, b"MAXDELETEDID", &deleted]);

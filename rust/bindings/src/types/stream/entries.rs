@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use russet_core::Error;
 use russet_core::keyspace::Intent;
-use russet_core::types::stream::{Log, NewId, Removal, Stream, StreamId};
+use russet_core::types::stream::{Entries, NewId, Removal, Stream, StreamId};
 
 use super::effects::Recorder;
 use super::removal::TrimOptions;
@@ -36,10 +36,10 @@ fn add(
             out.null();
             return Ok(());
         };
-        let id = wanted.resolve(stream.log.history.last_id, now)?;
-        Log::check_size(fields)?;
+        let id = wanted.resolve(stream.entries.history.last_id, now)?;
+        Entries::check_size(fields)?;
         let edited = stream.edit("xadd");
-        edited.log.push(id, fields, &limits);
+        edited.entries.push(id, fields, &limits);
         let removal = trim.map_or_else(Removal::default, |trim| edited.trim(trim.within(&limits)));
         if removal.count() > 0 {
             stream.notify("xtrim");
@@ -54,7 +54,7 @@ fn add(
 
 #[pyfunction]
 fn length(py: Python, db: &Db, key: &[u8]) -> Outcome<usize> {
-    db.with(py, |db| Ok(db.read::<Stream>(key)?.map_or(0, |stream| stream.log.len())))
+    db.with(py, |db| Ok(db.read::<Stream>(key)?.map_or(0, |stream| stream.entries.len())))
 }
 
 #[pyfunction]
@@ -72,10 +72,12 @@ fn range(
         match db.read::<Stream>(key)? {
             None => out.array(0),
             Some(_) if count.is_some_and(|count| count <= 0) => out.null_array(),
-            Some(Stream { log, .. }) if reverse => {
-                write_entries(out, log.reverse_range(start, end).take(most));
+            Some(Stream { entries, .. }) if reverse => {
+                write_entries(out, entries.reverse_range(start, end).take(most));
             }
-            Some(Stream { log, .. }) => write_entries(out, log.range(start, end).take(most)),
+            Some(Stream { entries, .. }) => {
+                write_entries(out, entries.range(start, end).take(most))
+            }
         }
         Ok(())
     })
@@ -85,9 +87,9 @@ fn range(
 #[pyfunction]
 fn end(py: Python, db: &Db, key: &[u8], before_last: bool) -> Outcome<u128> {
     db.with(py, |db| {
-        let end = db.read::<Stream>(key)?.and_then(|Stream { log, .. }| match before_last {
-            true => log.last()?.id.previous(),
-            false => Some(log.history.last_id),
+        let end = db.read::<Stream>(key)?.and_then(|Stream { entries, .. }| match before_last {
+            true => entries.last()?.id.previous(),
+            false => Some(entries.history.last_id),
         });
         Ok(end.unwrap_or_default().into())
     })
@@ -99,7 +101,7 @@ fn read(py: Python, db: &Db, key: &[u8], after: u128, count: i64) -> Outcome<Opt
     let mut found = false;
     let reply = db.reply(py, |db, out| {
         if let Some(stream) = db.read::<Stream>(key)? {
-            let entries = stream.log.after(after.into()).take(at_most(count));
+            let entries = stream.entries.after(after.into()).take(at_most(count));
             write_entries(out, entries.inspect(|_| found = true));
         }
         Ok(())
@@ -114,7 +116,7 @@ fn has_nothing_new(py: Python, db: &Db, keys: Strings, ids: Vec<u128>) -> Outcom
         Ok(keys.iter().zip(ids).all(|(key, after)| {
             db.entry(key, Intent::Peek).is_none_or(|entry| {
                 let stream = entry.as_object::<Stream>();
-                stream.is_ok_and(|stream| stream.log.after(after.into()).next().is_none())
+                stream.is_ok_and(|stream| stream.entries.after(after.into()).next().is_none())
             })
         }))
     })
@@ -137,23 +139,23 @@ fn set_history(
     db.with(py, |db| {
         let is_replaying = db.is_replaying();
         let mut stream = db.write::<Stream>(key)?.ok_or(Error::NO_SUCH_KEY)?;
-        let log = &stream.log;
+        let entries = &stream.entries;
         // russet 0.1.0 logged a trim with ACKED as XDEL, which raised this ID from zero.
-        let was_raised = last_id < log.history.max_deleted_id;
+        let was_raised = last_id < entries.history.max_deleted_id;
         if was_raised && !is_replaying {
             return too_small("ID", "current max_deleted_entry_id");
         }
-        if log.last().is_some_and(|last| last_id < last.id) {
+        if entries.last().is_some_and(|last| last_id < last.id) {
             return too_small("ID", "the target stream top item");
         }
-        if entries_added.is_some_and(|added| added < log.len() as u64) {
+        if entries_added.is_some_and(|added| added < entries.len() as u64) {
             return too_small("entries_added", "the target stream length");
         }
-        let log = &mut stream.edit_unwatched().log;
-        let goes_back = last_id < std::mem::replace(&mut log.history.last_id, last_id);
-        log.history.entries_added = entries_added.unwrap_or(log.history.entries_added);
+        let entries = &mut stream.edit_unwatched().entries;
+        let goes_back = last_id < std::mem::replace(&mut entries.history.last_id, last_id);
+        entries.history.entries_added = entries_added.unwrap_or(entries.history.entries_added);
         if max_deleted_id != 0 || was_raised {
-            log.history.max_deleted_id = max_deleted_id.into();
+            entries.history.max_deleted_id = max_deleted_id.into();
         }
 
         stream.notify("xsetid");

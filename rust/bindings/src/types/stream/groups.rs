@@ -4,7 +4,7 @@
 use pyo3::prelude::*;
 use russet_core::Error;
 use russet_core::keyspace::Write;
-use russet_core::types::stream::{Group, Groups, Log, Stream, StreamId};
+use russet_core::types::stream::{Entries, Group, Groups, Stream, StreamId};
 
 use super::effects::Recorder;
 use super::{parse_ids, write_counted};
@@ -24,8 +24,8 @@ fn edit_groups<'a>(stream: &'a mut Write<Stream>, event: &str) -> &'a mut Groups
 }
 
 /// No group can have read more entries than were added.
-fn plausible(entries_read: Option<u64>, log: &Log) -> Option<u64> {
-    entries_read.map(|read| read.min(log.history.entries_added))
+fn capped(entries_read: Option<u64>, entries: &Entries) -> Option<u64> {
+    entries_read.map(|read| read.min(entries.history.entries_added))
 }
 
 #[pyfunction]
@@ -43,8 +43,8 @@ fn create_group(
             true => db.write_or_create(key, Stream::default)?,
             false => db.write(key)?.ok_or(NO_KEY)?,
         };
-        let id = if id == b"$" { stream.log.history.last_id } else { StreamId::parse(id)? };
-        let read = plausible(entries_read, &stream.log);
+        let id = if id == b"$" { stream.entries.history.last_id } else { StreamId::parse(id)? };
+        let read = capped(entries_read, &stream.entries);
         if stream.groups.get(group).is_some() {
             return Err(Error::new("BUSYGROUP Consumer Group name already exists"));
         }
@@ -76,9 +76,9 @@ fn move_group(
         if stream.groups.get(group).is_none() {
             return Ok(false);
         }
-        let last_id = stream.log.history.last_id;
+        let last_id = stream.entries.history.last_id;
         let id = if id == b"$" { last_id } else { StreamId::parse_position(id)? };
-        let read = plausible(entries_read, &stream.log);
+        let read = capped(entries_read, &stream.entries);
         edit_groups(&mut stream, "xgroup-setid")
             .edit(group, |group| (group.last_id, group.entries_read) = (id, read));
 

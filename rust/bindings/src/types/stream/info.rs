@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use russet_core::Error;
 use russet_core::codec::resp::ReplyWriter;
-use russet_core::types::stream::{Consumer, Group, Log, Pending, Stream, StreamId};
+use russet_core::types::stream::{Consumer, Entries, Group, Pending, Stream, StreamId};
 
 use super::{at_most, write_entries, write_entry};
 use crate::errors::Outcome;
@@ -26,10 +26,10 @@ fn field<'o, 'w>(out: &'o mut ReplyWriter<'w>, name: &str) -> &'o mut ReplyWrite
     out
 }
 
-fn write_progress(out: &mut ReplyWriter, log: &Log, group: &Group) {
+fn write_progress(out: &mut ReplyWriter, entries: &Entries, group: &Group) {
     field(out, "last-delivered-id").bulk(&group.last_id.text());
     let read = group.entries_read.map(|read| read as i64);
-    for (name, count) in [("entries-read", read), ("lag", log.lag(group))] {
+    for (name, count) in [("entries-read", read), ("lag", entries.lag(group))] {
         match count {
             Some(count) => field(out, name).int(count),
             None => field(out, name).null(),
@@ -48,10 +48,16 @@ fn write_pending(out: &mut ReplyWriter, id: StreamId, pending: &Pending, time: i
     out.int(pending.deliveries as i64);
 }
 
-fn write_group_in_full(out: &mut ReplyWriter, log: &Log, name: &[u8], group: &Group, most: usize) {
+fn write_group_in_full(
+    out: &mut ReplyWriter,
+    entries: &Entries,
+    name: &[u8],
+    group: &Group,
+    most: usize,
+) {
     out.map(8);
     field(out, "name").bulk(name);
-    write_progress(out, log, group);
+    write_progress(out, entries, group);
     field(out, "pel-count").int(group.pending().len() as i64);
     field(out, "nacked-count").int(0);
     field(out, "pending").array(group.pending().len().min(most));
@@ -103,30 +109,30 @@ fn describe_group(
 #[pyfunction]
 fn describe(py: Python, db: &Db, key: &[u8], count: Option<i64>) -> Outcome<Reply> {
     db.reply(py, |db, out| {
-        let Stream { log, groups } = db.read(key)?.ok_or(Error::NO_SUCH_KEY)?;
+        let Stream { entries, groups } = db.read(key)?.ok_or(Error::NO_SUCH_KEY)?;
         out.map(if count.is_some() { 15 } else { 16 });
-        field(out, "length").int(log.len() as i64);
+        field(out, "length").int(entries.len() as i64);
         // The index is one array, which counts here as a root above the nodes.
-        field(out, "radix-tree-keys").int(log.nodes().len() as i64);
-        field(out, "radix-tree-nodes").int(log.nodes().len() as i64 + 1);
-        field(out, "last-generated-id").bulk(&log.history.last_id.text());
-        field(out, "max-deleted-entry-id").bulk(&log.history.max_deleted_id.text());
-        field(out, "entries-added").int(log.history.entries_added as i64);
-        field(out, "recorded-first-entry-id").bulk(&log.first_id().text());
+        field(out, "radix-tree-keys").int(entries.nodes().len() as i64);
+        field(out, "radix-tree-nodes").int(entries.nodes().len() as i64 + 1);
+        field(out, "last-generated-id").bulk(&entries.history.last_id.text());
+        field(out, "max-deleted-entry-id").bulk(&entries.history.max_deleted_id.text());
+        field(out, "entries-added").int(entries.history.entries_added as i64);
+        field(out, "recorded-first-entry-id").bulk(&entries.first_id().text());
         PRODUCER_FIELDS.into_iter().for_each(|(name, value)| field(out, name).int(value));
         if let Some(most) = count.map(at_most) {
             write_entries(
                 field(out, "entries"),
-                log.range(StreamId::MIN, StreamId::MAX).take(most),
+                entries.range(StreamId::MIN, StreamId::MAX).take(most),
             );
             field(out, "groups").array(groups.count());
             groups
                 .iter()
-                .for_each(|(name, group)| write_group_in_full(out, log, name, group, most));
+                .for_each(|(name, group)| write_group_in_full(out, entries, name, group, most));
             return Ok(());
         }
         field(out, "groups").int(groups.count() as i64);
-        for (name, entry) in [("first-entry", log.first()), ("last-entry", log.last())] {
+        for (name, entry) in [("first-entry", entries.first()), ("last-entry", entries.last())] {
             match entry {
                 Some(entry) => write_entry(field(out, name), &entry, 0),
                 None => field(out, name).null(),
@@ -139,14 +145,14 @@ fn describe(py: Python, db: &Db, key: &[u8], count: Option<i64>) -> Outcome<Repl
 #[pyfunction]
 fn describe_groups(py: Python, db: &Db, key: &[u8]) -> Outcome<Reply> {
     db.reply(py, |db, out| {
-        let Stream { log, groups } = db.read(key)?.ok_or(Error::NO_SUCH_KEY)?;
+        let Stream { entries, groups } = db.read(key)?.ok_or(Error::NO_SUCH_KEY)?;
         out.array(groups.count());
         for (name, group) in groups.iter() {
             out.map(6);
             field(out, "name").bulk(name);
             field(out, "consumers").int(group.consumers().len() as i64);
             field(out, "pending").int(group.pending().len() as i64);
-            write_progress(out, log, group);
+            write_progress(out, entries, group);
         }
         Ok(())
     })

@@ -1,4 +1,4 @@
-//! The options that SET shares with its kin: conditions and lifetimes.
+//! The options that SET shares with MSETEX and GETEX: conditions and lifetimes.
 
 use russet_core::codec::numbers::parse_int;
 use russet_core::keyspace::{Deadline, Entry};
@@ -104,7 +104,7 @@ impl Presence {
 }
 
 impl<'a> Condition<'a> {
-    /// The condition that IFEQ or one of its kin names.
+    /// The condition that IFEQ, IFNE, IFDEQ or IFDNE names.
     pub fn on_value(word: &[u8], operand: &'a [u8]) -> Option<Self> {
         let conditions = [
             ("ifeq", Self::Equal(operand)),

@@ -1,4 +1,4 @@
-//! Reading, counting, storing and removing runs of a sorted set.
+//! Reading, counting, storing and removing ranges of a sorted set.
 
 use pyo3::prelude::*;
 use russet_core::types::Type;

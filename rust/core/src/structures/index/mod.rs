@@ -1,7 +1,7 @@
-//! A hash index from keys to positions in a dense array that someone else owns.
+//! A hash index from keys to positions in a dense array, which its owner keeps.
 //!
 //! It holds only 32-bit positions, in 6 to 13 bytes a key. A small index is one [`Shard`]. A large
-//! one is 256 that resize apart, so that no insertion rehashes more than a sliver of the keys.
+//! one is 256 that resize apart, so that no insertion rehashes more than 1% of the keys.
 //!
 //! Owners keep their array dense by moving the last entry into a hole. Entries therefore only move
 //! down, and a scan that walks down from the top meets every entry that stays: see [`scan_window`].

@@ -2,7 +2,7 @@
 //!
 //! Layout: total size (u32), count (u16, or 65,535 for "count them"), entries, `0xff`. An entry is
 //! addressed by its byte offset, which any edit before it moves. The bytes are always valid:
-//! foreign ones enter only through [`Listpack::from_bytes`].
+//! those from a file or a client enter only through [`Listpack::from_bytes`].
 
 mod encoding;
 

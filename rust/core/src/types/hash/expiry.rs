@@ -1,6 +1,6 @@
 //! Removal of hash fields whose deadlines have passed: when a command names one, and by the sweep.
 //!
-//! Each removal is recorded as an HDEL, since a replica or a replayed log expires nothing itself.
+//! Each removal is recorded as an HDEL, since a replica or a replayed append-only log expires nothing itself.
 
 use super::Hash;
 use crate::Result;
@@ -8,7 +8,7 @@ use crate::keyspace::{Db, ExpiryMode, Intent, Write};
 use crate::structures::SmallBytes;
 use crate::types::Type;
 
-/// The sweep removes no more from one hash at a time, so that it can stop for clients.
+/// The sweep removes no more from one hash at a time, so that clients do not wait long.
 const SWEPT_AT_ONCE: usize = 512;
 
 /// Which of a hash's expired fields to remove.

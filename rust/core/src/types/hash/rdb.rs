@@ -1,4 +1,4 @@
-//! Hashes, and the encodings of their fields' deadlines.
+//! Hashes in RDB files, and the encodings of their fields' deadlines.
 //!
 //! | Type         | Holds                                                                        |
 //! |--------------|------------------------------------------------------------------------------|

@@ -31,10 +31,11 @@ pub fn discard(items: &mut Listpack, end: End, count: usize) {
 pub fn remove_equal(items: &mut Listpack, item: Element, from: End, most: usize) -> usize {
     let equal = items.iter().filter(|&other| other == item).count();
     let count = equal.min(most);
-    let doomed = if from == End::Front { 0..count } else { equal - count..equal };
+    let selected = if from == End::Front { 0..count } else { equal - count..equal };
     let mut numbers = 0..;
     items.retain(1, |mut entry| {
-        entry.next() != Some(item) || !numbers.next().is_some_and(|number| doomed.contains(&number))
+        entry.next() != Some(item)
+            || !numbers.next().is_some_and(|number| selected.contains(&number))
     });
     count
 }

@@ -22,8 +22,8 @@ pub struct Quicklist {
     fill: Fill,
     /// The setting that `fill` was read from.
     max_listpack_size: i32,
-    /// Items of this size are kept alone even where they would fit.
-    solitary_size: usize,
+    /// Items of this size get a plain node, which holds nothing else, even where they would fit.
+    plain_threshold: usize,
     depth: usize,
 }
 
@@ -35,7 +35,7 @@ impl Quicklist {
             node_bytes: 0,
             fill: Fill::new(limits.list_max_listpack_size),
             max_listpack_size: limits.list_max_listpack_size,
-            solitary_size: match limits.quicklist_packed_threshold {
+            plain_threshold: match limits.quicklist_packed_threshold {
                 0 => usize::MAX,
                 size => size,
             },
@@ -135,12 +135,12 @@ impl Quicklist {
 
     pub fn replace(&mut self, index: usize, item: &[u8]) {
         let (at, within) = self.locate(index);
-        let (fill, is_solitary) = (self.fill, item.len() >= self.solitary_size);
+        let (fill, is_plain) = (self.fill, item.len() >= self.plain_threshold);
         let replaced = self.edit(at, |items| {
             let offset = items.offset_of(within);
             let old_size = items.get(offset).map_or(0, |(_, next)| next - offset);
             let size = items.as_bytes().len() - old_size + item.len() + ENTRY_OVERHEAD;
-            let fits = !is_solitary && fill.admits(size, items.len());
+            let fits = !is_plain && fill.admits(size, items.len());
             items.splice(offset, 1, fits.then_some(Element::Bytes(item)).as_slice());
             fits
         });
@@ -200,21 +200,21 @@ impl Quicklist {
     #[inline]
     fn has_room(&self, at: usize, item: &[u8]) -> bool {
         self.nodes.get(at).is_some_and(|node| {
-            item.len() < self.solitary_size
-                && !self.is_solitary(node)
+            item.len() < self.plain_threshold
+                && !self.is_plain(node)
                 && self.fill.admits(node.size() + item.len() + ENTRY_OVERHEAD, node.len() + 1)
         })
     }
 
     #[inline]
-    fn is_solitary(&self, node: &Node) -> bool {
-        node.len() == 1 && node.size() - Listpack::EMPTY > self.solitary_size
+    fn is_plain(&self, node: &Node) -> bool {
+        node.len() == 1 && node.size() - Listpack::EMPTY > self.plain_threshold
     }
 
     fn merge_with_next(&mut self, at: usize) {
         if let (Some(node), Some(next)) = (self.nodes.get(at), self.nodes.get(at + 1))
-            && !self.is_solitary(node)
-            && !self.is_solitary(next)
+            && !self.is_plain(node)
+            && !self.is_plain(next)
             && self
                 .fill
                 .admits(node.size() + next.size() - Listpack::EMPTY, node.len() + next.len())

@@ -74,11 +74,11 @@ fn apply(operation: Operation, list: &mut List, model: &mut Vec<Item>, limits: &
         Operation::RemoveEqual(item, from, most) => {
             let item = item.get(model).clone();
             let indexes = (0..len).map(|distance| from.index(distance, len));
-            let mut doomed: Vec<_> = indexes.filter(|&at| model[at] == item).take(most).collect();
-            assert_eq!(list.find(&item, from), Some(doomed[0]));
-            assert_eq!(list.remove_equal(&item, from, doomed[0], most, limits), doomed.len());
-            doomed.sort_unstable();
-            doomed.into_iter().rev().for_each(|at| drop(model.remove(at)));
+            let mut selected: Vec<_> = indexes.filter(|&at| model[at] == item).take(most).collect();
+            assert_eq!(list.find(&item, from), Some(selected[0]));
+            assert_eq!(list.remove_equal(&item, from, selected[0], most, limits), selected.len());
+            selected.sort_unstable();
+            selected.into_iter().rev().for_each(|at| drop(model.remove(at)));
         }
     }
 }

@@ -3,13 +3,13 @@
 use ahash::AHashMap;
 
 use super::progress::Position;
-use super::{Consumer, Entry, Group, Log, Pending, Stream, StreamId};
+use super::{Consumer, Entries, Entry, Group, Pending, Stream, StreamId};
 use crate::keyspace::Maintenance;
 
 /// One command of one consumer. It only reads, and gathers the changes for [`Group::apply`], so a
 /// command that delivers nothing is no write.
-pub struct Visit<'a> {
-    log: &'a Log,
+pub struct Delivery<'a> {
+    entries: &'a Entries,
     group: &'a Group,
     consumer: &'a [u8],
     now: i64,
@@ -56,13 +56,13 @@ pub struct Claim {
 /// XAUTOCLAIM looks at this many pending entries for each that it may give.
 const ATTEMPTS_PER_CLAIM: usize = 10;
 
-impl<'a> Visit<'a> {
-    pub fn begin(log: &'a Log, group: &'a Group, consumer: &'a [u8], now: i64) -> Self {
+impl<'a> Delivery<'a> {
+    pub fn begin(entries: &'a Entries, group: &'a Group, consumer: &'a [u8], now: i64) -> Self {
         let changes = Changes {
             consumer_is_new: group.consumers().get(consumer).is_none(),
             ..Changes::default()
         };
-        Self { log, group, consumer, now, changes, claimed: AHashMap::new() }
+        Self { entries, group, consumer, now, changes, claimed: AHashMap::new() }
     }
 
     pub fn end(self) -> Changes {
@@ -71,10 +71,10 @@ impl<'a> Visit<'a> {
 
     /// Give up to `count` entries that the group has not seen, and count them.
     pub fn read_new(&mut self, count: usize, no_ack: bool, mut give: impl FnMut(&Entry)) -> usize {
-        let (log, mut first, mut given) = (self.log, None, 0);
-        for entry in log.after(self.position().0).take(count) {
-            let first = *first.get_or_insert_with(|| log.first_id());
-            self.changes.position = Some(log.advance(self.position(), entry.id, first));
+        let (entries, mut first, mut given) = (self.entries, None, 0);
+        for entry in entries.after(self.position().0).take(count) {
+            let first = *first.get_or_insert_with(|| entries.first_id());
+            self.changes.position = Some(entries.advance(self.position(), entry.id, first));
             if !no_ack {
                 self.assign(entry.id, self.now, 1);
             }
@@ -97,7 +97,7 @@ impl<'a> Visit<'a> {
         };
         let ids: Vec<_> = own.skipping(|&id| id <= after).take(count).map(|(id, _)| *id).collect();
         for &id in &ids {
-            let entry = self.log.get(id);
+            let entry = self.entries.get(id);
             if entry.is_some() {
                 self.assign(id, self.now, self.group.pending()[&id].deliveries.saturating_add(1));
             }
@@ -113,23 +113,23 @@ impl<'a> Visit<'a> {
         count: usize,
         mut give: impl FnMut(&Entry, &Pending),
     ) -> usize {
-        let (log, latest) = (self.log, self.now.saturating_sub(min_idle));
+        let (entries, latest) = (self.entries, self.now.saturating_sub(min_idle));
         let idle = self.group.oldest_first().take_while(|&(at, _)| at <= latest);
-        let entries: Vec<_> = idle.filter_map(|(_, id)| log.get(id)).take(count).collect();
-        for entry in &entries {
+        let claimed: Vec<_> = idle.filter_map(|(_, id)| entries.get(id)).take(count).collect();
+        for entry in &claimed {
             let pending = &self.group.pending()[&entry.id];
             give(entry, pending);
             self.assign(entry.id, self.now, pending.deliveries.saturating_add(1));
             self.changes.consumer_is_active = true;
         }
-        entries.len()
+        claimed.len()
     }
 
     /// Take over an entry, if the terms allow.
     pub fn claim(&mut self, id: StreamId, terms: Claim) -> Option<Entry<'a>> {
         let stored = || self.group.pending().get(&id).map(|it| (it.delivered_at, it.deliveries));
         let pending = self.claimed.get(&id).copied().unwrap_or_else(stored);
-        let Some(entry) = self.log.get(id) else {
+        let Some(entry) = self.entries.get(id) else {
             self.changes.dropped.extend(pending.map(|_| id));
             self.claimed.insert(id, None);
             return None;
@@ -188,7 +188,7 @@ impl<'a> Visit<'a> {
 }
 
 impl Group {
-    /// Make the changes of a [`Visit`], and create its consumer if need be.
+    /// Make the changes of a [`Delivery`], and create its consumer if need be.
     pub fn apply(&mut self, consumer: &[u8], now: i64, changes: &Changes) {
         if changes.consumer_is_new {
             self.add_consumer(consumer, now, None);
@@ -210,22 +210,22 @@ impl Group {
     /// Whether reading new entries would do nothing but count the consumer as seen.
     pub fn has_nothing_for(
         &self,
-        log: &Log,
+        entries: &Entries,
         consumer: &[u8],
         now: i64,
         min_idle: Option<i64>,
     ) -> bool {
         let may_claim = min_idle.is_some_and(|idle| {
-            self.oldest_delivery(log).is_some_and(|at| at <= now.saturating_sub(idle))
+            self.oldest_delivery(entries).is_some_and(|at| at <= now.saturating_sub(idle))
         });
         self.consumers().get(consumer).is_some()
             && !may_claim
-            && log.after(self.last_id).next().is_none()
+            && entries.after(self.last_id).next().is_none()
     }
 
     /// When the longest idle entry that still exists was delivered.
-    pub fn oldest_delivery(&self, log: &Log) -> Option<i64> {
-        self.oldest_first().find(|&(_, id)| log.get(id).is_some()).map(|(at, _)| at)
+    pub fn oldest_delivery(&self, entries: &Entries) -> Option<i64> {
+        self.oldest_first().find(|&(_, id)| entries.get(id).is_some()).map(|(at, _)| at)
     }
 }
 

@@ -1,9 +1,9 @@
-//! The stream type: a log of entries in order of ID, and the consumer groups that read it.
+//! The stream type: entries in order of ID, and the consumer groups that read them.
 
 mod delivery;
+mod entries;
 mod group;
 mod id;
-mod log;
 mod node;
 mod progress;
 mod rdb;
@@ -11,11 +11,11 @@ mod removal;
 #[cfg(test)]
 mod tests;
 
-pub use self::delivery::{Changes, Claim, IndexByAge, Seen, Visit};
+pub use self::delivery::{Changes, Claim, Delivery, IndexByAge, Seen};
+pub use self::entries::{Entries, History};
 use self::group::name_cost;
 pub use self::group::{Consumer, Group, Name, Pending};
 pub use self::id::{NewId, StreamId};
-pub use self::log::{History, Log};
 pub use self::node::{Entry, Node};
 pub use self::progress::Position;
 pub use self::removal::{References, Removal, Threshold, Trim};
@@ -26,7 +26,7 @@ use crate::structures::{Element, PagedMap};
 
 #[derive(Clone, Default)]
 pub struct Stream {
-    pub log: Log,
+    pub entries: Entries,
     pub groups: Groups,
 }
 
@@ -81,12 +81,12 @@ impl Type for Stream {
     const OUTLIVES_ITS_ELEMENTS: bool = true;
 
     fn len(&self) -> usize {
-        self.log.len()
+        self.entries.len()
     }
 
     fn heap_size(&self) -> usize {
         let groups = &self.groups;
-        self.log.heap_size() + groups.by_name.heap_size() + groups.bytes
+        self.entries.heap_size() + groups.by_name.heap_size() + groups.bytes
     }
 
     fn encoding(&self) -> &'static str {
@@ -103,12 +103,12 @@ impl Type for Stream {
 
     fn relocated(&self) -> Self {
         let mut copy = self.clone();
-        copy.log.unshare();
+        copy.entries.unshare();
         copy
     }
 
     fn digest(&self, digest: Digest) -> Digest {
-        self.log.range(StreamId::MIN, StreamId::MAX).fold(digest.of_type(6), |digest, entry| {
+        self.entries.range(StreamId::MIN, StreamId::MAX).fold(digest.of_type(6), |digest, entry| {
             let digest = digest.then(format!("{}.{}", entry.id.ms, entry.id.seq));
             entry.words().map(Element::bytes).fold(digest, Digest::then)
         })

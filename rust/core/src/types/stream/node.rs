@@ -136,12 +136,12 @@ impl Node {
         listpack.splice(Listpack::START, 1, &[Element::Int(live as i64 + 1)]);
     }
 
-    /// Offer live entries in order until `doomed` gives `None`, and count those that it deletes.
+    /// Offer live entries in order until `is_deleted` gives `None`, and count those that it deletes.
     pub(super) fn delete_where(
         &mut self,
-        mut doomed: impl FnMut(StreamId) -> Option<bool>,
+        mut is_deleted: impl FnMut(StreamId) -> Option<bool>,
     ) -> usize {
-        let verdicts = self.entries().map_while(|e| Some((doomed(e.id)?, e.offset, e.flags)));
+        let verdicts = self.entries().map_while(|e| Some((is_deleted(e.id)?, e.offset, e.flags)));
         let chosen: SmallVec<[_; 4]> = verdicts.filter(|verdict| verdict.0).collect();
         if chosen.is_empty() {
             return 0;

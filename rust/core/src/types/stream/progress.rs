@@ -1,11 +1,11 @@
 //! How far a group has read, counted in entries. Deleting from the middle can make that unknown.
 
-use super::{Group, Log, StreamId};
+use super::{Entries, Group, StreamId};
 
 /// A group's last ID, and its count of entries read.
 pub type Position = (StreamId, Option<u64>);
 
-impl Log {
+impl Entries {
     /// How many entries were ever added up to and including `id`, if that can be told.
     pub fn entries_through(&self, id: StreamId) -> Option<u64> {
         let (history, added) = (self.history, self.history.entries_added);

@@ -10,7 +10,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Group, History, Log, Node, Stream, StreamId};
+use super::{Entries, Group, History, Node, Stream, StreamId};
 use crate::codec::rdb::{Reader, Result, Writer, tag};
 
 const UNKNOWN_COUNT: u64 = u64::MAX;
@@ -23,10 +23,10 @@ pub const TAGS: &[u8] =
     &[tag::STREAM_3, tag::STREAM_1, tag::STREAM_2, tag::STREAM_4, tag::STREAM_5];
 
 pub fn read(reader: &mut Reader, tag: u8) -> Result<Stream> {
-    let mut stream = Stream { log: read_log(reader, tag)?, ..Stream::default() };
+    let mut stream = Stream { entries: read_entries(reader, tag)?, ..Stream::default() };
     for _ in 0..reader.count()? {
         let name = reader.string()?;
-        let group = read_group(reader, tag, &stream.log)?;
+        let group = read_group(reader, tag, &stream.entries)?;
         reader.require(stream.groups.add(&name, group), "a stream has two groups of one name")?;
     }
     if tag >= tag::STREAM_4 {
@@ -35,7 +35,7 @@ pub fn read(reader: &mut Reader, tag: u8) -> Result<Stream> {
     Ok(stream)
 }
 
-fn read_log(reader: &mut Reader, tag: u8) -> Result<Log> {
+fn read_entries(reader: &mut Reader, tag: u8) -> Result<Entries> {
     let mut nodes = Vec::new();
     for _ in 0..reader.count()? {
         let base = <[u8; 16]>::try_from(&*reader.string()?).map(u128::from_be_bytes);
@@ -51,16 +51,16 @@ fn read_log(reader: &mut Reader, tag: u8) -> Result<Log> {
         history.max_deleted_id = read_id(reader)?;
         history.entries_added = reader.length()?;
     }
-    let log = Log::from_nodes(nodes, history);
-    let log = log.ok_or_else(|| reader.damage("a stream's entries are out of order"))?;
-    reader.require(log.len() as u64 == len, "a stream's length is not that of its entries")?;
-    Ok(log)
+    let entries = Entries::from_nodes(nodes, history);
+    let entries = entries.ok_or_else(|| reader.damage("a stream's entries are out of order"))?;
+    reader.require(entries.len() as u64 == len, "a stream's length is not that of its entries")?;
+    Ok(entries)
 }
 
-fn read_group(reader: &mut Reader, tag: u8, log: &Log) -> Result<Group> {
+fn read_group(reader: &mut Reader, tag: u8, entries: &Entries) -> Result<Group> {
     let last_id = read_id(reader)?;
     let entries_read = match tag {
-        tag::STREAM_1 => log.entries_through(last_id),
+        tag::STREAM_1 => entries.entries_through(last_id),
         _ => Some(reader.length()?).filter(|&count| count != UNKNOWN_COUNT),
     };
     let (mut group, mut unowned) = (Group::new(last_id, entries_read), Unowned::new());
@@ -126,17 +126,17 @@ fn read_raw_id(reader: &mut Reader) -> Result<StreamId> {
 }
 
 /// Write the body of type 21.
-pub fn write(writer: &mut Writer, Stream { log, groups }: &Stream) {
-    writer.count(log.nodes().len());
-    for node in log.nodes().iter() {
+pub fn write(writer: &mut Writer, Stream { entries, groups }: &Stream) {
+    writer.count(entries.nodes().len());
+    for node in entries.nodes().iter() {
         writer.string(&raw(node.base()));
         writer.string(node.listpack().as_bytes());
     }
-    writer.count(log.len());
-    for id in [log.history.last_id, log.first_id(), log.history.max_deleted_id] {
+    writer.count(entries.len());
+    for id in [entries.history.last_id, entries.first_id(), entries.history.max_deleted_id] {
         write_id(writer, id);
     }
-    writer.length(log.history.entries_added);
+    writer.length(entries.history.entries_added);
     writer.count(groups.count());
     for (name, group) in groups.iter() {
         writer.string(name);
@@ -176,7 +176,7 @@ fn raw(id: StreamId) -> [u8; 16] {
 mod tests {
     use super::*;
     use crate::types::Limits;
-    use crate::types::stream::Visit;
+    use crate::types::stream::Delivery;
 
     fn written(stream: &Stream) -> Vec<u8> {
         let mut writer = Writer::in_memory(false);
@@ -186,20 +186,20 @@ mod tests {
 
     fn sample() -> Vec<u8> {
         let mut stream = Stream::default();
-        let Stream { log, groups } = &mut stream;
+        let Stream { entries, groups } = &mut stream;
         let limits = Limits { stream_node_max_entries: 3, ..Limits::default() };
         for (ms, name) in (1..6).zip(["a", "a", "b", "a", "c"]) {
-            log.push(StreamId { ms, seq: 9 - ms }, &[name, "value"], &limits);
+            entries.push(StreamId { ms, seq: 9 - ms }, &[name, "value"], &limits);
         }
         groups.add(b"idle", Group::default());
         groups.add(b"busy", Group::default());
         for consumer in [b"c", b"d"] {
-            let mut visit = Visit::begin(log, groups.get(b"busy").unwrap(), consumer, 77);
-            visit.read_new(2, false, |_| {});
-            let changes = visit.end();
+            let mut delivery = Delivery::begin(entries, groups.get(b"busy").unwrap(), consumer, 77);
+            delivery.read_new(2, false, |_| {});
+            let changes = delivery.end();
             groups.edit(b"busy", |group| group.apply(consumer, 77, &changes));
         }
-        log.delete(StreamId { ms: 2, seq: 7 });
+        entries.delete(StreamId { ms: 2, seq: 7 });
         written(&stream)
     }
 
@@ -209,7 +209,10 @@ mod tests {
         let mut reader = Reader::new(&bytes);
         let stream = read(&mut reader, tag::STREAM_3).unwrap();
         assert!(reader.is_at_end());
-        assert_eq!((stream.log.len(), stream.groups.get(b"busy").unwrap().pending().len()), (4, 4));
+        assert_eq!(
+            (stream.entries.len(), stream.groups.get(b"busy").unwrap().pending().len()),
+            (4, 4)
+        );
         assert_eq!(written(&stream), bytes);
     }
 
@@ -221,9 +224,13 @@ mod tests {
             for bit in 0..8 {
                 let mut damaged = bytes.clone();
                 damaged[at] ^= 1 << bit;
-                if let Ok(Stream { log, .. }) = read(&mut Reader::new(&damaged), tag::STREAM_3) {
-                    let all = log.reverse_range(StreamId::MIN, StreamId::MAX);
-                    assert_eq!(all.filter(|entry| log.get(entry.id).is_some()).count(), log.len());
+                if let Ok(Stream { entries, .. }) = read(&mut Reader::new(&damaged), tag::STREAM_3)
+                {
+                    let all = entries.reverse_range(StreamId::MIN, StreamId::MAX);
+                    assert_eq!(
+                        all.filter(|entry| entries.get(entry.id).is_some()).count(),
+                        entries.len()
+                    );
                 }
             }
         }

@@ -30,7 +30,7 @@ pub struct Trim {
     pub references: References,
 }
 
-/// What a removal did, for the log and the replicas.
+/// What a removal did, for the append-only log and the replicas.
 #[derive(Debug, Default)]
 pub struct Removal {
     /// How many entries went from the front.
@@ -79,10 +79,10 @@ impl Trim {
 impl Stream {
     /// Whether [`Self::trim`] would change anything.
     pub fn needs_trim(&self, trim: Trim) -> bool {
-        for node in self.log.nodes().iter() {
-            let Some(is_wholly_past) = trim.takes_whole(node, self.log.len(), 0) else { break };
+        for node in self.entries.nodes().iter() {
+            let Some(is_wholly_past) = trim.takes_whole(node, self.entries.len(), 0) else { break };
             let mut reached =
-                node.entries().take_while(|entry| trim.reaches(entry.id, self.log.len()));
+                node.entries().take_while(|entry| trim.reaches(entry.id, self.entries.len()));
             let has_any = reached.any(|entry| self.groups.allow_removal(entry.id, trim.references));
             if has_any || !is_wholly_past || node.counts().0 == 0 {
                 return has_any || is_wholly_past;
@@ -94,35 +94,36 @@ impl Stream {
     /// Whether [`Self::delete`] would change anything; `None` if the groups keep the entry.
     pub fn needs_deletion(&self, id: StreamId, rule: References) -> Option<bool> {
         let is_released = rule == References::Delete && self.groups.holders(id).next().is_some();
-        self.groups.allow_removal(id, rule).then(|| is_released || self.log.get(id).is_some())
+        self.groups.allow_removal(id, rule).then(|| is_released || self.entries.get(id).is_some())
     }
 
     /// Say whether there was such an entry; `None` if the groups keep it from going.
     pub fn delete(&mut self, id: StreamId, rule: References, done: &mut Removal) -> Option<bool> {
-        let existed = self.groups.release(id, rule, done).then(|| self.log.delete(id))?;
+        let existed = self.groups.release(id, rule, done).then(|| self.entries.delete(id))?;
         done.deleted.extend(existed.then_some(id));
         Some(existed)
     }
 
     pub fn trim(&mut self, trim: Trim) -> Removal {
-        let Self { log, groups } = self;
+        let Self { entries, groups } = self;
         let (mut done, mut index, mut has_spared) = (Removal::default(), 0, false);
         let is_plain = trim.references == References::Keep;
-        while let Some(node) = log.nodes().get(index) {
-            let (live, mut len) = (node.counts().0, log.len());
+        while let Some(node) = entries.nodes().get(index) {
+            let (live, mut len) = (node.counts().0, entries.len());
             let Some(is_wholly_past) = trim.takes_whole(node, len, done.count()) else { break };
             let passed = is_wholly_past.then(|| node.last_stored_id());
             if let Some(end) = passed {
                 done.met_empty_node |= live == 0;
-                done.met_disorder |= log.nodes().get(index + 1).is_some_and(|n| n.base() <= end);
+                done.met_disorder |=
+                    entries.nodes().get(index + 1).is_some_and(|n| n.base() <= end);
                 if is_plain {
                     done.trimmed += live;
                     done.reach = done.reach.max(end);
-                    log.remove_node(index);
+                    entries.remove_node(index);
                     continue;
                 }
             }
-            let doomed = |id| {
+            let is_deleted = |id| {
                 if !trim.reaches(id, len) {
                     return None;
                 }
@@ -137,14 +138,14 @@ impl Stream {
                 }
                 Some(goes)
             };
-            let removed = log.edit_node(index, |node| node.delete_where(doomed));
+            let removed = entries.edit_node(index, |node| node.delete_where(is_deleted));
             let Some(end) = passed else {
                 done.met_empty_node |= removed == live && removed > 0;
                 break;
             };
             if removed == live {
                 done.reach = done.reach.max(end);
-                log.remove_node(index);
+                entries.remove_node(index);
             } else {
                 index += 1;
             }

@@ -48,11 +48,11 @@ struct Model {
     read_to: StreamId,
 }
 
-fn visit<T>(stream: &mut Stream, who: u8, act: impl FnOnce(&mut Visit) -> T) -> T {
-    let Stream { log, groups } = stream;
+fn deliver<T>(stream: &mut Stream, who: u8, act: impl FnOnce(&mut Delivery) -> T) -> T {
+    let Stream { entries, groups } = stream;
     let name = [who];
-    let mut visit = Visit::begin(log, groups.get(b"g").unwrap(), &name, 5);
-    let (result, changes) = (act(&mut visit), visit.end());
+    let mut delivery = Delivery::begin(entries, groups.get(b"g").unwrap(), &name, 5);
+    let (result, changes) = (act(&mut delivery), delivery.end());
     groups.edit(b"g", |group| group.apply(&name, 5, &changes));
     result
 }
@@ -60,9 +60,9 @@ fn visit<T>(stream: &mut Stream, who: u8, act: impl FnOnce(&mut Visit) -> T) -> 
 fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
     match step {
         Step::Add(gap, words) => {
-            let id = StreamId::from(u128::from(stream.log.history.last_id) + gap);
+            let id = StreamId::from(u128::from(stream.entries.history.last_id) + gap);
             let limits = Limits { stream_node_max_entries: 4, ..Limits::default() };
-            stream.log.push(id, &words, &limits);
+            stream.entries.push(id, &words, &limits);
             model.entries.insert(id, words);
             model.ids.push(id);
         }
@@ -88,7 +88,9 @@ fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
         }
         Step::Read(who, count) => {
             let mut given = Vec::new();
-            visit(stream, who, |visit| visit.read_new(count, false, |entry| given.push(entry.id)));
+            deliver(stream, who, |delivery| {
+                delivery.read_new(count, false, |entry| given.push(entry.id))
+            });
             assert!(
                 given.iter().eq(model.entries.keys().filter(|&&id| id > model.read_to).take(count))
             );
@@ -104,7 +106,7 @@ fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
             let id = *at.get(&model.ids);
             let expected = model.owners.remove(&id).is_some() && model.entries.contains_key(&id);
             model.owners.extend(expected.then_some((id, who)));
-            assert_eq!(visit(stream, who, |v| v.claim(id, Claim::default()).is_some()), expected);
+            assert_eq!(deliver(stream, who, |v| v.claim(id, Claim::default()).is_some()), expected);
         }
         Step::Dismiss(who) => {
             stream.groups.edit(b"g", |group| group.remove_consumer(&[who]));
@@ -131,17 +133,17 @@ proptest! {
 
     #[test]
     fn entries_match_a_sorted_map(steps in vec(step(), 1..80), from: Index, to: Index) {
-        let (Stream { log, .. }, model) = run(steps);
-        prop_assert_eq!(log.len(), model.entries.len());
+        let (Stream { entries, .. }, model) = run(steps);
+        prop_assert_eq!(entries.len(), model.entries.len());
         for (start, end) in [(StreamId::MIN, StreamId::MAX), (*from.get(&model.ids), *to.get(&model.ids))] {
             let expected = model.entries.clone().into_iter().filter(|(id, _)| (start..=end).contains(id));
             let expected: Vec<_> = expected.collect();
-            prop_assert!(log.range(start, end).map(contents).eq(expected.clone()));
-            prop_assert!(log.reverse_range(start, end).map(contents).eq(expected.into_iter().rev()));
+            prop_assert!(entries.range(start, end).map(contents).eq(expected.clone()));
+            prop_assert!(entries.reverse_range(start, end).map(contents).eq(expected.into_iter().rev()));
         }
-        let checked = log.nodes().iter().map(|node| Node::from_listpack(node.base(), node.listpack().clone()));
-        let reloaded = Log::from_nodes(checked.collect::<Option<_>>().unwrap(), log.history);
-        prop_assert_eq!(reloaded.map(|log| log.len()), Some(log.len()));
+        let checked = entries.nodes().iter().map(|node| Node::from_listpack(node.base(), node.listpack().clone()));
+        let reloaded = Entries::from_nodes(checked.collect::<Option<_>>().unwrap(), entries.history);
+        prop_assert_eq!(reloaded.map(|entries| entries.len()), Some(entries.len()));
     }
 
     #[test]
@@ -161,7 +163,7 @@ proptest! {
 
     #[test]
     fn a_damaged_node_is_refused_or_safe(steps in vec(step(), 1..10), at: Index, byte in 0..8u8) {
-        for node in run(steps).0.log.nodes().iter() {
+        for node in run(steps).0.entries.nodes().iter() {
             let mut bytes = node.listpack().as_bytes().to_vec();
             *at.get_mut(&mut bytes) = byte;
             if let Some(node) = Listpack::from_bytes(bytes).and_then(|l| Node::from_listpack(node.base(), l)) {

@@ -1,4 +1,4 @@
-//! Union, intersection and difference of sorted sets. A plain set joins in with scores of 1.
+//! Union, intersection and difference of sorted sets. The members of a plain set have a score of 1.
 
 use super::{Builder, Scored, SortedSet};
 use crate::Result;

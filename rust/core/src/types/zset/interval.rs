@@ -1,4 +1,4 @@
-//! Runs of a sorted set as clients name them: by rank, by score or by member.
+//! Ranges of a sorted set as clients name them: by rank, by score or by member.
 
 use std::ops::Range;
 

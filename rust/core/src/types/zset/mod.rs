@@ -1,6 +1,6 @@
 //! The sorted-set type: a listpack while it holds few short members, and otherwise a skiplist.
 //!
-//! Members are ordered by score and then by their bytes; no score is NaN. Every run of members is
+//! Members are ordered by score and then by their bytes; no score is NaN. Every range of members is
 //! first turned into ranks, so reading, counting and removing each have one implementation.
 
 pub mod algebra;

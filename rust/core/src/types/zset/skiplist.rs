@@ -1,12 +1,12 @@
 //! Members in score order, with a member index: a skiplist whose links are 32-bit positions.
 //!
-//! The bottom lane is the entries of a [`Dict`], doubly linked: 32 bytes each, a short member
-//! included. A node joins each further lane with a chance of one in four, and has one [`Link`] in
-//! every lane that it joins. A link repeats the score of the node that it leads to, so a search
-//! reads no node above the bottom lane unless scores tie.
+//! The bottom level is the entries of a [`Dict`], doubly linked: 32 bytes each, a short member
+//! included. A node joins each further level with a chance of one in four, and has one [`Link`] in
+//! every level that it joins. A link repeats the score of the node that it leads to, so a search
+//! reads no node above the bottom level unless scores tie.
 //!
 //! Ranks within this file count from 1, and the head, which is no node, has rank 0. A link's span
-//! is the rank that it leads to less that of its owner; the last of a lane leads to `len + 1`.
+//! is the rank that it leads to less that of its owner; the last of a level leads to `len + 1`.
 //! A change of score never moves an entry, so the dictionary's scan guarantee holds.
 
 use std::cmp::Ordering;
@@ -20,15 +20,15 @@ use crate::structures::dict::{Dict, Keyed};
 use crate::{Rng, memory};
 
 /// Enough for 2^31 nodes.
-const MOST_LANES: usize = 15;
+const MOST_LEVELS: usize = 15;
 /// A set of this many members is too large for the cache.
 const UNCACHED: usize = 32_768;
 /// Of a range in such a set, so many members are loaded ahead.
 const PREFETCHED: usize = 1024;
-/// The top bit of [`Node::back`], set if the node is in any lane above the bottom one.
-const TALL: u32 = 1 << 31;
+/// The top bit of [`Node::back`], set if the node is in any level above the bottom one.
+const HAS_LINKS: u32 = 1 << 31;
 /// The head, or the end.
-const NONE: u32 = TALL - 1;
+const NONE: u32 = HAS_LINKS - 1;
 
 #[derive(Clone, Copy)]
 pub struct Node {
@@ -43,31 +43,31 @@ impl Node {
     }
 
     fn previous(&self) -> u32 {
-        self.back & !TALL
+        self.back & !HAS_LINKS
     }
 
-    fn is_tall(&self) -> bool {
-        self.back & TALL != 0
+    fn has_links(&self) -> bool {
+        self.back & HAS_LINKS != 0
     }
 }
 
 #[derive(Clone, Copy)]
 struct Link {
-    /// The node that it leads to, that node's score, and that node's link in this lane.
+    /// The node that it leads to, that node's score, and that node's link in this level.
     node: u32,
     score: f64,
     next: u32,
     span: u32,
-    /// The owner's link in the lane below.
+    /// The owner's link in the level below.
     down: u32,
 }
 
-/// Where a search stopped: the last node that it passed, overall and in each lane.
+/// Where a search stopped: the last node that it passed, overall and in each level.
 struct Path {
     node: u32,
     rank: u32,
-    /// From the lowest lane up, that node's link and rank.
-    lanes: [(u32, u32); MOST_LANES],
+    /// From the lowest level up, that node's link and rank.
+    levels: [(u32, u32); MOST_LEVELS],
 }
 
 #[derive(Clone)]
@@ -76,9 +76,9 @@ pub struct Skiplist {
     first: u32,
     last: u32,
     links: PagedVec<Link>,
-    /// The head's link in the highest lane.
+    /// The head's link in the highest level.
     top: u32,
-    lanes: usize,
+    levels: usize,
     /// Links out of use, chained through `next`.
     free: u32,
     free_len: usize,
@@ -100,7 +100,7 @@ impl Skiplist {
             last: NONE,
             links: PagedVec::default(),
             top: NONE,
-            lanes: 0,
+            levels: 0,
             free: NONE,
             free_len: 0,
             // Heights show in no reply. They are unpredictable so that a client cannot unbalance them.
@@ -185,7 +185,7 @@ impl Skiplist {
 
     pub fn set_score(&mut self, position: usize, score: f64) {
         let (id, node) = (position as u32, *self.node(position as u32));
-        let stays = !node.is_tall()
+        let stays = !node.has_links()
             && (node.previous() == NONE || self.node(node.previous()).score < score)
             && (node.next == NONE || self.node(node.next).score > score);
         if !stays {
@@ -206,13 +206,13 @@ impl Skiplist {
     /// Remove the members with these ranks, counted from 0.
     pub fn remove_range(&mut self, ranks: Range<usize>) {
         let path = self.path_past(ranks.start);
-        let mut doomed = self.after(path.node);
+        let mut removed = self.after(path.node);
         for _ in ranks.clone() {
-            let next = self.node(doomed).next;
-            self.unlink(&path, doomed);
-            self.release(doomed);
+            let next = self.node(removed).next;
+            self.unlink(&path, removed);
+            self.release(removed);
             if next as usize != self.len() {
-                doomed = next; // Otherwise the next node has just moved into this one's place.
+                removed = next; // Otherwise the next node has just moved into this one's place.
             }
         }
         self.reclaim_links();
@@ -226,15 +226,15 @@ impl Skiplist {
     /// Pass every node that `is_before` accepts, given its score, position and rank.
     #[inline]
     fn seek(&self, is_before: impl Fn(f64, u32, u32) -> bool) -> Path {
-        let mut path = Path { node: NONE, rank: 0, lanes: [(NONE, 0); MOST_LANES] };
+        let mut path = Path { node: NONE, rank: 0, levels: [(NONE, 0); MOST_LEVELS] };
         let mut at = self.top;
-        for lane in path.lanes[..self.lanes].iter_mut().rev() {
+        for level in path.levels[..self.levels].iter_mut().rev() {
             let mut link = self.link_at(at);
             while link.node != NONE && is_before(link.score, link.node, path.rank + link.span) {
                 (path.node, path.rank, at) = (link.node, path.rank + link.span, link.next);
                 link = self.link_at(at);
             }
-            *lane = (at, path.rank);
+            *level = (at, path.rank);
             at = link.down;
         }
         let mut next = self.after(path.node);
@@ -249,13 +249,13 @@ impl Skiplist {
     }
 
     /// Start to load `count` members from a rank on. Following one chain would be a miss after each
-    /// miss, so it is cut where the second lane meets it, and the pieces are followed side by side.
+    /// miss, so it is cut where the second level meets it, and the pieces are followed side by side.
     fn prefetch_run(&self, start: usize, count: usize) {
         let (path, end) = (self.path_past(start), (start + count) as u32);
-        let (mut at, mut rank) = path.lanes[1];
+        let (mut at, mut rank) = path.levels[1];
         let mut pieces = SmallVec::<[(u32, u32); 32]>::new();
         let mut piece = (self.after(path.node), path.rank + 1);
-        while piece.1 <= end && self.lanes > 1 {
+        while piece.1 <= end && self.levels > 1 {
             let link = &self.links[at as usize];
             rank += link.span;
             self.nodes.prefetch(piece.0 as usize);
@@ -309,28 +309,28 @@ impl Skiplist {
 
     fn link(&mut self, id: u32) {
         let mut path = self.path_to(id);
-        let height = (self.rng.u32(..).trailing_zeros() as usize / 2).min(MOST_LANES);
-        let height = height.min(self.lanes + 1);
-        if height > self.lanes {
-            path.lanes[height - 1] = (self.add_lane(self.len() as u32), 0);
+        let height = (self.rng.u32(..).trailing_zeros() as usize / 2).min(MOST_LEVELS);
+        let height = height.min(self.levels + 1);
+        if height > self.levels {
+            path.levels[height - 1] = (self.add_level(self.len() as u32), 0);
         }
         let (score, rank, mut below) = (self.node(id).score, path.rank + 1, NONE);
-        for &(at, owner_rank) in &path.lanes[..height] {
+        for &(at, owner_rank) in &path.levels[..height] {
             let (old, span) = (self.links[at as usize], rank - owner_rank);
             below = self.add_link(Link { span: old.span + 1 - span, down: below, ..old });
             self.links[at as usize] = Link { node: id, score, next: below, span, down: old.down };
         }
-        for &(at, _) in &path.lanes[height..self.lanes] {
+        for &(at, _) in &path.levels[height..self.levels] {
             self.links[at as usize].span += 1;
         }
-        self.node_mut(id).back = if height > 0 { TALL } else { 0 };
+        self.node_mut(id).back = if height > 0 { HAS_LINKS } else { 0 };
         self.join(id, self.after(path.node));
         self.join(path.node, id);
     }
 
-    /// Take a node out of every lane. The path, which stops just before it, then suits the next.
+    /// Take a node out of every level. The path, which stops just before it, then suits the next.
     fn unlink(&mut self, path: &Path, id: u32) {
-        for &(at, _) in &path.lanes[..self.lanes] {
+        for &(at, _) in &path.levels[..self.levels] {
             let link = self.links[at as usize];
             if link.node == id {
                 let own = self.links[link.next as usize];
@@ -349,8 +349,8 @@ impl Skiplist {
     fn release(&mut self, id: u32) {
         let moved = self.len() as u32 - 1;
         let node = *self.node(moved);
-        if moved != id && node.is_tall() {
-            for &(at, _) in &self.path_to(moved).lanes[..self.lanes] {
+        if moved != id && node.has_links() {
+            for &(at, _) in &self.path_to(moved).levels[..self.levels] {
                 let link = &mut self.links[at as usize];
                 if link.node == moved {
                     link.node = id;
@@ -364,7 +364,7 @@ impl Skiplist {
         }
     }
 
-    /// Lay the lanes afresh once most links are out of use, to give their memory back.
+    /// Lay the levels afresh once most links are out of use, to give their memory back.
     #[inline]
     fn reclaim_links(&mut self) {
         if self.free_len > 2 * self.len() + 64 {
@@ -374,16 +374,16 @@ impl Skiplist {
         }
     }
 
-    /// Link all nodes, given their scores and positions in order. Every fourth goes up a lane.
+    /// Link all nodes, given their scores and positions in order. Every fourth goes up a level.
     fn relink(&mut self, sorted: &[(f64, u32)]) {
-        (self.links, self.top, self.lanes) = (PagedVec::default(), NONE, 0);
+        (self.links, self.top, self.levels) = (PagedVec::default(), NONE, 0);
         (self.free, self.free_len) = (NONE, 0);
         let end = sorted.len() as u32 + 1;
-        let (mut tails, mut previous) = ([(NONE, 0); MOST_LANES], NONE);
+        let (mut tails, mut previous) = ([(NONE, 0); MOST_LEVELS], NONE);
         for (&(score, id), rank) in sorted.iter().zip(1u32..) {
             let height = rank.trailing_zeros() as usize / 2;
-            if height > self.lanes {
-                tails[height - 1] = (self.add_lane(end), 0);
+            if height > self.levels {
+                tails[height - 1] = (self.add_level(end), 0);
             }
             let mut below = NONE;
             for (at, owner_rank) in &mut tails[..height] {
@@ -392,17 +392,17 @@ impl Skiplist {
                 *link = Link { node: id, score, next: below, span: rank - *owner_rank, ..*link };
                 (*at, *owner_rank) = (below, rank);
             }
-            self.node_mut(id).back = if height > 0 { TALL } else { 0 };
+            self.node_mut(id).back = if height > 0 { HAS_LINKS } else { 0 };
             self.join(previous, id);
             previous = id;
         }
         self.join(previous, NONE);
     }
 
-    /// Add an empty lane on top, and give the head's link in it.
-    fn add_lane(&mut self, end: u32) -> u32 {
+    /// Add an empty level on top, and give the head's link in it.
+    fn add_level(&mut self, end: u32) -> u32 {
         self.top = self.add_link(Link::last(end, self.top));
-        self.lanes += 1;
+        self.levels += 1;
         self.top
     }
 
@@ -417,7 +417,7 @@ impl Skiplist {
         at
     }
 
-    /// Make two nodes neighbours in the bottom lane.
+    /// Make two nodes neighbours in the bottom level.
     #[inline]
     fn join(&mut self, left: u32, right: u32) {
         match left {
@@ -428,7 +428,7 @@ impl Skiplist {
             NONE => self.last = left,
             _ => {
                 let back = &mut self.node_mut(right).back;
-                *back = *back & TALL | left;
+                *back = *back & HAS_LINKS | left;
             }
         }
     }

@@ -17,14 +17,14 @@ pub struct History {
 }
 
 #[derive(Clone, Default)]
-pub struct Log {
+pub struct Entries {
     pub history: History,
     nodes: PagedDeque<Node>,
     len: usize,
     node_bytes: usize,
 }
 
-impl Log {
+impl Entries {
     /// Check that nodes from outside are in order, and agree with the history.
     pub fn from_nodes(nodes: Vec<Node>, history: History) -> Option<Self> {
         let (mut len, mut previous_base, mut previous_id) = (0, None, None);
@@ -40,12 +40,12 @@ impl Log {
                 (len, previous_id) = (len + 1, Some(id));
             }
         }
-        let mut log = Self { history, len, ..Self::default() };
+        let mut entries = Self { history, len, ..Self::default() };
         for node in nodes {
-            log.node_bytes += node.heap_size();
-            log.nodes.push_back(node);
+            entries.node_bytes += node.heap_size();
+            entries.nodes.push_back(node);
         }
-        Some(log)
+        Some(entries)
     }
 
     pub fn len(&self) -> usize {
