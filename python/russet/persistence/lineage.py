@@ -211,4 +211,6 @@ def _ends(path: Entry) -> tuple[int, bytes, bytes]:
 
 def _fingerprint(*parts: object) -> str:
 
+    import hashlib  # It loads OpenSSL, which takes several megabytes.
+
     return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()

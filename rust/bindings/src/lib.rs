@@ -16,6 +16,7 @@ mod reply;
 mod sockets;
 mod strings;
 mod text;
+mod types;
 
 use pyo3::prelude::*;
 
@@ -35,5 +36,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     lua::register(module)?;
     persistence::register(module)?;
     platform::register(module)?;
-    text::register(module)
+    text::register(module)?;
+    types::register(module)
 }

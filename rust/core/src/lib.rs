@@ -6,6 +6,7 @@ pub mod keyspace;
 pub mod memory;
 mod platform;
 pub mod room;
+pub mod structures;
 #[cfg(test)]
 mod testing;
 pub mod types;

@@ -2,29 +2,38 @@
 
 use russet_core::codec::rdb::{FieldDeadlines, payload};
 use russet_core::keyspace::Entry;
+use russet_core::structures::Element;
+use russet_core::types::bloom::ScalingBloom;
 use russet_core::types::hash::Hash;
 use russet_core::types::list::{End, List};
 use russet_core::types::set::Set;
-use russet_core::types::stream::{Stream, StreamId, Visit};
+use russet_core::types::stream::{Delivery, Stream, StreamId};
 use russet_core::types::zset::SortedSet;
-use russet_core::types::{Element, Limits, Object, Value, ValueRef};
+use russet_core::types::{Limits, Type, Value, ValueRef};
 
 /// It can be saved and loaded again, before and after it is used. Otherwise one RESTORE could make
 /// every later snapshot unreadable.
 pub fn check(entry: &Entry, limits: &Limits) {
     check_round_trip(entry.value(), limits);
-    let used: Value = match entry.value() {
-        ValueRef::String(_) => return,
-        ValueRef::List(list) => use_list(list.clone(), limits).into(),
-        ValueRef::Set(set) => use_set(set.clone(), limits).into(),
-        ValueRef::SortedSet(zset) => use_sorted_set(zset.clone()).into(),
-        ValueRef::Hash(hash) => use_hash(hash.clone(), limits).into(),
-        ValueRef::Stream(stream) => use_stream(stream.clone(), limits).into(),
-        ValueRef::Bloom(filter) => {
-            let mut filter = filter.clone();
-            assert!(filter.add(b"new").is_err() || filter.contains(b"new"));
-            filter.into()
+    let used: Value = if let Ok(list) = entry.as_object::<List>() {
+        use_list(list.clone(), limits).into()
+    } else if let Ok(set) = entry.as_object::<Set>() {
+        use_set(set.clone(), limits).into()
+    } else if let Ok(zset) = entry.as_object::<SortedSet>() {
+        use_sorted_set(zset.clone()).into()
+    } else if let Ok(hash) = entry.as_object::<Hash>() {
+        use_hash(hash.clone(), limits).into()
+    } else if let Ok(stream) = entry.as_object::<Stream>() {
+        use_stream(stream.clone(), limits).into()
+    } else if let Ok(filter) = entry.as_object::<ScalingBloom>() {
+        let mut filter = filter.clone();
+        if let Ok(Some(addition)) = filter.plan(b"new") {
+            filter.apply(addition);
+            assert!(filter.contains(b"new"));
         }
+        filter.into()
+    } else {
+        entry.to_value().relocated()
     };
     check_round_trip(used.as_ref(), limits);
 }
@@ -56,7 +65,7 @@ fn check_round_trip(value: ValueRef, limits: &Limits) {
     let dumped = payload::of_value(value, FieldDeadlines::Inline, true);
     let (body, version) = payload::open(&dumped).unwrap();
     let again = payload::entry_in(body, version, b"key", *limits).unwrap();
-    assert_eq!(again.value().object().map(Object::len), value.object().map(Object::len));
+    assert_eq!(again.value().len(), value.len());
 }
 
 fn use_list(mut list: List, limits: &Limits) -> List {
@@ -64,7 +73,7 @@ fn use_list(mut list: List, limits: &Limits) -> List {
     list.each(End::Back, 0..list.len(), |_| count += 1);
     assert_eq!(count, list.len());
     list.push(End::Front, &["new"], limits);
-    assert!(list.replace(list.len() / 2, b"other", limits));
+    list.replace(list.len() / 2, b"other", limits);
     list.discard(End::Back, 1, limits);
     list
 }
@@ -96,22 +105,25 @@ fn use_hash(mut hash: Hash, limits: &Limits) -> Hash {
 }
 
 fn use_stream(mut stream: Stream, limits: &Limits) -> Stream {
-    let Stream { log, groups } = &mut stream;
-    let ids: Vec<_> = log.range(StreamId::MIN, StreamId::MAX).map(|entry| entry.id).collect();
-    assert_eq!(ids.len(), log.len());
-    for entry in log.reverse_range(StreamId::MIN, StreamId::MAX) {
+    let Stream { entries, groups } = &mut stream;
+    let ids: Vec<_> = entries.range(StreamId::MIN, StreamId::MAX).map(|entry| entry.id).collect();
+    assert_eq!(ids.len(), entries.len());
+    for entry in entries.reverse_range(StreamId::MIN, StreamId::MAX) {
         assert_eq!(entry.words().count(), entry.word_count());
     }
-    if let Some(id) = log.history.last_id.next() {
-        log.push(id, &["new", "value"], limits).unwrap();
+    if let Some(id) = entries.history.last_id.next() {
+        entries.push(id, &["new", "value"], limits);
     }
-    assert!(ids.iter().step_by(2).all(|&id| log.delete(id)));
+    assert!(ids.iter().step_by(2).all(|&id| entries.delete(id)));
     let names: Vec<_> = groups.iter().map(|(name, _)| name.clone()).collect();
     for name in names {
         groups.edit(&name, |group| {
-            log.lag(group);
-            group.pending().values().for_each(|pending| assert!(pending.idle(1) >= 0));
-            Visit::begin(log, group, b"reader", 1).read_new(3, false, |_| {});
+            entries.lag(group);
+            group.pending().iter().for_each(|(_, pending)| assert!(pending.idle(1) >= 0));
+            let mut delivery = Delivery::begin(entries, group, b"reader", 1);
+            delivery.read_new(3, false, |_| {});
+            let changes = delivery.end();
+            group.apply(b"reader", 1, &changes);
         });
     }
     stream

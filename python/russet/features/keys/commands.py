@@ -1,12 +1,12 @@
 """Commands on keys of any type."""
 
 from russet._core import Db
-from russet.commands.argument_types import Cursor
-from russet.commands.members import read_scan_options
+from russet.declare.argument_types import Cursor
 from russet.declare.arguments import Int32, to_int32
 from russet.declare.declaration import Family
 from russet.declare.keys import key, keys
 from russet.declare.replies import NO_SUCH_KEY, OK, SYNTAX, CommandError, Reply
+from russet.features.keys.members import read_scan_options
 from russet.kernel.engine import Connection
 
 command = Family("generic", "@keyspace")

@@ -1,5 +1,5 @@
 //! The half of a connection that the loop needs: its buffers, and the switches that it reads for
-//! every command. `russet.engine.Connection` is the rest.
+//! every command. `kernel.Connection` is the rest.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;

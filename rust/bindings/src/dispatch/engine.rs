@@ -1,4 +1,4 @@
-//! The half of an engine that the loop reads for every command. `russet.engine.Engine` is the rest.
+//! The half of an engine that the loop reads for every command. `kernel.Engine` is the rest.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};

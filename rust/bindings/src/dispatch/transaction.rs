@@ -1,4 +1,4 @@
-//! MULTI, its queue, and EXEC. What a connection watches is kept by `russet.engine.transaction`.
+//! MULTI, its queue, and EXEC. What a connection watches is kept by `features.transactions`.
 
 use std::ops::Range;
 

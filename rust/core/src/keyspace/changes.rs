@@ -4,7 +4,7 @@
 use ahash::AHashMap;
 
 use super::Readers;
-use crate::types::{Kind, SmallBytes};
+use crate::structures::SmallBytes;
 
 /// A set of the classes that `notify-keyspace-events` selects, one bit for each letter.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -12,6 +12,7 @@ pub struct EventClass(u64);
 
 impl EventClass {
     pub const GENERIC: Self = Self::from_letters(b"g");
+    pub const MODULE: Self = Self::from_letters(b"d");
     pub const EXPIRED: Self = Self::from_letters(b"x");
     pub const EVICTED: Self = Self::from_letters(b"e");
     pub const KEY_MISS: Self = Self::from_letters(b"m");
@@ -24,19 +25,6 @@ impl EventClass {
             [] => Self(0),
             [b'$', rest @ ..] => Self(1 | Self::from_letters(rest).0),
             [letter, rest @ ..] => Self(1 << (*letter % 64) | Self::from_letters(rest).0),
-        }
-    }
-
-    #[inline]
-    pub const fn of(kind: Kind) -> Self {
-        match kind {
-            Kind::String => const { Self::from_letters(b"$") },
-            Kind::List => const { Self::from_letters(b"l") },
-            Kind::Hash => const { Self::from_letters(b"h") },
-            Kind::Set => const { Self::from_letters(b"s") },
-            Kind::SortedSet => const { Self::from_letters(b"z") },
-            Kind::Stream => const { Self::from_letters(b"t") },
-            Kind::Bloom => const { Self::from_letters(b"d") },
         }
     }
 }
@@ -67,8 +55,10 @@ struct Interest {
 
 #[derive(Default)]
 pub struct Changes {
-    /// How many changes commands have ever made. A command that raises it has an effect.
+    /// How many changes commands have ever made, as Redis counts them.
     pub dirty: u64,
+    /// The edits that count for no change there.
+    pub(super) uncounted: u64,
     pub event_classes: EventClass,
     /// Whether any client caches keys.
     pub tracking: bool,
@@ -82,6 +72,12 @@ pub struct Changes {
 }
 
 impl Changes {
+    /// A command that raises this has an effect.
+    #[inline]
+    pub fn marks(&self) -> u64 {
+        self.dirty + self.uncounted
+    }
+
     #[inline]
     pub fn notify(&mut self, class: EventClass, name: &str, db: usize, key: &[u8]) {
         if self.event_classes.0 & class.0 != 0 {

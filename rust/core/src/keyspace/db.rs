@@ -3,7 +3,7 @@
 use super::{Context, Entry, EventClass, PREFETCH_WIDTH, Table};
 use crate::codec::rdb;
 use crate::types::string::StrRef;
-use crate::types::{Limits, Object, Stored, ValueRef};
+use crate::types::{Keyless, Limits, Stored, ValueRef};
 use crate::{Error, Result, Rng, room};
 
 /// One database, borrowed for one step of a command.
@@ -11,6 +11,8 @@ pub struct Db<'a> {
     pub(super) index: usize,
     pub(super) table: &'a mut Table,
     pub context: &'a mut Context,
+    /// See [`Db::prepare_writes`].
+    pub(super) is_prepared: bool,
 }
 
 /// Why a key is looked up, which decides what the lookup leaves behind.
@@ -48,6 +50,10 @@ impl Db<'_> {
     #[inline]
     pub fn longest_string(&self) -> usize {
         if self.is_replaying() { Limits::LONGEST_STRING } else { self.limits().proto_max_bulk_len }
+    }
+
+    pub fn keyless<S: Keyless>(&self) -> Option<&S> {
+        self.context.keyless.get()
     }
 
     /// A generator for one command, drawn from the store's one random source.
@@ -113,7 +119,7 @@ impl Db<'_> {
 
     /// The object at `key`, for a command that reads it.
     #[inline]
-    pub fn read<T: Stored + Object>(&mut self, key: &[u8]) -> Result<Option<&T>> {
+    pub fn read<T: Stored>(&mut self, key: &[u8]) -> Result<Option<&T>> {
         self.entry(key, Intent::Read).map(Entry::as_object).transpose()
     }
 
@@ -164,9 +170,9 @@ impl Db<'_> {
         store: impl FnOnce(&mut Self),
     ) -> Result<()> {
         self.prepare_record(size)?;
-        let dirty = self.context.changes.dirty;
+        let marks = self.context.changes.marks();
         store(self);
-        if self.context.changes.dirty != dirty {
+        if self.context.changes.marks() != marks {
             self.record_rebuilding(key);
         }
         Ok(())
@@ -175,7 +181,7 @@ impl Db<'_> {
 
 impl Entry {
     #[inline]
-    pub fn as_object<T: Stored + Object>(&self) -> Result<&T> {
+    pub fn as_object<T: Stored>(&self) -> Result<&T> {
         self.stored().ok_or(Error::WRONG_TYPE)
     }
 

@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use triomphe::Arc;
 
+use crate::structures::{Element, SmallBytes};
 use crate::types::hash::Hash;
-use crate::types::string::Str;
-use crate::types::{Element, Object, SmallBytes, Stored, Value, ValueRef};
+use crate::types::string::{Str, StrRef};
+use crate::types::{Kind, Stored, Type, Value, ValueRef};
 
 /// A hash that has allocated more is shared with snapshots instead of copied.
 const LARGEST_SMALL_HASH: usize = 1024;
@@ -113,7 +114,9 @@ impl Entry {
     /// The same value under another key.
     pub fn renamed(&self, key: &[u8]) -> Self {
         let entry = match (&self.0, self.value()) {
-            (Repr::Packed { .. }, ValueRef::String(string)) => Self::string(key, string.element),
+            (Repr::Packed { .. }, ValueRef::String(StrRef::Whole { element, .. })) => {
+                Self::string(key, element)
+            }
             _ => Self::new(key, self.to_value()),
         };
         entry.set_stamp(self.stamp());
@@ -150,6 +153,12 @@ impl Entry {
         }
     }
 
+    /// Whether a `T` can lie in an entry, and so outgrow it.
+    #[inline]
+    pub(super) fn can_embed<T: Stored>() -> bool {
+        T::KIND == Kind::Hash
+    }
+
     /// Put a hash that has outgrown its entry behind a reference count.
     #[inline]
     pub(super) fn share_if_large(&mut self) {
@@ -161,10 +170,14 @@ impl Entry {
         }
     }
 
-    /// See [`Object::element_deadline`].
+    /// See [`Type::element_deadline`].
     #[inline]
     pub fn element_deadline(&self) -> Option<i64> {
-        self.stored::<Hash>()?.element_deadline()
+        match &self.0 {
+            Repr::Packed { .. } | Repr::Apart { value: Value::String(_), .. } => None,
+            Repr::Apart { value, .. } => value.as_ref().element_deadline(),
+            Repr::SmallHash { hash, .. } => hash.element_deadline(),
+        }
     }
 
     /// When or how often the key was used, as the [`AccessPolicy`](super::AccessPolicy) keeps it.

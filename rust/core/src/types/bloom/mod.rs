@@ -11,11 +11,12 @@
 //! A shape is stored whole, so that a change in sizing leaves old filters readable.
 
 mod fixed;
+mod rdb;
 mod scaling;
 mod shape;
 
 pub use fixed::{Bloom, CountingBloom, Filter};
-pub use scaling::ScalingBloom;
+pub use scaling::{Addition, ScalingBloom};
 pub use shape::{Fingerprint, Shape};
 
 use crate::{Error, Result};

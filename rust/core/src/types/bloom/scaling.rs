@@ -4,8 +4,10 @@
 //! half of what was asked for, so that all of them together stay within it.
 
 use super::shape::{Fingerprint, Shape, check_size};
-use super::{Bloom, Fields, MALFORMED, VERSION};
-use crate::types::Object;
+use super::{Bloom, Fields, MALFORMED, VERSION, rdb};
+use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
+use crate::keyspace::EventClass;
+use crate::types::{Digest, Format, Type};
 use crate::{Error, Result, memory};
 
 /// The least that `proto-max-bulk-len` can be, so that any server can load a chunk.
@@ -24,6 +26,13 @@ pub struct ScalingBloom {
     /// The sums over the layers.
     capacity: u64,
     cell_bytes: usize,
+    page_bytes: usize,
+}
+
+/// An item, and the layer that must be added for it if the last is full.
+pub struct Addition {
+    item: Fingerprint,
+    layer: Option<Bloom>,
 }
 
 impl ScalingBloom {
@@ -49,39 +58,48 @@ impl ScalingBloom {
         self.holds(Fingerprint::of(item))
     }
 
-    /// Add an item, and say whether it was certainly absent before.
-    pub fn add(&mut self, item: &[u8]) -> Result<bool> {
+    /// Work out what adding an item takes; `None` if it seems to be there.
+    pub fn plan(&self, item: &[u8]) -> Result<Option<Addition>> {
         let item = Fingerprint::of(item);
         if self.holds(item) {
-            return Ok(false);
+            return Ok(None);
         }
-        if self.items >= self.capacity {
-            let expansion = self.expansion().ok_or(Error::new("ERR non scaling filter is full"))?;
-            let last = self.layers[self.layers.len() - 1].shape();
-            Shape::new(last.capacity.saturating_mul(expansion), last.error_rate / 2.0)
-                .and_then(|shape| self.push(shape))
-                .map_err(|error| match error == Error::NO_MEMORY {
-                    true => error,
-                    false => Error::new("ERR problem inserting into filter"),
-                })?;
+        if self.items < self.capacity {
+            return Ok(Some(Addition { item, layer: None }));
         }
-        self.items += 1;
-        Ok(self.layers.last_mut().is_some_and(|layer| layer.add(item)))
+        let expansion = self.expansion().ok_or(Error::new("ERR non scaling filter is full"))?;
+        let last = self.layers[self.layers.len() - 1].shape();
+        let layer = Shape::new(last.capacity.saturating_mul(expansion), last.error_rate / 2.0)
+            .and_then(|shape| self.new_layer(shape))
+            .map_err(|error| match error == Error::NO_MEMORY {
+                true => error,
+                false => Error::new("ERR problem inserting into filter"),
+            })?;
+        Ok(Some(Addition { item, layer: Some(layer) }))
     }
 
-    /// The stored form: the header, and then the cells of each layer.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = self.header();
-        bytes.reserve_exact(self.cell_bytes);
-        self.layers.iter().for_each(|layer| bytes.extend_from_slice(&layer.cells));
-        bytes
+    /// Carry out a plan that was made since the last change.
+    pub fn apply(&mut self, Addition { item, layer }: Addition) {
+        if let Some(layer) = layer {
+            self.push(layer);
+        }
+        self.items += 1;
+        self.layers.last_mut().expect("there is always a layer").add(item);
+    }
+
+    /// The stored form, given [`Self::header`]: that, and then the cells of each layer.
+    pub(super) fn stored_form<'a>(
+        &'a self,
+        header: &'a [u8],
+    ) -> impl Iterator<Item = &'a [u8]> + Clone {
+        std::iter::once(header).chain(self.layers.iter().flat_map(Bloom::slices))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (mut filter, mut cells) = Self::read_header(bytes, true)?;
         for layer in &mut filter.layers {
             let own = cells.split_off(..layer.cells.len()).ok_or(MALFORMED)?;
-            layer.cells.copy_from_slice(own);
+            layer.cells.write(0, own);
         }
         Ok(filter)
     }
@@ -91,9 +109,10 @@ impl ScalingBloom {
     pub fn chunk(&self, cursor: usize) -> (usize, Vec<u8>) {
         let Some(offset) = cursor.checked_sub(1) else { return (1, self.header()) };
         let Some((layer, start)) = self.locate(offset) else { return (0, Vec::new()) };
-        let cells = &self.layers[layer].cells[start..];
-        let chunk = &cells[..cells.len().min(CHUNK)];
-        (cursor + chunk.len(), chunk.to_vec())
+        let cells = &self.layers[layer].cells;
+        let chunk =
+            cells.slices(start..cells.len().min(start + CHUNK)).collect::<Vec<_>>().concat();
+        (cursor + chunk.len(), chunk)
     }
 
     /// A filter with no cell set, from the first chunk of a dump.
@@ -101,16 +120,20 @@ impl ScalingBloom {
         Ok(Self::read_header(header, false)?.0)
     }
 
-    /// Take a later chunk of a dump, with the cursor that came with it.
-    pub fn load_chunk(&mut self, cursor: usize, chunk: &[u8]) -> Result<()> {
+    /// The layer and the offset of a later chunk of a dump, given the cursor that came with it.
+    pub fn place_of_chunk(&self, cursor: usize, chunk: &[u8]) -> Result<(usize, usize)> {
         let offset = cursor.checked_sub(chunk.len() + 1).ok_or(MALFORMED)?;
         let (layer, start) =
             self.locate(offset).ok_or(Error::new("ERR invalid offset - no link found"))?;
-        let cells = self.layers[layer].cells.get_mut(start..start + chunk.len());
-        cells
-            .ok_or(Error::new("ERR invalid chunk - Too big for current filter"))?
-            .copy_from_slice(chunk);
-        Ok(())
+        let cells = &self.layers[layer].cells;
+        if start + chunk.len() > cells.len() {
+            return Err(Error::new("ERR invalid chunk - Too big for current filter"));
+        }
+        Ok((layer, start))
+    }
+
+    pub fn load_chunk(&mut self, (layer, start): (usize, usize), chunk: &[u8]) {
+        self.layers[layer].cells.write(start, chunk);
     }
 
     fn holds(&self, item: Fingerprint) -> bool {
@@ -119,19 +142,24 @@ impl ScalingBloom {
 
     fn blank(shapes: &[Shape], expansion: u64, items: u64) -> Result<Self> {
         let layers = Vec::with_capacity(shapes.len());
-        let mut filter = Self { layers, expansion, items, capacity: 0, cell_bytes: 0 };
-        shapes.iter().try_for_each(|&shape| filter.push(shape))?;
+        let mut filter =
+            Self { layers, expansion, items, capacity: 0, cell_bytes: 0, page_bytes: 0 };
+        shapes.iter().try_for_each(|&shape| filter.new_layer(shape).map(|it| filter.push(it)))?;
         Ok(filter)
     }
 
-    fn push(&mut self, shape: Shape) -> Result<()> {
-        let cell_bytes = check_size(self.cell_bytes as u64 + shape.bytes(1))?;
-        let capacity =
-            self.capacity.checked_add(shape.capacity).filter(|&sum| sum <= i64::MAX as u64);
-        let (capacity, layer) = (capacity.ok_or(MALFORMED)?, Bloom::new(shape)?);
+    fn new_layer(&self, shape: Shape) -> Result<Bloom> {
+        check_size(self.cell_bytes as u64 + shape.bytes(1))?;
+        let capacity = self.capacity.checked_add(shape.capacity);
+        capacity.filter(|&sum| sum <= i64::MAX as u64).ok_or(MALFORMED)?;
+        Bloom::new(shape)
+    }
+
+    fn push(&mut self, layer: Bloom) {
+        self.capacity += layer.shape().capacity;
+        self.cell_bytes += layer.cells.len();
+        self.page_bytes += layer.cells.heap_size();
         self.layers.push(layer);
-        (self.capacity, self.cell_bytes) = (capacity, cell_bytes);
-        Ok(())
     }
 
     /// The layer that holds a byte of the cells, and where in it.
@@ -145,7 +173,7 @@ impl ScalingBloom {
         None
     }
 
-    fn header(&self) -> Vec<u8> {
+    pub(super) fn header(&self) -> Vec<u8> {
         let fields = [VERSION, self.expansion, self.items, self.layers.len() as u64];
         let mut header = fields.map(u64::to_le_bytes).concat();
         self.layers.iter().for_each(|layer| layer.shape().write(&mut header));
@@ -171,21 +199,40 @@ impl ScalingBloom {
     }
 }
 
-impl Object for ScalingBloom {
+impl Type for ScalingBloom {
+    const NAME: &str = "MBbloom--";
+    const EVENT_CLASS: EventClass = EventClass::MODULE;
+    const FORMAT: Format = Format::Module(rdb::MODULE);
+    const OUTLIVES_ITS_ELEMENTS: bool = true;
+
     fn len(&self) -> usize {
         self.items as usize
     }
 
     fn heap_size(&self) -> usize {
-        memory::of_vec(&self.layers) + memory::allocation(self.cell_bytes)
+        memory::of_vec(&self.layers) + self.page_bytes
     }
 
     fn encoding(&self) -> &'static str {
         "raw"
     }
 
-    fn outlives_its_elements(&self) -> bool {
-        true
+    fn load(reader: &mut Reader, _: &Header) -> Loaded<Self> {
+        rdb::read(reader)
+    }
+
+    fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
+        rdb::write(writer, self);
+    }
+
+    fn relocated(&self) -> Self {
+        let mut copy = self.clone();
+        copy.layers.iter_mut().for_each(|layer| layer.cells.unshare());
+        copy
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        digest.of_type(Digest::MODULE).then_joined(self.stored_form(&self.header()))
     }
 }
 
@@ -193,9 +240,19 @@ impl Object for ScalingBloom {
 mod tests {
     use super::*;
 
+    impl ScalingBloom {
+        fn add(&mut self, item: &[u8]) -> Result<()> {
+            self.plan(item).map(|plan| plan.into_iter().for_each(|plan| self.apply(plan)))
+        }
+
+        fn to_bytes(&self) -> Vec<u8> {
+            self.stored_form(&self.header()).flatten().copied().collect()
+        }
+    }
+
     fn grown(items: u32) -> ScalingBloom {
         let mut filter = ScalingBloom::new(20, 0.01, 2).unwrap();
-        (0..items).for_each(|n| _ = filter.add(&n.to_le_bytes()).unwrap());
+        (0..items).for_each(|n| filter.add(&n.to_le_bytes()).unwrap());
         filter
     }
 

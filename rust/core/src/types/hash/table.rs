@@ -2,8 +2,8 @@
 
 use super::Field;
 use super::deadlines::Deadlines;
-use crate::types::dict::{Dict, Keyed};
-use crate::types::{Element, SmallBytes};
+use crate::structures::dict::{Dict, Keyed};
+use crate::structures::{Element, SmallBytes};
 
 #[derive(Clone, Default)]
 pub struct Table {
@@ -21,6 +21,12 @@ impl Table {
     #[inline]
     pub fn heap_size(&self) -> usize {
         self.values.heap_size() + self.value_bytes + self.deadlines.heap_size()
+    }
+
+    /// Copy every page that has another holder.
+    pub fn unshare(&mut self) {
+        self.values.unshare();
+        self.deadlines.unshare();
     }
 
     pub fn names(&self) -> &impl Keyed {
@@ -63,11 +69,14 @@ impl Table {
         }
     }
 
-    pub fn remove(&mut self, name: &[u8]) -> bool {
-        let Some(position) = self.values.position(name) else { return false };
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<usize> {
+        self.values.position(name)
+    }
+
+    pub fn remove_at(&mut self, position: usize) {
         self.value_bytes -= self.values.remove_at(position).1.heap_size();
         self.deadlines.swap_remove(position, self.values.len());
-        true
     }
 }
 

@@ -4,15 +4,19 @@ mod fill;
 mod node;
 mod packed;
 mod quicklist;
+mod rdb;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use self::fill::Fill;
 use self::quicklist::Quicklist;
-use super::listpack::Listpack;
-use super::{Element, Limits, Object, Storage};
-use crate::memory;
+use super::{Digest, Format, Limits, Storage, Type};
+use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
+use crate::keyspace::{EventClass, Maintenance};
+use crate::structures::Element;
+use crate::structures::listpack::Listpack;
+use crate::{Result, memory};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum End {
@@ -46,7 +50,11 @@ impl Default for List {
     }
 }
 
-impl Object for List {
+impl Type for List {
+    const NAME: &str = "list";
+    const EVENT_CLASS: EventClass = EventClass::from_letters(b"l");
+    const FORMAT: Format = Format::Tags(rdb::TAGS);
+
     #[inline]
     fn len(&self) -> usize {
         match &self.0 {
@@ -76,6 +84,46 @@ impl Object for List {
             Repr::Quick(_) => "quicklist",
         }
     }
+
+    fn load(reader: &mut Reader, header: &Header) -> Loaded<Self> {
+        rdb::read(reader, header.tag, &header.dialect.limits)
+    }
+
+    fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
+        rdb::write(writer, self);
+    }
+
+    fn relocated(&self) -> Self {
+        let mut copy = self.clone();
+        if let Repr::Quick(list) = &mut copy.0 {
+            list.unshare();
+        }
+        copy
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        let mut digest = digest.of_type(1);
+        self.each(End::Front, 0..self.len(), |item| digest = digest.then(item.bytes()));
+        digest
+    }
+
+    fn each_member(
+        &self,
+        distances: Range<usize>,
+        reverse: bool,
+        visit: impl FnMut(Element),
+    ) -> Result<()> {
+        self.each(if reverse { End::Back } else { End::Front }, distances, visit);
+        Ok(())
+    }
+
+    fn listpack(&self) -> Option<&Listpack> {
+        if let Repr::Packed(items) = &self.0 { Some(items) } else { None }
+    }
+
+    fn debug_fields(&self) -> String {
+        if let Repr::Quick(list) = &self.0 { list.describe() } else { String::new() }
+    }
 }
 
 impl List {
@@ -95,15 +143,6 @@ impl List {
     /// Become a quicklist, however short.
     pub fn unpack(&mut self, limits: &Limits) {
         self.as_quicklist(limits);
-    }
-
-    pub fn as_listpack(&self) -> Option<&Listpack> {
-        if let Repr::Packed(items) = &self.0 { Some(items) } else { None }
-    }
-
-    /// The fields that DEBUG OBJECT adds for a quicklist.
-    pub fn describe_nodes(&self) -> Option<String> {
-        if let Repr::Quick(list) = &self.0 { Some(list.describe()) } else { None }
     }
 
     pub fn node_count(&self) -> usize {
@@ -180,36 +219,31 @@ impl List {
         }
     }
 
-    /// Insert an item beside the first that equals `pivot`, and say whether there is such a one.
-    pub fn insert(&mut self, item: &[u8], side: End, pivot: &[u8], limits: &Limits) -> bool {
-        self.make_room(&[item], limits);
+    /// The index of the item nearest to `from` that equals `item`.
+    pub fn find(&self, item: &[u8], from: End) -> Option<usize> {
         let mut found = None;
-        self.search(pivot, End::Front, usize::MAX, |index| {
-            found = Some(index + usize::from(side == End::Back));
-            false
-        });
-        match (found, &mut self.0) {
-            (None, _) => return false,
-            (Some(index), Repr::Quick(list)) => list.insert(index, item),
-            (Some(index), Repr::Packed(items)) => {
-                items.insert(items.offset_of(index), &[Element::Bytes(item)]);
-            }
-        }
-        true
+        self.search(item, from, usize::MAX, |index| found.replace(index).is_some());
+        found
     }
 
-    /// Replace the item at `index`, and say whether there is one.
-    pub fn replace(&mut self, index: usize, item: &[u8], limits: &Limits) -> bool {
+    /// Insert an item, which then has this index.
+    pub fn insert(&mut self, index: usize, item: &[u8], limits: &Limits) {
         self.make_room(&[item], limits);
-        if index >= self.len() {
-            return false;
+        match &mut self.0 {
+            Repr::Quick(list) => list.insert(index, item),
+            Repr::Packed(items) => items.insert(items.offset_of(index), &[Element::Bytes(item)]),
         }
+    }
+
+    /// Replace the item at `index`, which must exist.
+    pub fn replace(&mut self, index: usize, item: &[u8], limits: &Limits) {
+        self.make_room(&[item], limits);
+
         match &mut self.0 {
             Repr::Packed(items) => items.splice(items.offset_of(index), 1, &[Element::Bytes(item)]),
             Repr::Quick(list) => list.replace(index, item),
         }
         self.repack(limits);
-        true
     }
 
     /// Remove `count` items, no more than there are, from one end.
@@ -233,15 +267,21 @@ impl List {
     }
 
     /// Remove up to `most` items that equal `item`, nearest to `from` first, and count them.
-    pub fn remove_equal(&mut self, item: &[u8], from: End, most: usize, limits: &Limits) -> usize {
+    /// `first` is what [`Self::find`] gave.
+    pub fn remove_equal(
+        &mut self,
+        item: &[u8],
+        from: End,
+        first: usize,
+        most: usize,
+        limits: &Limits,
+    ) -> usize {
         let item = Element::parse(item);
         let removed = match &mut self.0 {
             Repr::Packed(items) => packed::remove_equal(items, item, from, most),
-            Repr::Quick(list) => list.remove_equal(item, from, most),
+            Repr::Quick(list) => list.remove_equal(item, from, first, most),
         };
-        if removed > 0 {
-            self.repack(limits);
-        }
+        self.repack(limits);
         removed
     }
 
@@ -256,13 +296,17 @@ impl List {
     /// Become a quicklist, if one listpack could not take these items too.
     #[inline]
     fn make_room(&mut self, added: &[impl AsRef<[u8]>], limits: &Limits) {
-        if let Repr::Packed(items) = &self.0 {
-            let growth: usize = added.iter().map(|item| item.as_ref().len()).sum();
-            let fill = Fill::new(limits.list_max_listpack_size);
-            if !fill.admits(items.as_bytes().len() + growth, items.len() + added.len()) {
-                self.as_quicklist(limits);
-            }
+        if self.is_too_small_for(added, limits) {
+            self.as_quicklist(limits);
         }
+    }
+
+    #[inline]
+    fn is_too_small_for(&self, added: &[impl AsRef<[u8]>], limits: &Limits) -> bool {
+        let Repr::Packed(items) = &self.0 else { return false };
+        let growth: usize = added.iter().map(|item| item.as_ref().len()).sum();
+        let fill = Fill::new(limits.list_max_listpack_size);
+        !fill.admits(items.as_bytes().len() + growth, items.len() + added.len())
     }
 
     fn as_quicklist(&mut self, limits: &Limits) -> &mut Quicklist {
@@ -285,6 +329,34 @@ impl List {
         {
             self.0 = Repr::Packed(node.items().into_owned());
         }
+    }
+}
+
+/// Become a quicklist, if one listpack could not take this item too.
+pub struct Expect<'a>(pub &'a [u8], pub &'a Limits);
+
+impl Maintenance<List> for Expect<'_> {
+    #[inline]
+    fn is_needed(&self, list: &List) -> bool {
+        list.is_too_small_for(&[self.0], self.1)
+    }
+
+    fn apply(self, list: &mut List) {
+        list.unpack(self.1);
+    }
+}
+
+/// Become a listpack again, if all that is left is one node that is at most half full.
+pub struct Repack<'a>(pub &'a Limits);
+
+impl Maintenance<List> for Repack<'_> {
+    #[inline]
+    fn is_needed(&self, list: &List) -> bool {
+        matches!(&list.0, Repr::Quick(list) if list.nodes().len() == 1)
+    }
+
+    fn apply(self, list: &mut List) {
+        list.repack(self.0);
     }
 }
 

@@ -9,7 +9,7 @@ use triomphe::Arc;
 
 use crate::codec::rdb::lzf;
 use crate::memory;
-use crate::types::listpack::Listpack;
+use crate::structures::listpack::Listpack;
 
 /// Smaller nodes, and smaller gains, are not worth the time.
 const SMALLEST_COMPRESSED: usize = 48;
@@ -76,6 +76,10 @@ impl Node {
         let result = change(items);
         (self.len, self.size) = measure(items);
         result
+    }
+
+    pub fn unshare(&mut self) {
+        Arc::make_mut(&mut self.body);
     }
 
     pub fn compress(&mut self) {

@@ -1,8 +1,8 @@
 //! List operations on one listpack, be it a whole short list or a node of a long one.
 
 use super::End;
-use crate::types::Element;
-use crate::types::listpack::Listpack;
+use crate::structures::Element;
+use crate::structures::listpack::Listpack;
 
 /// Visit items, going away from `from` and starting `skip` in. Says whether `visit` wants more.
 #[inline]
@@ -31,10 +31,11 @@ pub fn discard(items: &mut Listpack, end: End, count: usize) {
 pub fn remove_equal(items: &mut Listpack, item: Element, from: End, most: usize) -> usize {
     let equal = items.iter().filter(|&other| other == item).count();
     let count = equal.min(most);
-    let doomed = if from == End::Front { 0..count } else { equal - count..equal };
+    let selected = if from == End::Front { 0..count } else { equal - count..equal };
     let mut numbers = 0..;
     items.retain(1, |mut entry| {
-        entry.next() != Some(item) || !numbers.next().is_some_and(|number| doomed.contains(&number))
+        entry.next() != Some(item)
+            || !numbers.next().is_some_and(|number| selected.contains(&number))
     });
     count
 }

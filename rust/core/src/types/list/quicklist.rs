@@ -1,43 +1,41 @@
-//! A long list: a ring buffer of listpacks.
+//! A long list: a paged deque of listpacks.
 //!
 //! No node is empty. A node keeps to the [`Fill`] that the list was made with, unless it holds a
 //! single item that is too large for that. With a `depth` above zero, all but that many nodes at
 //! each end are compressed.
 
-use std::collections::VecDeque;
-
 use super::fill::Fill;
 use super::node::Node;
 use super::{End, packed};
-use crate::memory;
-use crate::types::listpack::Listpack;
-use crate::types::{Element, Limits};
+use crate::structures::listpack::Listpack;
+use crate::structures::{Element, PagedDeque};
+use crate::types::Limits;
 
 /// Allowed for the head and trailer of an entry, so that judging a fit needs no encoding.
 const ENTRY_OVERHEAD: usize = 8;
 
 #[derive(Clone)]
 pub struct Quicklist {
-    nodes: VecDeque<Node>,
+    nodes: PagedDeque<Node>,
     len: usize,
     node_bytes: usize,
     fill: Fill,
     /// The setting that `fill` was read from.
     max_listpack_size: i32,
-    /// Items of this size are kept alone even where they would fit.
-    solitary_size: usize,
+    /// Items of this size get a plain node, which holds nothing else, even where they would fit.
+    plain_threshold: usize,
     depth: usize,
 }
 
 impl Quicklist {
     pub fn new(limits: &Limits) -> Self {
         Self {
-            nodes: VecDeque::new(),
+            nodes: PagedDeque::default(),
             len: 0,
             node_bytes: 0,
             fill: Fill::new(limits.list_max_listpack_size),
             max_listpack_size: limits.list_max_listpack_size,
-            solitary_size: match limits.quicklist_packed_threshold {
+            plain_threshold: match limits.quicklist_packed_threshold {
                 0 => usize::MAX,
                 size => size,
             },
@@ -51,13 +49,18 @@ impl Quicklist {
     }
 
     #[inline]
-    pub fn nodes(&self) -> &VecDeque<Node> {
+    pub fn nodes(&self) -> &PagedDeque<Node> {
         &self.nodes
     }
 
     #[inline]
     pub fn heap_size(&self) -> usize {
-        memory::allocation(self.nodes.capacity() * size_of::<Node>()) + self.node_bytes
+        self.nodes.heap_size() + self.node_bytes
+    }
+
+    /// Copy every node that has another holder.
+    pub fn unshare(&mut self) {
+        (0..self.nodes.len()).for_each(|at| self.nodes[at].unshare());
     }
 
     pub fn describe(&self) -> String {
@@ -132,12 +135,12 @@ impl Quicklist {
 
     pub fn replace(&mut self, index: usize, item: &[u8]) {
         let (at, within) = self.locate(index);
-        let (fill, is_solitary) = (self.fill, item.len() >= self.solitary_size);
+        let (fill, is_plain) = (self.fill, item.len() >= self.plain_threshold);
         let replaced = self.edit(at, |items| {
             let offset = items.offset_of(within);
             let old_size = items.get(offset).map_or(0, |(_, next)| next - offset);
             let size = items.as_bytes().len() - old_size + item.len() + ENTRY_OVERHEAD;
-            let fits = !is_solitary && fill.admits(size, items.len());
+            let fits = !is_plain && fill.admits(size, items.len());
             items.splice(offset, 1, fits.then_some(Element::Bytes(item)).as_slice());
             fits
         });
@@ -164,8 +167,9 @@ impl Quicklist {
     }
 
     /// Remove up to `most` items that equal `item`, nearest to `from` first, and count them.
-    pub fn remove_equal(&mut self, item: Element, from: End, most: usize) -> usize {
-        let (mut removed, mut step) = (0, 0);
+    /// None is nearer than the one at index `first`.
+    pub fn remove_equal(&mut self, item: Element, from: End, first: usize, most: usize) -> usize {
+        let (mut removed, mut step) = (0, from.index(self.locate(first).0, self.nodes.len()));
         while removed < most && step < self.nodes.len() {
             let count = self.nodes.len();
             let at = from.index(step, count);
@@ -183,34 +187,34 @@ impl Quicklist {
     fn locate(&self, index: usize) -> (usize, usize) {
         let from = if index < self.len / 2 { End::Front } else { End::Back };
         let mut left = from.index(index, self.len);
-        for step in 0..self.nodes.len() {
-            let at = from.index(step, self.nodes.len());
-            match left.checked_sub(self.nodes[at].len()) {
-                Some(beyond) => left = beyond,
-                None => return (at, from.index(left, self.nodes[at].len())),
-            }
-        }
-        unreachable!("the index is in range")
+        let holds_it =
+            |node: &Node| left.checked_sub(node.len()).inspect(|&beyond| left = beyond).is_none();
+        let step = match from {
+            End::Front => self.nodes.iter().position(holds_it),
+            End::Back => self.nodes.iter().rev().position(holds_it),
+        };
+        let at = from.index(step.expect("the index is in range"), self.nodes.len());
+        (at, from.index(left, self.nodes[at].len()))
     }
 
     #[inline]
     fn has_room(&self, at: usize, item: &[u8]) -> bool {
         self.nodes.get(at).is_some_and(|node| {
-            item.len() < self.solitary_size
-                && !self.is_solitary(node)
+            item.len() < self.plain_threshold
+                && !self.is_plain(node)
                 && self.fill.admits(node.size() + item.len() + ENTRY_OVERHEAD, node.len() + 1)
         })
     }
 
     #[inline]
-    fn is_solitary(&self, node: &Node) -> bool {
-        node.len() == 1 && node.size() - Listpack::EMPTY > self.solitary_size
+    fn is_plain(&self, node: &Node) -> bool {
+        node.len() == 1 && node.size() - Listpack::EMPTY > self.plain_threshold
     }
 
     fn merge_with_next(&mut self, at: usize) {
         if let (Some(node), Some(next)) = (self.nodes.get(at), self.nodes.get(at + 1))
-            && !self.is_solitary(node)
-            && !self.is_solitary(next)
+            && !self.is_plain(node)
+            && !self.is_plain(next)
             && self
                 .fill
                 .admits(node.size() + next.size() - Listpack::EMPTY, node.len() + next.len())
@@ -251,12 +255,10 @@ impl Quicklist {
 
     /// The caller follows it with [`Self::open_ends`].
     fn take_node(&mut self, at: usize) -> Node {
-        let node = self.nodes.remove(at).expect("the node exists");
+        let node = self.nodes.remove(at);
         self.len -= node.len();
         self.node_bytes -= node.heap_size();
-        if self.nodes.len() * 4 < self.nodes.capacity() {
-            self.nodes.shrink_to(self.nodes.len() * 2);
-        }
+
         node
     }
 

@@ -2,14 +2,18 @@
 //! strings, and otherwise a hash table. Removing members never changes the encoding.
 
 pub mod algebra;
+mod rdb;
 
 use std::ops::Range;
 
-use super::dict::Dict;
-use super::index::scan_window;
-use super::intset::Intset;
-use super::listpack::{self, Listpack};
-use super::{Element, Limits, Object, SmallBytes, Storage, sampling};
+use super::{Digest, Format, Limits, Storage, Type};
+use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
+use crate::keyspace::{EventClass, Maintenance};
+use crate::structures::dict::Dict;
+use crate::structures::index::scan_window;
+use crate::structures::intset::Intset;
+use crate::structures::listpack::{self, Listpack};
+use crate::structures::{Element, SmallBytes, sampling};
 use crate::{Result, Rng, memory};
 
 #[derive(Clone)]
@@ -70,10 +74,6 @@ impl Set {
         if let Encoding::Ints(intset) = &self.0 { Some(intset) } else { None }
     }
 
-    pub fn as_listpack(&self) -> Option<&Listpack> {
-        if let Encoding::Packed(listpack) = &self.0 { Some(listpack) } else { None }
-    }
-
     pub fn iter(&self) -> Iter<'_> {
         match &self.0 {
             Encoding::Ints(intset) => Iter::Ints(intset, 0..intset.len()),
@@ -84,29 +84,46 @@ impl Set {
 
     #[inline]
     pub fn contains(&self, member: Element) -> bool {
+        self.find(member).is_some()
+    }
+
+    /// A member's position or offset, as the encoding counts. It holds until the next change.
+    #[inline]
+    pub fn find(&self, member: Element) -> Option<usize> {
         match &self.0 {
-            Encoding::Ints(intset) => member.as_int().is_some_and(|n| intset.search(n).is_ok()),
-            Encoding::Packed(listpack) => listpack.find(&member.bytes(), 1).is_some(),
-            Encoding::Table(table) => table.position(&member.bytes()).is_some(),
+            Encoding::Ints(intset) => intset.search(member.as_int()?).ok(),
+            Encoding::Packed(listpack) => listpack.find(&member.bytes(), 1),
+            Encoding::Table(table) => table.position(&member.bytes()),
         }
     }
 
     /// Become a hash table now if `count` members alone would pass the encoding's limit.
     #[inline]
-    pub fn make_room(&mut self, count: usize, limits: &Limits) {
-        let most = match self.0 {
-            Encoding::Ints(_) => most_ints(limits),
-            Encoding::Packed(_) => limits.set_max_listpack_entries,
-            Encoding::Table(_) => return,
-        };
-        if count > most {
+    fn make_room(&mut self, count: usize, limits: &Limits) {
+        if self.is_too_small_for(count, limits) {
             *self = self.to_table();
+        }
+    }
+
+    #[inline]
+    fn is_too_small_for(&self, count: usize, limits: &Limits) -> bool {
+        match self.0 {
+            Encoding::Ints(_) => count > most_ints(limits),
+            Encoding::Packed(_) => count > limits.set_max_listpack_entries,
+            Encoding::Table(_) => false,
         }
     }
 
     /// Add a member, and say whether it was new.
     #[inline]
     pub fn insert(&mut self, member: Element, limits: &Limits) -> bool {
+        !(self.listpack().is_some() && self.contains(member))
+            && self.insert_unsearched(member, limits)
+    }
+
+    /// As [`Self::insert`], but a listpack is not searched first, so it must lack the member.
+    #[inline]
+    pub fn insert_unsearched(&mut self, member: Element, limits: &Limits) -> bool {
         let has_room = |len: usize, longest: usize| {
             len < limits.set_max_listpack_entries
                 && longest.max(member.bytes().len()) <= limits.set_max_listpack_value
@@ -115,9 +132,7 @@ impl Set {
             Encoding::Table(table) => return table.find_or_add(&member.bytes(), || ()).1,
             Encoding::Packed(listpack) => {
                 let bytes = member.bytes();
-                if listpack.find(&bytes, 1).is_some() {
-                    return false;
-                }
+
                 if has_room(listpack.len(), 0) && listpack.end() + bytes.len() < Listpack::LARGEST {
                     listpack.push(&[member]);
                     return true;
@@ -140,7 +155,7 @@ impl Set {
                 };
             }
         }
-        self.insert(member, limits)
+        self.insert_unsearched(member, limits)
     }
 
     /// Add members, and count those that were new.
@@ -155,17 +170,17 @@ impl Set {
     /// Remove a member, and say whether it was there.
     #[inline]
     pub fn remove(&mut self, member: Element) -> bool {
+        self.find(member).map(|place| self.remove_at(place)).is_some()
+    }
+
+    /// Remove the member that [`Self::find`] has found.
+    #[inline]
+    pub fn remove_at(&mut self, place: usize) {
         match &mut self.0 {
-            Encoding::Ints(intset) => {
-                let found = member.as_int().and_then(|value| intset.search(value).ok());
-                found.map(|position| intset.remove_at(position))
-            }
-            Encoding::Packed(listpack) => {
-                listpack.find(&member.bytes(), 1).map(|offset| listpack.remove(offset, 1))
-            }
-            Encoding::Table(table) => table.remove(&member.bytes()),
+            Encoding::Ints(intset) => intset.remove_at(place),
+            Encoding::Packed(listpack) => listpack.remove(place, 1),
+            Encoding::Table(table) => _ = table.remove_at(place),
         }
-        .is_some()
     }
 
     /// A random member of a set that is not empty.
@@ -179,7 +194,7 @@ impl Set {
         rng: &mut Rng,
         count: i64,
     ) -> Result<impl ExactSizeIterator<Item = Element<'_>> + use<'_>> {
-        let unpacked: Vec<_> = self.as_listpack().into_iter().flat_map(Listpack::iter).collect();
+        let unpacked: Vec<_> = self.listpack().into_iter().flat_map(Listpack::iter).collect();
         let at =
             move |position| unpacked.get(position).copied().unwrap_or_else(|| self.at(position));
         let drawn = sampling::positions(rng, self.len(), count, |drawn| at(drawn).bytes().len())?;
@@ -259,7 +274,11 @@ fn most_ints(limits: &Limits) -> usize {
     limits.set_max_intset_entries.min(Intset::LARGEST)
 }
 
-impl Object for Set {
+impl Type for Set {
+    const NAME: &str = "set";
+    const EVENT_CLASS: EventClass = EventClass::from_letters(b"s");
+    const FORMAT: Format = Format::Tags(rdb::TAGS);
+
     #[inline]
     fn len(&self) -> usize {
         match &self.0 {
@@ -293,6 +312,44 @@ impl Object for Set {
             Encoding::Table(_) => "hashtable",
         }
     }
+
+    fn load(reader: &mut Reader, header: &Header) -> Loaded<Self> {
+        rdb::read(reader, header.tag, &header.dialect.limits)
+    }
+
+    fn tag(&self, _: FieldDeadlines) -> u8 {
+        rdb::tag_of(self)
+    }
+
+    fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
+        rdb::write(writer, self);
+    }
+
+    fn relocated(&self) -> Self {
+        let mut copy = self.clone();
+        if let Encoding::Table(table) = &mut copy.0 {
+            table.unshare();
+        }
+        copy
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        self.iter().map(Element::bytes).fold(digest.of_type(2), Digest::unordered)
+    }
+
+    fn each_member(
+        &self,
+        distances: Range<usize>,
+        _: bool,
+        visit: impl FnMut(Element),
+    ) -> Result<()> {
+        self.iter().take(distances.end).skip(distances.start).for_each(visit);
+        Ok(())
+    }
+
+    fn listpack(&self) -> Option<&Listpack> {
+        if let Encoding::Packed(listpack) = &self.0 { Some(listpack) } else { None }
+    }
 }
 
 #[derive(Clone)]
@@ -312,6 +369,20 @@ impl<'a> Iterator for Iter<'a> {
             Self::Packed(entries) => entries.next(),
             Self::Table(table, left) => left.next().map(|at| Element::Bytes(table.at(at).0)),
         }
+    }
+}
+
+/// Become a hash table, if so many members alone would pass the encoding's limit.
+pub struct Expect<'a>(pub usize, pub &'a Limits);
+
+impl Maintenance<Set> for Expect<'_> {
+    #[inline]
+    fn is_needed(&self, set: &Set) -> bool {
+        set.is_too_small_for(self.0, self.1)
+    }
+
+    fn apply(self, set: &mut Set) {
+        set.make_room(self.0, self.1);
     }
 }
 

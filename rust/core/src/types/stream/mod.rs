@@ -1,41 +1,48 @@
-//! The stream type: a log of entries in order of ID, and the consumer groups that read it.
+//! The stream type: entries in order of ID, and the consumer groups that read them.
 
 mod delivery;
+mod entries;
 mod group;
 mod id;
-mod log;
 mod node;
 mod progress;
+mod rdb;
 mod removal;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
-pub use self::delivery::{Changes, Claim, Visit};
+pub use self::delivery::{Changes, Claim, Delivery, IndexByAge, Seen};
+pub use self::entries::{Entries, History};
+use self::group::name_cost;
 pub use self::group::{Consumer, Group, Name, Pending};
-use self::group::{name_cost, tree_cost};
 pub use self::id::{NewId, StreamId};
-pub use self::log::{History, Log};
 pub use self::node::{Entry, Node};
+pub use self::progress::Position;
 pub use self::removal::{References, Removal, Threshold, Trim};
-use super::Object;
+use super::{Digest, Format, Type};
+use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
+use crate::keyspace::EventClass;
+use crate::structures::{Element, PagedMap};
 
 #[derive(Clone, Default)]
 pub struct Stream {
-    pub log: Log,
+    pub entries: Entries,
     pub groups: Groups,
 }
 
 /// Groups by name. Every change passes through here, so that their size is always known.
 #[derive(Clone, Default)]
 pub struct Groups {
-    by_name: BTreeMap<Name, Group>,
+    by_name: PagedMap<Name, Group>,
     bytes: usize,
 }
 
 impl Groups {
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Name, &Group)> {
+    pub fn count(&self) -> usize {
+        self.by_name.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Name, &Group)> {
         self.by_name.iter()
     }
 
@@ -45,7 +52,7 @@ impl Groups {
 
     /// Add a group, unless there is one of that name.
     pub fn add(&mut self, name: &[u8], group: Group) -> bool {
-        let is_new = !self.by_name.contains_key(name);
+        let is_new = self.get(name).is_none();
         if is_new {
             self.bytes += name_cost(name) + group.heap_size();
             self.by_name.insert(name.into(), group);
@@ -59,38 +66,57 @@ impl Groups {
     }
 
     pub fn edit<T>(&mut self, name: &[u8], edit: impl FnOnce(&mut Group) -> T) -> Option<T> {
-        Some(edit_counted(self.by_name.get_mut(name)?, &mut self.bytes, edit))
-    }
-
-    fn edit_all(&mut self, mut edit: impl FnMut(&Name, &mut Group)) {
-        for (name, group) in &mut self.by_name {
-            edit_counted(group, &mut self.bytes, |group| edit(name, group));
-        }
+        let group = self.by_name.get_mut(name)?;
+        self.bytes -= group.heap_size();
+        let result = edit(group);
+        self.bytes += group.heap_size();
+        Some(result)
     }
 }
 
-fn edit_counted<T>(group: &mut Group, bytes: &mut usize, edit: impl FnOnce(&mut Group) -> T) -> T {
-    let before = group.heap_size();
-    let result = edit(group);
-    *bytes = *bytes - before + group.heap_size();
-    result
-}
+impl Type for Stream {
+    const NAME: &str = "stream";
+    const EVENT_CLASS: EventClass = EventClass::from_letters(b"t");
+    const FORMAT: Format = Format::Tags(rdb::TAGS);
+    const OUTLIVES_ITS_ELEMENTS: bool = true;
 
-impl Object for Stream {
     fn len(&self) -> usize {
-        self.log.len()
+        self.entries.len()
     }
 
     fn heap_size(&self) -> usize {
         let groups = &self.groups;
-        self.log.heap_size() + tree_cost::<(Name, Group)>(groups.by_name.len()) + groups.bytes
+        self.entries.heap_size() + groups.by_name.heap_size() + groups.bytes
     }
 
     fn encoding(&self) -> &'static str {
         "stream"
     }
 
-    fn outlives_its_elements(&self) -> bool {
-        true
+    fn load(reader: &mut Reader, header: &Header) -> Loaded<Self> {
+        rdb::read(reader, header.tag)
+    }
+
+    fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
+        rdb::write(writer, self);
+    }
+
+    fn relocated(&self) -> Self {
+        let mut copy = self.clone();
+        copy.entries.unshare();
+        copy
+    }
+
+    fn digest(&self, digest: Digest) -> Digest {
+        self.entries.range(StreamId::MIN, StreamId::MAX).fold(digest.of_type(6), |digest, entry| {
+            let digest = digest.then(format!("{}.{}", entry.id.ms, entry.id.seq));
+            entry.words().map(Element::bytes).fold(digest, Digest::then)
+        })
+    }
+
+    fn digest_metadata(&self, digest: Digest) -> Digest {
+        self.groups.iter().fold(digest, |digest, (name, group)| {
+            digest.then(name).then(group.pending().len().to_le_bytes()).then(&*group.last_id.text())
+        })
     }
 }

@@ -7,9 +7,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::*;
+use crate::structures::listpack::Listpack;
 use crate::testing::{element, seeded};
 use crate::types::Limits;
-use crate::types::listpack::Listpack;
 
 type Words = Vec<Vec<u8>>;
 
@@ -48,17 +48,21 @@ struct Model {
     read_to: StreamId,
 }
 
-fn visit<T>(stream: &mut Stream, who: u8, act: impl FnOnce(&mut Visit) -> T) -> T {
-    let Stream { log, groups } = stream;
-    groups.edit(b"g", |group| act(&mut Visit::begin(log, group, &[who], 5))).unwrap()
+fn deliver<T>(stream: &mut Stream, who: u8, act: impl FnOnce(&mut Delivery) -> T) -> T {
+    let Stream { entries, groups } = stream;
+    let name = [who];
+    let mut delivery = Delivery::begin(entries, groups.get(b"g").unwrap(), &name, 5);
+    let (result, changes) = (act(&mut delivery), delivery.end());
+    groups.edit(b"g", |group| group.apply(&name, 5, &changes));
+    result
 }
 
 fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
     match step {
         Step::Add(gap, words) => {
-            let id = StreamId::from(u128::from(stream.log.history.last_id) + gap);
+            let id = StreamId::from(u128::from(stream.entries.history.last_id) + gap);
             let limits = Limits { stream_node_max_entries: 4, ..Limits::default() };
-            stream.log.push(id, &words, &limits).unwrap();
+            stream.entries.push(id, &words, &limits);
             model.entries.insert(id, words);
             model.ids.push(id);
         }
@@ -68,11 +72,15 @@ fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
             let may_go = rule != References::Respect || !is_needed;
             let expected = may_go.then(|| model.entries.remove(&id).is_some());
             model.owners.retain(|each, _| *each != id || rule != References::Delete);
-            assert_eq!(stream.delete(id, rule, &mut Removal::default()), expected);
+            let (was_needed, mut done) = (stream.needs_deletion(id, rule), Removal::default());
+            assert_eq!(stream.delete(id, rule, &mut done), expected);
+            assert_eq!(was_needed, expected.map(|existed| existed || !done.released.is_empty()));
         }
         Step::Trim(most, approximate) => {
             let (threshold, references) = (Threshold::MaxLen(most), References::Keep);
-            let done = stream.trim(Trim { threshold, approximate, limit: usize::MAX, references });
+            let trim = Trim { threshold, approximate, limit: usize::MAX, references };
+            let (was_needed, done) = (stream.needs_trim(trim), stream.trim(trim));
+            assert_eq!(was_needed, done.count() > 0 || done.met_empty_node);
             let surplus = model.entries.len().saturating_sub(most);
             let slack = if approximate { 3 } else { 0 };
             assert!((surplus.saturating_sub(slack)..=surplus).contains(&done.count()));
@@ -80,7 +88,9 @@ fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
         }
         Step::Read(who, count) => {
             let mut given = Vec::new();
-            visit(stream, who, |visit| visit.read_new(count, false, |entry| given.push(entry.id)));
+            deliver(stream, who, |delivery| {
+                delivery.read_new(count, false, |entry| given.push(entry.id))
+            });
             assert!(
                 given.iter().eq(model.entries.keys().filter(|&&id| id > model.read_to).take(count))
             );
@@ -96,7 +106,7 @@ fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
             let id = *at.get(&model.ids);
             let expected = model.owners.remove(&id).is_some() && model.entries.contains_key(&id);
             model.owners.extend(expected.then_some((id, who)));
-            assert_eq!(visit(stream, who, |v| v.claim(id, Claim::default()).is_some()), expected);
+            assert_eq!(deliver(stream, who, |v| v.claim(id, Claim::default()).is_some()), expected);
         }
         Step::Dismiss(who) => {
             stream.groups.edit(b"g", |group| group.remove_consumer(&[who]));
@@ -113,7 +123,7 @@ fn run(steps: Vec<Step>) -> (Stream, Model) {
     let mut stream = Stream::default();
     let mut model = Model { ids: vec![StreamId::MIN], ..Model::default() };
     stream.groups.add(b"g", Group::default());
-    stream.groups.edit(b"g", |group| group.oldest_first().count());
+    stream.groups.edit(b"g", Group::index_by_age);
     steps.into_iter().for_each(|step| apply(step, &mut stream, &mut model));
     (stream, model)
 }
@@ -123,17 +133,17 @@ proptest! {
 
     #[test]
     fn entries_match_a_sorted_map(steps in vec(step(), 1..80), from: Index, to: Index) {
-        let (Stream { log, .. }, model) = run(steps);
-        prop_assert_eq!(log.len(), model.entries.len());
+        let (Stream { entries, .. }, model) = run(steps);
+        prop_assert_eq!(entries.len(), model.entries.len());
         for (start, end) in [(StreamId::MIN, StreamId::MAX), (*from.get(&model.ids), *to.get(&model.ids))] {
             let expected = model.entries.clone().into_iter().filter(|(id, _)| (start..=end).contains(id));
             let expected: Vec<_> = expected.collect();
-            prop_assert!(log.range(start, end).map(contents).eq(expected.clone()));
-            prop_assert!(log.reverse_range(start, end).map(contents).eq(expected.into_iter().rev()));
+            prop_assert!(entries.range(start, end).map(contents).eq(expected.clone()));
+            prop_assert!(entries.reverse_range(start, end).map(contents).eq(expected.into_iter().rev()));
         }
-        let checked = log.nodes().iter().map(|node| Node::from_listpack(node.base(), node.listpack().clone()));
-        let reloaded = Log::from_nodes(checked.collect::<Option<_>>().unwrap(), log.history);
-        prop_assert_eq!(reloaded.map(|log| log.len()), Some(log.len()));
+        let checked = entries.nodes().iter().map(|node| Node::from_listpack(node.base(), node.listpack().clone()));
+        let reloaded = Entries::from_nodes(checked.collect::<Option<_>>().unwrap(), entries.history);
+        prop_assert_eq!(reloaded.map(|entries| entries.len()), Some(entries.len()));
     }
 
     #[test]
@@ -141,9 +151,9 @@ proptest! {
         let (mut stream, model) = run(steps);
         let group = stream.groups.get(b"g").unwrap();
         prop_assert!(group.pending().iter().map(|(id, p)| (*id, p.owner[0])).eq(model.owners.clone()));
-        for (name, consumer) in group.consumers() {
+        for (name, consumer) in group.consumers().iter() {
             let own = model.owners.iter().filter(|(_, owner)| **owner == name[0]);
-            prop_assert!(consumer.pending().iter().eq(own.map(|(id, _)| id)));
+            prop_assert!(consumer.pending().keys().eq(own.map(|(id, _)| id)));
         }
         let aged = stream.groups.edit(b"g", |group| group.oldest_first().count());
         prop_assert_eq!(aged, Some(model.owners.len()));
@@ -153,7 +163,7 @@ proptest! {
 
     #[test]
     fn a_damaged_node_is_refused_or_safe(steps in vec(step(), 1..10), at: Index, byte in 0..8u8) {
-        for node in run(steps).0.log.nodes() {
+        for node in run(steps).0.entries.nodes().iter() {
             let mut bytes = node.listpack().as_bytes().to_vec();
             *at.get_mut(&mut bytes) = byte;
             if let Some(node) = Listpack::from_bytes(bytes).and_then(|l| Node::from_listpack(node.base(), l)) {
