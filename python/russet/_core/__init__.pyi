@@ -1,3 +1,5 @@
+from types import ModuleType
+
 from russet._core._bloom import BloomFilter as BloomFilter
 from russet._core._bloom import CountingBloomFilter as CountingBloomFilter
 from russet._core._dispatch import CommandCore as CommandCore
@@ -57,6 +59,8 @@ ABANDONED_REQUEST: bytes
 FLAG_BITS: dict[str, int]
 """By name, the bits of the command flags that the dispatch loop reads."""
 NO_MEMORY: str
+TYPE_NAMESPACES: dict[str, ModuleType]
+"""The `native` module of each type, by its full name."""
 
 def monotonic() -> float: ...
 def purge_memory() -> None: ...
