@@ -104,9 +104,9 @@ def test_each_class_is_judged_once():
 
     class Counted(russet.Redis):
         @classmethod
-        def _judge_hooks(cls):
+        def _allowed_fast_paths(cls):
             judged.append(cls)
-            return super()._judge_hooks()
+            return super()._allowed_fast_paths()
 
     with russet.Store() as store:
         clients = [type("Client", (Counted,), {})(store=store) for _ in range(40)]

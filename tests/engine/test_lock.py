@@ -34,8 +34,8 @@ def test_an_invalid_pause_leaves_the_lock_held():
     lock = ShieldedLock()
     with lock:
         with pytest.raises(ValueError, match="negative"):
-            lock.stand_aside(-1)
-        lock.stand_aside(0)
+            lock.yield_to_waiters(-1)
+        lock.yield_to_waiters(0)
         assert lock.is_mine
     assert not lock.is_mine
 

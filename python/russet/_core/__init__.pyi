@@ -10,11 +10,11 @@ from russet._core._dispatch import Poller as Poller
 from russet._core._dispatch import RecoveredReceipts as RecoveredReceipts
 from russet._core._dispatch import Signature as Signature
 from russet._core._embedded import Decoder as Decoder
+from russet._core._embedded import GuestSocket as GuestSocket
 from russet._core._embedded import HotMethods as HotMethods
-from russet._core._embedded import Line as Line
+from russet._core._embedded import RemoteConnection as RemoteConnection
 from russet._core._embedded import ReplyBuffer as ReplyBuffer
 from russet._core._embedded import Shortcut as Shortcut
-from russet._core._embedded import Wire as Wire
 from russet._core._embedded import may_skip_redis_py as may_skip_redis_py
 from russet._core._host import PythonTime as PythonTime
 from russet._core._host import ShieldedLock as ShieldedLock

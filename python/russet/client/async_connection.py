@@ -143,7 +143,7 @@ class AsyncEmbeddedPool(redis.asyncio.ConnectionPool, AsyncRelay):
     async def get_connection(self, *args: Any, **options: Any) -> Any:
         await self._recall()
         connection = await super().get_connection(*args, **options)  # type: ignore[no-untyped-call]
-        self.shortcut.withdraw()
+        self.shortcut.clear_local_connection()
         return connection
 
     async def release(self, connection: Any) -> None:

@@ -104,12 +104,12 @@ class EmbeddedPool(redis.ConnectionPool, SyncRelay):
     def get_connection(self, *args: Any, **options: Any) -> Any:
         self._recall()
         connection = super().get_connection(*args, **options)
-        self.shortcut.withdraw()
+        self.shortcut.clear_local_connection()
         return connection
 
     def release(self, connection: Any) -> None:
         if is_among_greenlets():
-            self.shortcut.take_turns(partial(pause, 0))
+            self.shortcut.yield_with(partial(pause, 0))
         if not (isinstance(connection, EmbeddedConnection) and self._keep_as_line(connection)):
             self._take_back(connection)
 

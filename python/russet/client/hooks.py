@@ -23,7 +23,7 @@ class Hookable:
     """It comes after our class, and before redis-py's, in the order of bases."""
 
     @classmethod
-    def _judge_hooks(cls) -> tuple[bool, bool]:
+    def _allowed_fast_paths(cls) -> tuple[bool, bool]:
         """Whether `get` and its like may skip `execute_command`, and that may skip redis-py's."""
         order = cls.__mro__
         ours = max(at for at, base in enumerate(order) if Hookable in base.__bases__)

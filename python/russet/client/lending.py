@@ -28,7 +28,7 @@ def lend(shortcut: Shortcut, connection: Linked, parser: SyncParser | AsyncParse
         return
     if isinstance(link := [*layers(connection.link)][-1], LocalLink):
         confirm = _confirm if isinstance(parser, SyncParser) else _confirm_off_the_loop
-        shortcut.lend(
+        shortcut.set_local_connection(
             link.connection, parser.decoder, partial(confirm, link, connection.socket_timeout)
         )
 

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from russet._core import Line, Shortcut
+from russet._core import RemoteConnection, Shortcut
 from russet.client.lending import is_lendable, layers
 from russet.engine.catalog import standard_catalog
 from russet.store.link import Link
@@ -56,17 +56,19 @@ class _Relay:
         is_plain = all(layer.is_plain for layer in outer if isinstance(layer, ResumingLink))
         if not (isinstance(last, SocketLink) and is_plain):
             return False
-        lines = self.shortcut.lines
+        lines = self.shortcut.remote_connections
         if not any(line.connection is connection for line in lines[:]):
             shares_thread = isinstance(self, AsyncRelay) or is_among_greenlets()
             patience = _PATIENCE_OF_A_TASK if shares_thread else _PATIENCE_OF_A_THREAD
             patience = min(patience, (connection.socket_timeout or patience) / 2)
             decoder, table = connection.parser.decoder, standard_catalog().table
-            lines.append(Line(connection, last.wire, decoder, table, patience, shares_thread))
+            lines.append(
+                RemoteConnection(connection, last.wire, decoder, table, patience, shares_thread)
+            )
         return True
 
     def _give_up_lines(self) -> Iterator[Any]:
-        lines = self.shortcut.lines
+        lines = self.shortcut.remote_connections
         with contextlib.suppress(IndexError):
             for _ in range(len(lines)):
                 yield lines.pop(0).connection

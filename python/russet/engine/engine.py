@@ -183,24 +183,24 @@ class Engine(EngineCore):
     @contextmanager
     def _turn(self, inner: AbstractContextManager[T]) -> Iterator[T]:
         while self.busy and self.script_thread != thread.get_ident():
-            self.lock.stand_aside(_BUSY_WAIT_SECONDS)
-        self.begin()
+            self.lock.yield_to_waiters(_BUSY_WAIT_SECONDS)
+        self.begin_work()
         try:
             with inner as value:
                 yield value
         finally:
-            self.settle()
+            self.end_work()
 
     def _work_unless_busy(self, work: Callable[[], object]) -> None:
         """The driver must not wait for an overdue script: it has clients to answer."""
         with self.lock:
             if self.busy:
                 return
-            self.begin()
+            self.begin_work()
             try:
                 work()
             finally:
-                self.settle()
+                self.end_work()
 
     def _tick(self) -> None:
         if not self._sweep_is_scheduled:

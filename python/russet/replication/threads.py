@@ -27,7 +27,7 @@ class Threads(Part):
         """Each needs the engine to learn that it must end. One in a system call is left to it."""
         deadline = monotonic() + _LONGEST_FAREWELL
         while not all(each.ended.is_set for each in self._started) and monotonic() < deadline:
-            self.engine.lock.stand_aside(0.001)
+            self.engine.lock.yield_to_waiters(0.001)
 
     def close(self) -> None:
         self.join()

@@ -151,7 +151,7 @@ class Server(Part):
         self._poller = Poller(engine)
         undo(delattr, self, "_poller")  # Its descriptors close when it is dropped.
         undo(self._poller.close)
-        turn = self._turn_and_sync if self.is_embedded else self._poller.turn_and_stay
+        turn = self._turn_and_sync if self.is_embedded else self._poller.turn_or_burst
         self._loop.add_reader(self._poller.fileno(), turn)
         undo(self._loop.remove_reader, self._poller.fileno())
         self._resume_accepting()
@@ -179,7 +179,7 @@ class Server(Part):
         persistence = self.engine.existing(Persistence)
         writer = persistence.log.writer if persistence else None
         if self.owns_process and not (writer and writer.syncs_each_write):
-            self._poller.turn_and_stay()
+            self._poller.turn_or_burst()
         elif not writer or writer.run_and_sync(self._poller.turn):
             self._poller.turn()
 

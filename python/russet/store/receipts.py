@@ -37,7 +37,7 @@ class Receipts(Part):
         self._annotate(self.recovered.forget(session))
 
     def release_connection(self, connection: Connection) -> None:
-        self._annotate(connection.end_journal())
+        self._annotate(connection.end_receipts())
 
     def _annotate(self, lines: bytes) -> None:
         if writer := self.engine.part(Persistence).log.writer:
@@ -62,7 +62,7 @@ def client_resume(call: Connection, session: bytes, earlier: bytes) -> Value:
     """Go on from a session with an earlier owner of an embedded store; for russet's own use."""
     receipts = _receipts_for(call, session)
     if receipts and call.descriptor >= 0:
-        call.keep_journal(session)
+        call.start_receipts(session)
     replies = receipts.recovered.replies(earlier) if receipts else {}
     return [call.engine.run_id, list(replies.items())]
 

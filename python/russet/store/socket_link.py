@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from russet._core import Wire
+from russet._core import GuestSocket
 from russet.engine.standard_streams import occupy_standard_streams
 from russet.engine.unpatched import select, socket
 from russet.store.inheritance import NO_FORK, close_in_children
@@ -21,7 +21,7 @@ class SocketLink:
     def __init__(self, connected: socket.socket) -> None:
         """The caller has held `NO_FORK` since it made the socket."""
         connected.setblocking(False)
-        self.wire = Wire(connected)
+        self.wire = GuestSocket(connected)
         self._unsent = bytearray()
         close_in_children(self)
 
@@ -77,7 +77,7 @@ class SocketLink:
         self.wire.close()
 
     def disown(self) -> None:
-        self.wire.let_go()
+        self.wire.disown()
 
     @contextlib.contextmanager
     def _unless_closed(self) -> Iterator[None]:

@@ -64,7 +64,7 @@ class Overdue:
 
     def serve_others(self, seconds: float) -> None:
         self.seconds = seconds
-        self._engine.interlude(self._serve)
+        self._engine.serve_while_busy(self._serve)
 
     def kill(self) -> None:
         self.stop_reason = "ERR Script killed by user with SCRIPT KILL..."

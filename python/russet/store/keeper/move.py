@@ -208,7 +208,7 @@ class _Client:
         self.connection, self.passport, self.descriptor = connection, passport, descriptor
 
     def leave(self) -> None:
-        self.connection.end_journal()  # Its receipts hold on.
+        self.connection.end_receipts()  # Its receipts hold on.
         self.connection.abort()
 
 

@@ -56,7 +56,7 @@ def issue(connection: Connection) -> Passport | None:
         waited=waited,
         requests=requests,
         replies=replies,
-        journal=connection.journal_so_far(),
+        journal=connection.export_receipts(),
     )
 
 
@@ -91,7 +91,7 @@ def _set_up(connection: Connection, passport: Passport) -> None:
     connection.send_encoded(passport.replies)
     connection.replies_to_skip = passport.replies_to_skip
     if passport.journal:
-        connection.continue_journal(passport.journal)
+        connection.import_receipts(passport.journal)
 
 
 def _setup_of(connection: Connection) -> Iterator[Argv]:

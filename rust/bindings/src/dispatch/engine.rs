@@ -132,14 +132,14 @@ impl EngineCore {
         self.microseconds_at(py, clock::nanoseconds(py), false)
     }
 
-    /// Prepare the keyspace for work that no command asked for, such as expiry. `settle` must
+    /// Prepare the keyspace for work that no command asked for, such as expiry. `end_work` must
     /// follow.
-    fn begin(&self, py: Python) -> PyResult<()> {
+    fn begin_work(&self, py: Python) -> PyResult<()> {
         self.begin_at(py, clock::nanoseconds(py), Origin::Client, false)
     }
 
     /// End such work: deliver its notifications, serve blocked clients, and log its effects.
-    fn settle(slf: &Bound<Self>) -> PyResult<()> {
+    fn end_work(slf: &Bound<Self>) -> PyResult<()> {
         Self::deliver_notices(slf, None)?;
         if slf.get().state.get(slf.py()).is_idle() {
             slf.get().keyspace.get().borrow(slf.py()).context.effects.commit_unwrapped();
@@ -151,12 +151,12 @@ impl EngineCore {
     /// From inside a script that has passed its time limit, let other clients make requests: those
     /// that `serve` reads, and those of the threads that wait for the lock. A gate must refuse any
     /// that would touch data.
-    fn interlude(&self, serve: &Bound<PyAny>) -> PyResult<()> {
+    fn serve_while_busy(&self, serve: &Bound<PyAny>) -> PyResult<()> {
         let state = self.state.get(serve.py());
         let scope = state.scope.replace(Scope::Nothing);
         state.busy.set(true);
         let served = self.lock.get().call_host(serve.py(), || serve.call0());
-        let resumed = self.lock.get().stand_aside(serve.py(), 0.0);
+        let resumed = self.lock.get().yield_to_waiters(serve.py(), 0.0);
         state.busy.set(false);
         state.scope.set(scope);
         served.and(resumed)

@@ -103,15 +103,15 @@ fn has_room_for(
 #[pymethods]
 impl ConnectionCore {
     /// Give receipts from the next request on.
-    fn keep_journal(&self, py: Python, session: Vec<u8>) {
+    fn start_receipts(&self, py: Python, session: Vec<u8>) {
         self.state
             .get(py)
             .receipts
             .replace(Some(Box::new(GuestReceipts { session, ..GuestReceipts::default() })));
     }
 
-    /// The state for `continue_journal`, in the process that the socket is passed to.
-    fn journal_so_far(&self, py: Python) -> Option<Exported> {
+    /// The state for `import_receipts`, in the process that the socket is passed to.
+    fn export_receipts(&self, py: Python) -> Option<Exported> {
         let receipts = self.state.get(py).receipts.borrow();
         let GuestReceipts { session, requests, kept, is_in_log, has_unlogged_reply, .. } =
             receipts.as_deref()?;
@@ -120,7 +120,7 @@ impl ConnectionCore {
         Some((session.clone(), requests, kept.clone(), *is_in_log, *has_unlogged_reply))
     }
 
-    fn continue_journal(&self, py: Python, exported: Exported) {
+    fn import_receipts(&self, py: Python, exported: Exported) {
         let (session, requests, kept, is_in_log, has_unlogged_reply) = exported;
         let receipts = GuestReceipts {
             session,
@@ -143,7 +143,7 @@ impl ConnectionCore {
     }
 
     /// Stop giving receipts. Gives the line that voids those in the log, if the guest needs none.
-    fn end_journal(&self, py: Python) -> Vec<u8> {
+    fn end_receipts(&self, py: Python) -> Vec<u8> {
         let (receipts, mut line) = (self.state.get(py).receipts.take(), Vec::new());
         if let Some(receipts) = receipts.filter(|it| it.is_in_log && it.kept.is_empty()) {
             receipt::write_end(&mut line, &receipts.session);

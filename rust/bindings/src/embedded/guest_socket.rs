@@ -15,7 +15,7 @@ use crate::platform::descriptors::detach_socket;
 use crate::strings::new_bytes;
 
 #[pyclass(frozen, module = "russet._core")]
-pub struct Wire {
+pub struct GuestSocket {
     state: GilBound<State>,
 }
 
@@ -29,7 +29,7 @@ struct State {
 }
 
 #[pymethods]
-impl Wire {
+impl GuestSocket {
     /// Take over a connected, non-blocking socket.
     #[new]
     fn new(socket: &Bound<PyAny>) -> PyResult<Self> {
@@ -78,17 +78,17 @@ impl Wire {
     /// End the connection, which also wakes the threads that wait for it.
     pub(super) fn close(&self, py: Python) {
         self.socket(py).inspect(|socket| socket.shut_down());
-        self.let_go(py);
+        self.disown(py);
     }
 
     /// Close the descriptor, and leave the connection to any other process that has it.
-    fn let_go(&self, py: Python) {
+    fn disown(&self, py: Python) {
         self.state.get(py).socket.take();
         self.end_call(py);
     }
 }
 
-impl Wire {
+impl GuestSocket {
     /// Run [`net::GuestSocket::call`] without the GIL.
     pub(super) fn call(
         &self,

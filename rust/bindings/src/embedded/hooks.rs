@@ -56,7 +56,7 @@ fn fast_paths(client: &Bound<PyAny>) -> PyResult<FastPaths> {
 #[cold]
 fn inspect_class(client: &Bound<PyAny>) -> PyResult<FastPaths> {
     // The lookup gives the class a version, if it has none.
-    let method = client.get_type().getattr(intern!(client.py(), "_judge_hooks"))?;
+    let method = client.get_type().getattr(intern!(client.py(), "_allowed_fast_paths"))?;
     let version = version_of_class(client);
     let (skips_execute, skips_redis_py) = method.call0()?.extract()?;
     let fast_paths = FastPaths { skips_execute, skips_redis_py };

@@ -13,8 +13,8 @@ use pyo3::prelude::*;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<hot_methods::HotMethods>()?;
-    module.add_class::<remote::Line>()?;
-    module.add_class::<guest_socket::Wire>()?;
+    module.add_class::<remote::RemoteConnection>()?;
+    module.add_class::<guest_socket::GuestSocket>()?;
     module.add_function(wrap_pyfunction!(hooks::may_skip_redis_py, module)?)?;
     module.add_class::<replies::Decoder>()?;
     module.add_class::<replies::ReplyBuffer>()?;

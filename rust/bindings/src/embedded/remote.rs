@@ -12,7 +12,7 @@ use russet_core::codec::resp::write_request;
 use russet_core::room;
 use russet_net::Progress;
 
-use super::guest_socket::Wire;
+use super::guest_socket::GuestSocket;
 use super::replies::Decoder;
 use crate::dispatch::{CommandTable, flag, weight_of};
 use crate::strings::new_bytes;
@@ -21,30 +21,30 @@ type Object<'py> = Bound<'py, PyAny>;
 
 /// An idle connection to another process, which one call at a time may take.
 #[pyclass(frozen, module = "russet._core")]
-pub struct Line {
+pub struct RemoteConnection {
     #[pyo3(get)]
     connection: Py<PyAny>,
-    wire: Py<Wire>,
+    socket: Py<GuestSocket>,
     decoder: Py<Decoder>,
     table: Py<CommandTable>,
-    patience: Duration,
+    timeout: Duration,
     /// Whether the wait holds up tasks or greenlets as well as its caller.
     shares_thread: bool,
 }
 
 #[pymethods]
-impl Line {
+impl RemoteConnection {
     #[new]
     fn new(
         connection: Py<PyAny>,
-        wire: Py<Wire>,
+        socket: Py<GuestSocket>,
         decoder: Py<Decoder>,
         table: Py<CommandTable>,
-        patience: f64,
+        timeout: f64,
         shares_thread: bool,
     ) -> Self {
-        let patience = Duration::try_from_secs_f64(patience).unwrap_or_default();
-        Self { connection, wire, decoder, table, patience, shares_thread }
+        let timeout = Duration::try_from_secs_f64(timeout).unwrap_or_default();
+        Self { connection, socket, decoder, table, timeout, shares_thread }
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
@@ -52,7 +52,7 @@ impl Line {
     }
 }
 
-impl Line {
+impl RemoteConnection {
     /// Whether a request gets one reply, and sets up nothing that a takeover would have to repeat.
     fn takes(&self, words: &[&[u8]]) -> bool {
         self.table.get().find(words).is_some_and(|command| {
@@ -84,14 +84,14 @@ pub(super) fn call<'a, 'py: 'a>(
     let py = idle.py();
     let Some(last) = idle.len().checked_sub(1) else { return Ok(None) };
     let entry = idle.get_item(last)?;
-    let remote = entry.cast::<Line>()?.get();
+    let remote = entry.cast::<RemoteConnection>()?.get();
     let is_taken = requests.clone().all(|words| remote.takes(words));
     let Some((bytes, count)) = is_taken.then(|| encode(requests, is_transaction)).flatten() else {
         return Ok(None);
     };
     idle.del_item(last)?;
-    let wire = remote.wire.get();
-    match wire.call(py, (&bytes, count), replies, remote.patience) {
+    let socket = remote.socket.get();
+    match socket.call(py, (&bytes, count), replies, remote.timeout) {
         Progress::NotSent => idle.append(&entry).and(Ok(None)),
         Progress::Answered(last_reply) => {
             idle.append(&entry)?;
@@ -103,10 +103,10 @@ pub(super) fn call<'a, 'py: 'a>(
                 let pool = client.getattr("connection_pool")?;
                 pool.call_method1(method, (&remote.connection, call, conversion))
             });
-            if finished.is_err() && wire.is_in_call(py) {
+            if finished.is_err() && socket.is_in_call(py) {
                 // An exception came before Python took over the call, whose reply must not go to
                 // the next caller.
-                wire.close(py);
+                socket.close(py);
                 idle.append(&entry)?;
             }
             finished.map(Some)

@@ -26,7 +26,7 @@ pub struct Shortcut {
     state: GilBound<State>,
     /// In a guest: the pool's idle connections to the process that owns the store.
     #[pyo3(get)]
-    lines: Py<PyList>,
+    remote_connections: Py<PyList>,
 }
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ struct State {
     replies: Cell<Vec<u8>>,
     /// Under gevent or eventlet: a function that yields to other greenlets, and when it is next
     /// due.
-    give_way: RefCell<Option<Py<PyAny>>>,
+    yield_now: RefCell<Option<Py<PyAny>>>,
     next_yield: Cell<u64>,
 }
 
@@ -76,21 +76,21 @@ const YIELD_INTERVAL: u64 = 1_000_000;
 impl Shortcut {
     #[new]
     fn new(py: Python) -> Self {
-        Self { state: GilBound::default(), lines: PyList::empty(py).unbind() }
+        Self { state: GilBound::default(), remote_connections: PyList::empty(py).unbind() }
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        visit.call(&self.lines)
+        visit.call(&self.remote_connections)
     }
 
     /// Call a function every millisecond to yield to other greenlets. A call to the store seldom
     /// waits, so a loop of them would never do that itself.
-    fn take_turns(&self, py: Python, give_way: Py<PyAny>) {
-        self.state.get(py).give_way.replace(Some(give_way));
+    fn yield_with(&self, py: Python, yield_now: Py<PyAny>) {
+        self.state.get(py).yield_now.replace(Some(yield_now));
     }
 
     /// Run calls on a connection to an engine in this process, while it is idle in its pool.
-    fn lend(
+    fn set_local_connection(
         &self,
         py: Python,
         connection: Py<ConnectionCore>,
@@ -103,7 +103,7 @@ impl Shortcut {
     }
 
     /// The pool is handing out a connection, so the local one may no longer be idle.
-    fn withdraw(&self, py: Python) {
+    fn clear_local_connection(&self, py: Python) {
         self.state.get(py).local.take();
     }
 
@@ -187,11 +187,11 @@ impl Shortcut {
     #[inline]
     pub(super) fn yield_if_due(&self, py: Python) -> PyResult<()> {
         let state = self.state.get(py);
-        let Some(give_way) = state.give_way.borrow().as_ref().map(|it| it.clone_ref(py)) else {
+        let Some(yield_now) = state.yield_now.borrow().as_ref().map(|it| it.clone_ref(py)) else {
             return Ok(());
         };
         if clock::nanoseconds(py) > state.next_yield.get() {
-            give_way.call0(py)?;
+            yield_now.call0(py)?;
             state.next_yield.set(clock::nanoseconds(py) + YIELD_INTERVAL);
         }
         Ok(())
@@ -260,9 +260,10 @@ impl Shortcut {
         read: impl FnOnce(&Decoder, &[u8], usize) -> PyResult<Object<'py>>,
         finish: impl FnOnce() -> PyResult<remote::Finish<'a, 'py>>,
     ) -> PyResult<Option<Object<'py>>> {
-        let (state, lines) = (self.state.get(py), self.lines.bind(py));
+        let (state, remote_connections) = (self.state.get(py), self.remote_connections.bind(py));
         let mut replies = state.replies.take();
-        let result = remote::call(lines, requests, is_transaction, &mut replies, read, finish);
+        let result =
+            remote::call(remote_connections, requests, is_transaction, &mut replies, read, finish);
         state.keep(replies);
         result
     }

@@ -226,7 +226,7 @@ impl ShieldedLock {
 
     /// Release the lock, however often this thread has entered, and take it back after the threads
     /// that wait for it.
-    pub fn stand_aside(&self, py: Python, seconds: f64) -> PyResult<()> {
+    pub fn yield_to_waiters(&self, py: Python, seconds: f64) -> PyResult<()> {
         self.check_is_mine(py)?;
         let pause = duration(seconds)?;
         let (holder, entries) = (self.holder.get(py).take(), self.python_entries.get(py).take());

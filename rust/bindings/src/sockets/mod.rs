@@ -95,7 +95,7 @@ impl Poller {
 
     /// Take a turn or, under heavy load, a millisecond of turns: see [`russet_net::Burst`]. The
     /// engine lock is held between them, so this is for a process whose only clients are sockets.
-    fn turn_and_stay(&self, py: Python) -> PyResult<()> {
+    fn turn_or_burst(&self, py: Python) -> PyResult<()> {
         let poller = &self.state.get(py).poller;
         self.engine.get().lock.get().hold(py, || {
             poller.borrow_mut().burst.start_if_busy(clock::nanoseconds(py))?;
