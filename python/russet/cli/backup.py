@@ -8,7 +8,7 @@ from pathlib import Path
 
 from russet.cli.access import add_access_options
 from russet.cli.display import as_safe
-from russet.cli.download import STANDARD_OUTPUT, Identity, destination, download
+from russet.cli.shell.download import STANDARD_OUTPUT, Identity, destination, download
 from russet.cli.endings import ending
 from russet.cli.layout_options import add_layout_options
 from russet.cli.progress import progress

@@ -12,6 +12,7 @@ from russet.features.acl.user import User
 from russet.features.pubsub.notifications import NOTIFY_KEYSPACE_EVENTS
 from russet.features.scripting.cache import ScriptCache
 from russet.features.scripting.libraries import Libraries, library_sources, replace_libraries
+from russet.types.hash import native as hashes
 from russet.kernel.engine import Connection, Engine
 from russet.replication.failover import Failover
 from russet.replication.role import Replication
@@ -53,10 +54,10 @@ class Key:
         if not self.hash_fields:
             db.restore(name, self.dumped, None if self.deadline < 0 else self.deadline + delay)
             return
-        db.hash_set(name, [word for each in self.hash_fields for word in each[:2]])
+        hashes.set(db, name, [word for each in self.hash_fields for word in each[:2]])
         for field_name, _, deadline in self.hash_fields:
             if deadline >= 0:
-                db.hash_expire(name, [field_name], deadline + delay, b"")
+                hashes.expire(db, name, [field_name], deadline + delay, b"")
         if self.deadline >= 0:
             db.expire(name, self.deadline + delay, False, False, False, False)
 
@@ -172,8 +173,8 @@ def _keys(engine: Engine) -> dict[Place, Key | None]:
 def _timed_fields(engine: Engine, db: Db, name: bytes) -> tuple[tuple[bytes, bytes, int], ...]:
     if db.type_of(name, False) != "hash":
         return ()
-    words = _words(engine, db.hash_contents(name, True, True))
-    deadlines = db.hash_deadlines(name, words[::2], 0, 1)
+    words = _words(engine, hashes.contents(db, name, True, True))
+    deadlines = hashes.deadlines(db, name, words[::2], 0, 1)
     is_timed = max(deadlines, default=-1) >= 0
     return tuple(zip(words[::2], words[1::2], deadlines, strict=True)) if is_timed else ()
 

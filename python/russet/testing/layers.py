@@ -9,11 +9,13 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from russet._core import Db, format_stream_id
+from russet._core import Db
 from russet.assembly.standard import standard_catalog
 from russet.declare.command import Command
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError, text
+from russet.features.blocking.waits import WAIT
+from russet.types.stream import native as streams
 from russet.kernel.engine import Connection, Engine
 from russet.kernel.hooks import Observer
 from russet.store.store import Store
@@ -38,8 +40,8 @@ class _Write:
             connection.select(self.db)
             with contextlib.suppress(CommandError):
                 connection.call(argv)
-            if connection.wait:
-                connection.wait.abandon()
+            if wait := WAIT.of(connection):
+                wait.abandon()
             if engine.keyspace.dirty != changes:
                 return
 
@@ -216,4 +218,4 @@ def _with_its_id(db: Db, argv: list[bytes]) -> list[bytes]:
         at += argv[at - 1 : at] in ([b"~"], [b"="])
     if argv[at : at + 1] != [b"*"]:
         return argv
-    return [*argv[:at], format_stream_id(db.stream_end(argv[1], False)), *argv[at + 1 :]]
+    return [*argv[:at], streams.format_id(streams.end(db, argv[1], False)), *argv[at + 1 :]]

@@ -71,7 +71,7 @@ def _only_reads(options: argparse.Namespace) -> bool:
     from russet.assembly.standard import standard_catalog
     from russet.declare.flags import Flag
 
-    command = standard_catalog().commands.get(os.fsencode(options.command[0]).lower())
+    command = standard_catalog().commands.get(options.command[0].lower())
     if not command:
         return True
     full_name = "|".join(options.command[:2]).lower()
@@ -112,7 +112,7 @@ def _dispatch(session: Session, output: Output, options: argparse.Namespace) -> 
 
 
 def _save_snapshot(session: Session, name: str) -> None:
-    from russet.cli.download import Identity, download  # It loads the whole engine.
+    from russet.cli.shell.download import Identity, download  # It loads the whole engine.
 
     server = Identity.of(session)
     if server.is_cluster_node:
