@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 import logging
+import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -123,3 +124,19 @@ def reference(shared_redis):
     with shared_redis.client() as client:
         client("FLUSHALL")
         yield client
+
+
+@pytest.fixture
+def only_numeric_loopback(monkeypatch):
+    """For tests of patches: if one leaked, it would fail before it reached a host by name."""
+    resolve, looked_up = socket.getaddrinfo, []
+
+    def guarded(host, *args, **options):
+        if host != "127.0.0.1":
+            looked_up.append(host)
+            raise socket.gaierror(f"{host} was looked up")
+        return resolve(host, *args, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    yield
+    assert not looked_up

@@ -25,7 +25,7 @@ __all__ = [
 
 # Each name is imported on first use: pytest loads this package in every run, for its plugin, and
 # the server has no need of redis-py.
-_HOMES = {
+_MODULES = {
     "Redis": "client.sync",
     "connect": "client.targets",
     "Store": "store.store",
@@ -45,8 +45,8 @@ if not TYPE_CHECKING:
             return importlib.import_module(f"russet.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'russet' has no attribute {name!r}")
-        home = importlib.import_module(f"russet.{_HOMES.get(name, '_core')}")
-        globals()[name] = value = getattr(home, name)
+        module = importlib.import_module(f"russet.{_MODULES.get(name, '_core')}")
+        globals()[name] = value = getattr(module, name)
         return value
 
 

@@ -14,10 +14,17 @@ RUSSET = [sys.executable, "-m", "russet.cli.main"]
 
 class Terminal:
     def __init__(self, *arguments, width=140, height=40, **environment):
-        self._home = tempfile.TemporaryDirectory()
-        self._tmux = [system_program("tmux"), "-u", "-f", os.devnull, "-S", f"{self._home.name}/s"]
+        self._backend = tempfile.TemporaryDirectory()
+        self._tmux = [
+            system_program("tmux"),
+            "-u",
+            "-f",
+            os.devnull,
+            "-S",
+            f"{self._backend.name}/s",
+        ]
         size = {"COLUMNS": str(width), "LINES": str(height)}
-        self._environment = os.environ | {"HOME": self._home.name, **size, **environment}
+        self._environment = os.environ | {"HOME": self._backend.name, **size, **environment}
         command = f"{shlex.join([*RUSSET, *map(str, arguments)])}; echo status $?; cat"
         self.tmux("new-session", "-d", "-x", str(width), "-y", str(height), command)
 
@@ -50,4 +57,4 @@ class Terminal:
 
     def __exit__(self, *exception):
         self.tmux("kill-server")
-        self._home.cleanup()
+        self._backend.cleanup()

@@ -16,8 +16,9 @@ import redis
 import redis.asyncio
 
 import russet
-from tests.support.no_network import only_numeric_loopback  # noqa: F401
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.usefixtures("only_numeric_loopback")
 
 LIBRARIES = ["redis", *(["valkey"] if importlib.util.find_spec("valkey") else [])]
 

@@ -9,7 +9,6 @@ import redis
 import redis.asyncio
 
 import russet
-from tests.support.no_network import only_numeric_loopback  # noqa: F401
 
 
 @pytest.fixture
@@ -86,6 +85,8 @@ def test_the_url_of_a_server_is_refused(kind, port):
 FIRST_USED_UNDER_A_MOCK = """
 import asyncio
 from unittest import mock
+
+pytestmark = pytest.mark.usefixtures("only_numeric_loopback")
 
 with mock.patch("redis.Redis"), mock.patch("redis.client.Redis"), mock.patch("redis.asyncio.Redis"):
     import russet, russet.patterns

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import russet
-from russet.patterns._link import BlockingLink
+from russet.patterns._caller import BlockingCaller
 from tests.patterns.targets import Target
 from tests.support.clusters import form_cluster, start_node
 from tests.support.servers import ServerProcess
@@ -99,13 +99,13 @@ def keep_running():
 @pytest.fixture
 def watchdog_periods(monkeypatch):
     """Has watchdogs act without pause, and lists the periods that they were given."""
-    periods, repeat = [], BlockingLink.repeat
+    periods, repeat = [], BlockingCaller.repeat
 
-    def hurry(link, step, seconds):
+    def hurry(caller, step, seconds):
         periods.append(seconds)
-        return repeat(link, step, 0.005)
+        return repeat(caller, step, 0.005)
 
-    monkeypatch.setattr(BlockingLink, "repeat", hurry)
+    monkeypatch.setattr(BlockingCaller, "repeat", hurry)
     return periods
 
 

@@ -203,7 +203,7 @@ def test_serializers_of_one_class_count_by_their_settings(r, name):
 
 def test_read_under_way_keeps_what_is_set_after_a_clear(r, name, monkeypatch):
     reader, writer = Cache(r, name), Cache(r, name)
-    run_all = reader._link.run_all
+    run_all = reader._caller.run_all
 
     async def overtaken(calls):
         monkeypatch.undo()
@@ -211,7 +211,7 @@ def test_read_under_way_keeps_what_is_set_after_a_clear(r, name, monkeypatch):
         writer.clear(), writer.set(1, "set")
         return replies
 
-    monkeypatch.setattr(reader._link, "run_all", overtaken)
+    monkeypatch.setattr(reader._caller, "run_all", overtaken)
     assert reader.get(1, never) == "set"
 
 

@@ -152,7 +152,7 @@ def test_functions_of_one_name_keep_their_own_results(cache, make):
 
 def test_closure_made_again_finds_its_results(cache):
     cache.cached()(closure(2))(50)
-    assert cache._link.client.exists(cache.cached()(closure(2)).redis_key(50))
+    assert cache._caller.client.exists(cache.cached()(closure(2)).redis_key(50))
 
 
 def over_a_connection(rate):
@@ -220,10 +220,10 @@ def test_function_that_cannot_be_told_from_an_earlier_one_is_refused(cache, make
     with pytest.raises(TypeError, match=r"cannot tell this .* pass key="):
         cache.cached()(second)
     with pytest.raises(TypeError, match="cannot tell"):
-        Cache(cache._link.client, "a", ttl=5).cached()(second)
+        Cache(cache._caller.client, "a", ttl=5).cached()(second)
     cache.cached()(first)
     cache.cached(key=lambda amount: f"second:{amount}")(second)
-    Cache(cache._link.client, "b").cached()(second)
+    Cache(cache._caller.client, "b").cached()(second)
 
 
 def test_twin_is_refused_after_the_first_is_gone(cache):

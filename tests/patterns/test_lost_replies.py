@@ -27,7 +27,7 @@ from russet.patterns import (
     _limiters,
 )
 from russet.patterns import asyncio as async_patterns
-from russet.patterns._link import Script
+from russet.patterns._caller import Script
 from tests.patterns.lossy_proxy import LossyProxy
 from tests.patterns.targets import Target
 from tests.support.clusters import form_cluster, start_node

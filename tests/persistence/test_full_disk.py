@@ -144,7 +144,7 @@ def test_a_held_call_ends_though_it_keeps_the_stores_thread_waiting(directory, s
                 os._exit(0)
             return time.time()
         store = russet.Store(sys.argv[1], rdbcompression="no", clock=clock)
-        r, writer = russet.Redis(store=store), store._home.host.log_writer
+        r, writer = russet.Redis(store=store), store._backend.owner.log_writer
         r.ping(), limit({ROOM})
         errands.append(lambda: r.eval(sys.argv[2], 0))
         while not writer.failure:

@@ -93,7 +93,7 @@ def test_it_is_no_replica_and_leaves_no_backlog(store, file):
         info = client.info("replication")
         seen.append((info["connected_slaves"], info["repl_backlog_active"], client.wait(0, 1)))
 
-    backups.back_up(store._open_home, file, look)
+    backups.back_up(store._open_backend, file, look)
     look(0, 0)
     assert set(seen) == {(0, 0, 0)}
 
@@ -148,7 +148,7 @@ def test_it_starts_again_when_the_owner_is_killed(data, file, start_owner):
                 client.set("late", 1)
                 owner.crash()
 
-        backups.back_up(store._open_home, file, kill_once)
+        backups.back_up(store._open_backend, file, kill_once)
     assert values_in(file, "late", 99) == [b"1", b"x" * 100_000]
 
 
@@ -162,7 +162,7 @@ def test_it_starts_again_when_the_data_moves_to_a_keeper(data, file, start_owner
                 start_owner(data)
                 eventually(lambda: client.info()["process_id"] != os.getpid())
 
-        backups.back_up(store._open_home, file, share_once)
+        backups.back_up(store._open_backend, file, share_once)
     assert values_in(file, "late", 99) == [b"1", b"x" * 100_000]
 
 
@@ -173,7 +173,7 @@ def test_a_failure_keeps_the_older_file(store, file):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        backups.back_up(store._open_home, file, interrupt)
+        backups.back_up(store._open_backend, file, interrupt)
     with store.offline(), pytest.raises(ConnectionError, match="offline"):
         store.backup(file)
     assert files_in(file.parent) == {"dump.rdb": b"older"}

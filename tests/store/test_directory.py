@@ -45,7 +45,7 @@ def owner(tmp_path, start_owner, successor):
 def guest(tmp_path, owner, start_owner, monkeypatch, successor):
     if successor == "another guest":
         start_owner(tmp_path)
-        monkeypatch.setattr(SharedDirectory, "take_seat", lambda self: False)
+        monkeypatch.setattr(SharedDirectory, "take_ownership", lambda self: False)
     with russet.Redis(tmp_path, protocol=3) as client:
         assert client.info()["process_id"] == owner.pid
         yield client

@@ -103,7 +103,7 @@ def test_a_child_is_not_held_up_by_threads_that_it_lacks(tmp_path, start_program
 def test_a_first_call_imports_nothing_that_a_fork_could_catch_half_done(tmp_path, start_program):
     source = """
         r = russet.Redis(sys.argv[1])
-        lock = r.store._home.host.engine.lock  # A fork waits for it.
+        lock = r.store._backend.owner.engine.lock  # A fork waits for it.
         sys.addaudithook(lambda event, args: event == "exec" and not lock.is_mine and print(args))
         r.incr("n")
     """

@@ -45,7 +45,7 @@ def transfer(request, store, r):
             if command.name == "decrby":
                 midway()
 
-        observers, observer = store._home.host.engine.observers, Observer(Flag.WRITE, notice)
+        observers, observer = store._backend.owner.engine.observers, Observer(Flag.WRITE, notice)
         observers.set(observer, True)
         try:
             with r.pipeline() as pipe:
@@ -117,7 +117,7 @@ def test_a_signal_handler_waits(tmp_path, start_program, number):
         r, number = russet.Redis(store=store), int(sys.argv[2])
         signal.signal(number, lambda *_: print(*map(int, r.mget("a", "b"))))
         notice = lambda _, command, argv: command.name == "decrby" and signal.raise_signal(number)
-        store._home.host.engine.observers.set(Observer(1, notice), True)
+        store._backend.owner.engine.observers.set(Observer(1, notice), True)
         for _ in range(2):
             r.pipeline().decrby("a", 1).incrby("b", 1).execute()
     """
@@ -140,7 +140,7 @@ def test_an_exception_from_another_thread_is_raised_afterwards(tmp_path, transfe
 
 @pytest.mark.parametrize("install", [sys.settrace, sys.setprofile])
 def test_tracers_see_nothing_of_a_unit(store, transfer, install):
-    lock, is_inside = store._home.host.engine.lock, set()
+    lock, is_inside = store._backend.owner.engine.lock, set()
 
     def trace(frame, event, argument):
         is_inside.add(lock.is_mine and event == "call")
@@ -156,7 +156,7 @@ def test_tracers_see_nothing_of_a_unit(store, transfer, install):
 
 def test_a_tracer_outlasts_the_stores_own_work(start_program):
     source = """
-        engine = (store := russet.Store())._home.host.engine
+        engine = (store := russet.Store())._backend.owner.engine
         sys.settrace(lambda *event: None)
         with engine.working():
             print(engine.lock.is_mine)
@@ -265,7 +265,7 @@ def test_a_clock_that_fails_refuses_the_whole_unit():
 @pytest.mark.parametrize("ending", ["close", "rest"])
 def test_a_close_outlasts_a_finalizer_on_the_stores_own_thread(tmp_path, ending):
     store, outcomes = russet.Store(tmp_path), []
-    r, home = russet.Redis(store=store), store._home
+    r, backend = russet.Redis(store=store), store._backend
     has_begun = threading.Event()
 
     def finalize():
@@ -276,7 +276,7 @@ def test_a_close_outlasts_a_finalizer_on_the_stores_own_thread(tmp_path, ending)
         except redis.ConnectionError as error:
             outcomes.append(type(error))
 
-    home.host.engine.timers.post(lambda: russet._core.defer(finalize))
+    backend.owner.engine.timers.post(lambda: russet._core.defer(finalize))
     assert has_begun.wait(30)
     store.close() if ending == "close" else store._rest()
     assert outcomes == [redis.ConnectionError]
@@ -365,4 +365,4 @@ def test_a_close_is_not_undone_by_a_handler_of_what_it_logs(tmp_path, caplog):
     finally:
         logging.getLogger("russet").removeHandler(handler)
     assert "is closing" in refusals[0]
-    assert client._own_store._home.host is None
+    assert client._own_store._backend.owner is None

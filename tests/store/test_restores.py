@@ -175,7 +175,7 @@ def test_restores_at_once_take_turns(store, client, file):
 def test_it_starts_again_when_the_owner_is_killed(data, file, start_owner):
     owner = start_owner(data, keeper=False)
     with russet.Store(data) as store:
-        backups.restore(store._open_home, file, lambda done, total: owner.crash())
+        backups.restore(store._open_backend, file, lambda done, total: owner.crash())
         assert set(russet.Redis(store=store).keys()) == NEW
 
 

@@ -9,7 +9,6 @@ import pytest
 import redis
 
 import russet
-from tests.support.no_network import only_numeric_loopback  # noqa: F401
 
 
 def visit(host="cache.invalid", **options):
@@ -320,6 +319,8 @@ def test_a_first_argument_is_a_host_if_it_looks_like_one(tmp_path, monkeypatch):
 MOCKED = """
 import asyncio, contextlib, redis.asyncio
 from unittest import mock
+
+pytestmark = pytest.mark.usefixtures("only_numeric_loopback")
 
 with contextlib.ExitStack() as stack:
     for package in ("redis", "redis.asyncio"):

@@ -85,8 +85,8 @@ def _find_words(names: list[str]) -> _Words:
 
 def _is_made_in(declared: Declaration, module: Module, family: Family) -> bool:
     """A family may be shared. A command with no function of its own is made with the family."""
-    home = declared.handler[0].__module__ if isinstance(declared.handler, tuple) else module.name
-    return home == module.name or family not in Module(home).values(Family)
+    origin = declared.handler[0].__module__ if isinstance(declared.handler, tuple) else module.name
+    return origin == module.name or family not in Module(origin).values(Family)
 
 
 def _row(declared: Declaration) -> str:

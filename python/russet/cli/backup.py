@@ -8,10 +8,10 @@ from pathlib import Path
 
 from russet.cli.access import add_access_options
 from russet.cli.display import as_safe
-from russet.cli.shell.download import STANDARD_OUTPUT, Identity, destination, download
 from russet.cli.endings import ending
 from russet.cli.layout_options import add_layout_options
 from russet.cli.progress import progress
+from russet.cli.shell.download import STANDARD_OUTPUT, Identity, destination, download
 from russet.cli.shell.session import Session
 from russet.cli.target import Target, read_store, server_target, url_target
 from russet.kernel.info import human_size
@@ -77,4 +77,4 @@ def _from_store(directory: Path, name: str, options: argparse.Namespace) -> int:
                 shutil.copyfileobj(file, output)
             return size
     with read_store(directory, options) as store, progress(f"Backing up {directory}") as advance:
-        return back_up(store._open_home, name, advance)
+        return back_up(store._open_backend, name, advance)

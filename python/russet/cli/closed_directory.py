@@ -15,8 +15,8 @@ from typing import TypeVar
 
 import russet
 from russet.assembly.standard import standard_catalog
-from russet.cli.check.reading import read_log
 from russet.cli.layout_options import layout_of, refuse_other_names
+from russet.cli.log_reading import read_log
 from russet.cli.progress import progress
 from russet.cli.snapshot_view import refuse_writes
 from russet.kernel.directory import Directory, Entry, User
@@ -29,7 +29,7 @@ from russet.persistence.side_engine import MOST_DATABASES, side_engine
 from russet.persistence.snapshots import adopt_snapshot, read_snapshot
 from russet.persistence.versions import Newer, Versions
 from russet.platform.processes import programs_working_in
-from russet.store.host import Host
+from russet.store.owner import Owner
 from russet.store.socket_paths import MemorySocket
 
 T = TypeVar("T")
@@ -43,8 +43,8 @@ def view_directory(path: Path, options: argparse.Namespace) -> Iterator[russet.S
     """A store in memory with the directory's data, which takes no writes."""
     layout = _checked_layout(path, options)
     with russet.Store(databases=MOST_DATABASES) as store:
-        if host := store._open_home().host:
-            engine = host.engine
+        if owner := store._open_backend().owner:
+            engine = owner.engine
             with closing(Directory(path)) as data, progress(f"Reading {path}"), engine.working():
                 _load(engine, data, layout)
                 is_empty = not any(map(len, engine.databases))
@@ -149,17 +149,17 @@ def _as_store(path: Path, settings: dict[str, str]) -> Iterator[str]:
 def _without_log(path: Path, settings: dict[str, str]) -> Iterator[str]:
     """It is not shared, since an application that joined would lose the log that it counts on."""
     texts = settings | {"port": "0", "dir": str(path.absolute())}
-    host = Host(standard_catalog().parse(texts), None)
-    persistence, socket = host.engine.part(Persistence), MemorySocket()
+    owner = Owner(standard_catalog().parse(texts), None)
+    persistence, socket = owner.engine.part(Persistence), MemorySocket()
     with ExitStack() as stack:
         for number in (signal.SIGTERM, signal.SIGHUP):  # They unwind, so that the data is saved.
             former = signal.signal(number, lambda number, frame: sys.exit(128 + number))
             stack.callback(signal.signal, number, former)
         stack.callback(
-            lambda: host.close(save=persistence.is_open and persistence.saver.unsaved_changes > 0)
+            lambda: owner.close(save=persistence.is_open and persistence.saver.unsaved_changes > 0)
         )
         with closing(Directory(path)) as data:
             data.user = User.behind(data / OWN_FILES, data / ".")
             persistence.open(directory=data, embedded=True)
-        host.listen(socket)
+        owner.listen(socket)
         yield str(socket.path)

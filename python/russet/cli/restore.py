@@ -101,10 +101,10 @@ def _into_open_store(name: str, directory: Path, layout: Layout) -> Path:
         is_needed = False
         try:
             with progress("Keeping the present data") as advance:
-                backups.back_up(store._open_home, place.path / layout.snapshot, advance)
+                backups.back_up(store._open_backend, place.path / layout.snapshot, advance)
             is_needed = True
             with progress(f"Restoring {name}") as advance:
-                backups.restore(store._open_home, name, advance)
+                backups.restore(store._open_backend, name, advance)
         except BaseException as error:
             is_refusal = isinstance(error, DataError) and not isinstance(
                 error, UnsyncedRestoreError

@@ -23,8 +23,8 @@ def view_snapshot(path: Path) -> Iterator[russet.Store]:
     """Its clock stands at the time of the snapshot, so keys that have expired since are there."""
     taken_at = 0
     with russet.Store(clock=lambda: taken_at, databases=MOST_DATABASES) as store:
-        if host := store._open_home().host:
-            engine = host.engine
+        if owner := store._open_backend().owner:
+            engine = owner.engine
             with explained("load", path), path.open("rb") as file, progress(f"Reading {path}"):
                 loaded = read_backup(engine, file)
                 stated = loaded.aux.get(b"ctime", b"")

@@ -11,10 +11,10 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import ResponseError
 
 from russet._core import Shortcut, monotonic
-from russet.client.lending import lend, owes_replies
 from russet.client.originals import AsyncPool, AsyncUnixConnection
 from russet.client.parser import AsyncParser
 from russet.client.relay import AsyncRelay, Call
+from russet.client.shortcuts import offer_to_shortcut, owes_replies
 from russet.client.store_path import StorePath
 from russet.client.unpopping import Argv, requests_if_popping, take_back
 from russet.store.link import Link
@@ -147,7 +147,7 @@ class AsyncEmbeddedPool(AsyncPool, AsyncRelay):
         return connection
 
     async def release(self, connection: Any) -> None:
-        if not (isinstance(connection, AsyncEmbeddedConnection) and self._keep_as_line(connection)):
+        if not (isinstance(connection, AsyncEmbeddedConnection) and self._keep_apart(connection)):
             await self._take_back(connection)
 
     async def disconnect(self, *args: Any, **options: Any) -> None:
@@ -155,12 +155,12 @@ class AsyncEmbeddedPool(AsyncPool, AsyncRelay):
         await super().disconnect(*args, **options)
 
     async def _recall(self) -> None:
-        for connection in self._give_up_lines():
+        for connection in self._give_up_kept():
             await self._take_back(connection)
 
     async def _take_back(self, connection: Any) -> None:
         if isinstance(connection, AsyncEmbeddedConnection):
             if connection.link and owes_replies(connection.link):
                 await connection.disconnect()
-            lend(self.shortcut, connection, connection.parser)
+            offer_to_shortcut(self.shortcut, connection, connection.parser)
         await super().release(connection)

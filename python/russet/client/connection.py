@@ -7,11 +7,11 @@ from typing import Any
 import redis
 
 from russet._core import ShieldedLock, Shortcut, uninterrupted
-from russet.client.lending import lend, owes_replies
 from russet.client.options import connection_options
 from russet.client.originals import SyncPool, SyncUnixConnection
 from russet.client.parser import SyncParser
 from russet.client.relay import Call, SyncRelay
+from russet.client.shortcuts import offer_to_shortcut, owes_replies
 from russet.client.store_path import StorePath
 from russet.store.link import Link
 from russet.store.store import Store
@@ -111,7 +111,7 @@ class EmbeddedPool(SyncPool, SyncRelay):
     def release(self, connection: Any) -> None:
         if is_among_greenlets():
             self.shortcut.yield_with(partial(pause, 0))
-        if not (isinstance(connection, EmbeddedConnection) and self._keep_as_line(connection)):
+        if not (isinstance(connection, EmbeddedConnection) and self._keep_apart(connection)):
             self._take_back(connection)
 
     def disconnect(self, *args: Any, **options: Any) -> None:
@@ -119,12 +119,12 @@ class EmbeddedPool(SyncPool, SyncRelay):
         super().disconnect(*args, **options)
 
     def _recall(self) -> None:
-        for connection in self._give_up_lines():
+        for connection in self._give_up_kept():
             self._take_back(connection)
 
     def _take_back(self, connection: Any) -> None:
         if isinstance(connection, EmbeddedConnection):
             if connection.link and owes_replies(connection.link):
                 connection.disconnect()  # type: ignore[no-untyped-call]
-            lend(self.shortcut, connection, connection.parser)
+            offer_to_shortcut(self.shortcut, connection, connection.parser)
         uninterrupted(super().release, connection)  # It takes other locks than the pool's.

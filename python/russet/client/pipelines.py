@@ -1,6 +1,6 @@
 """redis-py's pipelines, which run in one native call.
 
-Whatever that call declines, such as a blocking command or a watched key, goes redis-py's way.
+A pipeline that the call declines, as for a blocking command or a watched key, goes redis-py's way.
 """
 
 import inspect

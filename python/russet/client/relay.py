@@ -9,10 +9,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from russet.assembly.standard import standard_catalog
 from russet._core import RemoteConnection, Shortcut
-from russet.client.lending import is_lendable, layers
+from russet.assembly.standard import standard_catalog
 from russet.client.parser import AsyncParser, Linked, SyncParser
+from russet.client.shortcuts import can_skip_pool, layers
 from russet.kernel.command_set import declared_commands
 from russet.store.link import Link
 from russet.store.resuming_link import ResumingLink
@@ -54,31 +54,31 @@ class _Relay:
 
     shortcut: Shortcut
 
-    def _keep_as_line(self, connection: _Relayed) -> bool:
+    def _keep_apart(self, connection: _Relayed) -> bool:
         """Hold an idle connection apart from the others, if it suits, and say whether it did."""
-        if not (connection.link and is_lendable(connection, connection.parser)):
+        if not (connection.link and can_skip_pool(connection, connection.parser)):
             return False
         *outer, last = layers(connection.link)
         is_plain = all(layer.is_plain for layer in outer if isinstance(layer, ResumingLink))
         if not (isinstance(last, SocketLink) and is_plain):
             return False
-        lines = self.shortcut.remote_connections
-        if not any(line.connection is connection for line in lines[:]):
+        kept = self.shortcut.remote_connections
+        if not any(each.connection is connection for each in kept[:]):
             shares_thread = isinstance(self, AsyncRelay) or is_among_greenlets()
             patience = _PATIENCE_OF_A_TASK if shares_thread else _PATIENCE_OF_A_THREAD
             patience = min(patience, (connection.socket_timeout or patience) / 2)
             table = declared_commands(standard_catalog(), False).table
             decoder = connection.parser.decoder
-            lines.append(
+            kept.append(
                 RemoteConnection(connection, last.wire, decoder, table, patience, shares_thread)
             )
         return True
 
-    def _give_up_lines(self) -> Iterator[Any]:
-        lines = self.shortcut.remote_connections
+    def _give_up_kept(self) -> Iterator[Any]:
+        kept = self.shortcut.remote_connections
         with contextlib.suppress(IndexError):
-            for _ in range(len(lines)):
-                yield lines.pop(0).connection
+            for _ in range(len(kept)):
+                yield kept.pop(0).connection
 
 
 class SyncRelay(_Relay, ABC):

@@ -61,7 +61,7 @@ class Routes:
 
     def _confine(self, store: Store) -> Store:
         with contextlib.suppress(ConnectionRefusedError):  # A closed store connects to nothing.
-            if host := store._open_home().host:
+            if host := store._open_backend().owner:
                 with host.engine.lock:
                     confinement = host.engine.part(Confinement)
                     confinement.permits = _is_of_a_store

@@ -16,14 +16,14 @@ class StorePath(str):
     store: Store
 
     def __new__(cls, store: Store) -> Self:
-        path = super().__new__(cls, store._home.address)
+        path = super().__new__(cls, store._backend.address)
         path.store = store
         return path
 
     def __repr__(self) -> str:
         """For source code. A store in memory listens only once it has been asked to."""
         with suppress(ConnectionRefusedError):  # It has been closed.
-            self.store._home.listen()
+            self.store._backend.listen()
         return super().__repr__()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -12,7 +12,7 @@ from russet._core import monotonic
 from russet.cluster import settings
 from russet.cluster.protocol import actions, nodes_file
 from russet.cluster.protocol.machine import Machine, lone_topology
-from russet.cluster.protocol.node import Link
+from russet.cluster.protocol.node import BusLink
 from russet.cluster.protocol.slots import COUNT, Slots, each
 from russet.cluster.protocol.topology import Topology
 from russet.cluster.routing import Router
@@ -40,7 +40,7 @@ _KEYS_A_DELETION = 1000
 class Transport(Protocol):
     def perform(self, action: actions.Dial | actions.Send | actions.HangUp) -> None: ...
 
-    def unsent(self, link: Link) -> int: ...
+    def unsent(self, link: BusLink) -> int: ...
 
 
 class Member(Part):
@@ -68,7 +68,7 @@ class Member(Part):
         self.topology, self.context = topology, self.machine.context
         self.router = Router(engine, self.context)
         self.overflowed_links = 0
-        self._before_a_write = Gate(Stage.PROTECTED, Flag.WRITE, lambda _: self._settle())
+        self._before_a_write = Gate(Stage.PROTECTED, Flag.WRITE, lambda _: self._save_now())
 
     @contextmanager
     def acting(self) -> Iterator[Machine]:
@@ -90,7 +90,7 @@ class Member(Part):
         if error := self._save_error:
             raise CommandError(f"ERR error saving the cluster node config: {error.strerror}")
 
-    def settle_soon(self) -> None:
+    def save_soon(self) -> None:
         """After a change of which a pipeline may hold thousands.
 
         Routing follows at once. The file is written once for them all, when the turn is over or
@@ -100,7 +100,7 @@ class Member(Part):
         self.router.refresh()
         if self._before_a_write not in self.engine.gates.attached:
             self.engine.gates.set(self._before_a_write, True)
-            self.engine.timers.post(self._settle)
+            self.engine.timers.post(self._save_now)
 
     def tick(self) -> None:
         if self._save_error:
@@ -116,7 +116,7 @@ class Member(Part):
 
     def prepare_shutdown(self, shutdown: Shutdown) -> None:
         self.machine.save_next()
-        self._settle()
+        self._save_now()
 
     def close(self) -> None:
         self._lock.release()
@@ -129,7 +129,7 @@ class Member(Part):
         engine.part(Migrations).restore_command = b"RESTORE-ASKING"
         engine.part(PubSub).on_publish.append(self._pass_on)
         engine.settings.watch(self._follow_settings, *settings.OF_PROTOCOL)
-        self._settle()  # A replica that knows it is one keeps its place in its master's stream.
+        self._save_now()  # A replica that knows it is one keeps its place in its master's stream.
         log.info("This is the cluster's node %s", self.topology.myself.id)
 
     def take_up_data(self) -> None:
@@ -157,7 +157,7 @@ class Member(Part):
         if self._save_error:
             raise ConfigError(f"cannot write {self._path}: {self._save_error.strerror}")
 
-    def _settle(self) -> None:
+    def _save_now(self) -> None:
         self.engine.gates.set(self._before_a_write, False)
         with self.acting():
             pass

@@ -162,7 +162,7 @@ def cluster_setslot(call: Connection, slot: bytes, action: bytes, *rest: bytes) 
             raise CommandError(
                 "ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP"
             )
-    member.settle_soon()
+    member.save_soon()
     return OK
 
 

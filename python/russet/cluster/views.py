@@ -7,7 +7,7 @@ from russet.cluster import settings
 from russet.cluster.endpoints import endpoint_for, port_for
 from russet.cluster.family import LOOKS, VARIES, subcommand, to_node
 from russet.cluster.member import Member, member_of
-from russet.cluster.protocol.node import Link, Node
+from russet.cluster.protocol.node import BusLink, Node
 from russet.cluster.protocol.nodes_file import client_ports, describe
 from russet.cluster.protocol.packets import Kind
 from russet.cluster.protocol.slots import ranges
@@ -173,7 +173,7 @@ def cluster_links(call: Connection) -> Value:
     ]
 
 
-def _links(member: Member | None) -> list[tuple[Node, Link]]:
+def _links(member: Member | None) -> list[tuple[Node, BusLink]]:
     peers = member.topology.peers if member else []
     return [(node, link) for node in peers for link in (node.link, node.inbound_link) if link]
 

@@ -26,8 +26,8 @@ class Catalog:
                 top = command.container = self.commands[command.name.partition("|")[0]]
                 (top.subcommands if row.is_listed else top.unlisted_subcommands).append(command)
         self._modules = modules
-        self._setting_homes = {name: each for each in modules for name in each.settings}
-        self._directive_homes = {name: each for each in modules for name in each.directives}
+        self._setting_modules = {name: each for each in modules for name in each.settings}
+        self._directive_modules = {name: each for each in modules for name in each.directives}
         self._settings: dict[str, Setting[Any]] = {}
         self._contributions: dict[tuple[str, str], list[Contribution]] = {}
         self._contributors: dict[str, list[tuple[Module, str]]] = {}
@@ -42,10 +42,10 @@ class Catalog:
     @property
     def setting_names(self) -> Collection[str]:
         """With their aliases."""
-        return self._setting_homes.keys()
+        return self._setting_modules.keys()
 
     def find_setting(self, name: str) -> Setting[Any] | None:
-        if name not in self._settings and (module := self._setting_homes.get(name)):
+        if name not in self._settings and (module := self._setting_modules.get(name)):
             for setting in module.values(Setting):
                 self._settings |= dict.fromkeys((setting.name, *setting.aliases), setting)
         return self._settings.get(name)
@@ -59,7 +59,7 @@ class Catalog:
             raise ConfigError(mistake)
         import difflib
 
-        known = [*self._setting_homes, *self._directive_homes]
+        known = [*self._setting_modules, *self._directive_modules]
         nearest = difflib.get_close_matches(name[:100], known, n=1, cutoff=0.5)
         hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
         raise ConfigError(f"unknown setting {name[:100]!r}{hint}")
@@ -80,13 +80,13 @@ class Catalog:
         return settings
 
     def find_directive(self, name: str) -> Directive | None:
-        module = self._directive_homes.get(name)
+        module = self._directive_modules.get(name)
         return (
             next(each for each in module.values(Directive) if each.name == name) if module else None
         )
 
     def directives(self) -> list[Directive]:
-        return list(filter(None, map(self.find_directive, self._directive_homes)))
+        return list(filter(None, map(self.find_directive, self._directive_modules)))
 
     def points(self, kind: str) -> list[str]:
         """The names of those to which something is contributed, such as the sections for `info`."""

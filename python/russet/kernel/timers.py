@@ -1,4 +1,4 @@
-"""Work that is due later, on the monotonic clock. Whoever drives the engine runs it."""
+"""Work that is due later, on the monotonic clock. The engine's driver runs it."""
 
 import heapq
 from collections import deque

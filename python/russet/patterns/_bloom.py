@@ -12,7 +12,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 
 from russet.patterns._arguments import Id, id_text, key_for, whole
-from russet.patterns._link import Call, Link, Script, Word, log
+from russet.patterns._caller import Call, Caller, Script, Word, log
 
 _HEADER_BITS = 32 * 8
 _BATCH = 500
@@ -45,7 +45,7 @@ return 0
 
 
 class Bloom:
-    def __init__(self, link: Link, name: str, capacity: int, error_rate: float) -> None:
+    def __init__(self, caller: Caller, name: str, capacity: int, error_rate: float) -> None:
         if not 1e-9 <= error_rate < 1:
             raise ValueError(f"bloom_error_rate must be from 1e-9 to below 1, not {error_rate!r}")
         bits_each = -math.log(error_rate) / math.log(2) ** 2
@@ -53,12 +53,12 @@ class Bloom:
         self._bits = math.ceil(whole("bloom_capacity", capacity, most) * bits_each)
         self._hashes = max(1, round(-math.log2(error_rate)))
         self._shape = f"{self._bits:012}x{self._hashes:02}"
-        self._link, self._keys = link, [key_for("bloom", name)]
+        self._caller, self._keys = caller, [key_for("bloom", name)]
 
     async def add(self, items: Iterable[Id]) -> bytes:
         """Gives the mark of the filter that took the items."""
         offsets = [offset for item in items for offset in self._offsets(item)]
-        mark: bytes | None = await self._link.run(
+        mark: bytes | None = await self._caller.run(
             _ADD, self._keys, self._shape, secrets.token_hex(8), *offsets
         )
         if not mark:
@@ -71,15 +71,15 @@ class Bloom:
         mark, rest = await self.add(()), iter(items)
         while batch := list(itertools.islice(rest, _BATCH)):
             await self.add(batch)
-        if not await self._link.run(_SEAL, self._keys, mark):
+        if not await self._caller.run(_SEAL, self._keys, mark):
             log.warning("%s was removed while it was filled, and stays unused", self._keys[0])
 
     async def remove(self) -> bool:
         """Gives whether there was a filter."""
-        return bool(await self._link.command("DEL", *self._keys))
+        return bool(await self._caller.command("DEL", *self._keys))
 
     async def ruled_out(self, items: Sequence[Id]) -> list[Id]:
-        answers = await self._link.run_all([self._rules_out(item) for item in items])
+        answers = await self._caller.run_all([self._rules_out(item) for item in items])
         return list(itertools.compress(items, answers))
 
     def _rules_out(self, item: Id) -> Call:

@@ -21,8 +21,8 @@ from russet.patterns._bloom import Bloom
 from russet.patterns._cache_entry import Entry, Hit, Lifetime, Load, Terms, Wait, claimed, peeked
 from russet.patterns._cached import Cached, make_cached
 from russet.patterns._call_keys import format_name, key_by_arguments
+from russet.patterns._caller import SERVER_ERRORS, BlockingCaller, Caller, Client, finish, log
 from russet.patterns._generation import Generation
-from russet.patterns._link import SERVER_ERRORS, BlockingLink, Client, Link, finish, log
 
 ClientT = TypeVar("ClientT")
 KeyT = TypeVar("KeyT", bound=Id)
@@ -43,7 +43,7 @@ class Serializer(Protocol):
 
 
 class CacheLogic(Generic[ClientT]):
-    _link_type: ClassVar[Callable[..., Link]]
+    _caller_type: ClassVar[Callable[..., Caller]]
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class CacheLogic(Generic[ClientT]):
         fail_open: bool = False,
         serializer: Serializer = json,
     ) -> None:
-        self._link, self._name = type(self)._link_type(client), name
+        self._caller, self._name = type(self)._caller_type(client), name
         self._ttl_ms = milliseconds("ttl", ttl)
         self._jitter = fraction("jitter", jitter)
         self._refresh_ahead = fraction("refresh_ahead", refresh_ahead)
@@ -79,7 +79,7 @@ class CacheLogic(Generic[ClientT]):
         )
         self._bloom = None
         if bloom_capacity is not None:
-            self._bloom = Bloom(self._link, name, bloom_capacity, bloom_error_rate)
+            self._bloom = Bloom(self._caller, name, bloom_capacity, bloom_error_rate)
 
     def redis_key(self, key: Id) -> str:
         """The Redis key of an entry. Deleting it, by any means, invalidates the entry."""
@@ -91,7 +91,7 @@ class CacheLogic(Generic[ClientT]):
 
     async def _get(self, key: Id, loader: Callable[[], Any]) -> Any:
         async def fetch(_: list[Id]) -> list[Any]:
-            return [await self._link.result_of(loader)]
+            return [await self._caller.result_of(loader)]
 
         return (await self._read([key], fetch))[key]
 
@@ -102,7 +102,7 @@ class CacheLogic(Generic[ClientT]):
             return await self._read(keys, None)
 
         async def fetch(absent: list[Id]) -> list[Any]:
-            rows = await self._link.result_of(lambda: loader(list(absent)))
+            rows = await self._caller.result_of(lambda: loader(list(absent)))
             if not isinstance(rows, Mapping):
                 raise TypeError(f"the loader must give a dict by key, not {type(rows).__name__}")
             by_text = {id_text(key): row for key, row in rows.items()}
@@ -149,12 +149,12 @@ class CacheLogic(Generic[ClientT]):
                 raise TimeoutError(
                     f"{key!r} of cache {self._name!r} was not loaded within {deadline.seconds} s"
                 )
-            await entries[key].wait(self._link, wait, deadline.left)
+            await entries[key].wait(self._caller, wait, deadline.left)
 
     async def _find(
         self, entries: dict[Id, Entry], *, may_load: bool
     ) -> dict[Id, Hit | Load | Wait]:
-        *replies, generation = await self._link.run_all(
+        *replies, generation = await self._caller.run_all(
             [*(entry.peek() for entry in entries.values()), self._generation.current()]
         )
         states: dict[Id, Hit | Load | Wait] = {}
@@ -172,7 +172,7 @@ class CacheLogic(Generic[ClientT]):
         born_in = {key: reply[0] for key, reply in zip(entries, replies, strict=True)}
         claims = [entry.claim(generation, born_in[key]) for key, entry in wanted.items()]
         try:
-            replies = await self._link.run_all(claims)
+            replies = await self._caller.run_all(claims)
         except SERVER_ERRORS:
             raise
         except BaseException:  # Cancelled or interrupted, perhaps after it became the loader.
@@ -198,10 +198,10 @@ class CacheLogic(Generic[ClientT]):
     async def _load(self, entries: dict[Id, Entry], fetch: _Fetch) -> dict[Id, bytes]:
         async def renew() -> bool:
             with contextlib.suppress(*SERVER_ERRORS):
-                return any(await self._link.run_all([each.renew() for each in entries.values()]))
+                return any(await self._caller.run_all([each.renew() for each in entries.values()]))
             return True
 
-        stop_watchdog = self._link.repeat(renew, next(iter(entries.values())).lease_ms / 3000)
+        stop_watchdog = self._caller.repeat(renew, next(iter(entries.values())).lease_ms / 3000)
         try:
             loaded = dict(zip(entries, map(self._encode, await fetch(list(entries))), strict=True))
         except BaseException:
@@ -210,7 +210,7 @@ class CacheLogic(Generic[ClientT]):
         finally:
             stop_watchdog()
         try:
-            await self._link.run_all(
+            await self._caller.run_all(
                 [entries[key].store(data, self._new_lifetime(data)) for key, data in loaded.items()]
             )
         except SERVER_ERRORS as error:
@@ -219,15 +219,15 @@ class CacheLogic(Generic[ClientT]):
 
     async def _give_up(self, entries: Iterable[Entry]) -> None:
         with contextlib.suppress(*SERVER_ERRORS):
-            await self._link.run_all([entry.give_up() for entry in entries])
+            await self._caller.run_all([entry.give_up() for entry in entries])
 
     async def _set(self, key: Id, value: Any, ttl: Duration | None) -> None:
         entry, data = self._entry(key), self._encode(value)
         lifetime = self._new_lifetime(data, None if ttl is None else milliseconds("ttl", ttl))
         if self._bloom and data:
             await self._bloom.add([key])
-        generation = await self._link.run(*self._generation.current(lifetime.expires_ms))
-        await entry.set(self._link, data, lifetime, generation, own_ttl=ttl is not None)
+        generation = await self._caller.run(*self._generation.current(lifetime.expires_ms))
+        await entry.set(self._caller, data, lifetime, generation, own_ttl=ttl is not None)
 
     def _lifetime(self, ttl_ms: float) -> Lifetime:
         return Lifetime(round(ttl_ms * (1 - self._refresh_ahead)), round(ttl_ms) + self._stale_ms)
@@ -250,10 +250,10 @@ class CacheLogic(Generic[ClientT]):
         return self._serializer.loads(data[1:]) if data else None
 
     async def _delete(self, key: Id) -> None:
-        await self._link.command("DEL", self.redis_key(key))
+        await self._caller.command("DEL", self.redis_key(key))
 
     async def _clear(self) -> None:
-        await self._link.run(*self._generation.advance())
+        await self._caller.run(*self._generation.advance())
 
     def _filter(self) -> Bloom:
         if self._bloom is None:
@@ -273,7 +273,7 @@ class CacheLogic(Generic[ClientT]):
                 raise ValueError(
                     "with a Bloom filter, pass key= to give the keys that it was told of"
                 )
-            key_of = key or key_by_arguments(function, self._link.server(), self._name)
+            key_of = key or key_by_arguments(function, self._caller.server(), self._name)
             wrapper: Any = functools.update_wrapper(wrap(function, key_of), function)
             wrapper.delete = lambda *args, **kwargs: delete(key_of(*args, **kwargs))
             wrapper.redis_key = lambda *args, **kwargs: self.redis_key(key_of(*args, **kwargs))
@@ -299,7 +299,7 @@ class Cache(CacheLogic[Client]):
     - `fail_open`: call the loader, rather than raise, while the server cannot be used.
     """
 
-    _link_type = BlockingLink
+    _caller_type = BlockingCaller
 
     def get(self, key: Id, loader: Callable[[], T]) -> T | None:
         """The cached value, or else the loader's. None means that there is no such thing."""

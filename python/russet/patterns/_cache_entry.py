@@ -15,8 +15,8 @@ import secrets
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from russet.patterns._caller import Call, Caller, OnceScript, Script
 from russet.patterns._generation import counts_in
-from russet.patterns._link import Call, Link, OnceScript, Script
 
 _AS_READER = """
 local entry, loads, me, now = KEYS[1], KEYS[2], ARGV[1], now_ms()
@@ -205,11 +205,11 @@ class Entry:
         return _GIVE_UP, self._keys, self._id
 
     async def set(
-        self, link: Link, data: bytes, lifetime: Lifetime, generation: bytes, *, own_ttl: bool
+        self, caller: Caller, data: bytes, lifetime: Lifetime, generation: bytes, *, own_ttl: bool
     ) -> None:
         value = data, self._terms.format, *lifetime
-        await link.run_once(_SET, self._keys, self._id, *value, generation, int(own_ttl))
+        await caller.run_once(_SET, self._keys, self._id, *value, generation, int(own_ttl))
 
-    async def wait(self, link: Link, wait: Wait, seconds: float) -> None:
-        block_ms = round(link.block_time(min(seconds, wait.lease_left_ms / 1000)) * 1000)
-        await link.ask(lambda: link.client.xread({self._keys[1]: wait.seen}, block=block_ms))
+    async def wait(self, caller: Caller, wait: Wait, seconds: float) -> None:
+        block_ms = round(caller.block_time(min(seconds, wait.lease_left_ms / 1000)) * 1000)
+        await caller.ask(lambda: caller.client.xread({self._keys[1]: wait.seen}, block=block_ms))

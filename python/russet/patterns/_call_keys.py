@@ -15,6 +15,7 @@ import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from russet.patterns._caller import Server
 from russet.patterns._first_seen import FirstSeen, Same
 from russet.patterns._key_text import (
     NO_TEXT,
@@ -27,7 +28,6 @@ from russet.patterns._key_text import (
     key_text,
     text_if_any,
 )
-from russet.patterns._link import Server
 
 _DEPTH = 2  # Reaches `shop.settings.rate`, but not all of a program that `shop` refers to.
 

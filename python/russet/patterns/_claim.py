@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from russet.patterns._arguments import key_for
-from russet.patterns._link import Link, OnceScript, Script
+from russet.patterns._caller import Caller, OnceScript, Script
 
 # A token is the greater of the last one plus 1 and the server's time in microseconds. So tokens
 # go on rising when the counter is lost, and that of a lock unused for a day can be dropped.
@@ -85,22 +85,24 @@ class Claim(Protocol):
 
 
 class ServerClaim:
-    def __init__(self, link: Link, name: str) -> None:
-        self.link, self._id = link, secrets.token_hex(16)
+    def __init__(self, caller: Caller, name: str) -> None:
+        self.caller, self._id = caller, secrets.token_hex(16)
         key = key_for("lock", name)
         self._wake = f"{key}:wake"
         self._keys = (key, f"{key}:token", self._wake)
 
     async def take(self, lease_ms: int) -> Answer:
-        token, free_in_ms = await self.link.run(_TAKE, self._keys, self._id, lease_ms)
+        token, free_in_ms = await self.caller.run(_TAKE, self._keys, self._id, lease_ms)
         return Answer(token, (free_in_ms if free_in_ms >= 0 else lease_ms) / 1000)
 
     async def wait(self, seconds: float) -> None:
-        await self.link.await_wake(self._wake, seconds)
+        await self.caller.await_wake(self._wake, seconds)
 
     async def renew(self, lease_ms: int, agreed_token: int = 0) -> bool:
         """With a token that a majority agreed, also record it, and take the lock if it is free."""
-        return bool(await self.link.run_once(_RENEW, self._keys, self._id, lease_ms, agreed_token))
+        return bool(
+            await self.caller.run_once(_RENEW, self._keys, self._id, lease_ms, agreed_token)
+        )
 
     async def drop(self) -> bool:
-        return bool(await self.link.run_once(_DROP, self._keys, self._id))
+        return bool(await self.caller.run_once(_DROP, self._keys, self._id))

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
 from russet.patterns._arguments import Deadline, Duration, key_for, milliseconds
-from russet.patterns._link import (
+from russet.patterns._caller import (
     SERVER_ERRORS,
-    BlockingLink,
+    BlockingCaller,
+    Caller,
     Client,
-    Link,
     OnceScript,
     Script,
     Word,
@@ -136,10 +136,10 @@ class Job:
 
 
 class DelayQueueLogic(Generic[ClientT]):
-    _link_type: ClassVar[Callable[..., Link]]
+    _caller_type: ClassVar[Callable[..., Caller]]
 
     def __init__(self, client: ClientT, name: str, lease: Duration = 30.0) -> None:
-        self._link, self._lease_ms = type(self)._link_type(client), milliseconds("lease", lease)
+        self._caller, self._lease_ms = type(self)._caller_type(client), milliseconds("lease", lease)
         self._due = key = key_for("queue", name)
         self._wake = f"{key}:wake"
         self._keys = (key, f"{key}:jobs", f"{key}:buried", self._wake)
@@ -156,7 +156,7 @@ class DelayQueueLogic(Generic[ClientT]):
         while not isinstance(found := await self._try_take(), Job):
             if not deadline.left:
                 return None
-            await self._link.await_wake(self._wake, min(found / 1000, deadline.left))
+            await self._caller.await_wake(self._wake, min(found / 1000, deadline.left))
         return found
 
     async def _try_take(self) -> Job | int:
@@ -164,12 +164,12 @@ class DelayQueueLogic(Generic[ClientT]):
         with new_ticket(self._due) as ticket:
             keys = [*self._keys, ticket.key]
             try:
-                found = await self._link.run(_TAKE, keys, self._lease_ms, ticket.id)
+                found = await self._caller.run(_TAKE, keys, self._lease_ms, ticket.id)
             except SERVER_ERRORS:
                 raise
             except BaseException:  # Cancelled or interrupted, perhaps after the server gave a job.
                 with contextlib.suppress(*SERVER_ERRORS):
-                    await self._link.run(_UNDO_TAKE, keys, ticket.id)
+                    await self._caller.run(_UNDO_TAKE, keys, ticket.id)
                 raise
         return found if isinstance(found, int) else _job(found, ticket.id)
 
@@ -184,16 +184,16 @@ class DelayQueueLogic(Generic[ClientT]):
         return await self._change(_BURY, job.id, job._receipt)
 
     async def _buried(self) -> list[Job]:
-        return [_job(found) for found in await self._link.run(_BURIED, self._keys)]
+        return [_job(found) for found in await self._caller.run(_BURIED, self._keys)]
 
     async def _cancel(self, id: str) -> bool:
         return await self._change(_CANCEL, id)
 
     async def _pending(self) -> int:
-        return int(await self._link.command("ZCARD", self._due))
+        return int(await self._caller.command("ZCARD", self._due))
 
     async def _change(self, script: OnceScript, *arguments: Word) -> bool:
-        return bool(await self._link.run_once(script, self._keys, *arguments))
+        return bool(await self._caller.run_once(script, self._keys, *arguments))
 
 
 class DelayQueue(DelayQueueLogic[Client]):
@@ -202,7 +202,7 @@ class DelayQueue(DelayQueueLogic[Client]):
     `ack`, `retry` and `bury` give False if the job has since been delivered again or replaced.
     """
 
-    _link_type = BlockingLink
+    _caller_type = BlockingCaller
 
     def put(self, payload: Any, delay: Duration = 0.0, *, id: str | None = None) -> str:
         """Add a job that is due in `delay` seconds, replacing any with this ID. Gives its ID."""

@@ -10,7 +10,7 @@ One that no `clear` began starts with `+`. Entries that name no generation count
 import secrets
 
 from russet.patterns._arguments import key_for
-from russet.patterns._link import Call, Script
+from russet.patterns._caller import Call, Script
 
 # A new word depends on the last, so a `clear` that is sent again restores no earlier one.
 # The key outlives the entries by half a day at least, and so is seldom written.

@@ -9,8 +9,8 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 from russet.patterns._arguments import Duration, milliseconds, whole
+from russet.patterns._caller import SERVER_ERRORS, BlockingCaller, Caller, Client, finish, log
 from russet.patterns._delay_queue import DelayQueue, Job
-from russet.patterns._link import SERVER_ERRORS, BlockingLink, Client, Link, finish, log
 
 ClientT = TypeVar("ClientT")
 
@@ -23,7 +23,7 @@ _registering = threading.Lock()
 
 
 class InvalidatorLogic(Generic[ClientT]):
-    _link_type: ClassVar[Callable[..., Link]]
+    _caller_type: ClassVar[Callable[..., Caller]]
     _queue_type: ClassVar[Callable[..., Any]]
 
     def __init__(
@@ -37,7 +37,7 @@ class InvalidatorLogic(Generic[ClientT]):
         queue_client: ClientT | None = None,
         on_failure: Callable[[list[str], Exception], object] | None = None,
     ) -> None:
-        self._link, self._name = type(self)._link_type(client), name
+        self._caller, self._name = type(self)._caller_type(client), name
         self._delay = milliseconds("delay", delay) / 1000
         self._backoff = milliseconds("backoff", backoff) / 1000
         self._attempts, self._on_failure = whole("attempts", attempts, 1000), on_failure
@@ -54,8 +54,8 @@ class InvalidatorLogic(Generic[ClientT]):
                 if (
                     other._name == self._name
                     and (other._queues_elsewhere() or self._queues_elsewhere())
-                    and other._queue._link.server() == self._queue._link.server()
-                    and other._link.server() != self._link.server()
+                    and other._queue._caller.server() == self._queue._caller.server()
+                    and other._caller.server() != self._caller.server()
                 ):
                     raise ValueError(
                         f"invalidator {self._name!r} already has its queue there, for a cache on"
@@ -64,10 +64,10 @@ class InvalidatorLogic(Generic[ClientT]):
             _invalidators.add(self)
 
     def _queues_elsewhere(self) -> bool:
-        return self._queue_client is not self._link.client
+        return self._queue_client is not self._caller.client
 
     async def _call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return await self._link.result_of(lambda: function(*args, **kwargs))
+        return await self._caller.result_of(lambda: function(*args, **kwargs))
 
     async def _begin_change(self, keys: Sequence[str]) -> Callable[[], Coroutine[Any, Any, None]]:
         """Gives what must follow the write, even one that raised: it may have been committed."""
@@ -86,7 +86,7 @@ class InvalidatorLogic(Generic[ClientT]):
             await postpone()
             await self._try_delete(keys)
 
-        stop_postponing = self._link.repeat(postpone, self._delay / 3)
+        stop_postponing = self._caller.repeat(postpone, self._delay / 3)
         return end_change
 
     async def _invalidate(self, keys: Sequence[str]) -> None:
@@ -103,7 +103,7 @@ class InvalidatorLogic(Generic[ClientT]):
                     await self._work_on(job)
             except SERVER_ERRORS as error:
                 log.warning("Invalidator %r cannot use its queue: %s", self._name, error)
-                await self._link.pause(stop, self._backoff)
+                await self._caller.pause(stop, self._backoff)
 
     async def _run_pending(self) -> None:
         while job := await self._call(self._queue.take, 0):
@@ -134,7 +134,7 @@ class InvalidatorLogic(Generic[ClientT]):
     async def _try_delete(self, keys: Sequence[str]) -> Exception | None:
         try:
             if keys:  # A cluster's client splits these by slot.
-                await self._link.ask(lambda: self._link.client.delete(*keys))
+                await self._caller.ask(lambda: self._caller.client.delete(*keys))
         except SERVER_ERRORS as error:
             log.warning("Could not delete %r: %s", keys, error)
             return error
@@ -149,7 +149,7 @@ class Invalidator(InvalidatorLogic[Client]):
     Then it is logged, passed to `on_failure` and listed by `failures`.
     """
 
-    _link_type, _queue_type = BlockingLink, DelayQueue
+    _caller_type, _queue_type = BlockingCaller, DelayQueue
 
     @contextlib.contextmanager
     def changing(self, *keys: str) -> Iterator[None]:

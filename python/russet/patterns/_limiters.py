@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from russet.patterns._arguments import Duration, Id, key_for, milliseconds, whole
-from russet.patterns._link import BlockingLink, Client, Link, OnceScript, finish
+from russet.patterns._caller import BlockingCaller, Caller, Client, OnceScript, finish
 
 ClientT = TypeVar("ClientT")
 
@@ -105,17 +105,17 @@ class Decision:
 
 
 class LimiterLogic(Generic[ClientT]):
-    _link_type: ClassVar[Callable[..., Link]]
+    _caller_type: ClassVar[Callable[..., Caller]]
     _kind: ClassVar[str]
     _script: ClassVar[OnceScript]
 
     def __init__(self, client: ClientT, name: str, limit: int, period: Duration) -> None:
-        self._link, self._name = type(self)._link_type(client), name
+        self._caller, self._name = type(self)._caller_type(client), name
         self._limit = self._burst = whole("limit", limit)
         self._period_ms = milliseconds("period", period)
 
     async def _hit(self, subject: Id, cost: int) -> Decision:
-        allowed, remaining, retry_ms = await self._link.run_once(
+        allowed, remaining, retry_ms = await self._caller.run_once(
             self._script,
             self._keys(subject),
             self._limit,
@@ -126,7 +126,7 @@ class LimiterLogic(Generic[ClientT]):
         return Decision(bool(allowed), remaining, retry_ms / 1000)
 
     async def _reset(self, subject: Id) -> None:
-        await self._link.run_once(_RESET, self._keys(subject), self._period_ms)
+        await self._caller.run_once(_RESET, self._keys(subject), self._period_ms)
 
     def _keys(self, subject: Id) -> tuple[str, str]:
         key = key_for(self._kind, self._name, subject)
@@ -152,7 +152,7 @@ class TokenBucketLogic(LimiterLogic[ClientT]):
 
 
 class _Limiter(LimiterLogic[Client]):
-    _link_type = BlockingLink
+    _caller_type = BlockingCaller
 
     def hit(self, subject: Id = "", cost: int = 1) -> Decision:
         """Count `cost` against the allowance of `subject`, if that much is left."""

@@ -10,8 +10,8 @@ from typing import ClassVar, Generic, Self, TypeVar
 from redis.exceptions import LockNotOwnedError
 
 from russet.patterns._arguments import Deadline, Duration, in_seconds, milliseconds
+from russet.patterns._caller import SERVER_ERRORS, BlockingCaller, Caller, Client, finish, log
 from russet.patterns._claim import Claim, ServerClaim
-from russet.patterns._link import SERVER_ERRORS, BlockingLink, Client, Link, finish, log
 
 ClientT = TypeVar("ClientT")
 
@@ -63,7 +63,7 @@ os.register_at_fork(after_in_child=_holds.clear)
 
 
 class LockLogic(Generic[ClientT]):
-    _link_type: ClassVar[Callable[..., Link]]
+    _caller_type: ClassVar[Callable[..., Caller]]
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class LockLogic(Generic[ClientT]):
         self._lease_ms = milliseconds("lease", lease)
         if in_seconds(lease) < 0.01:
             raise ValueError(f"lease must be at least 0.01 seconds, not {lease!r}")
-        self._link, self._name = type(self)._link_type(client), name
+        self._caller, self._name = type(self)._caller_type(client), name
         self._timeout, self._watchdog, self._on_lost = timeout, watchdog, on_lost
         self._latest: _Hold | None = None
 
@@ -93,17 +93,17 @@ class LockLogic(Generic[ClientT]):
         return self._visible_hold().lost
 
     def _new_claim(self) -> Claim:
-        return ServerClaim(self._link, self._name)
+        return ServerClaim(self._caller, self._name)
 
     def _servers(self) -> Hashable:
-        return frozenset([self._link.client])
+        return frozenset([self._caller.client])
 
     def _place(self, caller: object) -> Hashable:
         return caller, self._servers(), self._name
 
     def _visible_hold(self) -> _Hold:
         """The caller's own; for a thread or task that works for the holder, the latest."""
-        if hold := _holds.get(self._place(self._link.caller()), self._latest):
+        if hold := _holds.get(self._place(self._caller.caller()), self._latest):
             return hold
         raise LockNotOwnedError(f"lock {self._name!r} has not been acquired")
 
@@ -129,7 +129,7 @@ class LockLogic(Generic[ClientT]):
             return False
         stop_watchdog = None
         if self._watchdog and is_new:
-            stop_watchdog = self._link.repeat(
+            stop_watchdog = self._caller.repeat(
                 lambda: self._watch(caller, hold), self._lease_ms / 3000
             )
         hold.levels.append(_Level(terms, stop_watchdog))
@@ -157,7 +157,7 @@ class LockLogic(Generic[ClientT]):
             await claim.wait(min(answer.free_in, deadline.left))
 
     async def _watch(self, caller: object, hold: _Hold) -> bool:
-        if not self._link.is_running(caller):
+        if not self._caller.is_running(caller):
             _holds.pop(self._place(caller), None)  # Nobody can release it now; let it expire.
             return False
         try:
@@ -167,7 +167,7 @@ class LockLogic(Generic[ClientT]):
         if hold.lost and not hold.released and self._on_lost and self._on_lost not in hold.told:
             hold.told.append(self._on_lost)
             try:
-                await self._link.result_of(self._on_lost)
+                await self._caller.result_of(self._on_lost)
             except Exception:
                 log.exception("on_lost of lock %r failed", self._name)
         return not hold.lost
@@ -194,13 +194,13 @@ class LockLogic(Generic[ClientT]):
             raise self._loss()
 
     async def _enter(self) -> None:
-        if not await self._acquire(self._link.caller(), True, None):
+        if not await self._acquire(self._caller.caller(), True, None):
             seconds = Deadline(self._timeout).seconds
             raise TimeoutError(f"lock {self._name!r} was not free within {seconds} s")
 
     async def _exit(self, failure: BaseException | None) -> None:
         try:
-            await self._release(self._link.caller())
+            await self._release(self._caller.caller())
         except SERVER_ERRORS as error:
             if failure is None:
                 raise
@@ -214,19 +214,19 @@ class Lock(LockLogic[Client]):
     `with` waits for `timeout` seconds, by default for ever, and then raises TimeoutError.
     """
 
-    _link_type = BlockingLink
+    _caller_type = BlockingCaller
 
     def acquire(self, blocking: bool = True, timeout: Duration | None = None) -> bool:
         """Whether the lock was taken in time."""
-        return finish(self._acquire(self._link.caller(), blocking, timeout))
+        return finish(self._acquire(self._caller.caller(), blocking, timeout))
 
     def release(self) -> None:
         """Undo one `acquire`. Raises LockLostError if the lock was not held throughout."""
-        finish(self._release(self._link.caller()))
+        finish(self._release(self._caller.caller()))
 
     def extend(self, seconds: Duration | None = None) -> None:
         """Keep the lock for at least `seconds` (one lease) from now, or raise LockLostError."""
-        finish(self._extend(self._link.caller(), seconds))
+        finish(self._extend(self._caller.caller(), seconds))
 
     def __enter__(self) -> Self:
         finish(self._enter())

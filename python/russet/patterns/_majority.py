@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from redis.exceptions import ConnectionError
 
 from russet.patterns._arguments import Duration
+from russet.patterns._caller import BlockingCaller, Caller, Client, finish
 from russet.patterns._claim import Answer, Claim, ServerClaim
-from russet.patterns._link import BlockingLink, Client, Link, finish
 from russet.patterns._lock import Lock
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class MajorityLock(Lock):
         clients = list(clients)
         if not clients or len(set(clients)) < len(clients):
             raise ValueError("clients must be one client for each server, best three or five")
-        self._links = [BlockingLink(client) for client in clients]
+        self._links = [BlockingCaller(client) for client in clients]
         super().__init__(
             clients[0], name, lease, timeout=timeout, watchdog=watchdog, on_lost=on_lost
         )
@@ -53,14 +53,14 @@ class MajorityLock(Lock):
         return _MajorityClaim(self._links, self._name, min(self._lease_ms / 3000, _LONGEST_ROUND))
 
     def _servers(self) -> Hashable:
-        return frozenset(link.client for link in self._links)
+        return frozenset(caller.client for caller in self._links)
 
 
 class _MajorityClaim:
-    """Its coroutines block, as those of a `BlockingLink` do."""
+    """Its coroutines block, as those of a `BlockingCaller` do."""
 
-    def __init__(self, links: Sequence[Link], name: str, round_time: float) -> None:
-        self._claims = [ServerClaim(link, name) for link in links]
+    def __init__(self, links: Sequence[Caller], name: str, round_time: float) -> None:
+        self._claims = [ServerClaim(caller, name) for caller in links]
         self._quorum = len(links) // 2 + 1
         self._round_time = round_time
         self._granted: set[ServerClaim] = set()
@@ -118,7 +118,7 @@ class _MajorityClaim:
         calls = {
             _in_thread(question(claim)): claim
             for claim in self._claims
-            if claim in self._granted or _lateness(claim.link.client) < _PATIENCE
+            if claim in self._granted or _lateness(claim.caller.client) < _PATIENCE
         }
         with contextlib.suppress(TimeoutError):
             votes: list[bool] = []
@@ -143,8 +143,8 @@ class _MajorityClaim:
             if self._dropped:
                 _in_thread(claim.drop())
 
-        if not _lateness(claim.link.client):
-            _late_calls[claim.link.client] = call, began
+        if not _lateness(claim.caller.client):
+            _late_calls[claim.caller.client] = call, began
         call.add_done_callback(clean_up)
 
 

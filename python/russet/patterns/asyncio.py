@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, Self, TypeVar, cast
 from russet.patterns._arguments import Duration, Id
 from russet.patterns._cache import CacheLogic
 from russet.patterns._cached import Cached
+from russet.patterns._caller import AsyncCaller, AsyncClient
 from russet.patterns._delay_queue import DelayQueueLogic, Job
 from russet.patterns._invalidator import InvalidatorLogic
 from russet.patterns._limiters import (
@@ -17,7 +18,6 @@ from russet.patterns._limiters import (
     SlidingWindowLogic,
     TokenBucketLogic,
 )
-from russet.patterns._link import AsyncClient, AsyncLink
 from russet.patterns._lock import LockLogic
 
 __all__ = [
@@ -39,21 +39,21 @@ _Later = Coroutine[Any, Any, _T]
 class Lock(LockLogic[AsyncClient]):
     """`russet.patterns.Lock`, held by a task. Its watchdog needs the event loop to keep running."""
 
-    _link_type = AsyncLink
+    _caller_type = AsyncCaller
 
     # These note the calling task at once, since `asyncio.wait_for` may run them in another.
 
     def acquire(self, blocking: bool = True, timeout: Duration | None = None) -> _Later[bool]:
         """Whether the lock was taken in time."""
-        return self._acquire(self._link.caller(), blocking, timeout)
+        return self._acquire(self._caller.caller(), blocking, timeout)
 
     def release(self) -> _Later[None]:
         """Undo one `acquire`. Raises LockLostError if the lock was not held throughout."""
-        return self._release(self._link.caller())
+        return self._release(self._caller.caller())
 
     def extend(self, seconds: Duration | None = None) -> _Later[None]:
         """Keep the lock for at least `seconds` (one lease) from now, or raise LockLostError."""
-        return self._extend(self._link.caller(), seconds)
+        return self._extend(self._caller.caller(), seconds)
 
     async def __aenter__(self) -> Self:
         await self._enter()
@@ -66,7 +66,7 @@ class Lock(LockLogic[AsyncClient]):
 
 
 class _Limiter(LimiterLogic[AsyncClient]):
-    _link_type = AsyncLink
+    _caller_type = AsyncCaller
 
     async def hit(self, subject: Id = "", cost: int = 1) -> Decision:
         """Count `cost` against the allowance of `subject`, if that much is left."""
@@ -92,7 +92,7 @@ class TokenBucket(TokenBucketLogic[AsyncClient], _Limiter):
 class Cache(CacheLogic[AsyncClient]):
     """See `russet.patterns.Cache`."""
 
-    _link_type = AsyncLink
+    _caller_type = AsyncCaller
 
     async def get(self, key: Id, loader: Callable[[], Awaitable[_T]]) -> _T | None:
         """The cached value, or else the loader's. None means that there is no such thing."""
@@ -143,7 +143,7 @@ class Cache(CacheLogic[AsyncClient]):
 class DelayQueue(DelayQueueLogic[AsyncClient]):
     """See `russet.patterns.DelayQueue`."""
 
-    _link_type = AsyncLink
+    _caller_type = AsyncCaller
 
     async def put(self, payload: Any, delay: Duration = 0.0, *, id: str | None = None) -> str:
         """Add a job that is due in `delay` seconds, replacing any with this ID. Gives its ID."""
@@ -180,7 +180,7 @@ class DelayQueue(DelayQueueLogic[AsyncClient]):
 class Invalidator(InvalidatorLogic[AsyncClient]):
     """See `russet.patterns.Invalidator`. `on_failure` may be a coroutine function."""
 
-    _link_type, _queue_type = AsyncLink, DelayQueue
+    _caller_type, _queue_type = AsyncCaller, DelayQueue
 
     @contextlib.asynccontextmanager
     async def changing(self, *keys: str) -> AsyncIterator[None]:

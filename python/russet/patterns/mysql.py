@@ -18,9 +18,9 @@ from russet.patterns._binlog.key_functions import KeyFunctions, TableKeys, Unkno
 from russet.patterns._binlog.ledger import Ledger
 from russet.patterns._binlog.server import BinlogError, Position, Server
 from russet.patterns._binlog.sweeper import Sweeper
+from russet.patterns._caller import SERVER_ERRORS, log
 from russet.patterns._delay_queue import DelayQueue
 from russet.patterns._invalidator import Invalidator
-from russet.patterns._link import SERVER_ERRORS, log
 
 __all__ = ["BinlogError", "BinlogInvalidator"]
 
@@ -100,11 +100,11 @@ class BinlogInvalidator:
 
     def _check_caches(self) -> None:
         """Two addresses may be one server's, so a key is sent through the one to the other."""
-        deleter = self._invalidator._link
+        deleter = self._invalidator._caller
         for name, cache in self._functions.caches.items():
-            if cache._link.server() != deleter.server():
+            if cache._caller.server() != deleter.server():
                 probe = key_for("probe", name, secrets.token_hex(8))
-                cache._link.client.set(probe, "", ex=60)
+                cache._caller.client.set(probe, "", ex=60)
                 if not deleter.client.set(probe, "", ex=60, xx=True):
                     raise BinlogError(
                         f"cache {name!r} is on another server or database than the invalidator, "
@@ -115,7 +115,7 @@ class BinlogInvalidator:
         self._check_caches()
         self._sweeper.forget()
         self._deliver()
-        self._settle(None)  # Second deletes must not wait for a database that is down.
+        self._checkpoint(None)  # Second deletes must not wait for a database that is down.
         status = self._server.status()
         start = self._ledger.position()
         if start is None:
@@ -150,16 +150,16 @@ class BinlogInvalidator:
                             self._commit(xid)
                     case Position():
                         if ended:
-                            self._settle(saved := item, ended)
+                            self._checkpoint(saved := item, ended)
                         position, preparing, ended = item, None, None
                 if time.monotonic() >= next_chores:
-                    self._settle(position if position != saved else None)
+                    self._checkpoint(position if position != saved else None)
                     saved, next_chores = position, time.monotonic() + _CHORES_EVERY
                 if stop and stop.is_set():
                     break
-        self._settle(position)
+        self._checkpoint(position)
 
-    def _settle(self, position: Position | None, ended_xid: str | None = None) -> None:
+    def _checkpoint(self, position: Position | None, ended_xid: str | None = None) -> None:
         """A position is saved only after all that came before it has been acted on or stored."""
         self._sweeper.sweep()
         if position:

@@ -216,7 +216,7 @@ class AppendOnlyLog:
             if self.writer.needs_rewrite:
                 self.cancel()
                 self.rewrite(at_once=True)
-            self.writer.settle()
+            self.writer.release_replies()
 
     def tick(self, is_saving: bool) -> None:
         if self.writer:
@@ -413,7 +413,7 @@ class AppendOnlyLog:
         self.track.note_failure()
         if self.writer and not self.writer.is_listed:
             self.writer.fail(error)
-            self.writer.settle()
+            self.writer.release_replies()
         self._release_if_idle()
 
     def _measure(self) -> None:

@@ -92,7 +92,7 @@ class LogWriter(LogAppender):
             self.report_writes(self._always)
             self.skip_timed_syncs(False)
             self.hurry()
-            self.settle()
+            self.release_replies()
 
     def annotate(self, lines: bytes) -> None:
         """Append lines that start with `#`, after every unit so far."""
@@ -126,7 +126,7 @@ class LogWriter(LogAppender):
             if is_due := self._always and self.written > self._engine.acknowledged_offset:
                 self.sync(self.written)
                 with self._engine.lock:
-                    self._settle_if_open()
+                    self._release_replies_if_open()
         return is_due
 
     def fail(self, error: Exception) -> None:
@@ -142,7 +142,7 @@ class LogWriter(LogAppender):
         if self.backlog and not self.needs_rewrite and self.write_backlog():
             self._recover()
         if self.failure or self.sync_error:
-            self.settle()
+            self.release_replies()
 
     def switch(self, descriptor: int, *, is_listed: bool) -> None:
         """Go on in another file, or with -1 in none. What came before is synced, or being saved."""
@@ -151,13 +151,13 @@ class LogWriter(LogAppender):
         if is_listed:
             self._mark_listed()
         self._keyspace.forget_selection()
-        self.settle()
+        self.release_replies()
 
     def note_listed(self) -> None:
         self._mark_listed()
         self._recover()
 
-    def settle(self) -> None:
+    def release_replies(self) -> None:
         """Let go of the replies that are now safe, and hold the others."""
         self._notice_failed_sync()
         holds = self.failure or (self._always and (self._is_embedded or not self.is_listed))
@@ -176,7 +176,7 @@ class LogWriter(LogAppender):
         self.stop_syncing()
         self._thread.join()
         self.sync(self.written)
-        self.settle()
+        self.release_replies()
         self.use_file(None, self._keyspace.effect_offset)
         self._gate.set(None)
         if not (is_final and self.failure):
@@ -192,14 +192,14 @@ class LogWriter(LogAppender):
     def note_write(self) -> None:
         if not self._is_embedded:
             self.sync(self.written)
-            self.settle()
+            self.release_replies()
         elif self._about_to_sync != thread.get_ident():
             self.sync_soon()
 
     def note_backlog(self, error: OSError | None) -> None:
         if error:
             self.fail(error)
-        self.settle()
+        self.release_replies()
 
     def note_room(self, error: OSError | None) -> None:
         self._shortage = _refusal_for(error) if error else None
@@ -229,7 +229,7 @@ class LogWriter(LogAppender):
         if self.is_whole:
             self.failure = None
         self.hurry()
-        self.settle()
+        self.release_replies()
 
     def _acknowledge(self, offset: int) -> None:
         released = list(self._held()) if offset > self._engine.acknowledged_offset else []
@@ -246,11 +246,11 @@ class LogWriter(LogAppender):
 
     def _keep_synced(self) -> None:
         while self.sync_when_due():
-            self._engine.timers.post(self._settle_if_open)
+            self._engine.timers.post(self._release_replies_if_open)
 
-    def _settle_if_open(self) -> None:
+    def _release_replies_if_open(self) -> None:
         if not self._is_closed:
-            self.settle()
+            self.release_replies()
 
 
 def _refusal_for(error: Exception) -> str:

@@ -25,11 +25,12 @@ def replay(
     """Replace the engine's data with that of a log's files, or raise `DataError`."""
     for position, path in enumerate(chain):
         with explained("load", path):
-            start, misfits = 0 if position else load_base(engine, path), _Misfits(engine, path)
+            start = 0 if position else load_base(engine, path)
+            failures = _FailedCommands(engine, path)
             try:
-                end = run_commands(engine, path, start, on_annotation, misfits.judge)
+                end = run_commands(engine, path, start, on_annotation, failures.judge)
             finally:
-                misfits.sum_up()
+                failures.sum_up()
             is_whole = end == path.stat().st_size and (end > 0 or path.suffix != ".rdb")
         if not is_whole:
             _check_repair(engine, path, end, chain[position + 1 :])
@@ -59,19 +60,19 @@ def run_commands(
     path: Entry,
     start: int,
     on_annotation: Callable[[bytes], object],
-    on_misfit: Callable[[str], object],
+    on_failure: Callable[[str], object],
 ) -> int:
     """Give the offset at which the file's last whole unit ends."""
     connection = Connection(engine)
     connection.origin = Origin.REPLAY
     try:
         with path.open("rb") as file:
-            return replay_log(connection, file, start, on_annotation, on_misfit)
+            return replay_log(connection, file, start, on_annotation, on_failure)
     finally:
         connection.release()
 
 
-class _Misfits:
+class _FailedCommands:
     """The commands of one file that fail as they would in Redis."""
 
     def __init__(self, engine: Engine, path: Entry) -> None:

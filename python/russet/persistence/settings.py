@@ -13,7 +13,7 @@ IN_MEMORY = "this store is in memory only, and has no data directory"
 
 
 class Followers(Part):
-    """Whatever must hear of a change to these settings. `ValueError` refuses the change."""
+    """The callbacks that hear of a change to these settings. `ValueError` refuses the change."""
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)

@@ -31,7 +31,7 @@ class Batch(NamedTuple):
     topic: Hashable
 
 
-class Link:
+class InstanceLink:
     """It outlives its connections. With no `options`, it leads to another Sentinel."""
 
     purpose: str
@@ -119,7 +119,7 @@ class Link:
         self.close()
 
 
-class CommandLink(Link):
+class CommandLink(InstanceLink):
     """Carries requests, and tells by PING whether the other side is well."""
 
     purpose = "cmd"
@@ -172,7 +172,7 @@ class CommandLink(Link):
             self.complain(f"answers PING with {error}")
 
 
-class HelloLink(Link):
+class HelloLink(InstanceLink):
     """Listens on a server for what Sentinels publish there."""
 
     purpose = "pubsub"

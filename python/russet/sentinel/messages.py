@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 from russet.sentinel.addresses import Address
 
 if TYPE_CHECKING:
-    from russet.sentinel.links import Link
+    from russet.sentinel.links import InstanceLink
 
 HELLO_CHANNEL = "__sentinel__:hello"
 ID_LENGTH = 40
@@ -29,14 +29,14 @@ Answer: TypeAlias = "str | int | Refusal | list[Answer] | None"
 class Open:
     """Connect, and tell the link with `connected`, `received` and `lost` how it goes."""
 
-    link: "Link"
+    link: "InstanceLink"
     ip: str
     port: int
 
 
 @dataclass(slots=True)
 class Send:
-    link: "Link"
+    link: "InstanceLink"
     requests: list[Request]
 
 
@@ -44,7 +44,7 @@ class Send:
 class Close:
     """Drop the connection, and tell the link no more about it."""
 
-    link: "Link"
+    link: "InstanceLink"
 
 
 @dataclass(slots=True)

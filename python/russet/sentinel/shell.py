@@ -52,12 +52,12 @@ class Shell(Part):
 
     @contextmanager
     def input(self) -> Iterator[Sentinel]:
-        """Whatever touches the state machine does so in here, with the engine held."""
+        """Every use of the state machine is made in this block, with the engine held."""
         self.sentinel.set_time(milliseconds())
         try:
             yield self.sentinel
         finally:
-            self._settle()
+            self._carry_out()
 
     def write_file(self) -> None:
         assert self.engine.settings.file
@@ -90,7 +90,7 @@ class Shell(Part):
         with self._news() as sentinel:
             sentinel.tick()
 
-    def _settle(self) -> None:
+    def _carry_out(self) -> None:
         while self.sentinel.has_unsaved_state and self.sentinel.now >= self._saves_after:
             self._try_to_save()
         for output in self.sentinel.take_outputs():

@@ -12,7 +12,7 @@ from russet.declare.settings import Settings
 from russet.features.network.settings import BIND_SOURCE_ADDRESS
 from russet.replication.settings import TLS_REPLICATION
 from russet.replication.tls import client_context
-from russet.sentinel.links import Link
+from russet.sentinel.links import InstanceLink
 from russet.sentinel.machine import Sentinel
 from russet.sentinel.messages import Answer, Close, Open, Refusal, Resolve, Send
 
@@ -47,8 +47,8 @@ class Sockets:
         self._news = news
         self._tls = client_context(settings) if settings[TLS_REPLICATION] else None
         self._source = (settings[BIND_SOURCE_ADDRESS], 0) if settings[BIND_SOURCE_ADDRESS] else None
-        self._tasks: dict[Link, asyncio.Task[None]] = {}
-        self._writers: dict[Link, asyncio.StreamWriter] = {}
+        self._tasks: dict[InstanceLink, asyncio.Task[None]] = {}
+        self._writers: dict[InstanceLink, asyncio.StreamWriter] = {}
         self._look_ups: dict[str, asyncio.Task[None]] = {}
 
     def carry_out(self, output: Open | Send | Close | Resolve) -> None:
@@ -67,12 +67,12 @@ class Sockets:
         for task in (*map(self._drop, list(self._tasks)), *self._look_ups.values()):
             task.cancel()
 
-    def _drop(self, link: Link) -> asyncio.Task[None]:
+    def _drop(self, link: InstanceLink) -> asyncio.Task[None]:
         if writer := self._writers.pop(link, None):
             writer.transport.abort()
         return self._tasks.pop(link)
 
-    async def _converse(self, link: Link, ip: str, port: int) -> None:
+    async def _converse(self, link: InstanceLink, ip: str, port: int) -> None:
         task, complaint = asyncio.current_task(), ""
         try:
             reader, writer = await asyncio.open_connection(

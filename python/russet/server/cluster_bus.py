@@ -12,7 +12,7 @@ from russet.cluster import settings
 from russet.cluster.member import Member
 from russet.cluster.protocol.actions import Dial, HangUp, Send
 from russet.cluster.protocol.machine import TICK, Machine
-from russet.cluster.protocol.node import Link
+from russet.cluster.protocol.node import BusLink
 from russet.cluster.protocol.packets import Framer, MalformedPacketError
 from russet.declare.contributions import Phase, on_start
 from russet.features.network import settings as network
@@ -32,7 +32,7 @@ _CLIENT_TLS_SETTINGS = (network.TLS_CLIENT_CERT_FILE, network.TLS_CLIENT_KEY_FIL
 class _Wire(asyncio.Protocol):
     """The connection of one link."""
 
-    def __init__(self, bus: "ClusterBus", link: Link) -> None:
+    def __init__(self, bus: "ClusterBus", link: BusLink) -> None:
         self._bus = bus
         self._link = link
         self._framer = Framer()
@@ -81,7 +81,7 @@ class ClusterBus(Part):
         super().__init__(engine)
         self._member = engine.part(Member)
         self._loop = asyncio.get_running_loop()
-        self._wires: dict[Link, _Wire] = {}
+        self._wires: dict[BusLink, _Wire] = {}
         self._listeners: list[Listener] = []
         self._as_server: ssl.SSLContext | None = None
         self._as_client: ssl.SSLContext | None = None
@@ -122,10 +122,10 @@ class ClusterBus(Part):
                 self._member.machine.lose(link)
                 self._wires.pop(link).abort()
 
-    def unsent(self, link: Link) -> int:
+    def unsent(self, link: BusLink) -> int:
         return self._wires[link].unsent if link in self._wires else 0
 
-    def lose(self, link: Link) -> None:
+    def lose(self, link: BusLink) -> None:
         if self._wires.pop(link, None):
             with self.stepping() as machine:
                 machine.lose(link)
@@ -137,7 +137,7 @@ class ClusterBus(Part):
 
     # Opening connections.
 
-    def _open(self, link: Link, wire: _Wire, connecting: Coroutine[None, None, object]) -> None:
+    def _open(self, link: BusLink, wire: _Wire, connecting: Coroutine[None, None, object]) -> None:
         def finish(task: asyncio.Task[object]) -> None:
             if not task.cancelled() and (error := task.exception()):
                 log.debug("No cluster link with %s: %r", link.node or link.remote_ip, error)
@@ -147,7 +147,7 @@ class ClusterBus(Part):
         wire.opening = self._loop.create_task(connecting)
         wire.opening.add_done_callback(finish)
 
-    def _dial(self, link: Link, port: int) -> None:
+    def _dial(self, link: BusLink, port: int) -> None:
         wire, source = _Wire(self, link), self.engine.settings[network.BIND_SOURCE_ADDRESS]
         connecting = self._loop.create_connection(
             lambda: wire,

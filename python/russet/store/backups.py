@@ -16,7 +16,7 @@ from russet.persistence.errors import DataError, explained
 from russet.persistence.restoring import UnsyncedRestoreError
 from russet.replication.dialogue import Dialogue, RefusedError
 from russet.replication.fetching import fetch_snapshot
-from russet.store.home import Home
+from russet.store.backend import Backend
 from russet.store.link import Link
 from russet.store.local_link import LocalLink
 from russet.store.restores import TRY_AGAIN, UNSYNCED
@@ -34,7 +34,7 @@ _SECONDS_BETWEEN_TRIES = 0.05
 
 
 def back_up(
-    open_home: Callable[[], Home], name: FileName, on_progress: OnProgress = ignore_progress
+    open_backend: Callable[[], Backend], name: FileName, on_progress: OnProgress = ignore_progress
 ) -> int:
     """Give the file's size."""
     with backup_file(name) as file:
@@ -44,14 +44,14 @@ def back_up(
             file.truncate()
             return fetch_snapshot(owner, file, on_progress)
 
-        return _with_owner(open_home, attempt)
+        return _with_owner(open_backend, attempt)
 
 
 def restore(
-    open_home: Callable[[], Home], name: FileName, on_progress: OnProgress = ignore_progress
+    open_backend: Callable[[], Backend], name: FileName, on_progress: OnProgress = ignore_progress
 ) -> None:
     with open_backup(name) as file:
-        _with_owner(open_home, lambda owner: _send(file, name, owner, on_progress))
+        _with_owner(open_backend, lambda owner: _send(file, name, owner, on_progress))
 
 
 def open_backup(name: FileName) -> BinaryIO:
@@ -84,10 +84,10 @@ def _send(file: BinaryIO, name: FileName, owner: Dialogue, on_progress: OnProgre
     raise DataError(f"cannot restore {name}: other work on the store's files keeps stopping it")
 
 
-def _with_owner(open_home: Callable[[], Home], attempt: Callable[[Dialogue], T]) -> T:
+def _with_owner(open_backend: Callable[[], Backend], attempt: Callable[[Dialogue], T]) -> T:
     for _ in range(_MOST_OWNERS):
         try:
-            with _admitted(open_home()) as owner:
+            with _admitted(open_backend()) as owner:
                 return attempt(owner)
         except (ConnectionResetError, ConnectionAbortedError, BrokenPipeError):
             pause(_SECONDS_BETWEEN_TRIES)
@@ -95,10 +95,10 @@ def _with_owner(open_home: Callable[[], Home], attempt: Callable[[Dialogue], T])
 
 
 @contextmanager
-def _admitted(home: Home) -> Iterator[Dialogue]:
-    with closing(home.open_plain_link()) as link:
+def _admitted(backend: Backend) -> Iterator[Dialogue]:
+    with closing(backend.open_plain_link()) as link:
         owner = _Owner(link)
-        owner.ask("CLIENT", "ADMIT", home.key)
+        owner.ask("CLIENT", "ADMIT", backend.key)
         # Once it is admitted, a move to a keeper ends the connection and does not take it along.
         if isinstance(link, LocalLink) and link.successor:
             raise ConnectionResetError("the store's data has moved")

@@ -1,8 +1,8 @@
 """A store on disk, which any number of processes share, as one of them sees it.
 
-One process, the owner, runs the engine and serves the others, its guests. Once a guest stays, the
-owner moves the data to a keeper and becomes a guest itself. If an owner dies, a guest starts
-another keeper or takes over.
+One process, the owner, runs the engine and serves the others, its guests. Once a guest has been
+there for a moment, the owner moves the data to a keeper and becomes a guest itself. If an owner
+dies, a guest starts another keeper or takes over.
 
 A process stays with the directory that it opened, wherever that is moved, until it opens the path
 again.
@@ -18,15 +18,15 @@ from russet.declare.settings import ConfigError
 from russet.kernel.threads import Event, Thread
 from russet.persistence.errors import DataError
 from russet.persistence.layout import OWN_FILES
+from russet.store.backend import Backend, close_all
 from russet.store.exits import rest_at_worker_exit
 from russet.store.handover import Tenure, Terms
-from russet.store.home import Home, close_all
-from russet.store.host import Clock, Host
-from russet.store.keeper.launch import can_launch, launch_for_empty_seat
+from russet.store.keeper.launch import can_launch, launch_as_first_owner
 from russet.store.keeper.lookout import Lookout
 from russet.store.keeper.move import move_to_keeper
 from russet.store.keywords import Texts, compare
 from russet.store.link import Link
+from russet.store.owner import Clock, Owner
 from russet.store.resuming_link import ResumingLink
 from russet.store.shared_directory import SharedDirectory
 from russet.store.socket_link import SocketLink
@@ -41,7 +41,7 @@ _MOVES_AT_CLOSE = 3
 _SECONDS_TO_RETRY_A_MOVE = 4
 
 
-class DirectoryHome(Home):
+class DirectoryBackend(Backend):
     _shared: SharedDirectory
     """Open while `_is_open`."""
 
@@ -117,17 +117,17 @@ class DirectoryHome(Home):
     def _stand_by_once_orphaned(self) -> None:
         """A daemon may know its store only by the URL, and nobody would serve that."""
         parent, closed = self._parent, self._closed
-        while not (self.host or self._is_watching or closed.wait(_WATCH_SECONDS)):
+        while not (self.owner or self._is_watching or closed.wait(_WATCH_SECONDS)):
             if os.getppid() != parent:
                 self._watch()
 
     def meet_owner(self, texts: Texts, clock: Clock | None, seconds: float | None) -> Texts:
-        if not self.host:
+        if not self.owner:
             seconds = self._shared.patience() if seconds is None else seconds
             self._find_owner(monotonic() + seconds).close()
         terms = self._terms()
         changes, conflicts = compare(texts, terms.opened, terms.current)
-        if clock and not (self.host and clock == self._clock):
+        if clock and not (self.owner and clock == self._clock):
             conflicts.append("clock is the first opener's")
         if conflicts:
             found = "; ".join(conflicts)
@@ -135,9 +135,9 @@ class DirectoryHome(Home):
         return changes
 
     def _terms(self) -> Terms:
-        if host := self.host:
-            with host.engine.lock:
-                return host.engine.part(Tenure).terms()
+        if owner := self.owner:
+            with owner.engine.lock:
+                return owner.engine.part(Tenure).terms()
         return self._shared.handover.read() or Terms(self._texts)
 
     # Opening and closing.
@@ -146,7 +146,7 @@ class DirectoryHome(Home):
         self._texts, self._clock, self._keeper, self._is_visit = texts, clock, keeper, is_visit
         self._closed, self._had_keeper, self._has_launched = Event(), False, False
         self._shared, self._is_open = SharedDirectory(self.directory), True
-        self._fill_seat()
+        self._ensure_owner()
 
     def _release(self) -> None:
         self._closed.set()
@@ -155,21 +155,21 @@ class DirectoryHome(Home):
                 self._watcher.join()
             last_try = monotonic() + _SECONDS_TO_RETRY_A_MOVE
             for _ in range(_MOVES_AT_CLOSE):
-                host = self.host
-                if host and monotonic() < last_try and self._may_move and self._has_guests():
-                    self._move(host)
-            if self.host:
-                self.host.close(save=not self._shared.data.is_removed)
+                owner = self.owner
+                if owner and monotonic() < last_try and self._may_move and self._has_guests():
+                    self._move(owner)
+            if self.owner:
+                self.owner.close(save=not self._shared.data.is_removed)
         finally:
             was_open = self._is_open
-            self.host, self._watcher, self._is_open = None, None, False
+            self.owner, self._watcher, self._is_open = None, None, False
             if was_open:
                 with contextlib.closing(self._shared):
                     self._see_keeper_out()
 
     def _has_guests(self) -> bool:
         """Apart from this process, which is leaving."""
-        self._shared.leave()
+        self._shared.give_up_guest_lock()
         return self._shared.has_guests()
 
     def _see_keeper_out(self) -> None:
@@ -183,7 +183,7 @@ class DirectoryHome(Home):
     # As a guest.
 
     @property
-    def _stays(self) -> bool:
+    def _counts_as_guest(self) -> bool:
         return not (self._is_visit or self._keeper is False)
 
     def _reach_owner(self, deadline: float) -> Link:
@@ -204,8 +204,8 @@ class DirectoryHome(Home):
         while not closed.is_set:
             if link := self._connect():
                 return link
-            self._fill_seat()
-            if self.host:
+            self._ensure_owner()
+            if self.owner:
                 continue
             if monotonic() > deadline:
                 raise TimeoutError(
@@ -219,10 +219,14 @@ class DirectoryHome(Home):
         raise ConnectionRefusedError("the store is closed")
 
     def _connect(self) -> Link | None:
-        if (host := self.host) and (local := host.open_link()):
+        if (owner := self.owner) and (local := owner.open_link()):
             return local
         shared = self._shared
-        if self._stays and not shared.own_files.is_removed and not shared.stay():
+        if (
+            self._counts_as_guest
+            and not shared.own_files.is_removed
+            and not shared.take_guest_lock()
+        ):
             return None
         with contextlib.suppress(FileNotFoundError, ConnectionRefusedError, BlockingIOError):
             link = SocketLink.to(shared.sockets.to_owner())
@@ -245,7 +249,7 @@ class DirectoryHome(Home):
 
     def _watch(self) -> None:
         """Stand by to take over even while idle, for the sake of those who only know the socket."""
-        if not (self.host or self._is_watching):
+        if not (self.owner or self._is_watching):
             self.lock.run_within(0, self._start_watcher)
 
     @property
@@ -259,30 +263,30 @@ class DirectoryHome(Home):
     def _stand_by(self) -> None:
         """An owner starts this to move the data, and goes on with it as a guest."""
         try:
-            if host := self.host:
-                self._move(host)
-            while not (self.host or self._closed.wait(_WATCH_SECONDS)):
-                if self._stays and not self._shared.own_files.is_removed:
-                    self._shared.stay()
+            if owner := self.owner:
+                self._move(owner)
+            while not (self.owner or self._closed.wait(_WATCH_SECONDS)):
+                if self._counts_as_guest and not self._shared.own_files.is_removed:
+                    self._shared.take_guest_lock()
                 if self._has_launched and (link := self._connect()):
                     link.close()
-                self._fill_seat()
+                self._ensure_owner()
                 self._resubscribe()
         except (DataError, ConfigError, OSError) as error:
             log.error("Cannot take over %s: %s", self.directory, error)
 
-    def _fill_seat(self) -> None:
+    def _ensure_owner(self) -> None:
         """If the store has no owner, start a keeper or become the owner."""
-        self.lock.run_within(0, self._fill_seat_alone)
+        self.lock.run_within(0, self._ensure_owner_alone)
 
     def _refuse_while_opening(self) -> None:
         """For the thread that holds the lock. The clock is all the host's code that runs then."""
-        if self._is_open and self._shared.has_seat and not self.host:
+        if self._is_open and self._shared.has_ownership and not self.owner:
             raise ConnectionRefusedError("the store's clock called it while it was opening")
 
-    def _fill_seat_alone(self) -> None:
+    def _ensure_owner_alone(self) -> None:
         self._refuse_while_opening()
-        if self.host or self._closed.is_set:
+        if self.owner or self._closed.is_set:
             return
         if self._shared.own_files.is_removed and (self.directory / OWN_FILES).exists():
             # Another process has opened the path afresh.
@@ -290,22 +294,22 @@ class DirectoryHome(Home):
             former.close()
         shared = self._shared
         try:
-            is_free, has_keeper = shared.take_seat(), shared.has_keeper()
+            is_free, has_keeper = shared.take_ownership(), shared.has_keeper()
             self._had_keeper |= has_keeper
             if is_free and not (has_keeper or self._starts_keeper()):
                 self._own(start_owner(shared, self._texts, self._clock))
         finally:
-            if not self.host:
-                shared.leave_seat()
+            if not self.owner:
+                shared.give_up_ownership()
 
     def _starts_keeper(self) -> bool:
-        """Say whether the seat is left to one, now or at the next try."""
+        """Say whether the data is left to a keeper, now or at the next try."""
         is_wanted = self._keeper or (self._had_keeper and self._shared.handover.is_left)
-        if self._has_launched or not (is_wanted and self._stays and self._may_move):
+        if self._has_launched or not (is_wanted and self._counts_as_guest and self._may_move):
             return False
         try:
-            if self._shared.stay():
-                self._has_launched = launch_for_empty_seat(self._shared, self._texts)
+            if self._shared.take_guest_lock():
+                self._has_launched = launch_as_first_owner(self._shared, self._texts)
         except OSError as error:
             log.warning("Cannot start a keeper for %s: %s", self.directory, error)
             return False
@@ -317,12 +321,12 @@ class DirectoryHome(Home):
     def _may_move(self) -> bool:
         return self._keeper is not False and self._clock is None and can_launch()
 
-    def _own(self, host: Host) -> None:
-        self.host, self._had_keeper, self._has_launched = host, False, False
-        self._shared.leave()
+    def _own(self, owner: Owner) -> None:
+        self.owner, self._had_keeper, self._has_launched = owner, False, False
+        self._shared.give_up_guest_lock()
         rest_at_worker_exit()
-        with host.engine.lock:
-            host.engine.part(Lookout).begin(self._is_shared, self._begin_move)
+        with owner.engine.lock:
+            owner.engine.part(Lookout).begin(self._is_shared, self._begin_move)
 
     def _is_shared(self) -> bool:
         return self._may_move and bool(self._keeper or self._shared.has_guests())
@@ -330,14 +334,14 @@ class DirectoryHome(Home):
     def _begin_move(self) -> None:
         self.lock.run_within(0, self._start_watcher)
 
-    def _move(self, host: Host) -> None:
+    def _move(self, owner: Owner) -> None:
         if self._keeper and not self._closed.is_set:
-            self._shared.stay()
-        if not move_to_keeper(host, self._shared, self.new_guest_link, self._become_guest):
-            self._shared.leave()
-            host.engine.part(Lookout).note_failure()
-        elif not self._stays:
-            self._shared.leave()
+            self._shared.take_guest_lock()
+        if not move_to_keeper(owner, self._shared, self.new_guest_link, self._become_guest):
+            self._shared.give_up_guest_lock()
+            owner.engine.part(Lookout).note_failure()
+        elif not self._counts_as_guest:
+            self._shared.give_up_guest_lock()
 
     def _become_guest(self) -> None:
-        self.host, self._had_keeper = None, True
+        self.owner, self._had_keeper = None, True

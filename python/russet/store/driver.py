@@ -10,7 +10,7 @@ from russet._core import monotonic
 from russet.declare.contributions import Phase
 from russet.kernel.engine import Engine
 from russet.kernel.threads import Event, Thread
-from russet.store.bell import Bell
+from russet.store.wakeup import Wakeup
 
 if TYPE_CHECKING:
     from russet.server.event_loop import EventLoop
@@ -24,12 +24,12 @@ class Driver:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._roused = Bell()
+        self._roused = Wakeup()
         self._serve: Callable[[], object] | None = None
         self._serving, self._is_stopped = Event(), False
         self._outcome: Server | Exception = ConnectionRefusedError("the store is closed")
-        self._rouse: Callable[[], object] = self._roused.ring
-        engine.timers.on_sooner = self._roused.ring
+        self._rouse: Callable[[], object] = self._roused.notify
+        engine.timers.on_sooner = self._roused.notify
         self.thread = Thread("russet-store", self._run)
 
     def server(self) -> "Server":
@@ -40,7 +40,7 @@ class Driver:
             from russet.server.server import Server
 
             self._serve = partial(self._run_loop, Server, EventLoop)
-            self._roused.ring()
+            self._roused.notify()
             self.thread.wait_for(self._serving.wait)
         if isinstance(self._outcome, Exception):
             raise self._outcome

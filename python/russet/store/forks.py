@@ -4,7 +4,7 @@ import os
 
 from russet._core import ShieldedLock, forget_other_threads
 from russet.kernel.unpatched import thread
-from russet.store.home import ADMISSION, HOMES
+from russet.store.backend import ADMISSION, BACKENDS
 from russet.store.inheritance import NO_FORK, close_inherited
 
 _forking = thread._local()
@@ -14,11 +14,11 @@ def _before() -> None:
     # With these held, no descriptor is opened that the child would not know to drop.
     _forking.locks = []
     ADMISSION.acquire()
-    for home in sorted(HOMES, key=id):
-        home.prepare_for_fork()
-        _hold(home.lock)
-        if host := home.host:
-            _hold(host.engine.lock)
+    for backend in sorted(BACKENDS, key=id):
+        backend.prepare_for_fork()
+        _hold(backend.lock)
+        if owner := backend.owner:
+            _hold(owner.engine.lock)
     _hold(NO_FORK)
 
 
@@ -37,8 +37,8 @@ def _in_child() -> None:
     forget_other_threads()
     ADMISSION.release()
     close_inherited()
-    for home in HOMES:
-        home.continue_in_child()
+    for backend in BACKENDS:
+        backend.continue_in_child()
     for lock in _forking.locks:
         lock.forget_other_threads()
         lock.__exit__()

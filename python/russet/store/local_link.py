@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Protocol
 
 from russet._core import monotonic, uninterrupted
 from russet.kernel.engine import Connection, Engine
-from russet.store.bell import Bell
 from russet.store.link import Link, resolve
 from russet.store.waiting import is_among_greenlets, pause
+from russet.store.wakeup import Wakeup
 
 if TYPE_CHECKING:
     from russet.persistence.log_writer import LogWriter
@@ -19,8 +19,8 @@ _LOOK_AGAIN_SECONDS = 0.01
 _SECONDS_A_SYNC = 0.0005
 
 
-class LinkHost(Protocol):
-    """What a link needs of its `Host`."""
+class LinkOwner(Protocol):
+    """What a link needs of its `Owner`."""
 
     engine: Engine
 
@@ -35,15 +35,15 @@ class LinkHost(Protocol):
 class LocalLink:
     """Requests run on the sender's thread, until the data moves to another process."""
 
-    def __init__(self, host: LinkHost) -> None:
+    def __init__(self, owner: LinkOwner) -> None:
         """The caller holds the engine."""
-        self._host = host
-        self._engine = host.engine
-        self._stirred = Bell()
+        self._owner = owner
+        self._engine = owner.engine
+        self._stirred = Wakeup()
         self._waiter: asyncio.Future[None] | None = None
         self.successor: Link | None = None
         """It takes over when the data moves, which may be whenever the engine is not held."""
-        self.connection = host.engine.connect("embedded:0", "embedded:0")
+        self.connection = owner.engine.connect("embedded:0", "embedded:0")
         self.connection.notify_transport = self._stir
 
     def move_to(self, successor: Link) -> None:
@@ -64,7 +64,7 @@ class LocalLink:
     def receive(self) -> bytes:
         connection = self.connection
         if not self.successor:
-            self._host.check_is_ours()
+            self._owner.check_is_ours()
             self._stirred.forget()
             if connection.input_size and not connection.suspended:
                 connection.feed(b"")
@@ -73,7 +73,7 @@ class LocalLink:
             if output or not connection.closing:
                 return output
         if not self.successor:
-            raise self._host.explain_loss()
+            raise self._owner.explain_loss()
         return self.successor.receive()
 
     def wait(self, seconds: float | None) -> None:
@@ -93,7 +93,7 @@ class LocalLink:
             return
         self._waiter = asyncio.get_running_loop().create_future()
         try:
-            if not (self._stirred.has_rung or self.connection.output_size):
+            if not (self._stirred.is_pending or self.connection.output_size):
                 await self._waiter
         finally:
             self._waiter = None
@@ -103,7 +103,7 @@ class LocalLink:
         deadline = monotonic() + (math.inf if seconds is None else seconds)
         while self._wait_for_disk(offset, deadline - monotonic()):
             if self.connection.closing and not self.successor:
-                raise self._host.explain_loss()
+                raise self._owner.explain_loss()
             if monotonic() > deadline:
                 raise TimeoutError("Timeout waiting for the store's log")
 
@@ -119,7 +119,7 @@ class LocalLink:
 
     def _dismiss(self) -> None:
         self.connection.closing = True
-        uninterrupted(self._host.dismiss, self.connection)
+        uninterrupted(self._owner.dismiss, self.connection)
 
     def _awaits_disk(self) -> bool:
         return self._engine.holds_reply(self.connection.effect_offset)
@@ -127,19 +127,19 @@ class LocalLink:
     def _wait_for_disk(self, offset: int, seconds: float | None) -> bool:
         """Wait a little, and say whether the reply is still held."""
         nap = _LOOK_AGAIN_SECONDS
-        if writer := self._host.log_writer:
+        if writer := self._owner.log_writer:
             if is_among_greenlets() and not writer.failure:
                 nap = _SECONDS_A_SYNC  # The writer's thread makes it, and the other greenlets run.
             else:
                 writer.sync_for_reply(offset)
             if writer.failure:  # This caller may be what keeps the store's thread from its work.
-                self._host.retry_log()
+                self._owner.retry_log()
         if self._engine.holds_reply(offset):
             pause(min(max(math.inf if seconds is None else seconds, 0), nap))
         return self._engine.holds_reply(offset)
 
     def _stir(self) -> None:
-        self._stirred.ring()
+        self._stirred.notify()
         if waiter := self._waiter:
             with contextlib.suppress(RuntimeError):  # Its loop has closed.
                 waiter.get_loop().call_soon_threadsafe(resolve, waiter)

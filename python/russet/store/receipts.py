@@ -1,7 +1,7 @@
 """The receipts by which a guest's write is applied exactly once, whichever owner it reaches.
 
 The Rust loop writes a receipt, which holds the reply, into the log in the same unit as its write.
-Whoever takes over reads them, and a guest asks for those of its session with CLIENT RESUME.
+The next owner reads them, and a guest asks for those of its session with CLIENT RESUME.
 """
 
 import os

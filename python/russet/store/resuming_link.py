@@ -23,7 +23,7 @@ from russet.store.timeouts import what_remains
 from russet.store.waiting import pause
 
 Reach: TypeAlias = Callable[[float], Link]
-"""Connects to whoever owns the data now, or raises `TimeoutError` at a deadline."""
+"""Connects to the current owner, or raises `TimeoutError` at a deadline."""
 
 _FORGET_CACHE = b">2\r\n$10\r\ninvalidate\r\n_\r\n"
 _MOST_GREETINGS = 8

@@ -3,9 +3,9 @@
 | In `.russet`  | Who holds it                                                               |
 |---------------|----------------------------------------------------------------------------|
 | `users.lock`  | Every process, shared, so an opener can tell a takeover from a cold start  |
-| `owner.lock`  | The process that runs the engine. This is the *seat*                       |
-| `guests.lock` | Each guest that *stays*, shared. A visit does not, nor an idle forked child |
-| `keeper.lock` | The keeper, from before it starts. No other process takes a free seat then |
+| `owner.lock`  | The process that runs the engine                                           |
+| `guests.lock` | Each guest, shared, apart from a tool and an idle forked child             |
+| `keeper.lock` | The keeper, from before it starts. No other process becomes the owner then |
 
 The kernel lets go of all of them when a process dies.
 """
@@ -32,8 +32,8 @@ class SharedDirectory:
     def __init__(self, path: Path) -> None:
         """Become a user of the directory that is at the path now."""
         self.path = path
-        self._seat: BinaryIO | None = None
-        self._stay: BinaryIO | None = None
+        self._owner_lock: BinaryIO | None = None
+        self._guest_lock: BinaryIO | None = None
         occupy_standard_streams()
         with explained("keep a store in", path):
             if not path.exists():
@@ -54,32 +54,32 @@ class SharedDirectory:
         return not self.own_files.is_at(self.path / OWN_FILES)
 
     @property
-    def has_seat(self) -> bool:
-        return self._seat is not None
+    def has_ownership(self) -> bool:
+        return self._owner_lock is not None
 
     def forget_terms_if_alone(self) -> None:
         if _try_to_lock(self._presence, fcntl.LOCK_EX):
             self.handover.discard()
         fcntl.flock(self._presence, fcntl.LOCK_SH)
 
-    def take_seat(self) -> bool:
+    def take_ownership(self) -> bool:
         with NO_FORK:
-            self._seat = self._claim("owner.lock", fcntl.LOCK_EX)
-        return self.has_seat
+            self._owner_lock = self._claim("owner.lock", fcntl.LOCK_EX)
+        return self.has_ownership
 
-    def leave_seat(self) -> None:
-        seat, self._seat = self._seat, None
-        _release(seat)
+    def give_up_ownership(self) -> None:
+        held, self._owner_lock = self._owner_lock, None
+        _release(held)
 
-    def stay(self) -> bool:
+    def take_guest_lock(self) -> bool:
         """It fails while a keeper is ending, and for the moment that another process looks."""
         with NO_FORK:
-            self._stay = self._stay or self._claim("guests.lock", fcntl.LOCK_SH)
-        return self._stay is not None
+            self._guest_lock = self._guest_lock or self._claim("guests.lock", fcntl.LOCK_SH)
+        return self._guest_lock is not None
 
-    def leave(self) -> None:
-        stay, self._stay = self._stay, None
-        _release(stay)
+    def give_up_guest_lock(self) -> None:
+        held, self._guest_lock = self._guest_lock, None
+        _release(held)
 
     def has_guests(self) -> bool:
         """Of several that leave at once and then ask, one is told that there is none."""
@@ -91,9 +91,9 @@ class SharedDirectory:
         return self._look("guests.lock", test)
 
     def outlast_guests(self) -> None:
-        """For the keeper: wait until the last one has gone, and let no other stay."""
-        self._stay = self._open("guests.lock")
-        fcntl.flock(self._stay, fcntl.LOCK_EX)
+        """For the keeper: wait until the last one has gone, and let no other register."""
+        self._guest_lock = self._open("guests.lock")
+        fcntl.flock(self._guest_lock, fcntl.LOCK_EX)
 
     def has_keeper(self) -> bool:
         return self._look("keeper.lock", lambda probe: not _try_to_lock(probe, fcntl.LOCK_SH))
@@ -112,16 +112,16 @@ class SharedDirectory:
         return _LEAST_PATIENCE + size / _BYTES_A_SECOND
 
     def close(self) -> None:
-        self.leave()
-        self.leave_seat()
+        self.give_up_guest_lock()
+        self.give_up_ownership()
         for opened in (self._presence, self.own_files, self.data):
             opened.close()
 
     def disown(self) -> None:
-        """A forked child is a user too, but neither the owner nor yet a guest that stays."""
-        for inherited in filter(None, (self._seat, self._stay)):
+        """A forked child is a user too, but neither the owner nor yet a guest."""
+        for inherited in filter(None, (self._owner_lock, self._guest_lock)):
             inherited.close()
-        self._seat = self._stay = None
+        self._owner_lock = self._guest_lock = None
 
     def _open(self, name: str) -> BinaryIO:
         # On NFS, a shared lock needs a descriptor that can read, and an exclusive one, write.

@@ -7,12 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from russet._core import Wire
+from russet._core import GuestSocket
 from russet.kernel.standard_streams import occupy_standard_streams
 from russet.kernel.unpatched import select, socket
-from russet._core import GuestSocket
-from russet.engine.standard_streams import occupy_standard_streams
-from russet.engine.unpatched import select, socket
 from russet.store.inheritance import NO_FORK, close_in_children
 from russet.store.link import resolve
 from russet.store.waiting import poll_descriptor, wait_for_descriptor

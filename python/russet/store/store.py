@@ -17,14 +17,14 @@ from russet.features.network.settings import show_address
 from russet.kernel.threads import Thread, is_own_thread
 from russet.kernel.unpatched import thread
 from russet.store.addresses import Address, tcp_address, unix_address
+from russet.store.backend import ADMISSION, Backend, MemoryBackend, close_all
 from russet.store.exits import DURABLE, refuse_after_exit, spare_daemons_at_exit
 from russet.store.forks import follow_forks
-from russet.store.home import ADMISSION, Home, MemoryHome, close_all
-from russet.store.host import Clock
 from russet.store.inheritance import NO_FORK
 from russet.store.keywords import read_keywords
 from russet.store.link import Link, ask
 from russet.store.log_records import hold_back_log_records
+from russet.store.owner import Clock
 from russet.store.targets import FileName, Target, directory_of
 from russet.store.weak_group import WeakGroup
 
@@ -35,7 +35,7 @@ follow_forks()
 hold_back_log_records()
 spare_daemons_at_exit()
 
-_BY_DIRECTORY = weakref.WeakValueDictionary[Path, Home]()
+_BY_DIRECTORY = weakref.WeakValueDictionary[Path, Backend]()
 _ANNOUNCED = weakref.WeakKeyDictionary["Store", set[Address]]()
 _ADVERTISED: set["Store"] = set()
 """A client that has only the URL keeps no store alive, so this does."""
@@ -101,10 +101,10 @@ class Store:
         self._is_resting = False
         self._closer: int | None = None
         """The thread in `_rest`, where a handler of what that logs must not open it again."""
-        self._home: Home = (
-            _home_of(self._directory) if self._directory else MemoryHome(self._texts, clock)
+        self._backend: Backend = (
+            _backend_of(self._directory) if self._directory else MemoryBackend(self._texts, clock)
         )
-        with self._home.lock:
+        with self._backend.lock:
             self._enter()
         if directory:
             DURABLE.add(self)
@@ -141,9 +141,9 @@ class Store:
     @property
     def socket_path(self) -> str:
         """A Unix socket that only this user can open. A directory's is the same at every start."""
-        home = self._open_home()
-        home.listen()
-        self._advertise(unix_address(path := str(home.address)))
+        backend = self._open_backend()
+        backend.listen()
+        self._advertise(unix_address(path := str(backend.address)))
         return path
 
     @property
@@ -153,7 +153,7 @@ class Store:
 
     def serve(self, port: int = 0, host: str = "127.0.0.1") -> str:
         """Listen on a TCP port too, any free one for 0, and give its URL."""
-        if owner := self._open_home().host:
+        if owner := self._open_backend().owner:
             with contextlib.suppress(ConnectionRefusedError):  # The data may just have moved.
                 owner.start().server()
         port = self._ask_owner(OSError, b"SERVE", host, str(int(port)))
@@ -175,21 +175,21 @@ class Store:
         """Write the data of one instant as an RDB file, whole or not at all, while others write."""
         with ADMISSION:
             from russet.store.backups import back_up
-        back_up(self._open_home, file)
+        back_up(self._open_backend, file)
 
     def restore(self, file: FileName) -> None:
         """Replace every key and function with those of an RDB file, all or nothing."""
         with ADMISSION:
             from russet.store.backups import restore
-        restore(self._open_home, file)
+        restore(self._open_backend, file)
 
     def offline(self) -> AbstractContextManager[None]:
         """Within this block clients lose their connections and are refused, as in an outage."""
-        return self._open_home().offline()
+        return self._open_backend().offline()
 
     def close(self) -> None:
         """End its clients' connections. The last store of some data also releases that."""
-        with self._home.lock:
+        with self._backend.lock:
             self._is_resting = False
             self._leave()
 
@@ -199,27 +199,27 @@ class Store:
 
     @property
     def _is_offline(self) -> bool:
-        return self._home._outages > 0
+        return self._backend._outages > 0
 
     def _advertise(self, address: Address) -> None:
         _ADVERTISED.add(self)
-        self._home.is_advertised = True
+        self._backend.is_advertised = True
         _announce(self, address)
 
     def _leave(self) -> None:
         _ADVERTISED.discard(self)
         if self._finalizer.detach():
-            _close(self._home, self._links)
+            _close(self._backend, self._links)
 
     def _enter(self) -> None:
-        self._home.join(self._texts, self._clock, self._keeper, self._is_visit)
-        self._finalizer = weakref.finalize(self, _finalize, self._home, self._links)
+        self._backend.join(self._texts, self._clock, self._keeper, self._is_visit)
+        self._finalizer = weakref.finalize(self, _finalize, self._backend, self._links)
         self._is_resting = False
 
     def _meet_owner(self, is_newest: bool) -> None:
         """It may wait long for another process, so no lock is held, and Ctrl-C works."""
         try:
-            changes = self._home.meet_owner(self._texts, self._clock, self._patience)
+            changes = self._backend.meet_owner(self._texts, self._clock, self._patience)
             if changes and is_newest:
                 words = (word for change in changes.items() for word in change)
                 self._ask_owner(ConfigError, b"CONFIGURE", *words)
@@ -232,33 +232,33 @@ class Store:
         with contextlib.closing(self._open_link()) as link:
             try:
                 return ask(
-                    link, [b"CLIENT", subject, *map(raw, (self._home.key, *words))], deadline
+                    link, [b"CLIENT", subject, *map(raw, (self._backend.key, *words))], deadline
                 )
             except ConnectionRefusedError as error:
                 raise refusal(str(error).removeprefix("ERR ")) from None
 
-    def _open_home(self) -> Home:
+    def _open_backend(self) -> Backend:
         if self._is_resting:
             refuse_after_exit()
             if self._closer == thread.get_ident():
                 raise ConnectionRefusedError(f"{self!r} is closing")
-            with self._home.lock:
+            with self._backend.lock:
                 if self._is_resting:
                     self._enter()
             self._meet_owner(is_newest=False)
         if not self._finalizer.alive:
             raise ConnectionRefusedError(f"{self!r} is closed")
-        return self._home
+        return self._backend
 
     def _progress(self) -> "Progress":
         with ADMISSION:
             from russet.store.following import Progress
-        owner = self._open_home().host
+        owner = self._open_backend().owner
         settings = owner.engine.settings if owner else standard_catalog().parse(self._texts)
         return Progress(self._open_link, settings)
 
     def _open_link(self) -> Link:
-        link = self._open_home().open_link()
+        link = self._open_backend().open_link()
         self._links.add(link)
         return link
 
@@ -267,15 +267,15 @@ class Store:
         if self._directory:
             self._closer = thread.get_ident()
             try:
-                with self._home.lock:
+                with self._backend.lock:
                     self._is_resting = True
                     self._leave()
             finally:
                 self._closer = None
-        elif self._home.host:
+        elif self._backend.owner:
             _ADVERTISED.discard(self)
             close_all(self._links)
-            self._home.host.stop()
+            self._backend.owner.stop()
 
 
 def store_at(address: Address) -> Store | None:
@@ -293,22 +293,22 @@ def _announce(store: Store, address: Address) -> None:
     _ANNOUNCED.setdefault(store, set()).add(address)
 
 
-def _home_of(directory: Path) -> Home:
+def _backend_of(directory: Path) -> Backend:
     with ADMISSION:
-        from russet.store.directory import DirectoryHome
+        from russet.store.directory import DirectoryBackend
 
-        return _BY_DIRECTORY.setdefault(directory, DirectoryHome(directory))
+        return _BY_DIRECTORY.setdefault(directory, DirectoryBackend(directory))
 
 
-def _close(home: Home, links: WeakGroup[Link]) -> None:
+def _close(backend: Backend, links: WeakGroup[Link]) -> None:
     close_all(links)
-    home.close()
+    backend.close()
 
 
-def _finalize(home: Home, links: WeakGroup[Link]) -> None:
+def _finalize(backend: Backend, links: WeakGroup[Link]) -> None:
     """The collector may call this anywhere, on the store's own threads and in a command too."""
-    host = home.host
+    host = backend.owner
     if is_own_thread() or NO_FORK.is_mine or (host and not host.is_mine_to_stop):
-        Thread("russet-close", partial(_close, home, links), daemon=False)
+        Thread("russet-close", partial(_close, backend, links), daemon=False)
     else:
-        _close(home, links)
+        _close(backend, links)

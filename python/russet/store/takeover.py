@@ -8,40 +8,40 @@ from russet.declare.settings import Settings
 from russet.persistence.data import Inherited, Persistence, ignore_annotation
 from russet.persistence.errors import DataInUseError
 from russet.store.handover import Tenure, Terms
-from russet.store.host import Clock, Host
 from russet.store.keywords import Texts
 from russet.store.openers import Openers
+from russet.store.owner import Clock, Owner
 from russet.store.receipts import Receipts
 from russet.store.shared_directory import SharedDirectory
 from russet.store.waiting import pause
 
 RETRY_SECONDS = 0.002
 SECONDS_TO_DIE = 1
-"""A killed owner's locks go one by one, so its data may stay locked a moment after its seat."""
+"""A killed owner's locks go one by one, so its data may be locked a moment after owner.lock."""
 
 _DEFAULTS = {"port": "0", "appendonly": "yes"}
 
 
 def start_owner(
     shared: SharedDirectory, texts: Texts, clock: Clock | None, *, is_keeper: bool = False
-) -> Host:
-    """Load the data and serve it. The caller has the seat. `texts` are for a cold start."""
+) -> Owner:
+    """Load the data and serve it. The caller has owner.lock. `texts` are for a cold start."""
     terms = shared.handover.read() or Terms(_DEFAULTS | texts)
-    host = Host(settings_of(shared, terms), clock, is_keeper=is_keeper)
+    owner = Owner(settings_of(shared, terms), clock, is_keeper=is_keeper)
     try:
-        open_files(host, shared, terms)
-        host.engine.tick()  # So that no caller counts fields that expired on disk.
-        begin_serving(host, shared)
+        open_files(owner, shared, terms)
+        owner.engine.tick()  # So that no caller counts fields that expired on disk.
+        begin_serving(owner, shared)
     except BaseException:
-        host.close(save=False)
+        owner.close(save=False)
         raise
-    return host
+    return owner
 
 
-def wait_for_seat(shared: SharedDirectory) -> None:
-    """For a keeper. Guests leave the seat to it, but take it for a moment to see if it is free."""
+def wait_for_ownership(shared: SharedDirectory) -> None:
+    """For a keeper. Guests leave owner.lock to it, but take it for a moment to test it."""
     deadline = monotonic() + SECONDS_TO_DIE
-    while not shared.take_seat():
+    while not shared.take_ownership():
         if monotonic() > deadline:
             raise DataInUseError(f"another process owns {shared.path}")
         pause(RETRY_SECONDS / 10)
@@ -54,14 +54,14 @@ def settings_of(shared: SharedDirectory, terms: Terms) -> Settings:
 
 
 def open_files(
-    host: Host, shared: SharedDirectory, terms: Terms, inherited: Inherited | None = None
+    owner: Owner, shared: SharedDirectory, terms: Terms, inherited: Inherited | None = None
 ) -> None:
-    engine, deadline = host.engine, monotonic() + SECONDS_TO_DIE
+    engine, deadline = owner.engine, monotonic() + SECONDS_TO_DIE
     receipts, is_takeover = engine.part(Receipts), shared.handover.is_left
-    host.persistence = engine.part(Persistence)
-    while not host.persistence.is_open:
+    owner.persistence = engine.part(Persistence)
+    while not owner.persistence.is_open:
         try:
-            host.persistence.open(
+            owner.persistence.open(
                 directory=shared.data,
                 embedded=True,
                 takes_newer=is_takeover,
@@ -80,8 +80,8 @@ def open_files(
     engine.part(Tenure).begin(shared.handover, terms)
 
 
-def begin_serving(host: Host, shared: SharedDirectory) -> None:
-    host.listen(shared.sockets)
-    with host.engine.lock:
-        host.engine.part(Openers).serve_again()
-    host.on_close = shared.leave_seat
+def begin_serving(owner: Owner, shared: SharedDirectory) -> None:
+    owner.listen(shared.sockets)
+    with owner.engine.lock:
+        owner.engine.part(Openers).serve_again()
+    owner.on_close = shared.give_up_ownership

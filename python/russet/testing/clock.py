@@ -84,11 +84,11 @@ class Clock:
             engine.run_timers()
 
     def _engines(self) -> list[Engine]:
-        from russet.store.home import HOMES
+        from russet.store.backend import BACKENDS
 
         clocks = (self, time_of_patches) if _LEADERS[-1:] == [self] else (self,)
-        hosts = filter(None, [home.host for home in HOMES])
-        return [host.engine for host in hosts if host.engine.clock in clocks]
+        hosts = filter(None, [backend.owner for backend in BACKENDS])
+        return [owner.engine for owner in hosts if owner.engine.clock in clocks]
 
     def _check_is_followed(self) -> None:
         from russet.client.routes import routes_in_force

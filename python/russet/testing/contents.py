@@ -12,12 +12,12 @@ from russet.features.acl.user import User
 from russet.features.pubsub.notifications import NOTIFY_KEYSPACE_EVENTS
 from russet.features.scripting.cache import ScriptCache
 from russet.features.scripting.libraries import Libraries, library_sources, replace_libraries
-from russet.types.hash import native as hashes
 from russet.kernel.engine import Connection, Engine
 from russet.replication.failover import Failover
 from russet.replication.role import Replication
 from russet.replication.settings import REPLICAOF
 from russet.store.store import Store
+from russet.types.hash import native as hashes
 
 Place: TypeAlias = tuple[int, bytes]
 """A database and the name of a key."""
@@ -139,9 +139,9 @@ class Contents:
 
 
 def engine_of(store: Store) -> Engine:
-    if (host := store._open_home().host) is None:
+    if (owner := store._open_backend().owner) is None:
         raise OSError(f"only the process that made {store!r} can empty it between tests")
-    return host.engine
+    return owner.engine
 
 
 def _stop_following(engine: Engine, unless: tuple[str, ...]) -> None:

@@ -15,11 +15,11 @@ from russet.declare.command import Command
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError, text
 from russet.features.blocking.waits import WAIT
-from russet.types.stream import native as streams
 from russet.kernel.engine import Connection, Engine
 from russet.kernel.hooks import Observer
 from russet.store.store import Store
 from russet.testing.contents import Contents, Key, Place, engine_of
+from russet.types.stream import native as streams
 
 _WRITE, _READONLY = int(Flag.WRITE), int(Flag.READONLY)
 _DEFINITIONS = frozenset({"config|set", "acl|setuser", "function|load", "script|load"})

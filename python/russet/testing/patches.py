@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from russet.client.redirection import redirected
 from russet.client.routes import Routes, read_address
-from russet.store.host import Clock
+from russet.store.owner import Clock
 from russet.store.store import Store
 from russet.testing.clock import time_of_patches
 from russet.testing.decorators import decorate_class, decorate_function

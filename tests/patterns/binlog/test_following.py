@@ -11,7 +11,7 @@ import redis
 import russet
 from russet.patterns import Cache, Invalidator
 from russet.patterns._binlog import ledger
-from russet.patterns._link import Script
+from russet.patterns._caller import Script
 from russet.patterns.mysql import BinlogError, BinlogInvalidator
 from tests.patterns.binlog import crashing
 from tests.patterns.binlog.shop import (

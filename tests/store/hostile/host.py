@@ -183,7 +183,7 @@ class HostileProgram:
 
     def lose_a_write(self):
         """A commit that is broken on purpose: the write is answered, and not logged."""
-        keyspace = self.store._home.host.engine.keyspace
+        keyspace = self.store._backend.owner.engine.keyspace
         keyspace.set_effects_enabled(False)
         self.actor("main")._write("incr")
         keyspace.set_effects_enabled(True)

@@ -244,7 +244,7 @@ def test_a_pop_that_is_cancelled_as_the_keeper_dies_takes_nothing(data):
 @pytest.mark.parametrize("ending", ["close", "move"])
 def test_a_former_owner_frees_its_data(data, move, ending):
     with russet.Store(data) as store:
-        client, engine = russet.Redis(store=store), store._home.host.engine
+        client, engine = russet.Redis(store=store), store._backend.owner.engine
         client.set("large", bytes(1 << 23))
         assert engine.keyspace.used_memory > 1 << 23
         move(client) if ending == "move" else store.close()

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from russet._core import CommandError, DamageError
 from russet.cli.check.census import Census
-from russet.cli.check.reading import Flaw, Reading, flaw_of, read_log
 from russet.cli.check.subject import Subject
 from russet.cli.check.tables import describe
 from russet.cli.display import as_count, as_safe
+from russet.cli.log_reading import Flaw, Reading, flaw_of, read_log
 from russet.cli.progress import progress
 from russet.features.scripting.libraries import library_sources
 from russet.kernel.directory import Entry
@@ -126,7 +126,7 @@ class Inspection:
                     raise
                 self._note_damage(f"Damaged: {error}")
                 return
-            self._note_misfits(reading)
+            self._note_failures(reading)
             if flaw := reading.flaw:
                 self._found.log_flaw = flaw
                 self._note_flaw(flaw)
@@ -143,11 +143,11 @@ class Inspection:
             census.take(engine, advance)
         self._found.contents = list(describe(census, len(library_sources(engine)), self._most))
 
-    def _note_misfits(self, reading: Reading) -> None:
-        if count := reading.misfit_count:
+    def _note_failures(self, reading: Reading) -> None:
+        if count := reading.failure_count:
             self._say(f"A start passes over {as_count(count, 'command')} of the log, such as:")
-            for misfit in reading.misfits:
-                self._say(f"  {misfit}")
+            for failure in reading.failures:
+                self._say(f"  {failure}")
 
     def _note_flaw(self, flaw: Flaw) -> None:
         if flaw.is_damage:

@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 from russet.cli.check.losses import describe_losses
-from russet.cli.check.reading import read_log
 from russet.cli.display import as_count, as_safe
+from russet.cli.log_reading import read_log
 from russet.cli.progress import progress
 from russet.kernel.directory import Directory, Entry
 from russet.persistence.displaced import copy_file

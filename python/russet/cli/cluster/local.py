@@ -92,9 +92,14 @@ def _doomed_group() -> Iterator[int]:
 
 class _Member:
     def __init__(
-        self, program: Sequence[str], flags: Sequence[str], home: Path, address: Address, group: int
+        self,
+        program: Sequence[str],
+        flags: Sequence[str],
+        parent: Path,
+        address: Address,
+        group: int,
     ) -> None:
-        self.address, self._directory, self._group = address, home / str(address.port), group
+        self.address, self._directory, self._group = address, parent / str(address.port), group
         self.log = self._directory / "server.log"
         self._command = [
             *program,

@@ -108,7 +108,7 @@ def remove_node(survey: Survey, consent: Consent, name: str) -> None:
             _follow(survey.node(replica), _neediest(survey, heirs, replica.address))
             survey.refresh()
     _expel(survey, leaver)
-    survey.settle()
+    survey.wait_for_agreement()
     if orphans:
         await_service(survey)
     survey.show()
@@ -116,7 +116,7 @@ def remove_node(survey: Survey, consent: Consent, name: str) -> None:
 
 def await_service(survey: Survey) -> None:
     say("Waiting for all nodes to serve")
-    survey.settle()
+    survey.wait_for_agreement()
     survey.network.wait_until("the cluster to serve", survey.outages)
 
 
@@ -156,7 +156,7 @@ def _introduce(
 
     network.wait_until("the nodes to meet", strangers)
     survey = Survey(network, host.address)
-    survey.settle()
+    survey.wait_for_agreement()
     return survey
 
 

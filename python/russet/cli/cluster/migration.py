@@ -23,7 +23,7 @@ def prepare(survey: Survey, consent: Consent) -> None:
         consent.obtain([f"go on to {move}" for move in moves])
         for move in moves:
             _move_batch(survey, move, move.slots)
-    survey.settle()
+    survey.wait_for_agreement()
 
 
 def carry_out(survey: Survey, moves: Sequence[Move]) -> None:
@@ -35,7 +35,7 @@ def carry_out(survey: Survey, moves: Sequence[Move]) -> None:
             if slots * _PROGRESS_LINES // total > before * _PROGRESS_LINES // total:
                 say(f"Moved {slots} of {total} slots, with {keys} keys")
         # A target that has not heard of the newest epoch would claim its slots with an older one.
-        survey.settle()
+        survey.wait_for_agreement()
 
 
 def _open_moves(survey: Survey) -> list[Move]:

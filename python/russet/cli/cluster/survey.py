@@ -75,7 +75,7 @@ class Survey:
             raise ClusterError(self.silent.get(member.id, f"{member} is a replica, not a master"))
         return member
 
-    def settle(self) -> None:
+    def wait_for_agreement(self) -> None:
         """Wait until all nodes that answer agree."""
 
         def obstacles() -> Iterator[str]:

@@ -69,7 +69,7 @@ class Session:
             for _ in request[2:] if name in _UNSUBSCRIBING else ():
                 yield self.wire.receive()
         except BaseException as error:
-            # Whatever is still to come would be taken for the next command's reply.
+            # A reply that is still to come would be taken for the next command's reply.
             was_connected = self._wire is not None
             self.close()
             if not (name == b"shutdown" and was_connected and isinstance(error, ConnectionError)):

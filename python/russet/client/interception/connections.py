@@ -73,7 +73,7 @@ def without_needless_credentials(connection: Any) -> Iterator[None]:
 
 
 def _checks_credentials(store: Store, username: str | bytes | None) -> bool:
-    if (host := store._home.host) is None:
+    if (host := store._backend.owner) is None:
         return bool(store._texts.get("requirepass"))
     name = username.encode() if isinstance(username, str) else username
     with host.engine.lock:

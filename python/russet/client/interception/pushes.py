@@ -18,7 +18,7 @@ def wrap_subscribers(module: ModuleType) -> None:
 
 def deliver_pushes(connection: Any) -> None:
     store = reached(getattr(connection, "_conn", connection))
-    if store and (host := store._home.host) and (server := host.engine.existing(Server)):
+    if store and (owner := store._backend.owner) and (server := owner.engine.existing(Server)):
         server.catch_up()
 
 

@@ -1,8 +1,8 @@
-"""What the state machine asks of whoever runs it. They must be done in the order given."""
+"""What the state machine asks of its shell. Actions must be done in the order given."""
 
 from typing import NamedTuple, TypeAlias
 
-from russet.cluster.protocol.node import Link
+from russet.cluster.protocol.node import BusLink
 from russet.cluster.protocol.packets import Place
 from russet.cluster.protocol.slots import Slots
 
@@ -14,17 +14,17 @@ class Save(NamedTuple):
 class Dial(NamedTuple):
     """Connect a link. What is sent on it meanwhile waits, and a failure counts as its closing."""
 
-    link: Link
+    link: BusLink
     port: int
 
 
 class Send(NamedTuple):
-    link: Link
+    link: BusLink
     frame: bytes
 
 
 class HangUp(NamedTuple):
-    link: Link
+    link: BusLink
 
 
 class Reroute(NamedTuple):

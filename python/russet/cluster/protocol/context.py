@@ -8,7 +8,7 @@ from typing import Protocol
 
 from russet.cluster.protocol import packets
 from russet.cluster.protocol.actions import Action, Dial, HangUp, Send
-from russet.cluster.protocol.node import Link, Node
+from russet.cluster.protocol.node import BusLink, Node
 from russet.cluster.protocol.packets import Body, Extensions, Gossip, Kind, Packet, Place, Rumour
 from russet.cluster.protocol.topology import Topology
 
@@ -69,17 +69,17 @@ class Context:
 
     # Links.
 
-    def dial(self, node: Node) -> Link:
-        node.link = link = Link(self.now, is_inbound=False, remote_ip=node.place.ip, node=node)
+    def dial(self, node: Node) -> BusLink:
+        node.link = link = BusLink(self.now, is_inbound=False, remote_ip=node.place.ip, node=node)
         self.actions.append(Dial(link, node.place.bus_port))
         return link
 
-    def hang_up(self, link: Link | None) -> None:
+    def hang_up(self, link: BusLink | None) -> None:
         if link and link.is_open:
             self.release(link)
             self.actions.append(HangUp(link))
 
-    def release(self, link: Link) -> None:
+    def release(self, link: BusLink) -> None:
         link.is_open = False
         if (node := link.node) is None:
             return
@@ -96,7 +96,7 @@ class Context:
         links = [node.link for node in nodes if node.link and not node.handshake_since]
         self._send_on(links, kind, body, flags)
 
-    def greet(self, link: Link, kind: Kind, *, briefly: bool = False) -> None:
+    def greet(self, link: BusLink, kind: Kind, *, briefly: bool = False) -> None:
         """Send PING, PONG or MEET. A brief one is for a node that is unlikely to read it."""
         is_extended = link.node is not None and link.node.reads_extensions
         self._gossip_on([link], kind, [] if briefly else self._draw_subjects(), is_extended)
@@ -120,12 +120,12 @@ class Context:
         return peers[start:end] + peers[: max(end - len(peers), 0)]
 
     def _gossip_on(
-        self, links: Sequence[Link], kind: Kind, subjects: Sequence[Node], is_extended: bool
+        self, links: Sequence[BusLink], kind: Kind, subjects: Sequence[Node], is_extended: bool
     ) -> None:
         gossip = Gossip(self._rumours(subjects), self._extensions() if is_extended else None)
         self._send_on(links, kind, gossip, 0)
 
-    def _send_on(self, links: Sequence[Link], kind: Kind, body: Body, flags: int) -> None:
+    def _send_on(self, links: Sequence[BusLink], kind: Kind, body: Body, flags: int) -> None:
         if not links:
             return
         myself = self.topology.myself

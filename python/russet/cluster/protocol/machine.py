@@ -19,7 +19,7 @@ from russet.cluster.protocol.candidacy import Candidacy
 from russet.cluster.protocol.context import Config, Context, Data, new_id
 from russet.cluster.protocol.liveness import Liveness
 from russet.cluster.protocol.membership import Membership
-from russet.cluster.protocol.node import Link, Node
+from russet.cluster.protocol.node import BusLink, Node
 from russet.cluster.protocol.ownership import Ownership
 from russet.cluster.protocol.packets import Claim, Failure, Gossip, Kind, Packet, Publication
 from russet.cluster.protocol.replica_migration import ReplicaMigration
@@ -83,13 +83,13 @@ class Machine:
 
     # Links.
 
-    def accept(self, remote_ip: str, local_ip: str) -> Link:
-        return Link(self.context.now, is_inbound=True, remote_ip=remote_ip, local_ip=local_ip)
+    def accept(self, remote_ip: str, local_ip: str) -> BusLink:
+        return BusLink(self.context.now, is_inbound=True, remote_ip=remote_ip, local_ip=local_ip)
 
-    def lose(self, link: Link) -> None:
+    def lose(self, link: BusLink) -> None:
         self.context.release(link)
 
-    def receive(self, link: Link, frame: bytes) -> None:
+    def receive(self, link: BusLink, frame: bytes) -> None:
         if not link.is_open:
             return
         try:
@@ -100,7 +100,7 @@ class Machine:
         if packet:
             self._handle(link, packet)
 
-    def reject(self, link: Link, error: packets.MalformedPacketError) -> None:
+    def reject(self, link: BusLink, error: packets.MalformedPacketError) -> None:
         log.warning("Closing the cluster link with %s: %s", link.node or link.remote_ip, error)
         self.context.hang_up(link)
 
@@ -177,7 +177,7 @@ class Machine:
         myself.never_fails_over = config.never_fails_over
         self.topology.touch()
 
-    def _handle(self, link: Link, packet: Packet) -> None:
+    def _handle(self, link: BusLink, packet: Packet) -> None:
         self.received[packet.kind] += 1
         if sender := self.membership.identify(link, packet):
             self._note_header(sender, packet)
@@ -196,7 +196,7 @@ class Machine:
             self.candidacy.hear_pause(sender, packet)
 
     def _handle_greeting(
-        self, link: Link, packet: Packet, gossip: Gossip, sender: Node | None
+        self, link: BusLink, packet: Packet, gossip: Gossip, sender: Node | None
     ) -> None:
         if packet.kind is not Kind.PONG and link.is_inbound:
             self.membership.welcome(link, packet, sender)

@@ -4,7 +4,7 @@ import logging
 
 from russet.cluster.protocol import packets
 from russet.cluster.protocol.context import Context, new_id
-from russet.cluster.protocol.node import NOWHERE, Link, Node
+from russet.cluster.protocol.node import NOWHERE, BusLink, Node
 from russet.cluster.protocol.packets import Extensions, Kind, Packet, Place, Rumour
 
 log = logging.getLogger("russet")
@@ -47,7 +47,7 @@ class Membership:
                 self.forget(node)
         context.banned = {node: end for node, end in context.banned.items() if end > context.now}
 
-    def identify(self, link: Link, packet: Packet) -> Node | None:
+    def identify(self, link: BusLink, packet: Packet) -> Node | None:
         """The member that sent a packet, if it is one."""
         sender = self._topology.nodes.get(packet.sender)
         if sender and sender.handshake_since:
@@ -61,7 +61,7 @@ class Membership:
             link.node, sender.inbound_link = sender, link
         return sender
 
-    def welcome(self, link: Link, packet: Packet, sender: Node | None) -> None:
+    def welcome(self, link: BusLink, packet: Packet, sender: Node | None) -> None:
         """Learn what a PING or a MEET says about the places of both ends."""
         myself, is_meeting = self._topology.myself, packet.kind is Kind.MEET
         is_in_doubt = is_meeting or not (myself.place.ip and self._has_been_reached)
@@ -98,7 +98,7 @@ class Membership:
                 log.info("Forgetting node %s, as %s has", node, sender)
                 self.forget(node, ban=seconds * 1000)
 
-    def _check_answer(self, link: Link, packet: Packet, sender: Node | None) -> Node | None:
+    def _check_answer(self, link: BusLink, packet: Packet, sender: Node | None) -> Node | None:
         dialled = link.node
         assert dialled, "a link is dialled for a node"
         link.has_answered = True
@@ -127,5 +127,5 @@ class Membership:
             self._topology.touch()
 
 
-def _place_of(link: Link, packet: Packet) -> Place:
+def _place_of(link: BusLink, packet: Packet) -> Place:
     return packet.place if packet.place.ip else packet.place._replace(ip=link.remote_ip)

@@ -10,7 +10,7 @@ NOWHERE = Place("", 0, 0, 0)
 
 
 @dataclass(eq=False, slots=True)
-class Link:
+class BusLink:
     """A connection. Two nodes have two, and each sends its requests on the one that it dialled."""
 
     created: int
@@ -49,8 +49,8 @@ class Node:
     is_invited: bool = False
     """It is sent MEET, which makes it accept a stranger."""
     reads_extensions: bool = False
-    link: Link | None = None
-    inbound_link: Link | None = None
+    link: BusLink | None = None
+    inbound_link: BusLink | None = None
 
     ping_sent: int = 0
     """When the oldest unanswered ping left."""

@@ -29,7 +29,7 @@ class Ownership:
         if packet.slots != sender.head.slots:
             self.correct(sender, packet)
         if packet.master is None:
-            self._settle_collision(sender, packet.config_epoch)
+            self._resolve_collision(sender, packet.config_epoch)
 
     def hear_update(self, claim: Claim) -> None:
         node = self._topology.nodes.get(claim.node)
@@ -121,7 +121,7 @@ class Ownership:
         if myself.master is sender and master and master is not myself:
             self.follow(master)
 
-    def _settle_collision(self, sender: Node, epoch: int) -> None:
+    def _resolve_collision(self, sender: Node, epoch: int) -> None:
         """Of two masters with the same epoch, that with the lesser ID takes a new one."""
         myself = self._topology.myself
         if epoch == myself.config_epoch and not myself.is_replica and myself.id < sender.id:

@@ -1,6 +1,6 @@
 """One node's view of the cluster: who is in it, who follows whom, and who owns each slot.
 
-This is what nodes.conf holds. Whoever changes that part of a `Node` directly calls `touch`.
+This is what nodes.conf holds. Code that changes that part of a `Node` directly calls `touch`.
 """
 
 from collections.abc import Iterator

@@ -7,7 +7,7 @@ from typing import Any
 
 from russet.patterns._binlog.key_functions import Unknown
 from russet.patterns._binlog.server import Position
-from russet.patterns._link import BlockingLink, Client, Script, Word, finish
+from russet.patterns._caller import BlockingCaller, Client, Script, Word, finish
 
 _PUBLISH = Script("""
 if redis.call('EXISTS', KEYS[1]) == 0 then
@@ -42,7 +42,7 @@ _BATCH = 100
 
 class Ledger:
     def __init__(self, client: Client, key: str) -> None:
-        self._link, self._stream = BlockingLink(client), key
+        self._caller, self._stream = BlockingCaller(client), key
         self._position = f"{key}:position"
         self._prepared = f"{key}:xa"  # A sorted set of "XID JSON", in the order of that text.
         self._last_known: Position | None = None
@@ -86,14 +86,14 @@ class Ledger:
 
     def _save(self, position: Position, *released: str) -> None:
         text = json.dumps(dataclasses.asdict(position))
-        finish(self._link.run(_SAVE, [self._position, self._prepared], text, *released))
+        finish(self._caller.run(_SAVE, [self._position, self._prepared], text, *released))
         self._last_known = position
 
     def _command(self, *words: Word) -> Any:
-        return finish(self._link.command(*words))
+        return finish(self._caller.command(*words))
 
     def _run(self, script: Script, *arguments: Word) -> Any:
-        return finish(self._link.run(script, [self._stream], *arguments))
+        return finish(self._caller.run(script, [self._stream], *arguments))
 
 
 def _members_of(xid: str) -> tuple[str, str]:

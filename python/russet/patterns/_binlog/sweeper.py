@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Mapping
 from russet.patterns._binlog.key_functions import Unknown
 from russet.patterns._binlog.server import BinlogError
 from russet.patterns._cache import Cache
+from russet.patterns._caller import finish, log
 from russet.patterns._delay_queue import DelayQueue
-from russet.patterns._link import finish, log
 
 
 class Sweeper:

@@ -14,12 +14,12 @@ from russet.persistence.snapshots import adopt_snapshot
 from russet.server.listeners import Listener
 from russet.server.server import Listeners, Server
 from russet.store.handover import Terms
-from russet.store.host import Host
 from russet.store.keeper.channel import Channel
 from russet.store.keeper.passports import Passport, admit
+from russet.store.owner import Owner
 from russet.store.receipts import Receipts
 from russet.store.shared_directory import SharedDirectory
-from russet.store.takeover import begin_serving, open_files, settings_of, wait_for_seat
+from russet.store.takeover import begin_serving, open_files, settings_of, wait_for_ownership
 
 _SHORT_ROUND_SECONDS = 0.002
 _MOST_ROUNDS = 200
@@ -32,8 +32,8 @@ class Heir:
         self._shared = shared
         channel.send("started")
         (current, end), descriptors = channel.receive_with_descriptors()
-        self._host = Host(settings_of(shared, Terms(current)), None, is_keeper=True)
-        self._follower = _Follower(self._host.engine, descriptors)
+        self._owner = Owner(settings_of(shared, Terms(current)), None, is_keeper=True)
+        self._follower = _Follower(self._owner.engine, descriptors)
         for _ in range(_MOST_ROUNDS):
             started = monotonic()
             self._follower.read_up_to(end)
@@ -47,11 +47,11 @@ class Heir:
         channel.send("ready")
         channel.receive()
 
-    def take_over(self) -> Host:
-        host, engine, estate = self._host, self._host.engine, self._estate
-        wait_for_seat(self._shared)
+    def take_over(self) -> Owner:
+        owner, engine, estate = self._owner, self._owner.engine, self._estate
+        wait_for_ownership(self._shared)
         self._follower.read_up_to(None)  # A replica notes its position as it closes.
-        open_files(host, self._shared, Terms(**estate["terms"]), Inherited(*estate["inherited"]))
+        open_files(owner, self._shared, Terms(**estate["terms"]), Inherited(*estate["inherited"]))
         self._follower.close()
         count = len(estate["listeners"])
         engine.part(Server).inherited = _listeners(estate["listeners"], self._descriptors[:count])
@@ -62,13 +62,13 @@ class Heir:
         engine.run_id, last_connection_id = estate["identity"]
         connections = admit(engine, passports, self._descriptors[count:])
         engine.last_connection_id = last_connection_id
-        server = host.start().server()
+        server = owner.start().server()
         for connection in connections:
             client = socket.socket(fileno=connection.descriptor)
             client.setblocking(False)
             server.adopt(connection, client)
-        begin_serving(host, self._shared)
-        return host
+        begin_serving(owner, self._shared)
+        return owner
 
 
 class _Follower:

@@ -56,7 +56,7 @@ def launch(shared: SharedDirectory) -> Channel | None:
         return Channel(ours)
 
 
-def launch_for_empty_seat(shared: SharedDirectory, texts: Texts) -> bool:
+def launch_as_first_owner(shared: SharedDirectory, texts: Texts) -> bool:
     """Have a keeper load the data as any owner would, and say whether one was started."""
     if not (channel := launch(shared)):
         return False

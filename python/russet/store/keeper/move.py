@@ -8,7 +8,7 @@
     (holds the engine from here)
     the trail's end, sockets, passports     ->  reads up to there
                                             <-  "ready"
-    closes its files, and leaves the seat   ->  "go": takes the seat
+    closes its files, frees owner.lock      ->  "go": takes owner.lock
                                             <-  "serving"
 
 Until "go" the owner can go on as if nothing had happened, and the keeper then ends. From "go" on,
@@ -29,13 +29,13 @@ from russet.kernel.unpatched import socket
 from russet.persistence.data import Inherited, Persistence
 from russet.server.server import Server
 from russet.store.handover import Tenure, current_settings
-from russet.store.host import Host
 from russet.store.inheritance import NO_FORK
 from russet.store.keeper.channel import Channel
 from russet.store.keeper.launch import launch
 from russet.store.keeper.passports import Passport, issue
 from russet.store.keeper.trail import Trail
 from russet.store.local_link import LocalLink
+from russet.store.owner import Owner
 from russet.store.resuming_link import ResumingLink, new_session
 from russet.store.setup import Setup
 from russet.store.shared_directory import SharedDirectory
@@ -52,31 +52,32 @@ _SECONDS_TO_LAUNCH = 1.0
 
 
 def move_to_keeper(
-    host: Host,
+    owner: Owner,
     shared: SharedDirectory,
     new_link: Callable[[], ResumingLink],
     on_moved: Callable[[], object],
 ) -> bool:
     """Say whether it has moved. `on_moved` is called with the engine held."""
     try:
-        with contextlib.closing(_Move(host, shared, new_link)) as move:
+        with contextlib.closing(_Move(owner, shared, new_link)) as move:
             move.run(on_moved)
     except OSError as error:
-        if host.has_moved or shared.has_guests():  # Otherwise the keeper was right to end.
+        if owner.has_moved or shared.has_guests():  # Otherwise the keeper was right to end.
             log.warning("Moving %s to a keeper failed: %s", shared.path, error)
-    if host.has_moved:
-        host.close(save=False)
-    return host.has_moved
+    if owner.has_moved:
+        owner.close(save=False)
+    return owner.has_moved
 
 
 class _Move:
     _channel: Channel
 
     def __init__(
-        self, host: Host, shared: SharedDirectory, new_link: Callable[[], ResumingLink]
+        self, owner: Owner, shared: SharedDirectory, new_link: Callable[[], ResumingLink]
     ) -> None:
-        self._host, self._engine, self._shared, self._new_link = host, host.engine, shared, new_link
-        self._persistence = host.engine.part(Persistence)
+        self._owner, self._engine = owner, owner.engine
+        self._shared, self._new_link = shared, new_link
+        self._persistence = owner.engine.part(Persistence)
         self._undo = contextlib.ExitStack()
         self._trail: Trail | None = None
 
@@ -135,7 +136,7 @@ class _Move:
         """Of all that a client can wait for, only keys mean the same in another process."""
         engine, pauses = self._engine, self._engine.existing(Pauses)
         waits = all_waits(engine)
-        is_held = (pauses and pauses.active) or self._host.is_offline
+        is_held = (pauses and pauses.active) or self._owner.is_offline
         return not is_held and all(isinstance(wait, KeyWait) for wait in waits)
 
     def _hand_over(self, on_moved: Callable[[], object]) -> None:
@@ -143,7 +144,7 @@ class _Move:
         assert self._trail
         if current_settings(engine) != self._greeting[0]:
             raise InterruptedError("its settings were changed meanwhile")
-        if not self._shared.stay():
+        if not self._shared.take_guest_lock():
             raise ConnectionResetError("the keeper is ending")
         engine.deliver([], [(None, None)])  # Who has read which key is not passed on.
         with contextlib.ExitStack() as sockets:
@@ -172,17 +173,17 @@ class _Move:
                 + [client.descriptor for client in clients],
             )
             self._channel.receive(_LONGEST_HOLD)
-            self._host.has_moved = True
+            self._owner.has_moved = True
             try:
                 self._step_down(clients)
             finally:
                 sockets.close()  # A fork may follow as soon as this is no longer the owner.
-                self._shared.leave_seat()
+                self._shared.give_up_ownership()
                 on_moved()
         self._channel.send("go")
 
     def _clients(self, sockets: contextlib.ExitStack) -> Iterator["_Client"]:
-        local = {link.connection: link for link in self._host.links}
+        local = {link.connection: link for link in self._owner.links}
         for connection in list(self._engine.connections.values()):
             if not (passport := issue(connection)):
                 continue

@@ -16,12 +16,12 @@ from russet.kernel.threads import Event, Thread
 from russet.kernel.unpatched import socket
 from russet.persistence.layout import OWN_FILES
 from russet.server.log import LineFormat
-from russet.store.host import Host
 from russet.store.keeper.channel import Channel
 from russet.store.keeper.heir import Heir
 from russet.store.keeper.launch import CHANNEL, CLAIM
+from russet.store.owner import Owner
 from russet.store.shared_directory import SharedDirectory
-from russet.store.takeover import start_owner, wait_for_seat
+from russet.store.takeover import start_owner, wait_for_ownership
 
 log = logging.getLogger("russet")
 
@@ -53,18 +53,18 @@ class _Keeper:
     def run(self, channel: Channel) -> None:
         Thread("russet-lookout", self._outlast_guests)
         with contextlib.closing(channel):
-            host = self._prepare(channel)()
-            host.on_close = self._is_done.set  # After SHUTDOWN, a guest starts another keeper.
+            owner = self._prepare(channel)()
+            owner.on_close = self._is_done.set  # After SHUTDOWN, a guest starts another keeper.
             gc.freeze()  # What exists now lives for ever, so collections need not walk it.
             with contextlib.suppress(OSError):
                 channel.send("serving")
         log.info("The keeper is serving")
         self._is_done.wait()
-        host.close(save=not self._shared.data.is_removed)
+        owner.close(save=not self._shared.data.is_removed)
         with contextlib.suppress(OSError):
             self._shared.forget_terms_if_alone()  # A killed user's locks go one by one.
 
-    def _prepare(self, channel: Channel) -> Callable[[], Host]:
+    def _prepare(self, channel: Channel) -> Callable[[], Owner]:
         shared, orders = self._shared, channel.receive()
         if orders["version"] != __version__:
             raise OSError(f"it is russet {__version__}, and the program has {orders['version']}")
@@ -72,7 +72,7 @@ class _Keeper:
             heir = Heir(shared, channel)
             self._has_data = True
             return heir.take_over
-        wait_for_seat(shared)
+        wait_for_ownership(shared)
         self._has_data = True
         return lambda: start_owner(shared, orders["texts"], None, is_keeper=True)
 

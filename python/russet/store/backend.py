@@ -1,4 +1,4 @@
-"""Where a store's data is, as one process sees it. Every `Store` of that data shares one home."""
+"""Where a store's data is, as one process sees it. Every `Store` of it shares one backend."""
 
 import contextlib
 import math
@@ -10,10 +10,10 @@ from pathlib import Path
 from russet._core import ShieldedLock
 from russet.assembly.standard import standard_catalog
 from russet.kernel.unpatched import thread
-from russet.store.host import Clock, Host
 from russet.store.keywords import Texts
 from russet.store.link import Link
 from russet.store.openers import Openers
+from russet.store.owner import Clock, Owner
 from russet.store.resuming_link import ResumingLink
 from russet.store.socket_link import SocketLink
 from russet.store.socket_paths import MemorySocket
@@ -21,26 +21,26 @@ from russet.store.waiting import pause
 from russet.store.weak_group import WeakGroup
 
 _NEED_A_LOOP = frozenset({"port", "tls-port", "unixsocket", "metrics-port"})
-_INHERITED: list[Host] = []
+_INHERITED: list[Owner] = []
 """A forked child keeps its parent's engines: taking them apart could touch what they share."""
 
-HOMES: WeakGroup["Home"] = WeakGroup()
+BACKENDS: WeakGroup["Backend"] = WeakGroup()
 ADMISSION = thread.RLock()
-"""Held throughout a fork. It is held to add to `HOMES`, so that a child knows of every one, and for
-a late import, since a child that is forked during an import waits for it for ever."""
+"""Held throughout a fork. It is held to add to `BACKENDS`, so that a child knows of every one, and
+for a late import, since a child that is forked during an import waits for it for ever."""
 
 
-class Home(ABC):
+class Backend(ABC):
     def __init__(self) -> None:
         self.lock = ShieldedLock()
-        self.host: Host | None = None
+        self.owner: Owner | None = None
         """`None` while another process owns the data."""
         self.is_advertised = False
         """Whether a store has given out an address of it."""
         self._links = WeakGroup[Link]()
         self._outages = 0
         with ADMISSION:
-            HOMES.add(self)
+            BACKENDS.add(self)
 
     @property
     @abstractmethod
@@ -58,7 +58,7 @@ class Home(ABC):
 
     @abstractmethod
     def _reach_owner(self, deadline: float) -> Link:
-        """Connect to whoever owns the data now. It may take long."""
+        """Connect to the current owner. It may take long."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -73,8 +73,8 @@ class Home(ABC):
     def open_link(self) -> Link:
         if self._outages:
             raise ConnectionRefusedError("the store is offline")
-        host = self.host
-        link = host.open_link() if host else None
+        owner = self.owner
+        link = owner.open_link() if owner else None
         if link:
             self._links.add(link)
         return link or self.new_guest_link()
@@ -87,49 +87,49 @@ class Home(ABC):
         """One to the owner of the moment, which does not resume. It waits while the data loads."""
         if self._outages:
             raise ConnectionRefusedError("the store is offline")
-        host = self.host
-        return (host.open_link() if host else None) or self._reach_owner(math.inf)
+        owner = self.owner
+        return (owner.open_link() if owner else None) or self._reach_owner(math.inf)
 
     @contextlib.contextmanager
     def offline(self) -> Iterator[None]:
-        host = self.host
+        owner = self.owner
         self._outages += 1
-        if host:
-            host.set_offline(True)
+        if owner:
+            owner.set_offline(True)
         try:
             close_all(self._links)
             yield
         finally:
             self._outages -= 1
-            if host:
-                host.set_offline(False)
+            if owner:
+                owner.set_offline(False)
 
     def prepare_for_fork(self) -> None:  # noqa: B027 (it is optional)
         """Called in the parent, before any lock is taken."""
 
     def continue_in_child(self) -> None:
         self.lock = ShieldedLock()
-        host, self.host = self.host, None
-        if host:
-            _INHERITED.append(host)
-            host.disown()
+        owner, self.owner = self.owner, None
+        if owner:
+            _INHERITED.append(owner)
+            owner.disown()
 
 
-class MemoryHome(Home):
+class MemoryBackend(Backend):
     """A forked child reaches it through the parent's socket."""
 
     def __init__(self, texts: Texts, clock: Clock | None) -> None:
         self._socket, self._key = MemorySocket(), os.urandom(16).hex()
         super().__init__()
         with ADMISSION:
-            self.host = Host(standard_catalog().parse({"port": "0", "save": "", **texts}), clock)
-        self.host.engine.part(Openers).key = self._key
+            self.owner = Owner(standard_catalog().parse({"port": "0", "save": "", **texts}), clock)
+        self.owner.engine.part(Openers).key = self._key
         try:
             # Otherwise the first client starts the thread, which is slow on a busy machine.
             if not _NEED_A_LOOP.isdisjoint(texts):
-                self.host.start().server()
+                self.owner.start().server()
             elif "replicaof" in texts:
-                self.host.start()
+                self.owner.start()
         except BaseException:
             self.close()
             raise
@@ -144,18 +144,18 @@ class MemoryHome(Home):
 
     def listen(self) -> None:
         with self.lock:
-            if self.host:
-                self.host.listen(self._socket)
+            if self.owner:
+                self.owner.listen(self._socket)
 
     def close(self) -> None:
-        HOMES.discard(self)
-        if self.host:
-            self.host.close(save=False)
+        BACKENDS.discard(self)
+        if self.owner:
+            self.owner.close(save=False)
 
     def prepare_for_fork(self) -> None:
         # If this fails, the child is told so when it first uses the store.
         with contextlib.suppress(OSError, ValueError):
-            if self.host and self.host.is_mine_to_stop:
+            if self.owner and self.owner.is_mine_to_stop:
                 self.listen()
 
     def _reach_owner(self, deadline: float) -> Link:

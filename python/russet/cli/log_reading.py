@@ -12,7 +12,7 @@ from russet.kernel.progress import OnProgress, ignore_progress
 from russet.persistence.errors import is_unsupported
 from russet.persistence.replay import load_base, run_commands
 
-_MOST_MISFITS = 3
+_MOST_FAILURES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +30,14 @@ class Flaw:
 @dataclass(slots=True)
 class Reading:
     flaw: Flaw | None = None
-    misfits: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
     """The first few commands that fail, which a start passes over."""
-    misfit_count: int = 0
+    failure_count: int = 0
 
-    def note_misfit(self, failure: str) -> None:
-        self.misfit_count += 1
-        if self.misfit_count <= _MOST_MISFITS:
-            self.misfits.append(failure)
+    def note_failure(self, failure: str) -> None:
+        self.failure_count += 1
+        if self.failure_count <= _MOST_FAILURES:
+            self.failures.append(failure)
 
 
 def read_log(
@@ -53,7 +53,7 @@ def read_log(
             reading.flaw = flaw_of(file, error, can_cut=False)
             break
         try:
-            end = run_commands(engine, file, start, lambda line: None, reading.note_misfit)
+            end = run_commands(engine, file, start, lambda line: None, reading.note_failure)
         except DamageError as error:
             reading.flaw = flaw_of(file, error, can_cut=not is_base)
             break

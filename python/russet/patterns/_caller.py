@@ -1,6 +1,6 @@
 """How a pattern reaches its server, and how it waits.
 
-A pattern's logic is written once, as coroutines over a `Link`. Those of a `BlockingLink` block
+A pattern's logic is written once, as coroutines over a `Caller`. Those of a `BlockingCaller` block
 rather than suspend, so `finish` runs such logic to its end without an event loop.
 """
 
@@ -78,7 +78,7 @@ class Server:
             weakref.finalize(store, action)
 
 
-class Link(abc.ABC):
+class Caller(abc.ABC):
     def __init__(self, client: Any) -> None:
         self.client = client
 
@@ -156,7 +156,7 @@ class Link(abc.ABC):
         return max(_SHORTEST_BLOCK, min(seconds, longest))
 
 
-class BlockingLink(Link):
+class BlockingCaller(Caller):
     def __init__(self, client: Client) -> None:
         if isinstance(client, _ASYNC_CLIENTS):
             raise TypeError("this is an asyncio client: use russet.patterns.asyncio with it")
@@ -185,7 +185,7 @@ class BlockingLink(Link):
         return caller.is_alive()
 
 
-class AsyncLink(Link):
+class AsyncCaller(Caller):
     def __init__(self, client: AsyncClient) -> None:
         if not isinstance(client, _ASYNC_CLIENTS):
             raise TypeError("this is not an asyncio client: use russet.patterns with it")
@@ -225,7 +225,7 @@ class AsyncLink(Link):
 
 
 def finish(logic: Coroutine[Any, Any, T]) -> T:
-    """The result of logic that runs over a `BlockingLink`."""
+    """The result of logic that runs over a `BlockingCaller`."""
     try:
         logic.send(None)
     except StopIteration as end:

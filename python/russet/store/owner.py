@@ -1,4 +1,4 @@
-"""An engine in this process, with what it needs to run there."""
+"""The owner's side of a store: an engine in this process, with what it needs to run there."""
 
 import os
 from collections.abc import Callable
@@ -30,7 +30,7 @@ _WORTH_FREEING = 1 << 20
 _LONGEST_WAIT_FOR_FREEING = 2.0
 
 
-class Host:
+class Owner:
     def __init__(self, settings: Settings, clock: Clock | None, *, is_keeper: bool = False) -> None:
         self.engine = Engine(
             settings, standard_catalog(), clock=None if is_keeper else clock or PythonTime()

@@ -22,9 +22,11 @@ from russet.store.resuming_link import ResumingLink
 T = TypeVar("T")
 
 
-def lend(shortcut: Shortcut, connection: Linked, parser: SyncParser | AsyncParser) -> None:
-    """Due before a connection goes back to its pool. Whoever takes one out withdraws the loan."""
-    if not (connection.link and is_lendable(connection, parser)):
+def offer_to_shortcut(
+    shortcut: Shortcut, connection: Linked, parser: SyncParser | AsyncParser
+) -> None:
+    """Call it before a connection goes back to its pool. Taking one out ends the offer."""
+    if not (connection.link and can_skip_pool(connection, parser)):
         return
     if isinstance(link := [*layers(connection.link)][-1], LocalLink):
         confirm = _confirm if isinstance(parser, SyncParser) else _confirm_off_the_loop
@@ -33,7 +35,7 @@ def lend(shortcut: Shortcut, connection: Linked, parser: SyncParser | AsyncParse
         )
 
 
-def is_lendable(connection: Linked, parser: SyncParser | AsyncParser) -> bool:
+def can_skip_pool(connection: Linked, parser: SyncParser | AsyncParser) -> bool:
     return codecs.lookup(connection.encoder.encoding).name == "utf-8" and parser.is_idle
 
 
