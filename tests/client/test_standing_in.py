@@ -10,6 +10,8 @@ import redis.asyncio
 
 import russet
 
+pytestmark = pytest.mark.usefixtures("only_numeric_loopback")
+
 
 @pytest.fixture
 def swapped():
@@ -85,8 +87,6 @@ def test_the_url_of_a_server_is_refused(kind, port):
 FIRST_USED_UNDER_A_MOCK = """
 import asyncio
 from unittest import mock
-
-pytestmark = pytest.mark.usefixtures("only_numeric_loopback")
 
 with mock.patch("redis.Redis"), mock.patch("redis.client.Redis"), mock.patch("redis.asyncio.Redis"):
     import russet, russet.patterns

@@ -10,6 +10,8 @@ import redis
 
 import russet
 
+pytestmark = pytest.mark.usefixtures("only_numeric_loopback")
+
 
 def visit(host="cache.invalid", **options):
     return redis.Redis(host, **options).incr("visits")
@@ -319,8 +321,6 @@ def test_a_first_argument_is_a_host_if_it_looks_like_one(tmp_path, monkeypatch):
 MOCKED = """
 import asyncio, contextlib, redis.asyncio
 from unittest import mock
-
-pytestmark = pytest.mark.usefixtures("only_numeric_loopback")
 
 with contextlib.ExitStack() as stack:
     for package in ("redis", "redis.asyncio"):

@@ -31,7 +31,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "acl_file": {
             "commands": """
-                acl|load/2/40e81 acl|save/2/40e81
+                acl|load/2/1030c1 acl|save/2/1030c1
             """,
             "settings": """
                 aclfile
@@ -45,9 +45,9 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "commands": {
             "commands": """
-                acl|help/2/40c01 acl/-2/40001 acl|setuser/-3/40e81 acl|deluser/-3/40e81
-                acl|getuser/3/40e81 acl|list/2/40e81 acl|users/2/40e81 acl|whoami/2/40e01
-                acl|cat/-2/40e01 acl|dryrun/-4/40e81 acl|genpass/-2/40e01 acl|log/-2/40e81
+                acl|help/2/103001 acl/-2/100001 acl|setuser/-3/1030c1 acl|deluser/-3/1030c1
+                acl|getuser/3/1030c1 acl|list/2/1030c1 acl|users/2/1030c1 acl|whoami/2/103081
+                acl|cat/-2/103081 acl|dryrun/-4/1030c1 acl|genpass/-2/103081 acl|log/-2/1030c1
             """,
         },
         "denials": {
@@ -62,13 +62,13 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "features.admin": {
         "config": {
             "commands": """
-                config|help/2/40c01 config/-2/1 config|get/-3/e81 config|set/-4/e81
-                config|resetstat/2/e81
+                config|help/2/103001 config/-2/1 config|get/-3/30c1 config|set/-4/30c1
+                config|resetstat/2/30c1
             """,
         },
         "debug": {
             "commands": """
-                debug/-2/200e81
+                debug/-2/8030c1
             """,
             "adds_to": """
                 debug:help debug:sleep debug:set-active-expire debug:log debug:error
@@ -82,25 +82,25 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "introspection": {
             "commands": """
-                command/-1/40c01 command|help/2/40c01 command|count/2/40c01 command|info/-2/40c01
-                command|docs/-2/40c01 command|list/-2/40c01 command|getkeys/-3/40c01
-                command|getkeysandflags/-3/40c01
+                command/-1/103001 command|help/2/103001 command|count/2/103001
+                command|info/-2/103001 command|docs/-2/103001 command|list/-2/103001
+                command|getkeys/-3/103001 command|getkeysandflags/-3/103001
             """,
         },
         "modules": {
             "commands": """
-                module|help/2/40c01 module/-2/1 module|list/2/281 module|load/-3/600281
-                module|loadex/-3/600281 module|unload/3/600281
+                module|help/2/103001 module/-2/1 module|list/2/c1 module|load/-3/18000c1
+                module|loadex/-3/18000c1 module|unload/3/18000c1
             """,
         },
         "server": {
             "commands": """
-                time/1/8c01 lolwut/-1/8041
+                time/1/23001 lolwut/-1/20401
             """,
         },
         "shutdown": {
             "commands": """
-                shutdown/-1/2840e81
+                shutdown/-1/41031c1
             """,
             "settings": """
                 shutdown-timeout
@@ -166,17 +166,17 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "features.clients": {
         "commands": {
             "commands": """
-                client|help/2/40c01 client/-2/40001 client|id/2/40e01 client|setname/3/40e01
-                client|getname/2/40e01 client|setinfo/4/40e01 client|info/2/40e01
-                client|list/-2/40e81 client|kill/-3/40e81 client|unblock/-3/40e81
-                client|reply/3/40e01 client|no-evict/3/40e81 client|no-touch/3/e01
-                client|pause/-3/40e81 client|unpause/2/40e81
+                client|help/2/103001 client/-2/100001 client|id/2/103081 client|setname/3/103081
+                client|getname/2/103081 client|setinfo/4/103081 client|info/2/103081
+                client|list/-2/1030c1 client|kill/-3/1030c1 client|unblock/-3/1030c1
+                client|reply/3/103081 client|no-evict/3/1030c1 client|no-touch/3/3081
+                client|pause/-3/1030c1 client|unpause/2/1030c1
             """,
         },
         "connection_commands": {
             "commands": """
-                ping/-1/48001 echo/2/8c01 quit/-1/a058e01 reset/1/a058e01 auth/-2/2058e01
-                hello/-1/2058e01
+                ping/-1/120001 echo/2/23001 quit/-1/4163281 reset/1/4163281 auth/-2/4163081
+                hello/-1/4163081
             """,
         },
         "limits": {
@@ -191,7 +191,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "features.info": {
         "commands": {
             "commands": """
-                info/-1/40c01
+                info/-1/103001
             """,
             "settings": """
                 latency-tracking latency-tracking-info-percentiles
@@ -210,34 +210,34 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "features.keys": {
         "commands": {
             "commands": """
-                del/-2/31 unlink/-2/8031 exists/-2/8051 touch/-2/8051 type/2/8051 rename/3/31
-                renamenx/3/8031 copy/-3/33 move/3/8031 keys/2/41 scan/-2/4000041
-                randomkey/1/4000041
+                del/-2/31 unlink/-2/20031 exists/-2/20411 touch/-2/20411 type/2/20411 rename/3/31
+                renamenx/3/20031 copy/-3/33 move/3/20031 keys/2/401 scan/-2/8000401
+                randomkey/1/8000401
             """,
         },
         "databases": {
             "commands": """
-                dbsize/1/8041 flushdb/-1/21 flushall/-1/21 swapdb/3/8021 select/2/8c01
+                dbsize/1/20401 flushdb/-1/21 flushall/-1/21 swapdb/3/20021 select/2/23001
             """,
         },
         "expiry": {
             "commands": """
-                expire/-3/8031 pexpire/-3/8031 expireat/-3/8031 pexpireat/-3/8031
-                pexpiretime/2/8051 expiretime/2/8051 pttl/2/8051 ttl/2/8051 persist/2/8031
+                expire/-3/20031 pexpire/-3/20031 expireat/-3/20031 pexpireat/-3/20031
+                pexpiretime/2/20411 expiretime/2/20411 pttl/2/20411 ttl/2/20411 persist/2/20031
             """,
         },
         "sort": {
             "commands": """
-                sort/-2/1000033 sort_ro/-2/1000051
+                sort/-2/2000033 sort_ro/-2/2000411
             """,
         },
     },
     "features.latency": {
         "commands": {
             "commands": """
-                latency|help/2/40c01 latency/-2/1 latency|latest/2/e81 latency|history/3/e81
-                latency|reset/-2/e81 latency|graph/3/e81 latency|doctor/2/e81
-                latency|histogram/-2/e81
+                latency|help/2/103001 latency/-2/1 latency|latest/2/30c1 latency|history/3/30c1
+                latency|reset/-2/30c1 latency|graph/3/30c1 latency|doctor/2/30c1
+                latency|histogram/-2/30c1
             """,
         },
         "spikes": {
@@ -249,7 +249,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "features.memory": {
         "commands": {
             "commands": """
-                memory|help/2/40c01 memory/-2/1 memory|usage/-3/51 memory|stats/2/1
+                memory|help/2/103001 memory/-2/1 memory|usage/-3/411 memory|stats/2/1
                 memory|doctor/2/1 memory|malloc-stats/2/1 memory|purge/2/1
             """,
         },
@@ -264,21 +264,21 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "objects": {
             "commands": """
-                object|help/2/40c01 object/-2/1 object|encoding/3/51 object|refcount/3/51
-                object|idletime/3/51 object|freq/3/51
+                object|help/2/103001 object/-2/1 object|encoding/3/411 object|refcount/3/411
+                object|idletime/3/411 object|freq/3/411
             """,
         },
     },
     "features.monitoring": {
         "monitor": {
             "commands": """
-                monitor/1/e81
+                monitor/1/30c1
             """,
         },
         "slowlog": {
             "commands": """
-                slowlog|help/2/40c01 slowlog/-2/1 slowlog|get/-2/c81 slowlog|len/2/c81
-                slowlog|reset/2/c81
+                slowlog|help/2/103001 slowlog/-2/1 slowlog|get/-2/3041 slowlog|len/2/3041
+                slowlog|reset/2/3041
             """,
             "settings": """
                 slowlog-log-slower-than slowlog-max-len slowlog-entry-max-argc
@@ -306,10 +306,11 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "commands": {
             "commands": """
-                subscribe/-2/40f03 psubscribe/-2/40f03 ssubscribe/-2/f13 unsubscribe/-1/40f01
-                punsubscribe/-1/40f01 sunsubscribe/-1/f11 publish/3/68d01 spublish/3/28d11
-                pubsub|help/2/40c01 pubsub/-2/1 pubsub|channels/-2/d01 pubsub|shardchannels/-2/d01
-                pubsub|numsub/-2/d01 pubsub|shardnumsub/-2/d01 pubsub|numpat/2/d01
+                subscribe/-2/103883 psubscribe/-2/103883 ssubscribe/-2/3893 unsubscribe/-1/103881
+                punsubscribe/-1/103881 sunsubscribe/-1/3891 publish/3/1a3801 spublish/3/a3811
+                pubsub|help/2/103001 pubsub/-2/1 pubsub|channels/-2/3801
+                pubsub|shardchannels/-2/3801 pubsub|numsub/-2/3801 pubsub|shardnumsub/-2/3801
+                pubsub|numpat/2/3801
             """,
         },
         "notifications": {
@@ -326,17 +327,17 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "function_commands": {
             "commands": """
-                fcall/-3/1121a19 fcall_ro/-3/1101a59 function|help/2/40c01 function/-2/1
-                function|load/-3/223 function|delete/3/221 function|flush/-2/221
-                function|dump/2/201 function|restore/-3/223 function|list/-2/201
-                function|stats/2/2000201 function|kill/2/2000201
+                fcall/-3/2486099 fcall_ro/-3/2406499 function|help/2/103001 function/-2/1
+                function|load/-3/a3 function|delete/3/a1 function|flush/-2/a1 function|dump/2/81
+                function|restore/-3/a3 function|list/-2/81 function|stats/2/4000081
+                function|kill/2/4000081
             """,
         },
         "script_commands": {
             "commands": """
-                eval/-3/1121a19 eval_ro/-3/1101a59 evalsha/-3/1121a19 evalsha_ro/-3/1101a59
-                script|help/2/40c01 script/-2/1 script|load/3/a01 script|exists/-3/201
-                script|flush/-2/201 script|kill/2/2000201 script|debug/3/201
+                eval/-3/2486099 eval_ro/-3/2406499 evalsha/-3/2486099 evalsha_ro/-3/2406499
+                script|help/2/103001 script/-2/1 script|load/3/2081 script|exists/-3/81
+                script|flush/-2/81 script|kill/2/4000081 script|debug/3/81
             """,
             "adds_to": """
                 debug:set-disable-deny-scripts info:memory info:stats
@@ -354,16 +355,15 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "commands": {
             "commands": """
-                client|tracking/-3/40e01 client|caching/3/40e01 client|getredir/2/40e01
-                client|trackinginfo/2/40e01
+                client|tracking/-3/103081 client|caching/3/103081 client|getredir/2/103081
+                client|trackinginfo/2/103081
             """,
         },
     },
     "features.transactions": {
         "commands": {
             "commands": """
-                multi/1/a008e01 exec/1/8002e09 discard/1/a008e01 watch/-2/a008e11
-                unwatch/1/2008e01
+                multi/1/4023281 exec/1/b289 discard/1/4023281 watch/-2/4023291 unwatch/1/4023081
             """,
         },
         "watching": {
@@ -372,132 +372,150 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
             """,
         },
     },
-    "commands": {
-        "bitmaps": {
+    "types.string": {
+        "commands": {
             "commands": """
-                getbit/3/8051 setbit/4/33 bitcount/-2/51 bitpos/-3/51 bitop/-4/33 bitfield/-2/33
-                bitfield_ro/-2/8051
+                get/2/20411 set/-3/33 setnx/3/20033 setex/4/33 psetex/4/33 getset/3/20033
+                getdel/2/20031 getex/-2/20031 mget/-2/20411 mset/-3/33 msetnx/-3/33
+                msetex/-4/2000033 delex/-2/20031 delifeq/3/20031 digest/2/20411 strlen/2/20411
+                append/3/20033 setrange/4/33 getrange/4/411 substr/4/411 incr/2/20033 decr/2/20033
+                incrby/3/20033 decrby/3/20033 incrbyfloat/3/20033 lcs/-3/411
             """,
         },
-        "bloom_filters": {
+    },
+    "types.list": {
+        "commands": {
             "commands": """
-                bf.reserve/-4/8033 bf.add/3/33 bf.madd/-3/33 bf.insert/-4/33 bf.exists/3/8051
-                bf.mexists/-3/8051 bf.card/2/8051 bf.info/-2/8051 bf.scandump/3/8051
-                bf.loadchunk/4/33
+                lpush/-3/20033 rpush/-3/20033 lpushx/-3/20033 rpushx/-3/20033 lpop/-2/20031
+                rpop/-2/20031 lmpop/-4/2000031 lmove/5/33 rpoplpush/3/33 llen/2/20411 lrange/4/411
+                lindex/3/411 lpos/-3/411 lset/4/33 linsert/5/33 lrem/4/31 ltrim/4/31 blpop/-3/35
+                brpop/-3/35 blmpop/-5/2000035 blmove/6/37 brpoplpush/4/37
             """,
         },
-        "debug_lists": {
+        "debug": {
             "adds_to": """
                 debug:quicklist-packed-threshold debug:listpack
             """,
         },
+    },
+    "types.hash": {
+        "commands": {
+            "commands": """
+                hset/-4/20033 hmset/-4/20033 hsetnx/4/20033 hincrby/4/20033 hincrbyfloat/4/20033
+                hdel/-3/20031 hgetdel/-5/20031 hget/3/20411 hmget/-3/20411 hexists/3/20411
+                hstrlen/3/20411 hlen/2/20411 hgetall/2/411 hkeys/2/411 hvals/2/411
+                hrandfield/-2/411 hscan/-3/411
+            """,
+        },
         "field_expiry": {
             "commands": """
-                hexpire/-6/8031 hpexpire/-6/8031 hexpireat/-6/8031 hpexpireat/-6/8031 httl/-5/8051
-                hpttl/-5/8051 hexpiretime/-5/8051 hpexpiretime/-5/8051 hpersist/-5/8031
-                hgetex/-5/8031 hsetex/-6/8033
+                hexpire/-6/20031 hpexpire/-6/20031 hexpireat/-6/20031 hpexpireat/-6/20031
+                httl/-5/20411 hpttl/-5/20411 hexpiretime/-5/20411 hpexpiretime/-5/20411
+                hpersist/-5/20031 hgetex/-5/20031 hsetex/-6/20033
             """,
         },
-        "geo": {
+    },
+    "types.set": {
+        "commands": {
             "commands": """
-                geoadd/-5/33 geopos/-2/51 geohash/-2/51 geodist/-4/51 geosearch/-7/51
-                geosearchstore/-8/33 georadius/-6/1000033 georadius_ro/-6/51
-                georadiusbymember/-5/1000033 georadiusbymember_ro/-5/51
+                sadd/-3/20033 srem/-3/20031 smove/4/20031 scard/2/20411 sismember/3/20411
+                smismember/-3/20411 smembers/2/411 srandmember/-2/411 spop/-2/20031 sscan/-3/411
+                sinter/-2/411 sinterstore/-3/33 sintercard/-3/2000411 sunion/-2/411
+                sunionstore/-3/33 sdiff/-2/411 sdiffstore/-3/33
             """,
         },
-        "hashes": {
+    },
+    "types.zset": {
+        "algebra": {
             "commands": """
-                hset/-4/8033 hmset/-4/8033 hsetnx/4/8033 hincrby/4/8033 hincrbyfloat/4/8033
-                hdel/-3/8031 hgetdel/-5/8031 hget/3/8051 hmget/-3/8051 hexists/3/8051
-                hstrlen/3/8051 hlen/2/8051 hgetall/2/51 hkeys/2/51 hvals/2/51 hrandfield/-2/51
-                hscan/-3/51
+                zunion/-3/2000411 zinter/-3/2000411 zdiff/-3/2000411 zunionstore/-4/2000033
+                zinterstore/-4/2000033 zdiffstore/-4/2000033 zintercard/-3/2000411
             """,
         },
-        "hyperloglogs": {
+        "commands": {
             "commands": """
-                pfadd/-2/8033 pfcount/-2/20051 pfmerge/-2/33 pfdebug/3/b3 pfselftest/1/81
+                zadd/-4/20033 zincrby/4/20033 zrem/-3/20031 zcard/2/20411 zscore/3/20411
+                zmscore/-3/20411 zrank/-3/20411 zrevrank/-3/20411 zrandmember/-2/411 zscan/-3/411
+                zpopmin/-2/20031 zpopmax/-2/20031 zmpop/-4/2000031 bzpopmin/-3/20035
+                bzpopmax/-3/20035 bzmpop/-5/2000035
             """,
         },
-        "lists": {
+        "ranges": {
             "commands": """
-                lpush/-3/8033 rpush/-3/8033 lpushx/-3/8033 rpushx/-3/8033 lpop/-2/8031
-                rpop/-2/8031 lmpop/-4/1000031 lmove/5/33 rpoplpush/3/33 llen/2/8051 lrange/4/51
-                lindex/3/51 lpos/-3/51 lset/4/33 linsert/5/33 lrem/4/31 ltrim/4/31 blpop/-3/35
-                brpop/-3/35 blmpop/-5/1000035 blmove/6/37 brpoplpush/4/37
+                zrange/-4/411 zrangestore/-5/33 zrevrange/-4/411 zrangebyscore/-4/411
+                zrevrangebyscore/-4/411 zrangebylex/-4/411 zrevrangebylex/-4/411 zcount/4/20411
+                zlexcount/4/20411 zremrangebyrank/4/31 zremrangebyscore/4/31 zremrangebylex/4/31
             """,
         },
-        "sets": {
+    },
+    "types.stream": {
+        "claims": {
             "commands": """
-                sadd/-3/8033 srem/-3/8031 smove/4/8031 scard/2/8051 sismember/3/8051
-                smismember/-3/8051 smembers/2/51 srandmember/-2/51 spop/-2/8031 sscan/-3/51
-                sinter/-2/51 sinterstore/-3/33 sintercard/-3/1000051 sunion/-2/51
-                sunionstore/-3/33 sdiff/-2/51 sdiffstore/-3/33
+                xpending/-3/411 xclaim/-6/20031 xautoclaim/-6/20031
             """,
         },
-        "sorted_set_algebra": {
+        "entries": {
             "commands": """
-                zunion/-3/1000051 zinter/-3/1000051 zdiff/-3/1000051 zunionstore/-4/1000033
-                zinterstore/-4/1000033 zdiffstore/-4/1000033 zintercard/-3/1000051
+                xadd/-5/20033 xtrim/-4/31 xdel/-3/20031 xdelex/-5/20031 xlen/2/20411 xrange/-4/411
+                xrevrange/-4/411 xsetid/-3/20033
             """,
         },
-        "sorted_set_ranges": {
+        "groups": {
             "commands": """
-                zrange/-4/51 zrangestore/-5/33 zrevrange/-4/51 zrangebyscore/-4/51
-                zrevrangebyscore/-4/51 zrangebylex/-4/51 zrevrangebylex/-4/51 zcount/4/8051
-                zlexcount/4/8051 zremrangebyrank/4/31 zremrangebyscore/4/31 zremrangebylex/4/31
+                xack/-4/20031 xackdel/-6/20031 xgroup|help/2/103001 xgroup/-2/1
+                xgroup|create/-5/33 xgroup|setid/-5/31 xgroup|destroy/4/31
+                xgroup|createconsumer/5/33 xgroup|delconsumer/5/31
             """,
         },
-        "sorted_sets": {
+        "info": {
             "commands": """
-                zadd/-4/8033 zincrby/4/8033 zrem/-3/8031 zcard/2/8051 zscore/3/8051
-                zmscore/-3/8051 zrank/-3/8051 zrevrank/-3/8051 zrandmember/-2/51 zscan/-3/51
-                zpopmin/-2/8031 zpopmax/-2/8031 zmpop/-4/1000031 bzpopmin/-3/8035 bzpopmax/-3/8035
-                bzmpop/-5/1000035
+                xinfo|help/2/103001 xinfo/-2/1 xinfo|stream/-3/411 xinfo|groups/3/411
+                xinfo|consumers/4/411
             """,
         },
-        "streams.claims": {
+        "reading": {
             "commands": """
-                xpending/-3/51 xclaim/-6/8031 xautoclaim/-6/8031
+                xread/-4/2000415 xreadgroup/-7/2000035
             """,
         },
-        "streams.entries": {
+    },
+    "types.bitmap": {
+        "commands": {
             "commands": """
-                xadd/-5/8033 xtrim/-4/31 xdel/-3/8031 xdelex/-5/8031 xlen/2/8051 xrange/-4/51
-                xrevrange/-4/51 xsetid/-3/8033
+                getbit/3/20411 setbit/4/33 bitcount/-2/411 bitpos/-3/411 bitop/-4/33
+                bitfield/-2/33 bitfield_ro/-2/20411
             """,
         },
-        "streams.groups": {
+    },
+    "types.hyperloglog": {
+        "commands": {
             "commands": """
-                xack/-4/8031 xackdel/-6/8031 xgroup|help/2/40c01 xgroup/-2/1 xgroup|create/-5/33
-                xgroup|setid/-5/31 xgroup|destroy/4/31 xgroup|createconsumer/5/33
-                xgroup|delconsumer/5/31
+                pfadd/-2/20033 pfcount/-2/80411 pfmerge/-2/33 pfdebug/3/73 pfselftest/1/41
             """,
         },
-        "streams.info": {
+    },
+    "types.geo": {
+        "commands": {
             "commands": """
-                xinfo|help/2/40c01 xinfo/-2/1 xinfo|stream/-3/51 xinfo|groups/3/51
-                xinfo|consumers/4/51
+                geoadd/-5/33 geopos/-2/411 geohash/-2/411 geodist/-4/411 geosearch/-7/411
+                geosearchstore/-8/33 georadius/-6/2000033 georadius_ro/-6/411
+                georadiusbymember/-5/2000033 georadiusbymember_ro/-5/411
             """,
         },
-        "streams.reading": {
+    },
+    "types.bloom": {
+        "commands": {
             "commands": """
-                xread/-4/1000055 xreadgroup/-7/1000035
-            """,
-        },
-        "strings": {
-            "commands": """
-                get/2/8051 set/-3/33 setnx/3/8033 setex/4/33 psetex/4/33 getset/3/8033
-                getdel/2/8031 getex/-2/8031 mget/-2/8051 mset/-3/33 msetnx/-3/33 msetex/-4/1000033
-                delex/-2/8031 delifeq/3/8031 digest/2/8051 strlen/2/8051 append/3/8033
-                setrange/4/33 getrange/4/51 substr/4/51 incr/2/8033 decr/2/8033 incrby/3/8033
-                decrby/3/8033 incrbyfloat/3/8033 lcs/-3/51
+                bf.reserve/-4/20033 bf.add/3/33 bf.madd/-3/33 bf.insert/-4/33 bf.exists/3/20411
+                bf.mexists/-3/20411 bf.card/2/20411 bf.info/-2/20411 bf.scandump/3/20411
+                bf.loadchunk/4/33
             """,
         },
     },
     "persistence": {
         "commands": {
             "commands": """
-                save/1/c00281 bgsave/-1/400281 lastsave/1/8c01 bgrewriteaof/1/400281
+                save/1/10001c1 bgsave/-1/10000c1 lastsave/1/23001 bgrewriteaof/1/10000c1
             """,
             "adds_to": """
                 debug:reload debug:loadaof
@@ -510,7 +528,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "dumps": {
             "commands": """
-                dump/2/51 restore/-4/33 restore-asking/-4/4033
+                dump/2/411 restore/-4/33 restore-asking/-4/10033
             """,
         },
         "info": {
@@ -520,7 +538,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "migration": {
             "commands": """
-                migrate/-6/1000031
+                migrate/-6/2000031
             """,
             "adds_to": """
                 info:stats
@@ -550,14 +568,14 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "rewriting": {
             "commands": """
-                config|rewrite/2/e81
+                config|rewrite/2/30c1
             """,
         },
     },
     "replication": {
         "commands": {
             "commands": """
-                slaveof/3/400a81 replicaof/3/400a81 role/1/48e01
+                slaveof/3/10020c1 replicaof/3/10020c1 role/1/123081
             """,
             "adds_to": """
                 debug:change-repl-id
@@ -565,7 +583,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "failover": {
             "commands": """
-                failover/-1/a81
+                failover/-1/20c1
             """,
         },
         "info": {
@@ -580,7 +598,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "replica_commands": {
             "commands": """
-                sync/1/c00281 psync/-3/c00281 replconf/-1/2000e81
+                sync/1/10001c1 psync/-3/10001c1 replconf/-1/40030c1
             """,
         },
         "role": {
@@ -608,7 +626,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "cluster": {
         "family": {
             "commands": """
-                cluster|help/2/40c01 cluster/-2/1
+                cluster|help/2/103001 cluster/-2/1
             """,
         },
         "member": {
@@ -618,9 +636,10 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "node_commands": {
             "commands": """
-                cluster|meet/-4/400881 cluster|forget/3/400881 cluster|replicate/3/400881
-                cluster|failover/-2/400881 cluster|reset/-2/a81 cluster|set-config-epoch/3/400881
-                cluster|bumpepoch/2/400881 cluster|saveconfig/2/400881
+                cluster|meet/-4/1002041 cluster|forget/3/1002041 cluster|replicate/3/1002041
+                cluster|failover/-2/1002041 cluster|reset/-2/20c1
+                cluster|set-config-epoch/3/1002041 cluster|bumpepoch/2/1002041
+                cluster|saveconfig/2/1002041
             """,
         },
         "settings": {
@@ -638,19 +657,20 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "slot_commands": {
             "commands": """
-                cluster|addslots/-3/400881 cluster|addslotsrange/-4/400881
-                cluster|delslots/-3/400881 cluster|delslotsrange/-4/400881
-                cluster|flushslots/2/400881 cluster|setslot/-4/400881 cluster|syncslots/-3/400881
-                cluster|flushslot/-2/c01/unlisted cluster|keyslot/3/c01
-                cluster|countkeysinslot/3/801 cluster|getkeysinslot/4/801
-                cluster|slot-stats/-4/c01 asking/1/8001 readonly/1/8c01 readwrite/1/8c01
+                cluster|addslots/-3/1002041 cluster|addslotsrange/-4/1002041
+                cluster|delslots/-3/1002041 cluster|delslotsrange/-4/1002041
+                cluster|flushslots/2/1002041 cluster|setslot/-4/1002041
+                cluster|syncslots/-3/1002041 cluster|flushslot/-2/3001/unlisted
+                cluster|keyslot/3/3001 cluster|countkeysinslot/3/2001 cluster|getkeysinslot/4/2001
+                cluster|slot-stats/-4/3001 asking/1/20001 readonly/1/23001 readwrite/1/23001
             """,
         },
         "views": {
             "commands": """
-                cluster|myid/2/c01 cluster|myshardid/2/c01 cluster|info/2/c01 cluster|nodes/2/c01
-                cluster|replicas/3/c81 cluster|slaves/3/c81 cluster|count-failure-reports/3/c81
-                cluster|slots/2/c01 cluster|shards/2/c01 cluster|links/2/c01
+                cluster|myid/2/3001 cluster|myshardid/2/3001 cluster|info/2/3001
+                cluster|nodes/2/3001 cluster|replicas/3/3041 cluster|slaves/3/3041
+                cluster|count-failure-reports/3/3041 cluster|slots/2/3001 cluster|shards/2/3001
+                cluster|links/2/3001
             """,
             "adds_to": """
                 info:metrics?cluster-enabled info:clients?cluster-enabled
@@ -661,12 +681,12 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "sentinel": {
         "commands": {
             "commands": """
-                sentinel|help/2/40c01 sentinel/-2/80081 sentinel|myid/2/80081
-                sentinel|masters/2/80081 sentinel|master/3/80081 sentinel|replicas/3/80081
-                sentinel|slaves/3/80081 sentinel|sentinels/3/80081
-                sentinel|get-master-addr-by-name/3/80081 sentinel|is-master-down-by-addr/6/80081
-                sentinel|ckquorum/3/80081 sentinel|info-cache/-3/80081
-                sentinel|pending-scripts/2/80081
+                sentinel|help/2/103001 sentinel/-2/200041 sentinel|myid/2/200041
+                sentinel|masters/2/200041 sentinel|master/3/200041 sentinel|replicas/3/200041
+                sentinel|slaves/3/200041 sentinel|sentinels/3/200041
+                sentinel|get-master-addr-by-name/3/200041 sentinel|is-master-down-by-addr/6/200041
+                sentinel|ckquorum/3/200041 sentinel|info-cache/-3/200041
+                sentinel|pending-scripts/2/200041
             """,
             "adds_to": """
                 info:sentinel?sentinel info:metrics?sentinel
@@ -674,10 +694,10 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "reconfiguration": {
             "commands": """
-                sentinel|monitor/6/80081 sentinel|remove/3/80081 sentinel|reset/3/80081
-                sentinel|failover/3/80081 sentinel|flushconfig/2/80081 sentinel|set/-5/80081
-                sentinel|config/-4/80081 sentinel|debug/-2/80081
-                sentinel|simulate-failure/-3/80081
+                sentinel|monitor/6/200041 sentinel|remove/3/200041 sentinel|reset/3/200041
+                sentinel|failover/3/200041 sentinel|flushconfig/2/200041 sentinel|set/-5/200041
+                sentinel|config/-4/200041 sentinel|debug/-2/200041
+                sentinel|simulate-failure/-3/200041
             """,
         },
         "startup": {
@@ -711,17 +731,17 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "store": {
         "openers": {
             "commands": """
-                client|configure/-3/813e01 client|serve/5/813e01 client|admit/3/2813e01
+                client|configure/-3/4f181 client|serve/5/4f181 client|admit/3/404f181
             """,
         },
         "receipts": {
             "commands": """
-                client|resume/4/2811e01 client|end-session/3/2811e01 client|spoil-watch/2/2811e01
+                client|resume/4/4047181 client|end-session/3/4047181 client|spoil-watch/2/4047181
             """,
         },
         "restores": {
             "commands": """
-                client|upload/3/803a81 client|restore/2/822a85
+                client|upload/3/e1c1 client|restore/2/8a1c5
             """,
         },
     },
