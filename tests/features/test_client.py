@@ -15,10 +15,9 @@ def test_a_connection_is_described_by_its_state(client):
     assert wanted.items() <= described(client).items()
 
 
-def test_subscriptions_are_counted_by_their_kind(client):
-    client("HELLO", 3)
-    client.pipeline([("SUBSCRIBE", "a"), ("PSUBSCRIBE", "b*"), ("PSUBSCRIBE", "c*")])
-    assert {"sub": "1", "psub": "2", "ssub": "0"}.items() <= described(client).items()
+def test_subscriptions_are_counted_by_their_kind(client, connect):
+    connect().pipeline([("SUBSCRIBE", "a"), ("PSUBSCRIBE", "b*"), ("PSUBSCRIBE", "c*")])
+    assert b" sub=1 psub=2 ssub=0 " in client("CLIENT", "LIST", "TYPE", "pubsub")
 
 
 def test_a_label_cannot_add_a_field_or_a_line(client):

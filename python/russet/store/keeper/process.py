@@ -26,6 +26,10 @@ from russet.store.takeover import start_owner, wait_for_ownership
 log = logging.getLogger("russet")
 
 _MEANT_FOR_THE_APPLICATION = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+_LIMITS = (
+    *(resource.RLIMIT_NOFILE, resource.RLIMIT_FSIZE, resource.RLIMIT_CPU),
+    *(resource.RLIMIT_AS, resource.RLIMIT_DATA),
+)
 _LARGEST_LOG = 1 << 20
 
 
@@ -91,8 +95,8 @@ def _detach() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     os.chdir("/")
     # It serves other processes too, and outlives the one whose soft limits it has.
-    for name in ("NOFILE", "FSIZE", "AS", "DATA", "CPU"):
-        _, most = resource.getrlimit(limit := getattr(resource, f"RLIMIT_{name}"))
+    for limit in _LIMITS:
+        _, most = resource.getrlimit(limit)
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(limit, (most, most))
 
