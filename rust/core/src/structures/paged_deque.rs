@@ -136,7 +136,8 @@ impl<T> Default for PagedDeque<T> {
 
 impl<T> Clone for PagedDeque<T> {
     fn clone(&self) -> Self {
-        let pages = self.pages.clone();
+        let mut pages = Vec::with_capacity(self.pages.capacity());
+        pages.extend_from_slice(&self.pages);
         copies::note(memory::of_vec(&pages));
         Self { pages, page_bytes: self.page_bytes }
     }
