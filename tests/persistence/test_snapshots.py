@@ -1,10 +1,12 @@
 import os
 import random
 import stat
+import threading
 
 import pytest
 
 from russet.persistence import saver
+from russet.persistence.jobs import Job
 from tests.persistence.contents import contents, fill
 from tests.persistence.opened import copy_of, files_in
 from tests.support.waiting import eventually
@@ -179,3 +181,19 @@ def test_an_engine_with_no_directory_refuses_to_save(engine):
     client = EngineClient(engine)
     for request in (["SAVE"], ["BGSAVE"], ["BGREWRITEAOF"], ["CONFIG", "SET", "appendonly", "yes"]):
         assert "in memory only" in client(*request).text
+
+
+@pytest.mark.parametrize(
+    ("command", "last"), [("BGSAVE", "rdb_last_cow_size"), ("BGREWRITEAOF", "aof_last_cow_size")]
+)
+def test_info_shows_what_writes_copy_for_a_save(open_data, monkeypatch, command, last):
+    client, may_write, attempt = open_data(), threading.Event(), Job._attempt
+    monkeypatch.setattr(Job, "_attempt", lambda job: may_write.wait(60) and attempt(job))
+    client.pipeline([["SETRANGE", "large", 8_000_000, "end"], [command]])
+    assert client.info("current_cow_size") == "0"
+    client.pipeline([["SETBIT", "large", bit, 1] for bit in (0, 1, 8 * 4_000_000)])
+    copied = client.info("current_cow_size")
+    may_write.set()
+    assert 2 * 65_536 < int(copied) < 3 * 65_536
+    eventually(lambda: client.info(last) == copied)
+    assert client.info("current_cow_size") == client.info("current_cow_peak") == "0"

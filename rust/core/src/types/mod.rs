@@ -18,6 +18,8 @@ pub mod list;
 pub mod set;
 pub mod stream;
 pub mod string;
+#[cfg(test)]
+mod tests;
 mod value;
 pub mod zset;
 

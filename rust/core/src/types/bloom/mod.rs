@@ -12,6 +12,8 @@
 
 mod fixed;
 mod rdb;
+#[cfg(test)]
+mod sample;
 mod scaling;
 mod shape;
 

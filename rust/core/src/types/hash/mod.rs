@@ -6,6 +6,8 @@
 mod deadlines;
 mod expiry;
 mod rdb;
+#[cfg(test)]
+mod sample;
 mod table;
 mod timed;
 

@@ -1,6 +1,7 @@
 //! A type that exists only in tests, and uses the parts of the contract that no real type uses yet:
 //! versions of a module ID, a word on renaming, and keyless state.
 
+mod sample;
 mod tests;
 
 use super::{Digest, Format, Keyless, Placement, Type};

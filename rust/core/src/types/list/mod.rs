@@ -5,6 +5,8 @@ mod node;
 mod packed;
 mod quicklist;
 mod rdb;
+#[cfg(test)]
+mod sample;
 
 use std::borrow::Cow;
 use std::ops::Range;

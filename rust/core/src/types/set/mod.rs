@@ -3,6 +3,8 @@
 
 pub mod algebra;
 mod rdb;
+#[cfg(test)]
+mod sample;
 
 use std::ops::Range;
 

@@ -9,6 +9,8 @@ mod progress;
 mod rdb;
 mod removal;
 #[cfg(test)]
+mod sample;
+#[cfg(test)]
 mod tests;
 
 pub use self::delivery::{Changes, Claim, Delivery, IndexByAge, Seen};

@@ -5,6 +5,8 @@
 
 mod bytes;
 pub mod lcs;
+#[cfg(test)]
+mod sample;
 
 use std::borrow::Cow;
 use std::ops::Range;

@@ -8,6 +8,8 @@ mod digits;
 mod interval;
 mod packed;
 mod rdb;
+#[cfg(test)]
+mod sample;
 mod skiplist;
 #[cfg(test)]
 mod tests;
