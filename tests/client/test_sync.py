@@ -56,7 +56,7 @@ def test_its_pool_serves_other_clients(russet_redis):
     russet_redis.set("k", 1)
     pool = russet_redis.connection_pool
     rebuilt = redis.ConnectionPool(pool.connection_class, **pool.connection_kwargs)
-    assert copy.deepcopy(pool.connection_kwargs)["path"].store is russet_redis.store
+    assert copy.deepcopy(pool.connection_kwargs["path"]).store is russet_redis.store
     for each in (pool, rebuilt):
         assert redis.Redis(connection_pool=each).get("k") == b"1"
         assert russet.Redis(connection_pool=each).get("k") == b"1"

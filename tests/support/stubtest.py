@@ -16,26 +16,21 @@ from russet import _core
 ROOT = Path(__file__).parents[2]
 STUBS = ROOT / "python/russet/_core"
 ALLOWLIST = Path(__file__).with_name("stubtest_allowlist.txt")
-CHECKED = (
-    *("_dispatch", "_embedded", "_host", "_log", "_lua"),
-    *("_platform", "_replication", "_reply", "_text"),
-)
 
 
 def add_modules():
-    for name in CHECKED:
-        sys.modules[f"russet._core.{name}"] = ModuleType(f"russet._core.{name}")
+    for file in STUBS.glob("_[a-z]*.pyi"):
+        sys.modules[f"russet._core.{file.stem}"] = ModuleType(f"russet._core.{file.stem}")
     for statement in ast.parse((STUBS / "__init__.pyi").read_text()).body:
-        if isinstance(statement, ast.ImportFrom) and statement.level == 0:
-            file = statement.module.removeprefix("russet._core.")
-            for alias in statement.names if file in CHECKED else ():
+        if isinstance(statement, ast.ImportFrom) and statement.module.startswith("russet._core."):
+            for alias in statement.names:
                 setattr(sys.modules[statement.module], alias.name, getattr(_core, alias.name))
 
 
 if __name__ == "__main__":
     add_modules()
     sys.argv[1:] = [
-        *("russet._core", "--allowlist", str(ALLOWLIST)),
+        *("russet._core", *_core.TYPE_NAMESPACES, "--allowlist", str(ALLOWLIST)),
         *("--mypy-config-file", str(ROOT / "pyproject.toml"), *sys.argv[1:]),
     ]
     runpy.run_module("mypy.stubtest", run_name="__main__")

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol, Self
+from typing import Protocol, Self, final
 
 from russet._core._dispatch import ConnectionCore
 from russet._core._keyspace import Keyspace
@@ -9,6 +9,7 @@ class _File(Protocol):
 
 class DamageError(Exception): ...
 
+@final
 class Snapshot:
     def __new__(
         cls,
@@ -31,6 +32,7 @@ class Snapshot:
     def write_for_valkey(self, file: _File) -> None: ...
     def write_commands(self, file: _File, *, syncs: bool) -> None: ...
 
+@final
 class LoadedSnapshot:
     def __new__(
         cls,
