@@ -242,7 +242,7 @@ with room(200):
 """
     owner = start_program(PRELUDE + source, tmp_path)
     assert owner.line() == "open"
-    with russet.Redis(tmp_path) as guest:
+    with russet.Redis(tmp_path, keeper=False) as guest:
         assert len(guest.getdel("k")) == 60 << 20
         assert guest.info("server")["process_id"] == owner.pid
         assert guest.info("persistence")["aof_current_size"] < 1 << 20

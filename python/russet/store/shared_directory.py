@@ -11,11 +11,13 @@ The kernel lets go of all of them when a process dies.
 """
 
 import fcntl
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from russet._core import monotonic
 from russet.kernel.atomic_file import make_private_directory
 from russet.kernel.directory import Directory, User
 from russet.kernel.standard_streams import occupy_standard_streams
@@ -26,6 +28,7 @@ from russet.store.inheritance import NO_FORK, close_in_children
 from russet.store.socket_paths import DirectorySockets
 
 _LEAST_PATIENCE, _BYTES_A_SECOND = 30, 5_000_000
+_SECONDS_FOR_A_REMOVAL = 0.5
 
 
 class SharedDirectory:
@@ -34,6 +37,7 @@ class SharedDirectory:
         self.path = path
         self._owner_lock: BinaryIO | None = None
         self._guest_lock: BinaryIO | None = None
+        self._last_opened: dict[str, float] = {}
         occupy_standard_streams()
         with explained("keep a store in", path):
             if not path.exists():
@@ -133,9 +137,16 @@ class SharedDirectory:
             return test(probe)
         return False
 
+    def _is_being_removed(self, name: str) -> bool:
+        """A lock's file that has just gone is not made again yet, or `rm -r` would fail."""
+        was_there = monotonic() < self._last_opened.get(name, -math.inf) + _SECONDS_FOR_A_REMOVAL
+        return was_there and not (self.own_files / name).exists()
+
     def _claim(self, name: str, kind: int) -> BinaryIO | None:
         with explained("keep a store in", self.path):
-            file = self._open(name)
+            if self._is_being_removed(name):
+                return None
+            file, self._last_opened[name] = self._open(name), monotonic()
             if _try_to_lock(file, kind):
                 return file
             file.close()

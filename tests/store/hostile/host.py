@@ -35,7 +35,7 @@ def limit_files(size):
 
 
 class HostileProgram:
-    def __init__(self, place, port, seed):
+    def __init__(self, place, port, seed, keeper):
         self.model, self.seed, self.random = Model(place / "model"), seed, random.Random(seed)
         self.is_on = False
         self.may_be_stopped = threading.local()
@@ -49,6 +49,7 @@ class HostileProgram:
             appendfsync=self.random.choice(["everysec", "everysec", "always"]),
             repl_diskless_sync_delay=0,
             clock=self.random.choice([None, self.clock]),
+            keeper=keeper,
         )
         self.client = russet.Redis(store=self.store)
         self.intruders = {name: self.actor(name, self.client) for name in INTRUDERS}
@@ -203,10 +204,11 @@ def report(failure):
             fail()
 
 
-def main(place, port, seed):
+def main(place, port, seed, last_order):
     warnings.simplefilter("ignore", DeprecationWarning)  # It forks with threads on purpose.
     threading.excepthook = sys.unraisablehook = report
-    program = HostileProgram(Path(place), int(port), int(seed))
+    keeper = None if last_order == "rest" else False  # The other order needs the engine here.
+    program = HostileProgram(Path(place), int(port), int(seed), keeper)
     program.run()
     eventually(program.takes_writes)
     if sys.stdin.readline() == "lose a write\n":

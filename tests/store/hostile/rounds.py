@@ -39,7 +39,7 @@ class Trial:
 
     def run_round(self, seed, ending, *, last_order="rest"):
         digest = None
-        with self._host(seed) as host:
+        with self._host(seed, last_order) as host:
             self._expect(host, "working")
             time.sleep(random.Random(seed).uniform(0.5, 2))
             assert host.poll() is None, host.stderr.read()
@@ -74,8 +74,9 @@ class Trial:
         return ours["master_link_status"] == "up" and all(ours[n] == theirs[n] for n in same)
 
     @contextlib.contextmanager
-    def _host(self, seed):
+    def _host(self, seed, last_order):
         words = ["-Xfaulthandler", "-m", "tests.store.hostile.host", self.place, self.port, seed]
+        words.append(last_order)
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with subprocess.Popen(
             [sys.executable, *map(str, words)], cwd=_ROOT, text=True, **pipes

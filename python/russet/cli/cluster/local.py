@@ -90,6 +90,22 @@ def _doomed_group() -> Iterator[int]:
         yield leader.pid
 
 
+@contextlib.contextmanager
+def _stop_deferred() -> Iterator[None]:
+    """A Ctrl-C within `Popen` would leave a node that nothing waits for."""
+    caught: list[int] = []
+    handlers = [
+        signal.signal(each, lambda number, _: caught.append(number)) for each in _STOP_SIGNALS
+    ]
+    try:
+        yield
+    finally:
+        for number, handler in zip(_STOP_SIGNALS, handlers, strict=True):
+            signal.signal(number, handler)
+    if caught:
+        raise KeyboardInterrupt
+
+
 class _Member:
     def __init__(
         self,
@@ -113,7 +129,7 @@ class _Member:
 
     def start(self) -> None:
         self._directory.mkdir(exist_ok=True)
-        with self.log.open("ab") as log:
+        with _stop_deferred(), self.log.open("ab") as log:
             # Outside the terminal's group, it hears of Ctrl-C once, from `_stop`.
             self.process = subprocess.Popen(
                 self._command,
