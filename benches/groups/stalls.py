@@ -66,11 +66,28 @@ def during_save(keys, kind):
         return worst_ping(server, until_saved())
 
 
+def at_a_write_to_one_value(members, kind):
+    """The first write to a value that a save shares is the one that copies."""
+    with Server(kind) as server, server.client() as writer, server.client() as pinger:
+        server.fill(["ZADD", "large", "%08d", "member:%08d"], members)
+        assert writer("BGSAVE") == "Background saving started"
+        worst = 0
+        for number in random.Random(1).sample(range(members), 20):
+            writer.send("ZADD", "large", number, f"new:{number}")
+            started = time.perf_counter()
+            pinger("PING")
+            worst = max(worst, time.perf_counter() - started)
+            assert writer.read() == 1
+        assert info_fields(writer, "persistence")["rdb_bgsave_in_progress"] == "1"
+        return 1000 * worst
+
+
 def measure(run):
     for name, case, keys in [
         ("{:,} keys expire at one instant", during_expiry, 500_000),
         ("Growth to {:,} keys", during_growth, 2_000_000),
         ("BGSAVE of {:,} keys under writes", during_save, 1_000_000),
+        ("ZADD to {:,} members as a BGSAVE starts", at_a_write_to_one_value, 4_000_000),
     ]:
         keys = run.size(keys, keys // 5)
         if run.wants(name := name.format(keys)):
