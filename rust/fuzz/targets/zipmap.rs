@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let body = writer.into_bytes();
     for limits in [Limits::default(), small_limits()] {
         if let Ok(entry) = payload::entry_in(&body, 2, b"key", limits) {
-            assert_eq!(entry.value().object().map(|hash| hash.len()), Some(words.len() / 2));
+            assert_eq!(entry.value().len(), words.len() / 2);
             check(&entry, &limits);
         }
     }
