@@ -95,7 +95,7 @@ def _read_options(call: Connection, name: str, key: bytes, words: Sequence[bytes
         at = end
     # A set has no order of its own, yet what is stored or seen by a script must not vary.
     must_repeat = options.store is not None or call.caller is not None
-    if not options.sorts and must_repeat and call.db.type_of(key, counted=False) == "set":
+    if not options.sorts and must_repeat and call.db.is_unordered(key):
         options.sorts, options.alpha, options.by = True, True, None
     return options
 

@@ -1,8 +1,8 @@
-//! The method of a database behind SORT.
+//! The methods of a database behind SORT.
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use russet_core::keyspace::{Sort, SortOrder};
+use russet_core::keyspace::{Intent, Sort, SortOrder};
 use russet_core::room;
 use russet_core::structures::Element;
 
@@ -24,6 +24,13 @@ struct Options<'py> {
 
 #[pymethods]
 impl Db {
+    /// Whether a key holds a value whose members a replica may store in another order.
+    fn is_unordered(&self, py: Python, key: &[u8]) -> Outcome<bool> {
+        self.with(py, |db| {
+            Ok(db.entry(key, Intent::Peek).is_some_and(|it| it.value().kind().is_unordered()))
+        })
+    }
+
     fn sort(&self, py: Python, key: &[u8], options: Options) -> Outcome<Reply> {
         let order = match (options.sorts, options.alpha) {
             (false, _) => SortOrder::Stored,

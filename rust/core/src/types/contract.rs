@@ -37,6 +37,8 @@ pub trait Type: Clone + Send + Sync + 'static {
     const FORMAT: Format;
     /// Whether the key stays when the last element goes.
     const OUTLIVES_ITS_ELEMENTS: bool = false;
+    /// Whether [`Self::each_member`] may give an equal value's members in another order.
+    const IS_UNORDERED: bool = false;
 
     /// The number of elements, in constant time.
     fn len(&self) -> usize;

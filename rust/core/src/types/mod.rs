@@ -1,6 +1,7 @@
 //! The values that keys hold: a folder for each type, and a row in [`all`].
 //!
-//! Bitmaps and HyperLogLogs are strings, and geospatial indexes are sorted sets, so they have no row.
+//! Bitmaps and HyperLogLogs are strings, and geospatial indexes are sorted sets, so they have no
+//! row.
 
 mod all;
 pub mod bitmap;

@@ -68,7 +68,10 @@ macro_rules! types {
             ($kind:expr, $alias:ident => $result:expr) => {
                 match $kind {
                     Kind::String => { type $alias = Str; $result }
-                    $($(#[$only])* Kind::$variant => { type $alias = super::$folder::$type; $result })*
+                    $($(#[$only])* Kind::$variant => {
+                        type $alias = super::$folder::$type;
+                        $result
+                    })*
                 }
             };
         }
@@ -152,7 +155,8 @@ macro_rules! types {
 
                 #[inline]
                 fn within_mut(value: &mut Value) -> Option<&mut Self> {
-                    if let Value::$variant(held) = value { Some(super::value::unshared(held)) } else { None }
+                    let Value::$variant(held) = value else { return None };
+                    Some(super::value::unshared(held))
                 }
             }
         )*
@@ -186,6 +190,10 @@ impl Kind {
     #[inline]
     pub fn outlives_its_elements(self) -> bool {
         dispatch_kind!(self, T => T::OUTLIVES_ITS_ELEMENTS)
+    }
+
+    pub fn is_unordered(self) -> bool {
+        dispatch_kind!(self, T => T::IS_UNORDERED)
     }
 
     pub fn load(self, reader: &mut Reader, header: &Header) -> rdb::Result<Value> {
@@ -262,7 +270,9 @@ impl<'a> ValueRef<'a> {
         reverse: bool,
         visit: impl FnMut(Element),
     ) -> Result<()> {
-        dispatch!(self, _ => Err(Error::WRONG_TYPE), held => held.each_member(distances, reverse, visit))
+        dispatch!(self, _ => Err(Error::WRONG_TYPE), held => {
+            held.each_member(distances, reverse, visit)
+        })
     }
 
     /// Start to load the first cache line that lies outside the entry.

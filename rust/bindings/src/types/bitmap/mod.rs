@@ -24,8 +24,8 @@ fn write_padded<'a>(
 ) -> Result<(Write<'a, Str>, bool)> {
     let mut stored = db.write_or_create(key, || Str::from(Vec::new()))?;
     let is_short = stored.len() < len;
-    stored.claim_growth(len)?;
     if is_short {
+        stored.claim_growth(len)?;
         stored.edit_unwatched().pages_mut().extend_to(len, 0);
     } else {
         stored.maintain(MakeRaw);

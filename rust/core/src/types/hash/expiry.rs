@@ -1,6 +1,7 @@
 //! Removal of hash fields whose deadlines have passed: when a command names one, and by the sweep.
 //!
-//! Each removal is recorded as an HDEL, since a replica or a replayed append-only log expires nothing itself.
+//! Each removal is recorded as an HDEL, since a replica or a replayed append-only log expires
+//! nothing itself.
 
 use super::Hash;
 use crate::Result;

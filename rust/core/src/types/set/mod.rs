@@ -280,6 +280,7 @@ impl Type for Set {
     const NAME: &str = "set";
     const EVENT_CLASS: EventClass = EventClass::from_letters(b"s");
     const FORMAT: Format = Format::Tags(rdb::TAGS);
+    const IS_UNORDERED: bool = true;
 
     #[inline]
     fn len(&self) -> usize {

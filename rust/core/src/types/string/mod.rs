@@ -102,7 +102,7 @@ impl Type for Str {
 
     #[inline]
     fn len(&self) -> usize {
-        self.as_ref().len()
+        if let Self::Paged(pages) = self { pages.len() } else { self.as_ref().len() }
     }
 
     #[inline]
