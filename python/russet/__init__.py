@@ -45,7 +45,10 @@ if not TYPE_CHECKING:
             return importlib.import_module(f"russet.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'russet' has no attribute {name!r}")
-        module = importlib.import_module(f"russet.{_MODULES.get(name, '_core')}")
+        from russet._core import uninterrupted
+
+        # A store may be open already, and a signal handler must not find its modules half made.
+        module = uninterrupted(importlib.import_module, f"russet.{_MODULES.get(name, '_core')}")
         globals()[name] = value = getattr(module, name)
         return value
 

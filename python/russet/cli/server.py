@@ -10,6 +10,7 @@ from functools import partial
 from typing import TypeAlias
 
 from russet._core import __version__
+from russet.assembly.held_code import hold_code
 from russet.assembly.standard import standard_catalog
 from russet.configuration.command_line import settings_from_arguments
 from russet.declare.contributions import Phase
@@ -141,6 +142,7 @@ def _serving(
         engine.tick()  # So that the first client does not count fields that expired on disk.
         engine.on_shutdown.append(stop)
         _handle_signals(engine, loop, stopped)
+        hold_code()
         gc.freeze()  # What exists now lives for ever, so collections need not walk it.
         log.info("Ready to accept connections %s", _endpoints(settings))
         detach()

@@ -15,6 +15,7 @@ import redis.asyncio
 from russet.client.originals import AsyncClient, AsyncPool, SyncClient, SyncPool
 from russet.client.routes import Routes, read_address, routes_in_force
 from russet.client.store_path import store_of
+from russet.store.backend import ADMISSION
 from russet.store.socket_paths import is_of_a_store
 from russet.store.store import Store, store_at
 
@@ -120,8 +121,8 @@ def _copy(pool: Any, is_sync: bool) -> Any:
 
 
 def _confine(pool: Any, routes: Routes) -> Any:
-    from russet.client.interception.libraries import intercept_libraries
-
+    with ADMISSION:
+        from russet.client.interception.libraries import intercept_libraries
     intercept_libraries()
     kind = pool.connection_class
     pool.connection_class = type(kind.__name__, (kind,), {"russet_routes": routes})

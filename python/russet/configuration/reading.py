@@ -3,7 +3,6 @@
 import glob
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
@@ -76,7 +75,7 @@ class Includes:
         for line in lines:
             if line.name == DIR.name and len(line.words) == 1 and line.words[0]:
                 self._directory /= line.words[0]
-                yield replace(line, words=(str(self._directory),))
+                yield line._replace(words=(str(self._directory),))
             elif line.name == SAVE.name:
                 yield from self._save(line)
             elif line.name != INCLUDE.name:
@@ -91,7 +90,7 @@ class Includes:
 
     def _save(self, line: Line) -> Iterator[Line]:
         if not (self._saves_add_up and self._has_added_save):
-            yield replace(line, words=("",))
+            yield line._replace(words=("",))
         if not self._saves_add_up and self._last_save and any(self._last_save.words):
             self.overruled += [self._last_save] * any(line.words)
         self._has_added_save |= self._saves_add_up

@@ -15,9 +15,8 @@ A handler whose grammar is stranger than that takes `*words: bytes`, and calls c
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from russet._core import Converter, Signature
 from russet.declare.replies import NOT_FLOAT, NOT_INTEGER, SYNTAX
@@ -49,8 +48,7 @@ Int32 = Annotated[int, to_int32]
 Count = Annotated[int, integer(0, error="ERR value is out of range, must be positive")]
 
 
-@dataclass(frozen=True, slots=True)
-class Word:
+class Word(NamedTuple):
     """The word that introduces an option, where that is not the parameter's name."""
 
     spelling: str
@@ -60,8 +58,7 @@ ONCE = object()
 """Marks an option without operands that may not be repeated. Of others, the last counts."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Keyword:
+class _Keyword(NamedTuple):
     word: str
     parameter: int
     constant: object

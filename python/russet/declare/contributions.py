@@ -11,9 +11,8 @@ and otherwise its module is not even imported.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from enum import StrEnum, auto
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from russet.declare.replies import Value
 
@@ -32,8 +31,7 @@ class Phase(StrEnum):
     """Begin tasks on the running event loop."""
 
 
-@dataclass(frozen=True, slots=True)
-class Contribution:
+class Contribution(NamedTuple):
     point: str
     """What it adds to, such as `info:stats`."""
     function: Callable[..., Any]

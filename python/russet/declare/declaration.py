@@ -11,10 +11,9 @@ The name, the arity, the conversion of arguments and the summary come from the f
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import or_
-from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import Any, NamedTuple, TypeAlias, TypedDict, TypeVar, Unpack
 
 from russet._core import Signature
 from russet.declare.arguments import Parameters
@@ -46,8 +45,7 @@ class Details(TypedDict, total=False):
     """For a subcommand that only logs and masters send: COMMAND and HELP leave it out."""
 
 
-@dataclass(frozen=True, slots=True)
-class Declaration:
+class Declaration(NamedTuple):
     name: str
     """In lower case; a subcommand's is `container|name`."""
     group: str

@@ -8,6 +8,8 @@ import importlib
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
+from russet._core import uninterrupted
+
 T = TypeVar("T")
 
 
@@ -31,7 +33,8 @@ class Module(NamedTuple):
 
     def values(self, kind: type[T]) -> Iterator[T]:
         """Import it, and give those of its values that are of a kind, also from within tuples."""
-        for value in list(vars(importlib.import_module(self.name)).values()):
+        # A signal handler or a finalizer could otherwise call a store from within the import.
+        for value in list(vars(uninterrupted(importlib.import_module, self.name)).values()):
             members = value if type(value) is tuple else (value,)
             yield from (each for each in members if isinstance(each, kind))
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from russet._core import parse_int
 
 
-@dataclass(frozen=True, slots=True)
-class Range:
+class Range(NamedTuple):
     """Keys up to `last`, counted from the first key or, if negative, from the end.
 
     With a `limit` of 2, only the first half of what is left are keys.
@@ -18,8 +18,7 @@ class Range:
     limit: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Counted:
+class Counted(NamedTuple):
     """A count, and then that many keys."""
 
     step: int = 1

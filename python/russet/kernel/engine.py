@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from russet._core import ConnectionCore, EngineCore, Keyspace, LogAppender, monotonic
 from russet.declare.catalog import Catalog
@@ -407,8 +407,7 @@ class Connection(ConnectionCore):
         self.engine.connections.pop(self.id, None)
 
 
-@dataclass(frozen=True, slots=True)
-class Shutdown:
+class Shutdown(NamedTuple):
     save: bool | None = None
     """`None` leaves it to the `save` setting."""
     force: bool = False

@@ -5,10 +5,9 @@ the whole engine only while it applies. The Rust loop calls into Python for no o
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from enum import IntEnum, auto
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from russet.declare.command import Command
 from russet.declare.flags import Flag
@@ -36,8 +35,7 @@ class Stage(IntEnum):
     STAND_IN = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Gate:
+class Gate(NamedTuple):
     """`check` takes a `Request`. It raises to refuse it, gives a reply in its place, or `None`."""
 
     stage: Stage
@@ -48,8 +46,7 @@ class Gate:
         object.__setattr__(self, "flags", int(self.flags))
 
 
-@dataclass(frozen=True, slots=True)
-class Observer:
+class Observer(NamedTuple):
     """`notice` takes the connection, the command and the request's words."""
 
     flags: int

@@ -6,7 +6,6 @@ as it was left. Once a snapshot is in place, the log also says that this is the 
 it, so that another which is put there by hand shows. Redis and Valkey pass over all of these.
 """
 
-import mmap
 import os
 import re
 from collections.abc import Sequence
@@ -166,6 +165,8 @@ class _Line(NamedTuple):
 
 def _last(start: bytes, chain: Sequence[Entry]) -> _Line | None:
     """The log's last line that starts so."""
+    import mmap  # A store in memory imports this module for INFO, perhaps with no free descriptor.
+
     for number, path in reversed(list(enumerate(chain))):
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
@@ -210,7 +211,6 @@ def _ends(path: Entry) -> tuple[int, bytes, bytes]:
 
 
 def _fingerprint(*parts: object) -> str:
-
     import hashlib  # It loads OpenSSL, which takes several megabytes.
 
     return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()

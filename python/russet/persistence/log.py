@@ -229,6 +229,12 @@ class AppendOnlyLog:
         if self.job:
             self.job.cancel()
 
+    def yield_to_a_save(self) -> None:
+        """With the log off, a rewrite that ended after a later save would seem the newer."""
+        if (job := self.job) and not self.writer:
+            job.cancel()
+            self.is_scheduled = job.error is not None
+
     def close(self) -> None:
         self._turn_off(is_final=True)
         self._release()

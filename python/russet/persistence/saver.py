@@ -171,6 +171,7 @@ class Saver:
     def save(self, *, has_aux_fields: bool = True) -> None:
         """Save now, or raise `DataError`."""
         self.cancel()
+        self._log.yield_to_a_save()
         job = self._prepare(self.aux_fields() if has_aux_fields else {})
         job.run()
         if job.error:

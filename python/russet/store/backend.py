@@ -9,7 +9,6 @@ from pathlib import Path
 
 from russet._core import ShieldedLock
 from russet.assembly.standard import standard_catalog
-from russet.kernel.unpatched import thread
 from russet.store.keywords import Texts
 from russet.store.link import Link
 from russet.store.openers import Openers
@@ -25,7 +24,7 @@ _INHERITED: list[Owner] = []
 """A forked child keeps its parent's engines: taking them apart could touch what they share."""
 
 BACKENDS: WeakGroup["Backend"] = WeakGroup()
-ADMISSION = thread.RLock()
+ADMISSION = ShieldedLock()
 """Held throughout a fork. It is held to add to `BACKENDS`, so that a child knows of every one, and
 for a late import, since a child that is forked during an import waits for it for ever."""
 

@@ -1,12 +1,13 @@
 """The thread that does an embedded engine's background work."""
 
+import importlib
 import logging
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from russet._core import monotonic
+from russet._core import monotonic, uninterrupted
 from russet.declare.contributions import Phase
 from russet.kernel.engine import Engine
 from russet.kernel.threads import Event, Thread
@@ -36,6 +37,7 @@ class Driver:
         """Start serving, if it has not. The caller must not hold the engine lock."""
         if not self._serving.is_set:
             # On this thread, whose locks keep a fork from coming in the middle of the imports.
+            uninterrupted(importlib.import_module, "russet.server.server")
             from russet.server.event_loop import EventLoop
             from russet.server.server import Server
 

@@ -13,7 +13,7 @@ _forking = thread._local()
 def _before() -> None:
     # With these held, no descriptor is opened that the child would not know to drop.
     _forking.locks = []
-    ADMISSION.acquire()
+    _hold(ADMISSION)
     for backend in sorted(BACKENDS, key=id):
         backend.prepare_for_fork()
         _hold(backend.lock)
@@ -28,14 +28,12 @@ def _hold(lock: ShieldedLock) -> None:
 
 
 def _in_parent() -> None:
-    ADMISSION.release()
     for lock in reversed(_forking.locks):
         lock.__exit__()
 
 
 def _in_child() -> None:
     forget_other_threads()
-    ADMISSION.release()
     close_inherited()
     for backend in BACKENDS:
         backend.continue_in_child()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 from russet._core import monotonic
+from russet.assembly.held_code import hold_code
 from russet.assembly.standard import standard_catalog
 from russet.declare.replies import raw
 from russet.declare.settings import ConfigError
@@ -106,6 +107,8 @@ class Store:
         )
         with self._backend.lock:
             self._enter()
+        with ADMISSION:
+            hold_code("store")
         if directory:
             DURABLE.add(self)
         self._meet_owner(is_newest)

@@ -1,6 +1,6 @@
 """Holding back clients' commands: for CLIENT PAUSE, and while a replica catches up to take over."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from russet._core import monotonic
 from russet.declare.contributions import Fields, reports
@@ -12,8 +12,7 @@ from russet.kernel.hooks import Gate, Stage
 from russet.kernel.timers import Timer
 
 
-@dataclass(frozen=True, slots=True)
-class _Pause:
+class _Pause(NamedTuple):
     writes_only: bool
     timer: Timer | None
     """Ends it. With none, it lasts until `resume`."""

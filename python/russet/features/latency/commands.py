@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, zip_longest
-from statistics import mean
 
 from russet.declare.declaration import Family
 from russet.declare.replies import CommandError, Reply, Value, text
@@ -90,7 +89,7 @@ def latency_doctor(call: Connection) -> Reply:
 
 
 def _finding(event: str, past: History) -> str:
-    average = mean(spike.milliseconds for spike in past.spikes)
+    average = sum(spike.milliseconds for spike in past.spikes) / len(past.spikes)
     advice = "".join(f"  {line}\n" for start, line in _ADVICE.items() if event.startswith(start))
     return (
         f"{event}: {len(past.spikes)} latency spikes (average {average:.0f}ms). "
