@@ -10,7 +10,10 @@ LAUNCHER := --manifest-path rust/launcher/Cargo.toml --target-dir target
 
 .PHONY: dist check-dist differential build serve test lint peers bench clients redis-py mysql-oldest newest-python references fuzz
 
+# Tests start thousands of programs, each of which would otherwise compile the package if it may
+# not write bytecode.
 build: .venv/built
+	$(BIN)/python -m compileall -q python
 
 serve: build
 	$(BIN)/russet-server $(ARGS)
@@ -102,6 +105,7 @@ newest-python: .venv/tools .peers/python .peers/redis
 	$(NEWEST)/bin/pip install --quiet hypothesis psutil pytest pytest-timeout pytest-xdist
 	VIRTUAL_ENV=$(CURDIR)/$(NEWEST) PYO3_PYTHON=$(CURDIR)/$(NEWEST)/bin/python \
 		$(BIN)/maturin develop --release --locked --target-dir target/newest
+	$(NEWEST)/bin/python -m compileall -q python
 	$(NEWEST)/bin/pytest --quiet --numprocesses auto tests/store tests/client \
 		--ignore tests/store/test_disk_faults.py $(ARGS)
 
