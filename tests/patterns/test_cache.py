@@ -282,7 +282,7 @@ def test_one_process_loads_a_hot_key(target, r, name, race):
 
 @pytest.mark.parametrize(("loader", "expected"), [(lambda: "first", "first"), (failing, "second")])
 def test_waiters_are_woken_when_the_load_ends(target, r, name, monkeypatch, loader, expected):
-    monkeypatch.setattr("russet.patterns._link._LONGEST_BLOCK", 600)
+    monkeypatch.setattr("russet.patterns._caller._LONGEST_BLOCK", 600)
     with target.connect(socket_timeout=None) as other, ThreadPoolExecutor() as pool:
         cache, sent = Cache(other, name, timeout=100), count_commands(other)
         with SlowLoad(Cache(r, name, lease=100), "hot", loader):

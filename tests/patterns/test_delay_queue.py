@@ -77,7 +77,7 @@ def test_buried_job_is_kept_aside(r, name):
 
 
 def test_idle_worker_is_woken_by_a_new_job(target, r, name, monkeypatch):
-    monkeypatch.setattr("russet.patterns._link._LONGEST_BLOCK", 600)
+    monkeypatch.setattr("russet.patterns._caller._LONGEST_BLOCK", 600)
     with target.connect(socket_timeout=None) as other, ThreadPoolExecutor() as pool:
         sent = count_commands(other)
         worker = pool.submit(DelayQueue(other, name, lease=100).take)

@@ -77,7 +77,7 @@ def test_waiting_ends_at_the_timeout(target, r, name):
 
 
 def test_waiter_blocks_and_is_woken_by_the_release(target, r, name, monkeypatch):
-    monkeypatch.setattr("russet.patterns._link._LONGEST_BLOCK", 600)
+    monkeypatch.setattr("russet.patterns._caller._LONGEST_BLOCK", 600)
     with target.connect(socket_timeout=None) as other, ThreadPoolExecutor() as pool:
         with Lock(r, name, lease=100):
             sent = count_commands(other)

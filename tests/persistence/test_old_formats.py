@@ -124,6 +124,8 @@ RECORDS = {
 @pytest.fixture(scope="module")
 def redis(tmp_path_factory):
     with ServerProcess("redis", tmp_path_factory.mktemp("redis")) as server:
+        with server.client() as client:  # Its sweep would remove a key whose deadline is -1.
+            client("DEBUG", "SET-ACTIVE-EXPIRE", 0)
         yield server
 
 

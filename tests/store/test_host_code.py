@@ -95,7 +95,7 @@ def test_the_collector_waits(tmp_path, transfer, look, seen, kind):
 
     transfer(litter)
     gc.collect()
-    assert gc.isenabled()
+    eventually(gc.isenabled)  # The store's own thread pauses it too, for each tick.
     assert_whole(tmp_path, seen)
 
 

@@ -43,8 +43,9 @@ def test_a_renamed_directory_moves_to_a_keeper(path, start_owner):
     with russet.Redis(path) as client:
         client.set("k", "v")
         moved = path.rename(path.with_name("moved"))
-        start_owner(moved)
+        other = start_owner(moved)
         serving_keeper(moved, client)
+        other.finish()
         assert redis.Redis.from_url(client.store.url).get("k") == b"v"
     assert not path.exists()
 

@@ -4,8 +4,10 @@ import contextlib
 import time
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
-from russet.kernel.engine import Engine
+if TYPE_CHECKING:
+    from russet.kernel.engine import Engine
 
 _NANOSECONDS = 10**9
 _LEADERS: list["Clock"] = []
@@ -83,12 +85,12 @@ class Clock:
                 _remove_expired(engine)
             engine.run_timers()
 
-    def _engines(self) -> list[Engine]:
+    def _engines(self) -> list["Engine"]:
         from russet.store.backend import BACKENDS
 
         clocks = (self, time_of_patches) if _LEADERS[-1:] == [self] else (self,)
-        hosts = filter(None, [backend.owner for backend in BACKENDS])
-        return [owner.engine for owner in hosts if owner.engine.clock in clocks]
+        owners = filter(None, [backend.owner for backend in BACKENDS])
+        return [owner.engine for owner in owners if owner.engine.clock in clocks]
 
     def _check_is_followed(self) -> None:
         from russet.client.routes import routes_in_force
@@ -100,7 +102,7 @@ class Clock:
             )
 
 
-def _remove_expired(engine: Engine) -> None:
+def _remove_expired(engine: "Engine") -> None:
     with engine.working():
         for _ in range(2):  # The first pass may only finish one that began before the move.
             while not engine.keyspace.sweep_expired(_SWEEP_SECONDS):

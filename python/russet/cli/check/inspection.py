@@ -20,7 +20,8 @@ from russet.persistence.side_engine import side_engine
 from russet.persistence.snapshots import adopt_snapshot, read_snapshot
 from russet.persistence.versions import Newer, Versions
 
-_MOST_TRIES = 5
+_MOST_TRIES = 40
+_MOST_TRIES_OF_ONE_LOG = 5
 """A program that has the directory open may change its files while they are read."""
 
 
@@ -43,19 +44,25 @@ class Inspection:
 
     def run(self) -> Findings:
         """Trouble counts only if the files stood still while it was found."""
+        growths = 0
         for _ in range(_MOST_TRIES):
-            before, self._found = self._state(), Findings()
+            before, self._found = self._sizes(), Findings()
             self._check()
-            if not self._found.is_damaged or self._state() == before:
+            if not self._found.is_damaged or (after := self._sizes()) == before:
+                break
+            growths += after.keys() == before.keys()  # Otherwise a rewrite has replaced them.
+            if growths == _MOST_TRIES_OF_ONE_LOG:
                 break
         return self._found
 
-    def _state(self) -> object:
+    def _sizes(self) -> dict[tuple[str, int], int]:
+        """By each file's name and inode."""
         try:
             files = [*self._subject.chain(), *filter(None, [self._subject.snapshot])]
-            return [(file.name, file.stat().st_ino, file.stat().st_size) for file in files]
+            return {(file.name, file.stat().st_ino): file.stat().st_size for file in files}
         except OSError:
-            return self._subject.log and self._subject.log.place.names()
+            log = self._subject.log
+            return {(name, 0): 0 for name in (log.place.names() if log else ())}
 
     def _check(self) -> None:
         subject, chain = self._subject, self._find_chain()
