@@ -14,7 +14,8 @@ pub const fn allocation(size: usize) -> usize {
         129..=0x8_0000 => size.next_power_of_two() / 8,
         _ => 4096,
     };
-    size.next_multiple_of(step)
+    // The step is a power of two, and `next_multiple_of` would divide by it.
+    (size + step - 1) & !(step - 1)
 }
 
 /// The cost of a vector's buffer.

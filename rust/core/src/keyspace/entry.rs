@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use triomphe::Arc;
 
+use super::table::Weight;
 use crate::structures::{Element, SmallBytes};
 use crate::types::hash::Hash;
 use crate::types::string::{Str, StrRef};
@@ -198,6 +199,19 @@ impl Entry {
             Repr::Apart { key, value, .. } => key.heap_size() + value.heap_size(),
             Repr::SmallHash { key, hash, .. } => key.heap_size() + hash.heap_size(),
         }
+    }
+
+    /// As [`Self::heap_size`] and [`Self::element_deadline`], but faster if the value is a `T`.
+    #[inline(always)]
+    pub(super) fn weight_as<T: Stored>(&self) -> Weight {
+        if let Repr::Apart { key, value, .. } = &self.0
+            && let Some(held) = T::within(value)
+        {
+            let bytes = key.heap_size() + T::HOLDER_SIZE + held.heap_size();
+            debug_assert_eq!(bytes, self.heap_size());
+            return Weight { bytes, element_deadline: held.element_deadline() };
+        }
+        Weight::of(self)
     }
 
     #[inline]

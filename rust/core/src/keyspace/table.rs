@@ -60,7 +60,7 @@ impl Chunk {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Weight {
     pub(super) bytes: usize,
-    element_deadline: Option<i64>,
+    pub(super) element_deadline: Option<i64>,
 }
 
 impl Weight {
@@ -133,7 +133,11 @@ impl Table {
     /// Where a key is, whether or not its deadline has passed.
     #[inline]
     pub fn position(&self, key: &[u8]) -> Option<usize> {
-        self.index.find(self.index.hash(key), |at| self.entry(at).key() == key)
+        self.index.find(
+            self.index.hash(key),
+            #[inline(always)]
+            |at| self.entry(at).key() == key,
+        )
     }
 
     #[inline]
@@ -187,7 +191,7 @@ impl Table {
     #[inline]
     pub(super) fn replace(&mut self, position: usize, entry: Entry) -> Entry {
         let old = std::mem::replace(self.entry_mut(position), entry);
-        self.settle(position, Weight::of(&old));
+        self.settle(position, Weight::of(&old), Weight::of(self.entry(position)));
         old
     }
 
@@ -237,7 +241,7 @@ impl Table {
         }
     }
 
-    /// Mutable access. [`Self::settle`] must follow, with the weight from before the edit.
+    /// Mutable access. [`Self::settle`] must follow, with the weights before and after the edit.
     #[inline]
     pub(super) fn entry_mut(&mut self, position: usize) -> &mut Entry {
         let entries = &mut self.chunks[position / CHUNK].entries;
@@ -248,8 +252,7 @@ impl Table {
     }
 
     #[inline]
-    pub(super) fn settle(&mut self, position: usize, before: Weight) {
-        let after = Weight::of(self.entry(position));
+    pub(super) fn settle(&mut self, position: usize, before: Weight, after: Weight) {
         self.bytes = self.bytes + after.bytes - before.bytes;
         self.with_element_deadlines -= usize::from(before.element_deadline.is_some());
         if let Some(deadline) = after.element_deadline {

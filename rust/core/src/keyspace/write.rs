@@ -77,6 +77,19 @@ impl Db<'_> {
         self.find(key, Intent::Write).map(|position| self.write_at(key, position)).transpose()
     }
 
+    /// As [`Self::write`], but the lookup counts as a hit or a miss, as a read's does.
+    #[inline]
+    pub fn write_counted<'a, T: Stored>(
+        &'a mut self,
+        key: &'a [u8],
+    ) -> Result<Option<Write<'a, T>>> {
+        // An expired key that reads only pass over must still be removed by a write.
+        let Some(position) = self.find(key, Intent::Inspect) else { return self.write(key) };
+        let (entry, context) = (self.table.entry(position), &mut *self.context);
+        entry.set_stamp(context.access.touched(entry.stamp(), context.now, &mut context.rng));
+        self.write_at(key, position).map(Some)
+    }
+
     /// Edit the value at `key`, which `make` supplies if there is none.
     #[inline]
     pub fn write_or_create<'a, T: Stored>(
@@ -101,7 +114,7 @@ impl Db<'_> {
         if entry.value().kind() != T::KIND {
             return Err(Error::WRONG_TYPE);
         }
-        let weight = Weight::of(entry);
+        let weight = entry.weight_as::<T>();
         // One command can touch every page. Near the limit, each write asks for that much again.
         if weight.bytes > LARGEST_COPIED_UNASKED
             && !self.is_prepared
@@ -283,7 +296,7 @@ pub fn free_elsewhere(garbage: impl Send + 'static) {
 impl<T: Stored> Write<'_, T> {
     /// Take the value to change it. The first call counts one change, tells WATCH, blocked clients
     /// and client-side caches, and raises `event`.
-    #[inline]
+    #[inline(always)]
     pub fn edit(&mut self, event: &str) -> &mut T {
         self.mark();
         if !std::mem::replace(&mut self.has_raised_event, true) {
@@ -310,11 +323,16 @@ impl<T: Stored> Write<'_, T> {
         self.value_mut()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn maintain(&mut self, maintenance: impl Maintenance<T>) {
         if maintenance.is_needed(self) {
-            maintenance.apply(self.value_mut());
+            self.carry_out(maintenance);
         }
+    }
+
+    #[cold]
+    fn carry_out(&mut self, maintenance: impl Maintenance<T>) {
+        maintenance.apply(self.value_mut());
     }
 
     /// Say how many changes an edit counts for in `rdb_changes_since_last_save`, if not one. Even
@@ -337,8 +355,13 @@ impl<T: Stored> Write<'_, T> {
 
     /// As [`Self::touch`], for a removal that wakes no blocked client.
     pub fn touch_without_waking(&mut self, event: &str) {
-        self.db.context.changes.outdate(self.db.index, self.key, true);
+        self.outdate();
         self.notify(event);
+    }
+
+    /// Tell WATCH and client-side caches, but wake no blocked client and raise no event.
+    pub fn outdate(&mut self) {
+        self.db.context.changes.outdate(self.db.index, self.key, true);
     }
 
     /// Raise an event of this type's class.
@@ -413,7 +436,8 @@ impl<T: Stored> Drop for Write<'_, T> {
         if let Some(before) = self.copied_before {
             self.db.table.copied.fetch_add(copies::so_far() - before, Relaxed);
         }
-        self.db.table.settle(self.position, self.weight);
+        let weight = self.db.table.entry(self.position).weight_as::<T>();
+        self.db.table.settle(self.position, self.weight, weight);
         if self.is_new || (!T::OUTLIVES_ITS_ELEMENTS && self.is_empty()) {
             self.db.table.remove(self.position);
             if !self.is_new {

@@ -13,6 +13,9 @@ pub struct Dict<V> {
     key_bytes: usize,
 }
 
+/// The hash of a key that a [`Dict`] lacks.
+pub struct Vacancy(u64);
+
 impl<V> Default for Dict<V> {
     fn default() -> Self {
         Self { entries: PagedVec::default(), index: Index::default(), key_bytes: 0 }
@@ -30,7 +33,20 @@ impl<V: Clone> Dict<V> {
 
     #[inline]
     pub fn position(&self, key: &[u8]) -> Option<usize> {
-        self.index.find(self.index.hash(key), |at| *self.entries[at].0 == *key)
+        self.search(key).ok()
+    }
+
+    /// The position of `key`, or else what [`Self::add`] needs to add it with no second search.
+    #[inline]
+    pub fn search(&self, key: &[u8]) -> Result<usize, Vacancy> {
+        let hash = self.index.hash(key);
+        self.index
+            .find(
+                hash,
+                #[inline(always)]
+                |at| *self.entries[at].0 == *key,
+            )
+            .ok_or(Vacancy(hash))
     }
 
     #[inline]
@@ -64,15 +80,20 @@ impl<V: Clone> Dict<V> {
     /// The position of `key`, and whether it had to be added with the value from `make`.
     #[inline]
     pub fn find_or_add(&mut self, key: &[u8], make: impl FnOnce() -> V) -> (usize, bool) {
-        let hash = self.index.hash(key);
-        if let Some(position) = self.index.find(hash, |at| *self.entries[at].0 == *key) {
-            return (position, false);
+        match self.search(key) {
+            Ok(position) => (position, false),
+            Err(vacancy) => (self.add(vacancy, key, make()), true),
         }
+    }
+
+    /// Add the key that [`Self::search`] has just missed, and give its position.
+    #[inline]
+    pub fn add(&mut self, Vacancy(hash): Vacancy, key: &[u8], value: V) -> usize {
         let (position, key) = (self.len(), SmallBytes::new(key));
         self.key_bytes += key.heap_size();
-        self.entries.push((key, make()));
+        self.entries.push((key, value));
         self.index.insert(hash, position, |at| &self.entries[at].0);
-        (position, true)
+        position
     }
 
     pub fn remove(&mut self, key: &[u8]) -> Option<V> {

@@ -89,6 +89,17 @@ impl<T: Clone> Page<T> {
         result
     }
 
+    /// Call `change`, and keep a sum of heap sizes right.
+    #[inline]
+    pub fn counted<R>(&mut self, bytes: &mut usize, change: impl FnOnce(&mut Self) -> R) -> R {
+        let capacity = self.capacity();
+        let result = change(self);
+        if self.capacity() != capacity {
+            *bytes = *bytes - memory::allocation(capacity * size_of::<T>()) + self.heap_size();
+        }
+        result
+    }
+
     /// Add an item. The capacity doubles from one, so a full page has none to spare.
     #[inline]
     pub fn insert(&mut self, at: usize, item: T) {

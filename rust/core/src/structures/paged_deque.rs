@@ -57,16 +57,18 @@ impl<T> PagedDeque<T> {
     }
 
     /// The page of a position, and the slot in it. The position past the end is in the last page.
-    #[inline]
+    #[inline(always)]
     fn locate(&self, position: usize) -> (usize, usize) {
         let last = self.pages.len() - 1;
         let (end, page) = &self.pages[last];
         if let Some(slot) = position.checked_sub(end - page.len()) {
             return (last, slot);
         }
-        if position < self.pages[0].0 {
-            return (0, position);
-        }
+        if position < self.pages[0].0 { (0, position) } else { self.locate_inner(position) }
+    }
+
+    #[inline(never)]
+    fn locate_inner(&self, position: usize) -> (usize, usize) {
         let number = self.pages.partition_point(|(end, _)| *end <= position);
         (number, position - self.pages[number - 1].0)
     }
@@ -120,11 +122,7 @@ impl<T: Clone> PagedDeque<T> {
     }
 
     fn edit_page<R>(&mut self, number: usize, change: impl FnOnce(&mut Page<T>) -> R) -> R {
-        let page = &mut self.pages[number].1;
-        self.page_bytes -= page.heap_size();
-        let result = change(page);
-        self.page_bytes += page.heap_size();
-        result
+        self.pages[number].1.counted(&mut self.page_bytes, change)
     }
 }
 
@@ -146,7 +144,7 @@ impl<T> Clone for PagedDeque<T> {
 impl<T> Index<usize> for PagedDeque<T> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, position: usize) -> &T {
         let (number, slot) = self.locate(position);
         &self.pages[number].1[slot]
@@ -154,7 +152,7 @@ impl<T> Index<usize> for PagedDeque<T> {
 }
 
 impl<T: Clone> IndexMut<usize> for PagedDeque<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, position: usize) -> &mut T {
         let (number, slot) = self.locate(position);
         &mut self.pages[number].1[slot]

@@ -193,7 +193,7 @@ impl<K: Ord + Clone, V: Clone> Node<K, V> {
         match self {
             Self::Leaf(pairs) => {
                 let at = search(pairs, key).ok()?;
-                Some(counted(pairs, bytes, |pairs| pairs.remove(at)).1)
+                Some(pairs.counted(bytes, |pairs| pairs.remove(at)).1)
             }
             Self::Branch(children) => {
                 let at = child_for(children, key);
@@ -204,7 +204,7 @@ impl<K: Ord + Clone, V: Clone> Node<K, V> {
                 };
                 if len == 0 {
                     *bytes -= size;
-                    counted(children, bytes, |children| children.remove(at));
+                    children.counted(bytes, |children| children.remove(at));
                 }
                 Some(value)
             }
@@ -212,7 +212,7 @@ impl<K: Ord + Clone, V: Clone> Node<K, V> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn search<K: Borrow<Q>, V, Q: Ord + ?Sized>(pairs: &[(K, V)], key: &Q) -> Result<usize, usize> {
     // Keys mostly come in order, and go in order.
     match pairs {
@@ -224,7 +224,11 @@ fn search<K: Borrow<Q>, V, Q: Ord + ?Sized>(pairs: &[(K, V)], key: &Q) -> Result
 
 #[inline]
 fn child_for<K: Borrow<Q>, N, Q: Ord + ?Sized>(children: &[(K, N)], key: &Q) -> usize {
-    search(&children[1..], key).map_or_else(|before| before, |at| at + 1)
+    match &children[1..] {
+        // The oldest keys go first.
+        [(second, _), ..] if key < second.borrow() => 0,
+        rest => search(rest, key).map_or_else(|before| before, |at| at + 1),
+    }
 }
 
 /// If the page is full, give a new one with its later items. Keys in order leave full pages.
@@ -237,7 +241,7 @@ fn insert_or_split<T: Clone>(
     bytes: &mut usize,
 ) -> Option<Page<T>> {
     if page.len() < FANOUT {
-        counted(page, bytes, |page| page.insert(at, item));
+        page.counted(bytes, |page| page.insert(at, item));
         return None;
     }
     let kept = if is_last && at == FANOUT { FANOUT } else { FANOUT / 2 };
@@ -248,18 +252,6 @@ fn insert_or_split<T: Clone>(
     }
     *bytes += rest.heap_size();
     Some(rest)
-}
-
-#[inline]
-fn counted<T, R>(
-    page: &mut Page<T>,
-    bytes: &mut usize,
-    change: impl FnOnce(&mut Page<T>) -> R,
-) -> R {
-    *bytes -= page.heap_size();
-    let result = change(page);
-    *bytes += page.heap_size();
-    result
 }
 
 impl<K: Ord + Clone + Borrow<Q>, V: Clone, Q: Ord + ?Sized> Index<&Q> for PagedMap<K, V> {

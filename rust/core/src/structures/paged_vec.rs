@@ -142,6 +142,9 @@ impl<T: Clone, const N: usize> PagedVec<T, N> {
     }
 
     pub fn filled(item: T, len: usize) -> Self {
+        if len <= N {
+            return Self(Pages::One(vec![item; len].into()));
+        }
         Self::from_pages((0..len).step_by(N).map(|start| vec![item.clone(); N.min(len - start)]))
     }
 
@@ -219,6 +222,30 @@ impl<T: Clone, const N: usize> PagedVec<T, N> {
             self.pages_mut()[position / N][position % N..][..within.len()].clone_from_slice(within);
             (position, items) = (position + within.len(), rest);
         }
+    }
+
+    /// Add items at the end, growing as [`Self::extend_to`] does.
+    #[inline]
+    pub fn extend_from_slice(&mut self, items: &[T]) {
+        let Some(first) = items.first() else { return };
+        let last = self.last_page();
+        if items.len() <= last.capacity() - last.len() {
+            return last.edit(|held| held.extend_from_slice(items));
+        }
+        let len = self.len();
+        self.extend_to(len + items.len(), first.clone());
+        self.write(len, items);
+    }
+
+    /// Change the item at each of some positions. The table of pages is found only once.
+    #[inline]
+    pub fn edit_each<A>(
+        &mut self,
+        places: impl Iterator<Item = (usize, A)>,
+        mut change: impl FnMut(&mut T, A),
+    ) {
+        let pages = self.pages_mut();
+        places.for_each(|(position, with)| change(&mut pages[position / N][position % N], with));
     }
 
     /// Edit all the items as one vector. Beyond one page, that copies them twice.
@@ -315,7 +342,7 @@ mod tests {
         let (mut rng, mut earlier) = (Rng::with_seed(1), (paged.clone(), Vec::new()));
         for step in 0..30_000 {
             let (at, len) = (rng.usize(..=model.len()), model.len());
-            match rng.u8(..20) {
+            match rng.u8(..22) {
                 0..6 => {
                     paged.push(step);
                     model.push(step);
@@ -341,6 +368,15 @@ mod tests {
                     model.insert(at, step);
                 }
                 17 => earlier = (paged.clone(), model.clone()),
+                18 => {
+                    let items = Vec::from_iter(0..rng.u32(..12));
+                    paged.extend_from_slice(&items);
+                    model.extend_from_slice(&items);
+                }
+                19 => {
+                    paged.edit_each((at..len).map(|at| (at, 1)), |item, more| *item += more);
+                    model[at..].iter_mut().for_each(|item| *item += 1);
+                }
                 _ => {
                     let range = at..rng.usize(at..=len);
                     assert!(paged.slices(range.clone()).flatten().eq(&model[range]));

@@ -19,6 +19,8 @@ use crate::{Error, Result, memory};
 /// A type with a row in the table, and so with a variant of [`Value`].
 pub trait Stored: Type + Into<Value> {
     const KIND: Kind;
+    /// What a [`Value`] allocates to hold one, beyond [`Type::heap_size`].
+    const HOLDER_SIZE: usize;
 
     fn within(value: &Value) -> Option<&Self>;
 
@@ -112,7 +114,7 @@ macro_rules! types {
                 match self {
                     Self::String(string) => string.heap_size(),
                     $($(#[$only])* Self::$variant(held) => {
-                        memory::of_shared::<super::$folder::$type>() + held.heap_size()
+                        <super::$folder::$type>::HOLDER_SIZE + held.heap_size()
                     })*
                 }
             }
@@ -147,6 +149,7 @@ macro_rules! types {
             $(#[$only])*
             impl Stored for super::$folder::$type {
                 const KIND: Kind = Kind::$variant;
+                const HOLDER_SIZE: usize = memory::of_shared::<Self>();
 
                 #[inline]
                 fn within(value: &Value) -> Option<&Self> {
@@ -303,6 +306,7 @@ impl From<Str> for Value {
 
 impl Stored for Str {
     const KIND: Kind = Kind::String;
+    const HOLDER_SIZE: usize = 0;
 
     fn within(value: &Value) -> Option<&Self> {
         if let Value::String(string) = value { Some(string) } else { None }

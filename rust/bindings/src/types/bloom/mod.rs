@@ -3,6 +3,7 @@
 pub mod standalone;
 
 use pyo3::prelude::*;
+use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Intent};
 use russet_core::types::Type;
 use russet_core::types::bloom::ScalingBloom;
@@ -26,6 +27,34 @@ fn create(db: &mut core::Db, key: &[u8], sizing: Sizing) -> Result<()> {
     Ok(())
 }
 
+fn add_items(
+    filter: &mut core::Write<ScalingBloom>,
+    items: &Strings,
+    as_array: bool,
+    out: &mut ReplyWriter,
+) -> Result<()> {
+    let mut added = smallvec::SmallVec::<[bool; 16]>::new();
+    let outcome = items.iter().try_for_each(|item| {
+        let is_new = match filter.is_edited() {
+            true => filter.edit("bf.add").insert(item),
+            false => filter
+                .plan(item)
+                .map(|plan| plan.map(|plan| filter.edit("bf.add").apply(plan)).is_some()),
+        };
+        is_new.map(|is_new| added.push(is_new))
+    });
+    filter.count(added.iter().filter(|&&new| new).count());
+    if as_array {
+        out.array(added.len() + usize::from(outcome.is_err()));
+    }
+    added.into_iter().for_each(|new| out.boolean(new));
+    match outcome {
+        Err(error) if as_array => out.error(error.text().as_bytes()),
+        _ => outcome?,
+    }
+    Ok(())
+}
+
 #[pyfunction]
 fn reserve(py: Python, db: &Db, key: &[u8], sizing: Sizing) -> Outcome<()> {
     db.with(py, |db| match db.entry(key, Intent::Write) {
@@ -46,26 +75,11 @@ fn add(
     as_array: bool,
 ) -> Outcome<Reply> {
     db.reply(py, |db, out| {
-        if db.find(key, Intent::Peek).is_none() {
-            create(db, key, sizing.ok_or(NOT_FOUND)?)?;
+        if let Some(mut filter) = db.write(key)? {
+            return add_items(&mut filter, &items, as_array, out);
         }
-        let mut filter = db.write::<ScalingBloom>(key)?.ok_or(NOT_FOUND)?;
-        let mut added = smallvec::SmallVec::<[bool; 16]>::new();
-        let outcome = items.iter().try_for_each(|item| {
-            filter.plan(item).map(|plan| {
-                added.push(plan.map(|plan| filter.edit("bf.add").apply(plan)).is_some())
-            })
-        });
-        filter.count(added.iter().filter(|&&new| new).count());
-        if as_array {
-            out.array(added.len() + usize::from(outcome.is_err()));
-        }
-        added.into_iter().for_each(|new| out.boolean(new));
-        match outcome {
-            Err(error) if as_array => out.error(error.text().as_bytes()),
-            _ => outcome?,
-        }
-        Ok(())
+        create(db, key, sizing.ok_or(NOT_FOUND)?)?;
+        add_items(&mut db.write(key)?.ok_or(NOT_FOUND)?, &items, as_array, out)
     })
 }
 

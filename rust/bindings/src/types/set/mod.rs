@@ -31,7 +31,7 @@ fn insert(set: &mut core::Write<Set>, member: &[u8], limits: &Limits) -> bool {
     let member = Element::Bytes(member);
     match set.is_edited() {
         true => set.edit("sadd").insert(member, limits),
-        false => !set.contains(member) && set.edit("sadd").insert_unsearched(member, limits),
+        false => set.opening(member).map(|it| set.edit("sadd").fill(it, member, limits)).is_some(),
     }
 }
 

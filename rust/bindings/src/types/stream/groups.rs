@@ -7,7 +7,7 @@ use russet_core::keyspace::Write;
 use russet_core::types::stream::{Entries, Group, Groups, Stream, StreamId};
 
 use super::effects::Recorder;
-use super::{parse_ids, write_counted};
+use super::parse_ids;
 use crate::errors::Outcome;
 use crate::keyspace::Db;
 use crate::strings::Strings;
@@ -153,7 +153,7 @@ fn has_group(py: Python, db: &Db, key: &[u8], group: &[u8]) -> Outcome<bool> {
 #[pyfunction]
 fn acknowledge(py: Python, db: &Db, key: &[u8], group: &[u8], ids: Strings) -> Outcome<usize> {
     db.with(py, |db| {
-        let Some(mut stream) = write_counted(db, key)? else { return Ok(0) };
+        let Some(mut stream) = db.write_counted::<Stream>(key)? else { return Ok(0) };
         let Some(pending) = stream.groups.get(group).map(Group::pending) else { return Ok(0) };
         let ids = parse_ids(&ids)?;
         let Some(first) = ids.iter().position(|id| pending.get(id).is_some()) else {

@@ -10,20 +10,10 @@ mod removal;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use russet_core::codec::resp::ReplyWriter;
-use russet_core::keyspace::{self as core, Intent, Write};
-use russet_core::types::stream::{Entry, NewId, Stream, StreamId};
+use russet_core::types::stream::{Entry, NewId, StreamId};
 
 use crate::errors::Outcome;
 use crate::strings::Strings;
-
-/// Edit a stream for a command that counts as a read in the statistics, as those on groups do.
-fn write_counted<'a>(
-    db: &'a mut core::Db,
-    key: &'a [u8],
-) -> russet_core::Result<Option<Write<'a, Stream>>> {
-    db.find(key, Intent::Inspect);
-    db.write(key)
-}
 
 fn parse_ids(words: &Strings) -> russet_core::Result<Vec<StreamId>> {
     words.iter().map(|word| StreamId::parse(word)).collect()

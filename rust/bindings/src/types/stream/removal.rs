@@ -6,7 +6,7 @@ use russet_core::types::Limits;
 use russet_core::types::stream::{References, Removal, Stream, Threshold, Trim};
 
 use super::effects::Recorder;
-use super::{at_most, parse_ids, write_counted};
+use super::{at_most, parse_ids};
 use crate::errors::Outcome;
 use crate::keyspace::Db;
 use crate::strings::Strings;
@@ -82,7 +82,7 @@ fn delete(
     group: Option<&[u8]>,
 ) -> Outcome<Vec<i8>> {
     db.with(py, |db| {
-        let stream = if group.is_some() { write_counted(db, key)? } else { db.write(key)? };
+        let stream = if group.is_some() { db.write_counted(key)? } else { db.write(key)? };
         let has_group = |stream: &Stream| group.is_none_or(|g| stream.groups.get(g).is_some());
         let Some(mut stream) = stream.filter(|stream| has_group(stream)) else {
             return Ok(vec![MISSING; ids.len()]);

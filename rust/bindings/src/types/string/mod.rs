@@ -93,17 +93,22 @@ fn range_to_python<'py>(
     room::fits(range.len()).and(copy.or(Err(Error::NO_MEMORY)))
 }
 
-/// Write `bytes` at an offset, or else at the end, and give the string's new length.
-fn write_bytes(db: &mut core::Db, key: &[u8], at: Option<usize>, bytes: &[u8]) -> Result<usize> {
-    let longest = db.longest_string();
-    let mut stored = db.write_or_create(key, || Str::from(Vec::new()))?;
-    let start = at.unwrap_or_else(|| stored.len());
+/// Ask for the memory to write `bytes` at `start`, and give the offset of their end.
+#[inline]
+fn claim_end(string: &Str, start: usize, bytes: &[u8], longest: usize) -> Result<usize> {
     let end = start.saturating_add(bytes.len());
     if end > longest {
         return Err(Error::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)"));
     }
-    stored.claim_growth(end)?;
-    let buffer = stored.edit(if at.is_some() { "setrange" } else { "append" }).pages_mut();
+    string.claim_growth(end).map(|()| end)
+}
+
+/// Write `bytes` at an offset, and give the string's new length.
+fn write_bytes(db: &mut core::Db, key: &[u8], start: usize, bytes: &[u8]) -> Result<usize> {
+    let longest = db.longest_string();
+    let mut stored = db.write_or_create(key, || Str::from(Vec::new()))?;
+    let end = claim_end(&stored, start, bytes, longest)?;
+    let buffer = stored.edit("setrange").pages_mut();
     buffer.extend_to(end, 0);
     buffer.write(start, bytes);
     Ok(buffer.len())
@@ -297,8 +302,12 @@ fn remove_if_equal(py: Python, db: &Db, key: &[u8], value: &[u8]) -> Outcome<boo
 #[pyfunction]
 fn append(py: Python, db: &Db, key: &[u8], bytes: &[u8]) -> Outcome<usize> {
     db.with(py, |db| {
-        if db.find(key, Intent::Peek).is_some() {
-            return write_bytes(db, key, None, bytes);
+        let longest = db.longest_string();
+        if let Some(mut stored) = db.write::<Str>(key)? {
+            let string = &*stored;
+            let end = claim_end(string, string.len(), bytes, longest)?;
+            stored.edit("append").pages_mut().extend_from_slice(bytes);
+            return Ok(end);
         }
         db.set_string(key, Element::parse(bytes), Deadline::Never, "append");
         Ok(bytes.len())
@@ -309,7 +318,7 @@ fn append(py: Python, db: &Db, key: &[u8], bytes: &[u8]) -> Outcome<usize> {
 fn patch(py: Python, db: &Db, key: &[u8], offset: usize, bytes: &[u8]) -> Outcome<usize> {
     db.with(py, |db| match bytes {
         [] => Ok(db.string(key, Intent::Write)?.map_or(0, StrRef::len)),
-        _ => write_bytes(db, key, Some(offset), bytes),
+        _ => write_bytes(db, key, offset, bytes),
     })
 }
 

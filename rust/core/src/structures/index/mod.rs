@@ -74,7 +74,11 @@ impl Index {
 
     #[inline(always)]
     pub fn find(&self, hash: u64, mut is_match: impl FnMut(usize) -> bool) -> Option<usize> {
-        let found = self.shards[self.shard_of(hash)].find(hash, |at| is_match(at as usize));
+        let found = self.shards[self.shard_of(hash)].find(
+            hash,
+            #[inline(always)]
+            |at| is_match(at as usize),
+        );
         found.map(|position| position as usize)
     }
 

@@ -2,6 +2,7 @@
 //! source is folded into it, and each source is read once.
 
 use multiversion::multiversion;
+use smallvec::SmallVec;
 
 use crate::structures::{BYTES_A_PAGE, PagedBytes};
 use crate::types::string::StrBytes;
@@ -43,7 +44,8 @@ impl Operator {
     pub fn combine(self, sources: &[StrBytes]) -> PagedBytes {
         let len = sources.iter().map(StrBytes::len).max().unwrap_or(0);
         PagedBytes::from_pages((0..len).step_by(BYTES_A_PAGE).map(|start| {
-            self.apply(&sources.iter().map(|source| source.slice_at(start)).collect::<Vec<_>>())
+            let pages = sources.iter().map(|source| source.slice_at(start));
+            self.apply(&pages.collect::<SmallVec<[_; 8]>>())
         }))
     }
 

@@ -33,12 +33,11 @@ impl<const WIDTH: u64> Filter<WIDTH> {
     #[inline]
     pub fn add(&mut self, item: Fingerprint) -> bool {
         let mut was_absent = false;
-        for (byte, shift) in Self::places(self.shape, item) {
-            let cell = &mut self.cells[byte];
+        self.cells.edit_each(Self::places(self.shape, item), |cell, shift| {
             let count = (*cell >> shift) & Self::TOP;
             was_absent |= count == 0;
             *cell += u8::from(count < Self::TOP) << shift;
-        }
+        });
         was_absent
     }
 

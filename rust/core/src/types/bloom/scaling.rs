@@ -87,6 +87,19 @@ impl ScalingBloom {
         self.layers.last_mut().expect("there is always a layer").add(item);
     }
 
+    /// [`Self::plan`] and [`Self::apply`] in one pass over the last layer's cells, which copies
+    /// their shared pages even for an item that seems to be there. Says whether it was new.
+    pub fn insert(&mut self, item: &[u8]) -> Result<bool> {
+        if self.items >= self.capacity {
+            return Ok(self.plan(item)?.map(|plan| self.apply(plan)).is_some());
+        }
+        let item = Fingerprint::of(item);
+        let (last, earlier) = self.layers.split_last_mut().expect("there is always a layer");
+        let is_new = !earlier.iter().rev().any(|layer| layer.contains(item)) && last.add(item);
+        self.items += u64::from(is_new);
+        Ok(is_new)
+    }
+
     /// The stored form, given [`Self::header`]: that, and then the cells of each layer.
     pub(super) fn stored_form<'a>(
         &'a self,
@@ -254,6 +267,23 @@ mod tests {
         let mut filter = ScalingBloom::new(20, 0.01, 2).unwrap();
         (0..items).for_each(|n| filter.add(&n.to_le_bytes()).unwrap());
         filter
+    }
+
+    #[test]
+    fn inserting_does_what_a_plan_does() {
+        for expansion in [0, 2] {
+            let mut planned = ScalingBloom::new(20, 0.1, expansion).unwrap();
+            let (mut inserted, mut rng) = (planned.clone(), crate::Rng::with_seed(1));
+            for _ in 0..1000 {
+                let item = rng.u16(..400).to_le_bytes();
+                let is_new =
+                    planned.plan(&item).map(|plan| plan.map(|it| planned.apply(it)).is_some());
+                assert_eq!(inserted.insert(&item), is_new);
+            }
+            let [a, b] = [planned, inserted]
+                .map(|it| it.stored_form(&it.header()).collect::<Vec<_>>().concat());
+            assert_eq!(a, b);
+        }
     }
 
     #[test]

@@ -228,8 +228,8 @@ impl Quicklist {
     /// Change one node's items. The node goes if none is left.
     #[inline]
     fn edit<T>(&mut self, at: usize, change: impl FnOnce(&mut Listpack) -> T) -> T {
-        let result = self.update(at, |node| node.edit(change));
-        if self.nodes[at].len() == 0 {
+        let (result, len) = self.update(at, |node| (node.edit(change), node.len()));
+        if len == 0 {
             self.take_node(at);
             self.open_ends();
         } else {

@@ -11,7 +11,7 @@ use std::ops::Range;
 use super::{Digest, Format, Limits, Storage, Type};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
 use crate::keyspace::{EventClass, Maintenance};
-use crate::structures::dict::Dict;
+use crate::structures::dict::{Dict, Vacancy};
 use crate::structures::index::scan_window;
 use crate::structures::intset::Intset;
 use crate::structures::listpack::{self, Listpack};
@@ -27,6 +27,9 @@ enum Encoding {
     Packed(Listpack),
     Table(Box<Dict<()>>),
 }
+
+/// Says that a set lacks a member, and spares a hash table a second search for it.
+pub struct Opening(Option<Vacancy>);
 
 impl Default for Set {
     fn default() -> Self {
@@ -99,6 +102,26 @@ impl Set {
         }
     }
 
+    /// What [`Self::fill`] needs to add a member; `None` if it is there. It holds until the next change.
+    #[inline]
+    pub fn opening(&self, member: Element) -> Option<Opening> {
+        match &self.0 {
+            Encoding::Table(table) => {
+                table.search(&member.bytes()).err().map(|it| Opening(Some(it)))
+            }
+            _ => (!self.contains(member)).then_some(Opening(None)),
+        }
+    }
+
+    /// Add the member that [`Self::opening`] has found absent.
+    #[inline]
+    pub fn fill(&mut self, opening: Opening, member: Element, limits: &Limits) {
+        match (&mut self.0, opening.0) {
+            (Encoding::Table(table), Some(vacancy)) => _ = table.add(vacancy, &member.bytes(), ()),
+            _ => _ = self.insert_unsearched(member, limits),
+        }
+    }
+
     /// Become a hash table now if `count` members alone would pass the encoding's limit.
     #[inline]
     fn make_room(&mut self, count: usize, limits: &Limits) {
@@ -125,7 +148,7 @@ impl Set {
 
     /// As [`Self::insert`], but a listpack is not searched first, so it must lack the member.
     #[inline]
-    pub fn insert_unsearched(&mut self, member: Element, limits: &Limits) -> bool {
+    fn insert_unsearched(&mut self, member: Element, limits: &Limits) -> bool {
         let has_room = |len: usize, longest: usize| {
             len < limits.set_max_listpack_entries
                 && longest.max(member.bytes().len()) <= limits.set_max_listpack_value

@@ -62,11 +62,17 @@ impl<'a> StrBytes<'a> {
     }
 
     /// All the bytes in one slice. That takes [`Self::size_joined`] of memory.
+    #[inline]
     pub fn joined(self) -> Cow<'a, [u8]> {
         match self {
             Self::Whole(ElementBytes::Borrowed(bytes)) => Cow::Borrowed(bytes),
-            _ => Cow::Owned(self.slices(0..self.len()).collect::<Vec<_>>().concat()),
+            _ => Cow::Owned(self.copied()),
         }
+    }
+
+    #[inline(never)]
+    fn copied(&self) -> Vec<u8> {
+        self.slices(0..self.len()).collect::<Vec<_>>().concat()
     }
 
     pub fn size_joined(&self) -> usize {

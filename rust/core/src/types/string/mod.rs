@@ -74,10 +74,15 @@ impl Str {
     #[inline]
     pub fn pages_mut(&mut self) -> &mut PagedBytes {
         if !matches!(self, Self::Paged(_)) {
-            *self = PagedBytes::from(&*self.bytes().joined()).into();
+            self.move_to_pages();
         }
         let Self::Paged(pages) = self else { unreachable!("just converted") };
         Arc::make_mut(pages)
+    }
+
+    #[cold]
+    fn move_to_pages(&mut self) {
+        *self = PagedBytes::from(&*self.bytes().joined()).into();
     }
 
     /// Ask for the memory that growing to `len` bytes would take.
@@ -100,7 +105,7 @@ impl Type for Str {
     const FORMAT: Format = Format::Tags(&[tag::STRING]);
     const OUTLIVES_ITS_ELEMENTS: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn len(&self) -> usize {
         if let Self::Paged(pages) = self { pages.len() } else { self.as_ref().len() }
     }
@@ -153,6 +158,7 @@ impl From<Vec<u8>> for Str {
 
 impl<'a> StrRef<'a> {
     /// All the bytes in one slice, if there is memory to join its pages.
+    #[inline]
     pub fn joined(self) -> Result<Cow<'a, [u8]>> {
         let bytes = self.bytes();
         room::fits(bytes.size_joined()).map(|()| bytes.joined())
