@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tests.support.wire import OK, Error
+from tests.support.wire import NULL_ARRAY, OK, Error, Tagged
 
 
 @pytest.mark.parametrize("count", [0, 10, 1500, 30_000])
@@ -44,3 +44,25 @@ def test_a_damaged_value_is_counted_or_refused(client, count):
 
 def test_the_self_test_passes(client):
     assert client("PFSELFTEST") == OK
+
+
+@pytest.mark.parametrize("count", [1, 5000])
+def test_a_count_spoils_a_watch_only_if_it_refreshes_the_cache(client, reference, count):
+    watched_count = [["WATCH", "k"], ["PFCOUNT", "k"], ["MULTI"], ["EXEC"]]
+    requests = [["PFADD", "k", *range(count)], *watched_count, *watched_count]
+    replies = client.pipeline(requests)
+    assert (replies[4], replies[8]) == (NULL_ARRAY, [])
+    assert replies == reference.pipeline(requests)
+
+
+def test_a_count_that_refreshes_the_cache_invalidates_copies_and_raises_no_event(connect):
+    client, reader = connect(), connect()
+    client("PFADD", "k", "a")
+    client("CONFIG", "SET", "notify-keyspace-events", "KEA")
+    reader.pipeline([["HELLO", 3], ["CLIENT", "TRACKING", "ON"], ["GET", "k"], ["PSUBSCRIBE", "*"]])
+    assert client("PFCOUNT", "k") == 1
+    assert reader.read() == Tagged(">", [b"invalidate", [b"k"]])
+    assert not reader.has_reply()
+    reader("GET", "k")
+    assert client("PFCOUNT", "k") == 1
+    assert not reader.has_reply()

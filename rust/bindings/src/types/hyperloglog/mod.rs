@@ -116,7 +116,8 @@ fn count(py: Python, db: &Db, key: &[u8]) -> Outcome<u64> {
             sketch.cache_count(count);
             Ok(())
         })?;
-
+        // The string has changed, but Redis raises no event for that.
+        stored.outdate();
         Ok(count)
     })
 }
