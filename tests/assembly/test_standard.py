@@ -42,6 +42,12 @@ def test_a_private_store_imports_no_feature_for_several_servers(start_program, t
     assert not [name for name in modules if name.startswith(_HEAVY)]
 
 
+def test_a_server_has_none_of_the_commands_of_a_store(start_server):
+    with start_server().client() as client:
+        assert client("CLIENT", "ADMIT", "key").text.startswith("ERR unknown subcommand")
+        assert b"client|resume" not in client("COMMAND", "LIST")
+
+
 def test_a_plain_server_starts_without_asyncio_or_openssl(start_program):
     source = "import russet.cli.server; print(*sys.modules)"
     modules = start_program(source).finish()

@@ -48,6 +48,11 @@ def standard_catalog() -> Catalog:
     return Catalog(map(_feature, PACKAGES))
 
 
+def server_catalog() -> Catalog:
+    """Without the commands by which a store's processes talk to each other."""
+    return Catalog(each for each in standard_catalog().features if each.package != "russet.store")
+
+
 def _feature(package: str) -> Feature:
     prefix = f"russet.{package}."
     modules = (_module(prefix + name, **found) for name, found in INDEX.get(package, {}).items())

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from russet._core import __version__
 from russet.assembly.held_code import hold_code
-from russet.assembly.standard import standard_catalog
+from russet.assembly.standard import server_catalog
 from russet.configuration.command_line import settings_from_arguments
 from russet.declare.contributions import Phase
 from russet.declare.settings import ConfigError, Setting, Settings, Support
@@ -76,7 +76,7 @@ def _run(settings: Settings) -> None:
     detach = daemonize() if settings[DAEMONIZE] and not supervisor.is_present else lambda: None
     try:
         fit_descriptor_limit(settings)
-        engine = Engine(settings, standard_catalog())
+        engine = Engine(settings, server_catalog())
         line_format.role = lambda: _role_letter(engine)
         serving = partial(_serving, engine, supervisor, detach)
         needs_streams = settings.sentinel or (
