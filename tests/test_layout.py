@@ -1,5 +1,6 @@
 """The rules of the source tree that no compiler or linter checks."""
 
+import ast
 import re
 import subprocess
 import sys
@@ -107,3 +108,11 @@ import {", ".join(own)}
 print(*set(sys.modules) - before)"""
     loaded = subprocess.check_output([sys.executable, "-ISc", program], text=True).split()
     assert set(loaded) - {"russet._core", "_socket", "fcntl", "resource"} == own
+
+
+@pytest.mark.parametrize("tree", ["benches", "deploy", "rust/fuzz"])
+def test_programs_that_no_test_runs_import_names_that_exist(tree):
+    files = (file for file in (ROOT / tree).rglob("*.py") if "target" not in file.parts)
+    for node in (node for file in files for node in ast.walk(ast.parse(file.read_text()))):
+        if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] in ("russet", "tests"):
+            exec(ast.unparse(node), {})

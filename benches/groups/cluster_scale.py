@@ -10,7 +10,7 @@ from functools import partial
 from itertools import pairwise
 
 from benches.harness import Row
-from russet.cluster.protocol.node import Link, Node
+from russet.cluster.protocol.node import BusLink, Node
 from russet.cluster.protocol.slots import COUNT, span
 from tests.cluster.simulated import SimulatedCluster, SimulatedNode
 
@@ -61,7 +61,7 @@ class RunningCluster(SimulatedCluster):
             viewer.view_of(master).config_epoch = topology.next_epoch()
 
     def _link(self, node, peer):
-        peer.link = link = Link(node.now, False, peer.place.ip, node=peer, has_answered=True)
+        peer.link = link = BusLink(node.now, False, peer.place.ip, node=peer, has_answered=True)
         hear, lose = partial(node.receive, link), partial(node.lose, link)
         node.ends[link] = self.network.connect(node.name, peer.place.ip, hear, lose)
 
