@@ -70,14 +70,14 @@ def at_a_write_to_one_value(members, kind):
     """The first write to a value that a save shares is the one that copies."""
     with Server(kind) as server, server.client() as writer, server.client() as pinger:
         server.fill(["ZADD", "large", "%08d", "member:%08d"], members)
-        assert writer("BGSAVE") == "Background saving started"
+        numbers = random.Random(1).sample(range(members), 20)
         worst = 0
-        for number in random.Random(1).sample(range(members), 20):
-            writer.send("ZADD", "large", number, f"new:{number}")
+        for request in [["BGSAVE"], *(["ZADD", "large", n, f"new:{n}"] for n in numbers)]:
+            writer.send(*request)
             started = time.perf_counter()
             pinger("PING")
             worst = max(worst, time.perf_counter() - started)
-            assert writer.read() == 1
+            assert writer.read() in (1, "Background saving started")
         assert info_fields(writer, "persistence")["rdb_bgsave_in_progress"] == "1"
         return 1000 * worst
 

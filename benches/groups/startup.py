@@ -9,6 +9,7 @@ import time
 from benches.harness import SERVERS, Row, Server, at_most
 
 UNITS = {"Start to first reply": "ms", "Idle RSS": "MB", "Idle CPU": "ms a second"}
+COMPILE = "import compileall, russet; compileall.compile_dir(russet.__path__[0], quiet=1)"
 FIRST_CALL = "import russet; russet.Redis().set('key', 'value')"
 
 
@@ -26,6 +27,7 @@ def figures(kind, environment):
     server = Server(kind)
     try:
         start = until_first_reply(server, environment)
+        time.sleep(0.3)  # What follows the start is not idleness.
         before = server.cpu_seconds()
         time.sleep(1)
         idle = 1000 * (server.cpu_seconds() - before)
@@ -42,8 +44,9 @@ def run_python(code, environment):
 
 def measure(run):
     with tempfile.TemporaryDirectory(prefix="russet-bench-") as cache:
-        # An installed package has its bytecode, which the first run of each program writes here.
+        # An installed package has its bytecode. The first run of each program writes the rest here.
         environment = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        run_python(COMPILE, environment)
         figures("russet", environment)
         run_python(FIRST_CALL, environment)
         yield from rows(run, environment)

@@ -45,6 +45,7 @@ def test_a_server_works_after_the_package_has_been_removed(start_server, tmp_pat
     directory = tmp_path / "server"
     shutil.copytree(Path(russet.__file__).parent, directory / "russet")
     with start_server(directory=directory).client() as client:
+        client("BZPOPMIN", "nothing", 0.1)  # The server reads the code before this times out.
         shutil.rmtree(directory / "russet")
         assert client.pipeline([("LPUSH", "k", "v"), ("SAVE",), ("DEL", "k")]) == [1, "OK", 1]
 

@@ -142,7 +142,7 @@ def _serving(
         engine.tick()  # So that the first client does not count fields that expired on disk.
         engine.on_shutdown.append(stop)
         _handle_signals(engine, loop, stopped)
-        hold_code()
+        loop.call_later(0.05, hold_code)  # A client that is waiting for the start comes first.
         gc.freeze()  # What exists now lives for ever, so collections need not walk it.
         log.info("Ready to accept connections %s", _endpoints(settings))
         detach()
