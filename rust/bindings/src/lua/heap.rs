@@ -6,7 +6,7 @@
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, RefCell};
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
 
 use mlua_sys as ffi;
@@ -25,6 +25,8 @@ pub struct Context {
     pub heap: Heap,
     pub session: Session,
     pub random: Random,
+    /// Places in the registry that pinned strings have used, and that the next ones reuse.
+    pub spare_places: RefCell<Vec<c_int>>,
 }
 
 #[derive(Default)]

@@ -130,7 +130,13 @@ impl<'a> Stack<'a> {
     pub fn pin(&self, index: c_int) -> Option<PinnedString<'a>> {
         let bytes = ptr::from_ref(self.text(index)?);
         self.push_copy(index);
-        let place = lua!(self.luaL_ref(REGISTRY));
+        let place = match self.context.spare_places.borrow_mut().pop() {
+            Some(place) => {
+                lua!(self.lua_rawseti_(REGISTRY, place));
+                place
+            }
+            None => lua!(self.luaL_ref(REGISTRY)),
+        };
         Some(PinnedString { stack: Self { raw: self.raw, context: self.context }, place, bytes })
     }
 
@@ -338,7 +344,7 @@ impl<'a> Stack<'a> {
 
 /// A Lua string that the registry keeps alive until this value is dropped.
 pub struct PinnedString<'a> {
-    /// Used only to release `place`, which touches no slot of the frame.
+    /// Used only to clear `place`, which leaves the frame as it was.
     stack: Stack<'a>,
     place: c_int,
     bytes: *const [u8],
@@ -357,7 +363,10 @@ impl Deref for PinnedString<'_> {
 impl Drop for PinnedString<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.stack.release(self.place);
+        // Releasing the place would leave a nil there, and the next pin would rehash the registry.
+        self.stack.push_boolean(false);
+        self.stack.set_item(REGISTRY, self.place);
+        self.stack.context.spare_places.borrow_mut().push(self.place);
     }
 }
 
