@@ -1,5 +1,6 @@
 """A command's first use needs nothing of the file system, and lets no code of the host's in."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -31,6 +32,7 @@ def test_it_works_with_no_free_descriptor(start_program, tmp_path, target):
 
 def test_it_works_after_the_package_has_been_removed(start_program, tmp_path):
     shutil.copytree(Path(russet.__file__).parent, tmp_path / "russet")
+    os.utime(tmp_path / "russet/types/zset/commands.py", (0, 0))  # Its bytecode is now stale.
     source = f"""
     import shutil
     assert russet.__file__.startswith(os.getcwd())

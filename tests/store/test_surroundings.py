@@ -26,16 +26,16 @@ def test_root_leaves_a_store_to_its_user(start_program, name, keeper):
             print(r.incr("n"), r.save())
     """
     with (
-        tempfile.TemporaryDirectory(dir="/tmp") as backend,
+        tempfile.TemporaryDirectory(dir="/tmp") as parent,
         tempfile.TemporaryDirectory() as scratch,
     ):
-        os.chown(backend, NOBODY, NOBODY)
-        data = Path(backend, "app", name)
+        os.chown(parent, NOBODY, NOBODY)
+        data = Path(parent, "app", name)
         with russet.Redis(data, keeper=keeper) as r:
             r.script_load("return 1"), r.save(), r.bgrewriteaof()
             eventually(lambda: not r.info()["aof_rewrite_in_progress"])
             assert start_program(source, data, scratch).finish() == ["1", "True"]
-            assert {file.lstat().st_uid for file in Path(backend).rglob("*")} == {NOBODY}
+            assert {file.lstat().st_uid for file in Path(parent).rglob("*")} == {NOBODY}
             if keeper:
                 assert serving_keeper(data, r).uids() == (NOBODY,) * 3
         assert start_program(source, data, scratch).finish() == ["2", "True"]

@@ -5,10 +5,12 @@ or has had the package upgraded under it. Reading code is quick; running it is w
 """
 
 import os
+import struct
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import cache_from_source, spec_from_file_location
+from importlib.util import MAGIC_NUMBER, cache_from_source, spec_from_file_location
 from types import ModuleType
 
 _TOP = __file__.rpartition("/assembly/")[0]
@@ -34,16 +36,18 @@ def hold_code(*more_packages: str) -> None:
 
 
 class _Loader(SourceFileLoader):
-    """It holds the bytecode, or if there is none, the source. Python checks either as usual."""
+    """It holds the bytecode, and the source too unless the bytecode's header rules out a need."""
 
     def __init__(self, name: str, path: str) -> None:
         super().__init__(name, path)
         found = os.stat(path)
         self._stats = {"mtime": found.st_mtime, "size": found.st_size}
-        try:
+        self._files: dict[str, bytes] = {}
+        with suppress(OSError):
             self._files = _read(cache_from_source(path))
-        except OSError:
-            self._files = _read(path)
+        header = MAGIC_NUMBER + struct.pack("<3I", 0, int(found.st_mtime) % 2**32, found.st_size)
+        if not any(bytecode.startswith(header) for bytecode in self._files.values()):
+            self._files |= _read(path)
 
     def path_stats(self, path: str) -> Mapping[str, float]:
         return self._stats
@@ -53,7 +57,7 @@ class _Loader(SourceFileLoader):
             return self._files[path]
         if path != self.path:
             raise FileNotFoundError(path)  # Bytecode that has come since may be another version's.
-        return super().get_data(path)
+        return super().get_data(path)  # For a traceback.
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)

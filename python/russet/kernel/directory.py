@@ -5,6 +5,7 @@ Whatever is reached through the descriptor stays in the directory that was opene
 """
 
 import errno
+import mmap
 import os
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -179,3 +180,8 @@ class Entry:
         if self.directory.descriptor < 0:
             raise OSError(errno.EBADF, "the directory has been closed")
         return self.directory.descriptor
+
+
+def map_for_reading(file: BinaryIO, length: int) -> mmap.mmap:
+    """It is here since every store imports this module at its start, while it surely can."""
+    return mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ)

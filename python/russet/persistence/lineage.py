@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import NamedTuple, Self
 
 from russet._core import DamageError, LoadedSnapshot
-from russet.kernel.directory import Entry
+from russet.kernel.directory import Entry, map_for_reading
 from russet.kernel.engine import Engine
 from russet.platform.files import inode_generation
 
@@ -165,14 +165,12 @@ class _Line(NamedTuple):
 
 def _last(start: bytes, chain: Sequence[Entry]) -> _Line | None:
     """The log's last line that starts so."""
-    import mmap  # A store in memory imports this module for INFO, perhaps with no free descriptor.
-
     for number, path in reversed(list(enumerate(chain))):
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             length = min(size, _HEAD) if ".base." in path.name else size
             if length:
-                with mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ) as content:
+                with map_for_reading(file, length) as content:
                     offset = content.rfind(start)
                     line, is_whole, _ = content[offset : offset + _HEAD].partition(b"\n")
                 if offset >= 0:
