@@ -127,7 +127,8 @@ def test_a_slow_call_gives_what_a_quick_one_does(open_guest, monkeypatch, is_awa
 
     with open_guest() as client:
         kind = russet.asyncio.Redis if is_awaited else russet.Redis
-        expected = asyncio.run(outcomes(redis.Redis.from_url(client.store.url)))
+        library = redis.asyncio if is_awaited else redis  # In 5.0 they word an error differently.
+        expected = asyncio.run(outcomes(library.Redis.from_url(client.store.url)))
         for patience in (5, 0):
             monkeypatch.setattr("russet.client.relay._PATIENCE_OF_A_TASK", patience)
             monkeypatch.setattr("russet.client.relay._PATIENCE_OF_A_THREAD", patience)
