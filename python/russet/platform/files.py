@@ -6,6 +6,8 @@ import sys
 
 HOLD_DIRECTORY = os.O_DIRECTORY | getattr(os, "O_PATH", os.O_RDONLY)
 """Flags that open a directory only to start paths at it. On Linux that needs no right to read."""
+OPEN_DESCRIPTORS = "/proc/self/fd" if sys.platform == "linux" else "/dev/fd"
+"""It lists them. Some builds of Python close a range one by one, so a range must be short."""
 _FS_IOC_GETVERSION = 0x80087601 if sys.maxsize > 2**32 else 0x80047601
 
 
@@ -27,11 +29,6 @@ def current_path(descriptor: int) -> str:
 def short_path(descriptor: int) -> str:
     """A path that leads this process to an open directory, however deep that is. It needs Linux."""
     return f"/proc/self/fd/{descriptor}"
-
-
-def descriptor_bound() -> int:
-    """A number above every descriptor, for `os.closerange`. Linux closes any range in one call."""
-    return 2**31 - 1 if sys.platform == "linux" else os.sysconf("SC_OPEN_MAX")
 
 
 def inode_generation(descriptor: int) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from russet._core import __version__, start_detached
 from russet.kernel.unpatched import socket
-from russet.platform.files import descriptor_bound
+from russet.platform.files import OPEN_DESCRIPTORS
 from russet.store.inheritance import NO_FORK
 from russet.store.keeper.channel import Channel
 from russet.store.keywords import Texts
@@ -22,7 +22,7 @@ CHANNEL, CLAIM = 3, 4
 
 _PROGRAM = f"""\
 import os, sys
-os.closerange({CLAIM + 1}, {{bound}})
+os.closerange({CLAIM + 1}, 1 + max(map(int, os.listdir("{OPEN_DESCRIPTORS}"))))
 sys.path += sys.argv[3:]
 from russet.store.keeper.process import main
 main(sys.argv[2])"""
@@ -37,8 +37,7 @@ def can_launch() -> bool:
 
 def launch(shared: SharedDirectory) -> Channel | None:
     """There is no channel if another process has started one, or is looking whether any has."""
-    program = _PROGRAM.format(bound=descriptor_bound())
-    options = ["-I", "-S", *["-B"] * sys.dont_write_bytecode, "-c", program]
+    options = ["-I", "-S", *["-B"] * sys.dont_write_bytecode, "-c", _PROGRAM]
     argv = [sys.executable, *options, "russet-keeper", str(shared.data.locate()), *_import_paths()]
     environment = [f"{name}={value}" for name, value in os.environ.copy().items()]
     with NO_FORK, contextlib.ExitStack() as passed:
