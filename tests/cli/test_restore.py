@@ -43,6 +43,19 @@ def test_a_new_directory_suits_any_server(program, start_server, file, tmp_path,
         assert client("KEYS", "*") == [b"new"]
 
 
+@pytest.mark.parametrize("kind", ["redis", "valkey"])
+def test_a_running_peer_s_directory_is_neither_restored_nor_repaired(
+    program, start_server, file, kind
+):
+    server = start_server(kind, appendonly="yes")
+    before = files_in(server.directory)
+    for words in (("restore", "-y", file), ("check", "--repair")):
+        status, _, errors = program(*words, server.directory)
+        assert status
+        assert "is in use" in errors
+    assert files_in(server.directory) == before
+
+
 def test_with_no_terminal_it_needs_a_flag(program, file, data):
     before = files_in(data)
     status, _, errors = program("restore", file, data)

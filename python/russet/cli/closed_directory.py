@@ -24,17 +24,15 @@ from russet.kernel.engine import Engine
 from russet.kernel.keyspace_settings import DATABASES
 from russet.persistence.data import Persistence
 from russet.persistence.errors import DataError, DataInUseError, explained
-from russet.persistence.layout import OWN_FILES, Layout
+from russet.persistence.layout import OWN_FILES, Layout, has_peer
 from russet.persistence.side_engine import MOST_DATABASES, side_engine
 from russet.persistence.snapshots import adopt_snapshot, read_snapshot
 from russet.persistence.versions import Newer, Versions
-from russet.platform.processes import programs_working_in
 from russet.store.owner import Owner
 from russet.store.socket_paths import MemorySocket
 
 T = TypeVar("T")
 
-_PEERS = ("redis-server", "valkey-server")
 _TOO_FEW_DATABASES = ("`databases`", "DB index is out of range")
 
 
@@ -94,8 +92,7 @@ def _has_server(path: Path, layout: Layout) -> bool:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 return True
-    # Redis and Valkey take no lock, but they work in their `dir`.
-    return not programs_working_in(path).isdisjoint(_PEERS)
+    return has_peer(path)
 
 
 def _latest_log(engine: Engine, data: Directory, layout: Layout) -> list[Entry]:

@@ -12,6 +12,7 @@ from russet.persistence.errors import DataInUseError
 from russet.persistence.locks import WriterLock
 from russet.persistence.log_directory import LogDirectory
 from russet.persistence.settings import APPENDDIRNAME, APPENDFILENAME, DBFILENAME
+from russet.platform.processes import programs_working_in
 
 OWN_FILES = ".russet"
 """Where an embedded store keeps its locks."""
@@ -34,6 +35,8 @@ class Layout:
     @contextmanager
     def locked(self, data: Directory) -> Iterator[None]:
         """Keep every russet from writing the files, or raise `DataInUseError`."""
+        if has_peer(data.path):
+            raise in_use(data.path)
         with ExitStack() as locks:
             try:
                 locks.callback(WriterLock(data / self.snapshot, "").release)
@@ -41,6 +44,11 @@ class Layout:
             except DataInUseError:
                 raise in_use(data.path) from None
             yield
+
+
+def has_peer(path: Path) -> bool:
+    """Redis and Valkey take no lock, but they work in their `dir`."""
+    return not programs_working_in(path).isdisjoint(("redis-server", "valkey-server"))
 
 
 def in_use(path: Path) -> DataInUseError:
