@@ -662,7 +662,12 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 cluster|flushslots/2/1002041 cluster|setslot/-4/1002041
                 cluster|syncslots/-3/1002041 cluster|flushslot/-2/3001/unlisted
                 cluster|keyslot/3/3001 cluster|countkeysinslot/3/2001 cluster|getkeysinslot/4/2001
-                cluster|slot-stats/-4/3001 asking/1/20001 readonly/1/23001 readwrite/1/23001
+                asking/1/20001 readonly/1/23001 readwrite/1/23001
+            """,
+        },
+        "slot_stats": {
+            "commands": """
+                cluster|slot-stats/-4/3001
             """,
         },
         "views": {
