@@ -46,7 +46,8 @@ fuzz: build
 			-max_total_time=180 -malloc_limit_mb=64 $(ARGS) || exit; \
 	done
 
-# ARGS=--quick takes under five minutes; ARGS=--help lists the groups.
+# ARGS=--quick takes under five minutes; ARGS=--help lists the groups. REDIS_MODULES names a folder
+# with Redis's modules, without which the groups that need one are skipped.
 bench: build peers .venv/bench-tools
 	$(BIN)/python -m benches $(ARGS)
 

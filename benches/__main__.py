@@ -15,6 +15,7 @@ from benches import groups
 from benches.harness import Run
 from benches.harness.report import Table, describe_machine, figure_text
 from benches.harness.servers import CLIENT_CORE
+from tests.support.modules import module_path, why_absent
 
 GROUPS = {
     found.name: import_module(f"{groups.__name__}.{found.name}")
@@ -62,10 +63,13 @@ def main():
     run = Run(arguments.quick, arguments.rounds or (3 if arguments.quick else 5), arguments.only)
     names = arguments.groups or list(GROUPS if arguments.all else USUAL)
     console = Console(markup=False, highlight=False, width=None if sys.stdout.isatty() else 140)
-    machine, missed, failed = describe_machine(), [], []
+    machine, missed, failed, skipped = describe_machine(), [], [], []
     arguments.out.mkdir(parents=True, exist_ok=True)
     os.sched_setaffinity(0, {CLIENT_CORE})
     for number, name in enumerate(names, 1):
+        if (module := getattr(GROUPS[name], "MODULE", None)) and not module_path(module):
+            skipped.append(f"Skipped {name}: {why_absent(module)}.")
+            continue
         started = time.monotonic()
         try:
             with console.status(f"{name}: group {number} of {len(names)}"):
@@ -78,6 +82,8 @@ def main():
         table.write(arguments.out, machine)
         console.print(Markdown(table.markdown()), f"{time.monotonic() - started:.0f} s")
         missed += [f"{name}: {row.name}" for row in table.rows if row.is_missed]
+    for line in skipped:
+        console.print(line)
     console.print(f"Targets missed: {'; '.join(missed) or 'none'}. Results are in {arguments.out}.")
     if failed:
         sys.exit(f"These groups failed: {', '.join(failed)}")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.modules import module_path
 from tests.support.servers import ServerProcess
 from tests.support.wire import Error
 
@@ -100,3 +101,8 @@ def running(kinds=SERVERS, **settings):
     """One server of each kind, by kind. Keywords are settings, with `_` for `-`."""
     with contextlib.ExitStack() as stack:
         yield {kind: stack.enter_context(Server(kind, **settings)) for kind in kinds}
+
+
+def beside_module(name, **settings):
+    """russet, and Redis with one of its modules, as `running` gives them."""
+    return running(("russet", "redis"), loadmodule=module_path(name), **settings)

@@ -1,8 +1,24 @@
 """Views of a reply: what is left of it once order, chance or time is set aside."""
 
+from tests.support.cases import are_close
 from tests.support.wire import Status, Tagged
 
 
+def recorded_as(match):
+    """Gives a view its `match` in a recorded case. The empty one is byte for byte."""
+
+    def mark(view):
+        view.match = match
+        return view
+
+    return mark
+
+
+def match_for(view):
+    return getattr(view, "match", "outcome")
+
+
+@recorded_as("")
 def exactly(reply, request=None):
     """Keeps the type, since a status equals a string and `True` equals 1."""
     match reply:
@@ -30,7 +46,7 @@ def on_items(change):
     return view
 
 
-unordered = on_items(lambda items: sorted(items, key=repr))
+unordered = recorded_as("unordered")(on_items(lambda items: sorted(items, key=repr)))
 unordered_pairs = on_items(
     lambda items: sorted(zip(items[::2], items[1::2], strict=True), key=repr)
 )
@@ -50,6 +66,20 @@ def rounded(unit):
         return on_items(lambda items: [view(item) for item in items])(reply)
 
     return view
+
+
+@recorded_as("close")
+class Approximately:
+    """A view for numbers that may differ by rounding."""
+
+    def __init__(self, reply, request=None):
+        self.reply = reply
+
+    def __eq__(self, other):
+        return isinstance(other, Approximately) and are_close(self.reply, other.reply)
+
+    def __repr__(self):
+        return f"about {self.reply}"
 
 
 class Near:

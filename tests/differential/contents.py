@@ -8,6 +8,15 @@ _PAYLOAD = (["DUMP", ...], exactly)
 _ENCODING = (["OBJECT", "ENCODING", ...], exactly)
 
 
+def reads_of(key, kind, common=(), *, stored=False):
+    """The requests that read a key of some type, each with its view."""
+    typed = (STORED_READS if stored else READS).get(kind, [_PAYLOAD])
+    return [
+        (tuple(key if word is ... else word for word in request), view)
+        for request, view in (*common, *typed)
+    ]
+
+
 def contents(client, *, stored=False):
     """From each database and request to a view of its reply. The client speaks RESP2.
 
@@ -15,16 +24,15 @@ def contents(client, *, stored=False):
     and keeps times to the millisecond.
     """
     common = [(_DEADLINE, exactly)] if stored else [(_DEADLINE, rounded(60_000)), _ENCODING]
-    typed = STORED_READS if stored else READS
     libraries = client("FUNCTION", "LIST", "WITHCODE")
     found = {"libraries": sorted(library[-1] for library in libraries)}
     for db in (0, 1):
         keys = client.pipeline([["SELECT", db], ["KEYS", "*"]])[1]
         kinds = client.pipeline(["TYPE", key] for key in keys)
         reads = [
-            (tuple(key if word is ... else word for word in request), view)
+            read
             for key, kind in zip(keys, kinds, strict=True)
-            for request, view in (*common, *typed.get(kind, [_PAYLOAD]))
+            for read in reads_of(key, kind, common, stored=stored)
         ]
         replies = client.pipeline(request for request, _ in reads)
         for (request, view), reply in zip(reads, replies, strict=True):

@@ -16,9 +16,12 @@ from tests.differential.families.hashes import NAMES
 from tests.differential.grammar import shapes
 from tests.differential.rounds import LIMITS, Exchange, Round
 from tests.persistence.opened import Opened
+from tests.support.modules import loading, modules_at_hand
 from tests.support.servers import ServerProcess
 from tests.support.wire import OK, EngineClient, info_fields
 
+_PEERS = {"redis": modules_at_hand(), "valkey": []}
+"""Each with its modules."""
 _INCREMENTAL = "appendonlydir/appendonly.aof.1.incr.aof"
 _AHEAD, _BEHIND = 3_900_000_000_000, 1_600_000_000_000
 """Where russet's clock starts."""
@@ -81,7 +84,9 @@ def disturbed(round_, seed):
         for kind, pool, chance in extras:
             if rng.random() < chance * rate:
                 steps.append([kind(replace(rng.choice(pool), damage=0).draw(rng))])
-    return DisturbedRound(round_.protocol, round_.limits, steps, seed % 2 == 0, has_bloom)
+    return DisturbedRound(
+        round_.protocol, round_.limits, steps, seed % 2 == 0, has_bloom, modules=round_.modules
+    )
 
 
 class Copies(Check):
@@ -91,9 +96,13 @@ class Copies(Check):
 
     def __enter__(self):
         try:
-            for kind in ("redis", "valkey"):
+            for kind, modules in _PEERS.items():
                 server = ServerProcess(
-                    kind, self._directory / kind, appendonly="yes", rdbcompression="no"
+                    kind,
+                    self._directory / kind,
+                    *loading(*modules),
+                    appendonly="yes",
+                    rdbcompression="no",
                 )
                 self._peers[kind] = self.enter_context(self.enter_context(server).client())
         except BaseException:
@@ -115,7 +124,8 @@ class Copies(Check):
             compare_contents(played=final, russet=contents(client, stored=True))
             _check_failures("russet", client, 0)
         for kind in () if round_.has_bloom else self._peers:
-            self._compare_with_peer(kind, round_, final)
+            if round_.modules.issubset(_PEERS[kind]):
+                self._compare_with_peer(kind, round_, final)
 
     def _open(self, round_):
         settings = {"appendonly": "yes", "appendfsync": "no", "rdbcompression": "no"}

@@ -5,6 +5,7 @@ import itertools
 from tests.differential.checking import Check, DifferenceError, compare_contents
 from tests.differential.contents import contents
 from tests.differential.rounds import LIMITS, UNPIPELINED
+from tests.support.modules import loading, modules_at_hand
 from tests.support.servers import ServerProcess
 from tests.support.waiting import eventually
 from tests.support.wire import OK, Error, info_fields, to_request
@@ -55,7 +56,7 @@ class Pair(Check):
     def __enter__(self):
         try:
             self.ours = self._start("russet", appendonly="yes", appendfsync="no")
-            self.theirs = self._start("redis")
+            self.theirs = self._start("redis", *loading(*modules_at_hand()))
         except BaseException:
             self.close()
             raise
@@ -65,9 +66,9 @@ class Pair(Check):
         self._compare_with_redis(round_)
         self._compare_with_files()
 
-    def _start(self, kind, **settings):
+    def _start(self, kind, *arguments, **settings):
         server = ServerProcess(
-            kind, self._directory / kind, notify_keyspace_events="AKEnoc", **settings
+            kind, self._directory / kind, *arguments, notify_keyspace_events="AKEnoc", **settings
         )
         return Side(self.enter_context(server), self)
 

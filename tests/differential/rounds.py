@@ -2,11 +2,11 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tests.differential.comparing import exactly
-from tests.differential.families import CREATORS, FAMILIES
+from tests.differential.comparing import exactly, match_for, recorded_as
+from tests.differential.families import COMPARABLE, FAMILIES, NEEDS, creators
 
 _LIMITS = {  # Redis's default, and one that a few requests exceed.
     "hash-max-listpack-entries": (512, 4),
@@ -49,6 +49,8 @@ class Round:
     limits: str
     steps: list
     """Each is a list of exchanges that make sense only together."""
+    modules: frozenset = field(default=frozenset(), kw_only=True)
+    """Those that Redis needs for it."""
 
     @property
     def exchanges(self):
@@ -58,17 +60,19 @@ class Round:
 def draw_round(seed, families=None):
     """Without `families`, it takes one, a few or all of them."""
     rng = random.Random(seed)
-    families = families or rng.sample(list(FAMILIES), rng.choice([1, 1, 2, 3, len(FAMILIES)]))
+    families = families or rng.sample(COMPARABLE, rng.choice([1, 1, 2, 3, len(COMPARABLE)]))
     pool = [
         shape for name in families for shape in FAMILIES[name].SHAPES for _ in range(shape.weight)
     ]
     limits = rng.choice(["default", "small", "small"])
-    steps = [_draw_step(rng, pool) for _ in range(rng.choice([30, 100, 400]))]
-    return Round(rng.choice([2, 3]), limits, steps)
+    makers = creators(families)
+    steps = [_draw_step(rng, pool, makers) for _ in range(rng.choice([30, 100, 400]))]
+    modules = frozenset(NEEDS[name] for name in families if name in NEEDS)
+    return Round(rng.choice([2, 3]), limits, steps, modules=modules)
 
 
-def _draw_step(rng, pool):
-    shape = rng.choice(CREATORS if rng.random() > 0.95 else pool)
+def _draw_step(rng, pool, makers):
+    shape = rng.choice(makers if rng.random() > 0.95 else pool)
     first = Exchange(shape.draw(rng), shape.view)
     if shape.then:
         return [first, *map(Exchange, shape.then(first.request))]
@@ -84,10 +88,14 @@ def _draw_step(rng, pool):
 
 
 def _in_script(inner, relay):
-    return Exchange([b"EVAL", relay, b"0", *inner.request], lambda reply, _: inner.seen(reply))
+    view = recorded_as(match_for(inner.view))(lambda reply, _: inner.seen(reply))
+    return Exchange([b"EVAL", relay, b"0", *inner.request], view)
 
 
 def _in_transaction(queued):
+    matches = {match_for(inner.view) for inner in queued} - {""}
+
+    @recorded_as("".join(matches) if matches <= {"close"} else "outcome")
     def view(replies, request):
         if not isinstance(replies, list):
             return exactly(replies)

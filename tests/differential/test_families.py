@@ -3,9 +3,10 @@
 import pytest
 
 from tests.differential.checking import DifferenceError
-from tests.differential.families import FAMILIES
+from tests.differential.families import FAMILIES, NEEDS
 from tests.differential.pair import Pair
 from tests.differential.rounds import Exchange, Round, draw_round
+from tests.support.modules import module_path, why_absent
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +17,8 @@ def pair(tmp_path_factory):
 
 @pytest.mark.parametrize("family", [*FAMILIES, "mixed"])
 def test_replies_events_and_contents_equal_those_of_redis(pair, family):
+    if family in NEEDS and not module_path(NEEDS[family]):
+        pytest.skip(why_absent(NEEDS[family]))
     for seed in range(12):
         pair.check(draw_round(seed, None if family == "mixed" else [family]))
 

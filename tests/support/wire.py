@@ -60,6 +60,21 @@ def read_reply(stream):
     raise ConnectionError(f"not a reply: {line!r}")
 
 
+class _Tapped:
+    """Keeps what is read from a stream."""
+
+    def __init__(self, stream):
+        self._stream, self.parts = stream, []
+
+    def readline(self):
+        self.parts.append(self._stream.readline())
+        return self.parts[-1]
+
+    def read(self, size):
+        self.parts.append(self._stream.read(size))
+        return self.parts[-1]
+
+
 def to_request(words):
     return encode_request([w if isinstance(w, bytes) else str(w).encode() for w in words])
 
@@ -97,6 +112,10 @@ class SocketClient(Client):
 
     def read(self):
         return read_reply(self.stream)
+
+    def read_raw(self):
+        read_reply(tapped := _Tapped(self.stream))
+        return b"".join(tapped.parts)
 
     def close(self):
         self.stream.close()

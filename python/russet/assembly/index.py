@@ -92,6 +92,12 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 module|help/2/103001 module/-2/1 module|list/2/c1 module|load/-3/18000c1
                 module|loadex/-3/18000c1 module|unload/3/18000c1
             """,
+            "directives": """
+                loadmodule
+            """,
+            "adds_to": """
+                info:modules
+            """,
         },
         "server": {
             "commands": """
@@ -509,6 +515,11 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 bf.reserve/-4/20033 bf.add/3/33 bf.madd/-3/33 bf.insert/-4/33 bf.exists/3/20411
                 bf.mexists/-3/20411 bf.card/2/20411 bf.info/-2/20411 bf.scandump/3/20411
                 bf.loadchunk/4/33
+            """,
+        },
+        "module": {
+            "adds_to": """
+                module:bf:80800
             """,
         },
     },

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from russet._core import split_words
 from russet.assembly.standard import standard_catalog
 from russet.declare.config_files import read_config_file, split_rows
+from russet.declare.redis_modules import LOADMODULE, library_at
 from russet.declare.replies import raw, text
 from russet.declare.setting_types import Several
 from russet.declare.settings import ConfigError, Directive, Line, Setting, SettingError, Settings
@@ -56,6 +57,21 @@ def parse_lines(content: str, source: object) -> Iterator[Line]:
             yield line
 
 
+class _ModuleArgument(Line):
+    """A setting as `loadmodule` gives it. The setting's own line overrules it, wherever that is."""
+
+
+def _arguments_of(line: Line) -> list[Line]:
+    if not line.words:
+        raise line.error(_NO_VALUE)
+    try:
+        given = library_at(standard_catalog(), line.words[0]).read_arguments(line.words[1:])
+        place = f"{line.place}: {line.name}"
+        return [_ModuleArgument(setting.name, (value,), place) for setting, value in given]
+    except ConfigError as error:
+        raise line.error(error) from None
+
+
 class Includes:
     """Replaces `include` lines, and spells out what a line's position means to Redis.
 
@@ -78,6 +94,8 @@ class Includes:
                 yield line._replace(words=(str(self._directory),))
             elif line.name == SAVE.name:
                 yield from self._save(line)
+            elif line.name == LOADMODULE.name:
+                yield from (line, *_arguments_of(line))
             elif line.name != INCLUDE.name:
                 yield line
             elif depth == _DEEPEST_INCLUDE:
@@ -127,6 +145,7 @@ def settings_from(lines: Iterable[Line]) -> Settings:
 
 def value_of(setting: Setting[T], lines: Sequence[Line]) -> T:
     """What the lines that name a setting come to."""
+    lines = [line for line in lines if not isinstance(line, _ModuleArgument)] or lines
     if not (setting.merge or setting.repeats):
         # A flag can so correct a file that names a missing directory, or something unsupported.
         lines = lines[-1:]

@@ -53,8 +53,8 @@ class Catalog:
     def setting(self, name: str) -> Setting[Any]:
         if setting := self.find_setting(name):
             return setting
-        if name == "loadmodule":
-            raise ConfigError("loadmodule: russet cannot load modules; Bloom filters are built in")
+        if name in self._directive_modules:
+            raise ConfigError(f"{name}: this is a line for redis.conf, and not a setting")
         if mistake := wrong_separator(name):
             raise ConfigError(mistake)
         import difflib

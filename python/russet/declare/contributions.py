@@ -45,7 +45,8 @@ def reports(
     """Declare a function that takes an engine and gives some fields of a section of INFO.
 
     A later field replaces an earlier, and `basic` fields come before all others. A value that is a
-    mapping is shown as `a=1,b=2`, a `bool` as 0 or 1, and a `float` with two decimals.
+    mapping is shown as `a=1,b=2`, a `bool` as 0 or 1, and a `float` with two decimals. A list
+    gives a line for each of its items.
     """
     return lambda reporter: Contribution(f"info:{section}", reporter, when, basic)
 

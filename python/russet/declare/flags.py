@@ -44,6 +44,8 @@ class Flag(IntFlag):
     TOUCHES_ARBITRARY_KEYS = auto()
     NEVER_QUEUED = auto()
     """It runs at once inside MULTI too."""
+    MODULE = auto()
+    """Redis has it from a module. It is never `@slow`, and `@fast` only if it says so."""
 
 
 ACL_CATEGORIES = (
@@ -63,8 +65,8 @@ def implied_categories(flags: Flag, named: set[str]) -> tuple[str, ...]:
         "admin": Flag.ADMIN in flags,
         "dangerous": Flag.ADMIN in flags,
         "pubsub": Flag.PUBSUB in flags,
-        "fast": Flag.FAST in flags,
-        "slow": Flag.FAST not in flags,
+        "fast": Flag.FAST in flags and Flag.MODULE not in flags,
+        "slow": not flags & (Flag.FAST | Flag.MODULE),
         "blocking": Flag.BLOCKING in flags,
     }
     return tuple(name for name in ACL_CATEGORIES if name in named or follows.get(name))

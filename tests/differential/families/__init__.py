@@ -3,16 +3,27 @@
 Each has `SHAPES`. One that adds a type has `CREATE`, a shape that makes a key of it, and
 `CONTENTS`, from the type's name to the requests (with `...` for the key) and views that read it.
 `STORED` replaces those where a file does not keep all that they show, or must keep more.
+One for which Redis needs a module has `MODULE`, the name of that library.
 """
 
 import importlib
 import pkgutil
 
+from tests.support.modules import module_path
+
 FAMILIES = {
     module.name: importlib.import_module(f"{__name__}.{module.name}")
     for module in pkgutil.iter_modules(__path__)
 }
-CREATORS = [module.CREATE for module in FAMILIES.values() if hasattr(module, "CREATE")]
+NEEDS = {name: each.MODULE for name, each in FAMILIES.items() if hasattr(each, "MODULE")}
+COMPARABLE = [name for name in FAMILIES if name not in NEEDS or module_path(NEEDS[name])]
+"""The families that the Redis at hand has."""
+
+
+def creators(families):
+    """Shapes that make keys: of Redis's own types, and of those that some families add."""
+    names = (name for name in FAMILIES if name not in NEEDS or name in families)
+    return [FAMILIES[name].CREATE for name in names if hasattr(FAMILIES[name], "CREATE")]
 
 
 def _merged(name):

@@ -7,6 +7,7 @@ from russet.declare.command import Command
 from russet.declare.declaration import Family, FoundKeys
 from russet.declare.flags import Flag
 from russet.declare.keys import Counted, KeySpec, Range
+from russet.declare.redis_modules import libraries
 from russet.declare.replies import SYNTAX, CommandError, Reply, Value, text
 from russet.declare.syntax import Argument, parse_syntax
 from russet.kernel.command_set import CommandSet
@@ -27,7 +28,10 @@ _UNLISTED = (
     | Flag.TOUCHES_ARBITRARY_KEYS
     | Flag.NEVER_QUEUED
 )
-_LISTED_FIRST = (Flag.WRITE, Flag.READONLY, Flag.DENYOOM, Flag.ADMIN, Flag.PUBSUB, Flag.NOSCRIPT)
+_LISTED_FIRST = (
+    *(Flag.WRITE, Flag.READONLY, Flag.DENYOOM, Flag.MODULE),
+    *(Flag.ADMIN, Flag.PUBSUB, Flag.NOSCRIPT),
+)
 _LISTED = [*_LISTED_FIRST, *(f for f in Flag if f not in _UNLISTED and f not in _LISTED_FIRST)]
 
 
@@ -72,7 +76,9 @@ def command_list(call: Connection, *words: bytes) -> list[str]:
         case []:
             return [each.name for each in commands]
         case [b"filterby", b"module", _]:
-            return []
+            library = libraries(call.engine.catalog).get(text(words[2]))
+            groups = library.groups.split() if library else []
+            return [each.name for each in commands if each.group in groups]
         case [b"filterby", b"aclcat", category]:
             return [each.name for each in commands if text(category) in each.categories]
         case [b"filterby", b"pattern", pattern]:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from russet.declare.arguments import integer
 from russet.declare.declaration import Family
+from russet.declare.redis_modules import describe_modules
 from russet.declare.replies import OK, CommandError, Reply, Value, text, wrong_arity
 from russet.features.acl.access import Access
 from russet.features.acl.user import DEFAULT_NAME
@@ -104,5 +105,5 @@ def hello(call: Connection, protover: _Protocol | None = None, *words: bytes) ->
         "id": call.id,
         "mode": engine.mode,
         **({} if engine.mode == "sentinel" else {"role": engine.role}),
-        "modules": [],
+        "modules": [] if engine.mode == "sentinel" else describe_modules(engine.catalog),
     }

@@ -81,7 +81,8 @@ def offered_sections(engine: Engine) -> tuple[str, ...]:
 def _lines(section: str, fields: Fields) -> Iterator[str]:
     yield f"# {'CPU' if section == 'cpu' else section.capitalize()}\r\n"
     for name, value in fields.items():
-        yield f"{name.translate(_UNSAFE_IN_NAMES)}:{_shown(value).translate(_UNSAFE_IN_VALUES)}\r\n"
+        for shown in map(_shown, value if isinstance(value, list) else (value,)):
+            yield f"{name.translate(_UNSAFE_IN_NAMES)}:{shown.translate(_UNSAFE_IN_VALUES)}\r\n"
 
 
 def _shown(value: object) -> str:
