@@ -74,8 +74,8 @@ impl Snapshot {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 
-    /// Write RDB to a blocking descriptor. A portable one is version 11, whatever it holds, and the
-    /// commands that are returned must follow it.
+    /// Write RDB to a blocking descriptor. A portable one leaves out the deadlines of fields, which
+    /// the commands that are returned must follow it to set.
     #[pyo3(signature = (file, *, portable = false, syncs = false))]
     fn write(&self, file: &Bound<PyAny>, portable: bool, syncs: bool) -> PyResult<Vec<u8>> {
         let deadlines = if portable { FieldDeadlines::Omitted } else { FieldDeadlines::Inline };

@@ -72,7 +72,12 @@ impl Keyspace {
 }
 
 impl TableSnapshot {
-    /// Visit each entry with its deadline.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        let slots = self.chunks.iter().flat_map(|chunk| (0..CHUNK).map(|slot| chunk.entry(slot)));
+        slots.take(self.len)
+    }
+
+    /// Visit each entry with its deadline, letting go of each chunk that has been visited.
     pub fn try_for_each<E>(
         self,
         mut visit: impl FnMut(&Entry, Option<i64>) -> Result<(), E>,

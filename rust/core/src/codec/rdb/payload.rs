@@ -9,6 +9,7 @@ use crate::types::{Limits, ValueRef};
 pub const COMMON_VERSION: u16 = 11;
 /// The first version with deadlines on hash fields.
 pub const FIELD_DEADLINE_VERSION: u16 = 12;
+/// Redis 8.8's, with arrays, and streams' idempotency records and released entries.
 pub const NEWEST_VERSION: u16 = 14;
 pub const VALKEY_VERSION: u16 = 80;
 
@@ -33,8 +34,7 @@ pub fn of_value(held: ValueRef, deadlines: FieldDeadlines, compresses: bool) -> 
     let (mut writer, tag) = (Writer::in_memory(compresses), held.tag(deadlines));
     writer.byte(tag);
     value::write(&mut writer, held, deadlines);
-    let is_newer = tag == tag::HASH_WITH_DEADLINES;
-    seal(writer.into_bytes(), if is_newer { FIELD_DEADLINE_VERSION } else { COMMON_VERSION })
+    seal(writer.into_bytes(), tag::first_version(tag))
 }
 
 /// The value in an opened payload, under a key.

@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
-use super::payload::{self, COMMON_VERSION, FIELD_DEADLINE_VERSION, VALKEY_VERSION};
+use super::payload::{
+    self, COMMON_VERSION, FIELD_DEADLINE_VERSION, NEWEST_VERSION, VALKEY_VERSION,
+};
 use super::{FieldDeadlines, Writer, tag, value};
 use crate::codec::log::checksum;
 use crate::codec::resp::write_request;
-use crate::keyspace::{Entry, Snapshot, Usage};
+use crate::keyspace::{Entry, Snapshot, TableSnapshot, Usage};
 use crate::room;
 use crate::structures::Element;
 use crate::types::{Placement, ValueRef};
@@ -40,7 +42,8 @@ impl Image {
     ) -> io::Result<Vec<u8>> {
         let mut summed = Summed { sink, digest: crc_fast::Digest::new(super::CHECKSUM) };
         let mut writer = Writer::to(&mut summed, self.compresses);
-        self.write_head(&mut writer, deadlines);
+        let (version, deadlines) = self.oldest_format(deadlines);
+        self.write_head(&mut writer, version);
         let (mut commands, stamps) = (Vec::new(), self.snapshot.stamps);
         for table in self.snapshot.tables {
             writer.byte(tag::SELECT);
@@ -115,12 +118,22 @@ impl Image {
         sink.flush()
     }
 
-    fn write_head(&self, writer: &mut Writer, deadlines: FieldDeadlines) {
-        let has_any = self.snapshot.tables.iter().any(|table| table.with_element_deadlines > 0);
-        let signature = match deadlines {
-            FieldDeadlines::Inline if has_any => format!("REDIS{FIELD_DEADLINE_VERSION:04}"),
-            FieldDeadlines::Valkey if has_any => format!("VALKEY{VALKEY_VERSION:03}"),
-            _ => format!("REDIS{COMMON_VERSION:04}"),
+    /// The oldest version that holds every value, and how deadlines are written in it.
+    fn oldest_format(&self, deadlines: FieldDeadlines) -> (u16, FieldDeadlines) {
+        let entries = self.snapshot.tables.iter().flat_map(TableSnapshot::entries);
+        let versions = entries.map(|entry| tag::first_version(entry.value().tag(deadlines)));
+        match (versions.max().unwrap_or(COMMON_VERSION), deadlines) {
+            (FIELD_DEADLINE_VERSION, FieldDeadlines::Valkey) => (VALKEY_VERSION, deadlines),
+            // No file of Valkey's holds this data. It refuses Redis's version, and says why.
+            (NEWEST_VERSION, FieldDeadlines::Valkey) => (NEWEST_VERSION, FieldDeadlines::Inline),
+            format => format,
+        }
+    }
+
+    fn write_head(&self, writer: &mut Writer, version: u16) {
+        let signature = match version {
+            VALKEY_VERSION => format!("VALKEY{version:03}"),
+            _ => format!("REDIS{version:04}"),
         };
         writer.raw(signature.as_bytes());
         for (name, value) in &self.aux {

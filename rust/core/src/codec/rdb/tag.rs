@@ -1,5 +1,7 @@
 //! The byte that starts each record: the type and encoding of a value, or something else's mark.
 
+use super::payload::{COMMON_VERSION, FIELD_DEADLINE_VERSION, NEWEST_VERSION};
+
 pub const STRING: u8 = 0;
 pub const LIST: u8 = 1;
 pub const SET: u8 = 2;
@@ -27,6 +29,7 @@ pub const HASH_WITH_DEADLINES: u8 = 24;
 pub const HASH_LISTPACK_WITH_DEADLINES: u8 = 25;
 pub const STREAM_4: u8 = 26;
 pub const STREAM_5: u8 = 27;
+pub const ARRAY: u8 = 28;
 
 pub const KEY_METADATA: u8 = 243;
 pub const SLOT_SIZES: u8 = 244;
@@ -46,6 +49,16 @@ pub const END: u8 = 255;
 /// What two of those numbers mean in Valkey's own version.
 pub const VALKEY_HASH_WITH_DEADLINES: u8 = 22;
 pub const VALKEY_SLOT_IMPORT: u8 = 243;
+
+/// The oldest version, of those that russet writes, in which a value can have this tag.
+#[inline]
+pub const fn first_version(tag: u8) -> u16 {
+    match tag {
+        ..=STREAM_3 => COMMON_VERSION,
+        EARLY_HASH_WITH_DEADLINES..=HASH_LISTPACK_WITH_DEADLINES => FIELD_DEADLINE_VERSION,
+        STREAM_4.. => NEWEST_VERSION,
+    }
+}
 
 /// The first byte of a length that does not fit 14 bits, or of a string that is not verbatim.
 pub(super) mod prefix {
