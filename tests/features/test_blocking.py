@@ -98,3 +98,11 @@ def test_claimers_take_an_entry_in_turn_as_it_falls_idle(engine, client, waiting
         assert claimer.read()[0][1][0][-1] == deliveries
         clock.advance(1)
     assert section_fields(engine, "clients")["blocked_clients"] == 0
+
+
+@pytest.mark.parametrize(
+    "seconds", ["1e400", "-1e400", "1e5000", "inf", "-inf", "nan", "1e-400", "-0.0009", "-0.001"]
+)
+def test_a_time_out_has_the_range_of_a_long_double(client, reference, seconds):
+    requests = [["RPUSH", "k", "v"], ["BLPOP", "k", seconds]]
+    assert client.pipeline(requests) == reference.pipeline(requests)

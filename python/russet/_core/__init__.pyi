@@ -48,6 +48,7 @@ from russet._core._text import globs_matching as globs_matching
 from russet._core._text import key_slot as key_slot
 from russet._core._text import parse_float as parse_float
 from russet._core._text import parse_int as parse_int
+from russet._core._text import parse_seconds as parse_seconds
 from russet._core._text import quote_word as quote_word
 from russet._core._text import split_reply as split_reply
 from russet._core._text import split_requests as split_requests

@@ -1,14 +1,11 @@
 """Kinds of argument that several families share."""
 
-import math
 import re
 from typing import Annotated
 
-from russet._core import Converter, parse_float
+from russet._core import Converter, parse_seconds
 from russet.declare.arguments import INT_MAX
 from russet.declare.replies import CommandError
-
-_LONGEST_TIMEOUT = float(INT_MAX)
 
 
 def _parse_cursor(word: bytes) -> int:
@@ -21,14 +18,14 @@ def _parse_cursor(word: bytes) -> int:
 
 
 def to_timeout(word: bytes) -> float:
-    seconds = parse_float(word)
-    if seconds is None:
+    milliseconds = parse_seconds(word)
+    if milliseconds is None:
         raise CommandError("ERR timeout is not a float or out of range")
-    if (milliseconds := seconds * 1000) >= _LONGEST_TIMEOUT:
+    if milliseconds >= INT_MAX:
         raise CommandError("ERR timeout is out of range")
-    if milliseconds <= -1.0:
+    if milliseconds < 0:
         raise CommandError("ERR timeout is negative")
-    return math.ceil(milliseconds) / 1000
+    return milliseconds / 1000
 
 
 Cursor = Annotated[int, Converter.parsed(_parse_cursor)]

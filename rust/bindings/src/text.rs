@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use pyo3::prelude::*;
+use russet_core::codec::extended_float::ExtendedFloat;
 use russet_core::codec::{glob, numbers, resp, slot, words};
 use russet_net::{Frame, ReplyReader, RequestLimits, RequestParser};
 
@@ -33,6 +34,12 @@ fn parse_int(text: &[u8]) -> Option<i64> {
 #[pyfunction]
 fn parse_float(text: &[u8]) -> Option<f64> {
     numbers::parse_float(text)
+}
+
+/// Seconds that are read as a `long double`, in whole milliseconds.
+#[pyfunction]
+fn parse_seconds(text: &[u8]) -> Option<i128> {
+    ExtendedFloat::parse(text).map(ExtendedFloat::to_milliseconds)
 }
 
 #[pyfunction]
@@ -100,6 +107,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(globs_matching, module)?)?;
     module.add_function(wrap_pyfunction!(parse_int, module)?)?;
     module.add_function(wrap_pyfunction!(parse_float, module)?)?;
+    module.add_function(wrap_pyfunction!(parse_seconds, module)?)?;
     module.add_function(wrap_pyfunction!(format_float, module)?)?;
     module.add_function(wrap_pyfunction!(split_words, module)?)?;
     module.add_function(wrap_pyfunction!(split_requests, module)?)?;

@@ -34,3 +34,10 @@ def test_a_huge_sample_with_repeats_is_refused(client):
     for count in (-(2**63) + 1, -1000):
         assert client("SRANDMEMBER", "s", count).text.startswith("ERR value is out of range")
     assert len(client("SRANDMEMBER", "s", 2**63 - 1)) == 1
+
+
+def test_an_intersection_of_intsets_past_a_lowered_limit_is_a_table(client):
+    client("SADD", "a", *range(9))
+    client("CONFIG", "SET", "set-max-intset-entries", 4)
+    assert client("SINTERSTORE", "b", "a", "a") == 9
+    assert client("OBJECT", "ENCODING", "b") == b"hashtable"

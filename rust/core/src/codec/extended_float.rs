@@ -1,12 +1,12 @@
-//! The x87's 80-bit float, in software, for INCRBYFLOAT and HINCRBYFLOAT.
+//! The x87's 80-bit float, in software, for INCRBYFLOAT, HINCRBYFLOAT and time-outs.
 //!
 //! Redis adds in `long double` and prints 17 decimal places, which is why 0.1 plus 0.2 gives `0.3`.
 //! Doing the same in software gives the same digits on every processor.
 
 use std::ops::Add;
 
-use rustc_apfloat::Float;
 use rustc_apfloat::ieee::X87DoubleExtended as X87;
+use rustc_apfloat::{Float, Round};
 
 use super::numbers::{FloatText, is_out_of_range, parse_hexadecimal};
 
@@ -28,6 +28,12 @@ impl ExtendedFloat {
 
     pub fn is_finite(self) -> bool {
         self.0.is_finite()
+    }
+
+    /// This many seconds in milliseconds, rounded up, and clamped to what an `i128` holds.
+    pub fn to_milliseconds(self) -> i128 {
+        let product = (self.0 * X87::from_u128(1000).value).value;
+        product.to_i128_r(128, Round::TowardPositive, &mut false).value
     }
 
     /// The digits of a finite value, rounded to 17 places, with no exponent or trailing zero.

@@ -15,7 +15,12 @@ pub fn common<'a>(sets: &[Option<&'a Set>]) -> impl Iterator<Item = Element<'a>>
 pub fn intersection(sets: &[Option<&Set>], limits: &Limits) -> Set {
     let members: Vec<_> = common(sets).collect();
     Set::from_ints(members.iter().copied(), members.len(), limits).unwrap_or_else(|| {
-        let mut result = Set::expecting(b"", members.len(), limits);
+        // An intset that is past a lowered limit becomes a table, and never a listpack.
+        let smallest = sets.iter().flatten().min_by_key(|set| set.len());
+        let mut result = match smallest.and_then(|set| set.as_intset()) {
+            Some(_) => Set::table(),
+            None => Set::expecting(b"", members.len(), limits),
+        };
         result.extend(members.into_iter(), limits);
         result
     })
