@@ -20,7 +20,7 @@ def run(directory, *arguments):
 
 
 def test_the_version_is_in_the_form_that_tools_look_for(tmp_path):
-    assert " v=8.0.0 " in run(tmp_path, "--version").stdout
+    assert " v=8.8.0 " in run(tmp_path, "--version").stdout
 
 
 @pytest.mark.parametrize("daemonize", ["no", "yes"])

@@ -11,7 +11,7 @@ def test_time_is_the_engine_s_clock(client, clock):
 
 
 def test_lolwut_names_the_version(client):
-    assert b"Redis ver. 8.0.0" in client("LOLWUT")
+    assert b"Redis ver. 8.8.0" in client("LOLWUT")
 
 
 @pytest.mark.parametrize("words", ["ABORT", "ABORT NOW", "SAVE NOSAVE", "soon"])

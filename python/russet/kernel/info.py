@@ -2,7 +2,7 @@
 
 from russet.kernel.engine import Engine
 
-REDIS_VERSION = "8.0.0"
+REDIS_VERSION = "8.8.0"
 """Clients choose the features that they use by it."""
 
 
