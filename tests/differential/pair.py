@@ -68,7 +68,11 @@ class Pair(Check):
 
     def _start(self, kind, *arguments, **settings):
         server = ServerProcess(
-            kind, self._directory / kind, *arguments, notify_keyspace_events="AKEnoc", **settings
+            kind,
+            self._directory / kind,
+            *arguments,
+            notify_keyspace_events="AKEnocSTIV",
+            **settings,
         )
         return Side(self.enter_context(server), self)
 

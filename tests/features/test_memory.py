@@ -64,6 +64,21 @@ def test_idle_time_survives_a_change_of_policy(client, clock):
     assert client("OBJECT", "IDLETIME", "a") == 125
 
 
+@pytest.mark.parametrize(
+    ("request_", "idle"),
+    [
+        *[(read, 9) for read in ("LRANGE k 0 -1", "TOUCH k", "LREM k 0 absent", "COPY k other")],
+        *[(write, 0) for write in ("RPUSH k b", "EXPIRE k 99", "SET k v", "RENAME old k")],
+    ],
+)
+def test_under_lrm_only_a_change_is_a_use(client, clock, request_, idle):
+    client("CONFIG", "SET", "maxmemory-policy", "allkeys-lrm")
+    client.pipeline([["RPUSH", "k", "a"], ["SET", "old", 1]])
+    clock.advance(9)
+    client(*request_.split())
+    assert client("OBJECT", "IDLETIME", "k") == idle
+
+
 def test_the_lfu_settings_shape_the_count(client, clock):
     client("CONFIG", "SET", "maxmemory-policy", "allkeys-lfu")
     client("CONFIG", "SET", "lfu-log-factor", 0, "lfu-decay-time", 0)

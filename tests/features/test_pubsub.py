@@ -74,6 +74,42 @@ def test_event_classes_are_shown_in_one_order(client, given, shown):
     assert client("CONFIG", "GET", "notify-keyspace-events")[1] == shown
 
 
-@pytest.mark.parametrize(("given", "cause"), [("KQ", "Invalid event class"), ("AS", "subkey")])
-def test_event_classes_that_would_not_work_are_refused(client, given, cause):
-    assert cause in client("CONFIG", "SET", "notify-keyspace-events", given).text
+def test_an_unknown_event_class_is_refused(client):
+    assert "Invalid event class" in client("CONFIG", "SET", "notify-keyspace-events", "KQ").text
+
+
+def _heard(client):
+    heard = []
+    while client.has_reply():
+        heard.append(tuple(client.read()[2:]))
+    return heard
+
+
+def test_each_subkey_channel_has_its_own_form(client, connect):
+    client("CONFIG", "SET", "notify-keyspace-events", "hSTIV")
+    client("PSUBSCRIBE", "*")
+    connect()("HSET", "k", "a", 1, "b,c", 2)
+    assert _heard(client) == [
+        (b"__subkeyspace@0__:k", b"hset|1:a,3:b,c"),
+        (b"__subkeyevent@0__:hset", b"1:k|1:a,3:b,c"),
+        (b"__subkeyspaceitem@0__:k\na", b"hset"),
+        (b"__subkeyspaceitem@0__:k\nb,c", b"hset"),
+        (b"__subkeyspaceevent@0__:hset|k", b"1:a,3:b,c"),
+    ]
+
+
+def test_a_key_with_a_line_feed_has_no_channel_for_each_subkey(client, connect):
+    client("CONFIG", "SET", "notify-keyspace-events", "hIV")
+    client("PSUBSCRIBE", "*")
+    connect()("HSET", "k\na", "b", 1)
+    assert _heard(client) == [(b"__subkeyspaceevent@0__:hset|k\na", b"1:b")]
+
+
+def test_fields_that_expire_together_are_announced_together(engine, client, clock):
+    client("CONFIG", "SET", "notify-keyspace-events", "hS")
+    client("HSET", "k", "a", 1, "b", 2, "c", 3)
+    client.pipeline([["HEXPIRE", "k", n, "FIELDS", 1, name] for n, name in [(1, "b"), (2, "a")]])
+    client("PSUBSCRIBE", "*")
+    clock.advance(3)
+    engine.tick()
+    assert _heard(client) == [(b"__subkeyspace@0__:k", b"hexpired|1:b,1:a")]

@@ -32,8 +32,8 @@ log = logging.getLogger("russet")
 
 T = TypeVar("T")
 P = TypeVar("P", bound="Part")
-Event: TypeAlias = tuple[int, bytes, bytes]
-"""A database, the name of a keyspace event, and its key."""
+Event: TypeAlias = tuple[int, bytes, bytes, tuple[bytes, ...]]
+"""A database, the name of a keyspace event, its key, and any subkeys that it concerns."""
 Invalidation: TypeAlias = "tuple[bytes | None, Connection | None]"
 """A key that changed, or `None` for all, and the connection that changed it."""
 SlowListener: TypeAlias = Callable[["SlowRequest"], object]

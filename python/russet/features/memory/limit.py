@@ -78,8 +78,8 @@ MAXMEMORY = Setting(
 POLICY = Setting(
     "maxmemory-policy",
     Choice(
-        *("volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"),
-        *("allkeys-lru", "allkeys-lfu", "allkeys-random", "noeviction"),
+        *("volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "volatile-lrm"),
+        *("allkeys-lru", "allkeys-lfu", "allkeys-random", "allkeys-lrm", "noeviction"),
     ),
     "noeviction",
     "Which keys make room when memory is full.",

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 use russet_core::keyspace::{ExpiryMode, Notice};
 
@@ -278,7 +278,10 @@ impl EngineCore {
         let (events, invalidations) = (PyList::empty(py), PyList::empty(py));
         for notice in &notices {
             match notice {
-                Notice::Event { db, name, key } => events.append((db, &**name, &**key)),
+                Notice::Event { db, name, key, subkeys } => {
+                    let subkeys = PyTuple::new(py, subkeys.iter().map(|subkey| &**subkey))?;
+                    events.append((db, &**name, &**key, subkeys))
+                }
                 Notice::Invalidated { key, by_command } => {
                     invalidations.append((&**key, cause.filter(|_| *by_command)))
                 }

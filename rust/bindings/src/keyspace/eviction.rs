@@ -23,6 +23,7 @@ impl Keyspace {
             Some("noeviction") => None,
             Some("lru") => Some(EvictionOrder::LeastRecent),
             Some("lfu") => Some(EvictionOrder::LeastFrequent),
+            Some("lrm") => Some(EvictionOrder::LeastRecentlyModified),
             Some("random") => Some(EvictionOrder::Random),
             Some("ttl") => Some(EvictionOrder::SoonestDeadline),
             _ => return Err(PyValueError::new_err(format!("no policy is named {name}"))),

@@ -2,6 +2,7 @@
 //!
 //! A method borrows the keyspace for its own length only, and never calls Python meanwhile.
 
+mod census;
 mod debug;
 mod eviction;
 pub mod keys;

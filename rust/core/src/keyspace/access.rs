@@ -2,7 +2,8 @@
 //!
 //! Under an LFU policy it is the second of the last use in 24 bits, above a logarithmic count of
 //! uses in 8. Otherwise it is the time of the last use in ticks of 4 ms, fine enough to order keys
-//! in a cache that turns over every second. Both clocks wrap after about half a year.
+//! in a cache that turns over every second. Under an LRM policy only a change is a use. Both
+//! clocks wrap after about half a year.
 
 use super::Entry;
 use crate::Rng;
@@ -19,6 +20,7 @@ pub enum Ranking {
     Unused,
     Recency,
     Frequency,
+    Modification,
 }
 
 /// What a stamp says, in the terms of OBJECT, RESTORE and snapshots.
@@ -49,7 +51,7 @@ impl AccessPolicy {
     /// A key's stamp after one more use.
     #[inline]
     pub fn touched(&self, stamp: u32, now: i64, rng: &mut Rng) -> u32 {
-        if self.untouched {
+        if self.untouched || self.ranking == Ranking::Modification {
             return stamp;
         }
         if self.ranking != Ranking::Frequency {
@@ -58,6 +60,14 @@ impl AccessPolicy {
         let count = self.count(stamp, now);
         let odds = u64::from(count.saturating_sub(FIRST_COUNT)) * u64::from(self.log_factor);
         self.stamp(now, count.saturating_add(u8::from(rng.u64(..=odds) == 0)))
+    }
+
+    /// Note that an entry has changed. Under any other policy than LRM its lookup was its use.
+    #[inline]
+    pub(super) fn note_change<'e>(&self, entry: impl FnOnce() -> &'e Entry, now: i64) {
+        if self.ranking == Ranking::Modification {
+            entry().set_stamp(self.fresh(now));
+        }
     }
 
     /// Whether eviction reads stamps, which makes them worth saving.

@@ -19,6 +19,8 @@ impl EventClass {
     pub const NEW: Self = Self::from_letters(b"n");
     pub const OVERWRITTEN: Self = Self::from_letters(b"o");
     pub const TYPE_CHANGED: Self = Self::from_letters(b"c");
+    /// Not a class, but the channels that name the elements which have changed.
+    const SUBKEY_CHANNELS: Self = Self::from_letters(b"STIV");
 
     pub const fn from_letters(letters: &[u8]) -> Self {
         match letters {
@@ -36,6 +38,7 @@ pub enum Notice {
         db: usize,
         name: SmallBytes,
         key: SmallBytes,
+        subkeys: Vec<SmallBytes>,
     },
     /// `by_command` is false for expiry and eviction.
     Invalidated {
@@ -82,7 +85,22 @@ impl Changes {
     pub fn notify(&mut self, class: EventClass, name: &str, db: usize, key: &[u8]) {
         if self.event_classes.0 & class.0 != 0 {
             let (name, key) = (SmallBytes::new(name.as_bytes()), SmallBytes::new(key));
-            self.notices.push(Notice::Event { db, name, key });
+            self.notices.push(Notice::Event { db, name, key, subkeys: Vec::new() });
+        }
+    }
+
+    /// Add elements to the latest event, which is of this class.
+    #[inline]
+    pub(super) fn name_subkeys<'n>(
+        &mut self,
+        class: EventClass,
+        names: impl IntoIterator<Item = &'n [u8]>,
+    ) {
+        if self.event_classes.0 & EventClass::SUBKEY_CHANNELS.0 != 0
+            && self.event_classes.0 & class.0 != 0
+            && let Some(Notice::Event { subkeys, .. }) = self.notices.last_mut()
+        {
+            subkeys.extend(names.into_iter().map(SmallBytes::new));
         }
     }
 

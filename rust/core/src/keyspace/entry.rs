@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use triomphe::Arc;
 
+use super::census::Bin;
 use super::table::Weight;
 use crate::structures::{Element, SmallBytes};
 use crate::types::hash::Hash;
@@ -201,7 +202,7 @@ impl Entry {
         }
     }
 
-    /// As [`Self::heap_size`] and [`Self::element_deadline`], but faster if the value is a `T`.
+    /// As [`Weight::of`], but faster if the value is a `T`.
     #[inline(always)]
     pub(super) fn weight_as<T: Stored>(&self) -> Weight {
         if let Repr::Apart { key, value, .. } = &self.0
@@ -209,7 +210,8 @@ impl Entry {
         {
             let bytes = key.heap_size() + T::HOLDER_SIZE + held.heap_size();
             debug_assert_eq!(bytes, self.heap_size());
-            return Weight { bytes, element_deadline: held.element_deadline() };
+            let bin = Bin::of(T::KIND, held.len());
+            return Weight { bytes, bin, element_deadline: held.element_deadline() };
         }
         Weight::of(self)
     }

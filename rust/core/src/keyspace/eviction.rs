@@ -26,6 +26,7 @@ pub struct EvictionPolicy {
 pub enum EvictionOrder {
     LeastRecent,
     LeastFrequent,
+    LeastRecentlyModified,
     Random,
     SoonestDeadline,
 }
@@ -79,10 +80,11 @@ impl Keyspace {
         access.ranking = match policy.map(|policy| policy.order) {
             Some(EvictionOrder::LeastRecent) => Ranking::Recency,
             Some(EvictionOrder::LeastFrequent) => Ranking::Frequency,
+            Some(EvictionOrder::LeastRecentlyModified) => Ranking::Modification,
             _ => Ranking::Unused,
         };
         if (before.ranking == Ranking::Frequency) != (access.ranking == Ranking::Frequency) {
-            for entry in self.tables.iter().flat_map(|t| (0..t.len()).map(|at| t.entry(at))) {
+            for entry in self.tables.iter().flat_map(Table::entries) {
                 entry.set_stamp(access.fresh(before.last_use(entry.stamp(), now)));
             }
         }
@@ -242,7 +244,7 @@ mod tests {
     #[test]
     fn memory_stays_within_five_percent_of_the_limit_as_sizes_shift() {
         const LIMIT: usize = 2 << 20;
-        for order in [LeastRecent, LeastFrequent, Random, SoonestDeadline] {
+        for order in [LeastRecent, LeastFrequent, LeastRecentlyModified, Random, SoonestDeadline] {
             let mut keyspace = limited(LIMIT, order == SoonestDeadline, order);
             keyspace.eviction.patience = Some(Duration::ZERO);
             for key in 0..8200 {
@@ -257,7 +259,7 @@ mod tests {
 
     #[test]
     fn volatile_policies_find_every_rare_deadline_and_take_nothing_else() {
-        for order in [LeastRecent, LeastFrequent, Random, SoonestDeadline] {
+        for order in [LeastRecent, LeastFrequent, LeastRecentlyModified, Random, SoonestDeadline] {
             let mut keyspace = limited(1, true, order);
             for key in 0..3000 {
                 write(&mut keyspace, key, 1, (key % 301 == 0).then_some(2 * START).into());
@@ -265,6 +267,20 @@ mod tests {
             assert_eq!(keyspace.evict(), Room::Exhausted);
             assert!((0..3000).all(|key| read(&mut keyspace, key) == (key % 301 != 0)));
         }
+    }
+
+    #[test]
+    fn lrm_keeps_the_keys_that_change_however_much_the_others_are_read() {
+        let mut keyspace = limited(0, false, LeastRecentlyModified);
+        keyspace.eviction.samples = 64;
+        (0..200).for_each(|key| write(&mut keyspace, key, 10_000, Deadline::Never));
+        keyspace.context.now += 1000;
+        (0..50).for_each(|key| write(&mut keyspace, key, 10_000, Deadline::Never));
+        keyspace.context.now += 1000;
+        assert!((50..200).all(|key| read(&mut keyspace, key)));
+        keyspace.set_maxmemory(keyspace.used_memory() / 2);
+        assert_eq!(keyspace.evict(), Room::Enough);
+        assert!(len(&keyspace) <= 100 && (0..50).all(|key| read(&mut keyspace, key)));
     }
 
     #[test]

@@ -103,6 +103,7 @@ impl Keyspace {
     /// Take all the keys of a keyspace that [`Self::blank`] made, in place of those here.
     pub fn adopt(&mut self, mut loaded: Self) {
         for (index, table) in loaded.tables.iter_mut().enumerate() {
+            table.count_memory(self.tables[index].census().memory().is_some());
             self.db(index).exchange(table);
         }
         std::mem::swap(&mut self.context.keyless, &mut loaded.context.keyless);
@@ -143,6 +144,7 @@ impl Keyspace {
         target.context.changes.dirty = dirty + 1;
         if let Some(event) = events.0 {
             target.table.entry(position).set_stamp(stamp);
+            target.note_change(position);
             self.db(from.0).notify(EventClass::GENERIC, event, from.1);
         }
         let mut target = self.db(to.0);

@@ -4,6 +4,7 @@
 //! do memory accounting, copy-on-write, removal of emptied keys and [`Changes`].
 
 mod access;
+mod census;
 mod changes;
 mod compaction;
 mod db;
@@ -23,6 +24,7 @@ mod table;
 mod write;
 
 pub use access::{AccessPolicy, Usage};
+pub use census::{Census, Histograms, MemoryCensus};
 pub use changes::{Changes, EventClass, Notice};
 pub use db::{Db, Intent};
 pub use effects::Effects;
@@ -102,7 +104,12 @@ impl Keyspace {
     /// Index the keys of database 0, which must be empty, by cluster slot.
     pub fn index_by_slot(&mut self) {
         assert!(self.tables[0].is_empty(), "keys are already indexed");
-        self.tables[0] = Table::by_slot();
+        self.tables[0] = self.tables[0].emptied_as(true);
+    }
+
+    /// Whether each [`Census`] counts bytes too. Turning that on looks at every key.
+    pub fn count_memory(&mut self, is_counted: bool) {
+        self.tables.iter_mut().for_each(|table| table.count_memory(is_counted));
     }
 
     /// The bytes that keys, values and their tables take.

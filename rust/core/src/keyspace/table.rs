@@ -10,7 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use triomphe::{Arc, UniqueArc};
 
-use super::Entry;
+use super::census::Bin;
+use super::{Census, Entry};
 use crate::memory;
 use crate::structures::copies;
 use crate::structures::index::Index;
@@ -57,16 +58,20 @@ impl Chunk {
 }
 
 /// What an entry adds to its table's totals. Taken before an edit and settled after it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Weight {
     pub(super) bytes: usize,
+    /// Of its length.
+    pub(super) bin: Bin,
     pub(super) element_deadline: Option<i64>,
 }
 
 impl Weight {
     #[inline]
     pub(super) fn of(entry: &Entry) -> Self {
-        Self { bytes: entry.heap_size(), element_deadline: entry.element_deadline() }
+        let (bytes, value) = (entry.heap_size(), entry.value());
+        let bin = Bin::of(value.kind(), value.len());
+        Self { bytes, bin, element_deadline: entry.element_deadline() }
     }
 }
 
@@ -80,15 +85,12 @@ pub struct Table {
     with_element_deadlines: usize,
     /// What entries and deadline columns have allocated.
     bytes: usize,
+    census: Census,
     /// The bytes that writes have copied under snapshots. The meter of each snapshot holds it too.
     pub(super) copied: Arc<AtomicU64>,
 }
 
 impl Table {
-    pub(super) fn by_slot() -> Self {
-        Self { index: Index::by_slot(), ..Self::default() }
-    }
-
     pub fn len(&self) -> usize {
         self.len
     }
@@ -128,6 +130,15 @@ impl Table {
 
     pub fn index(&self) -> &Index {
         &self.index
+    }
+
+    pub fn census(&self) -> &Census {
+        &self.census
+    }
+
+    /// In the order of their positions.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        (0..self.len).map(|position| self.entry(position))
     }
 
     /// Where a key is, whether or not its deadline has passed.
@@ -182,7 +193,10 @@ impl Table {
         }
         let hash = self.index.hash(entry.key());
         self.len += 1;
-        self.replace(position, entry);
+        let weight = Weight::of(&entry);
+        self.census.change(|| entry.key(), None, Some(weight));
+        *self.entry_mut(position) = entry;
+        self.add_weight(position, weight);
         self.index.insert(hash, position, |at| entry_in(&self.chunks, at).key());
         position
     }
@@ -200,20 +214,40 @@ impl Table {
         self.index.swap_remove(position, last, |at| entry_in(&self.chunks, at).key());
         let deadline = self.deadline(last);
         self.set_deadline(last, None);
-        let mut removed = self.replace(last, Entry::default());
+        let mut removed = std::mem::take(self.entry_mut(last));
         if position != last {
-            removed = self.replace(position, removed);
+            self.expect_deadline(position, removed.element_deadline());
+            std::mem::swap(self.entry_mut(position), &mut removed);
             self.set_deadline(position, deadline);
         }
+        let weight = Weight::of(&removed);
+        self.census.change(|| removed.key(), Some(weight), None);
+        self.subtract_weight(weight);
         self.len = last;
         // One spare chunk stays, so that a size that hovers at a boundary does not churn.
         self.chunks.truncate(last / CHUNK + 2);
         removed
     }
 
-    /// An empty table that is indexed in the same way.
+    /// An empty table that is indexed and counted in the same way.
     pub(super) fn emptied(&self) -> Self {
-        if self.index.is_by_slot() { Self::by_slot() } else { Self::default() }
+        self.emptied_as(self.index.is_by_slot())
+    }
+
+    pub(super) fn emptied_as(&self, is_by_slot: bool) -> Self {
+        let index = if is_by_slot { Index::by_slot() } else { Index::default() };
+        let mut table = Self { index, ..Self::default() };
+        table.count_memory(self.census.memory().is_some());
+        table
+    }
+
+    pub(super) fn count_memory(&mut self, is_counted: bool) {
+        if !is_counted {
+            self.census.forget_memory();
+        } else if self.census.memory().is_none() {
+            let entries = (0..self.len).map(|position| entry_in(&self.chunks, position));
+            self.census.count_memory(self.index.is_by_slot(), entries);
+        }
     }
 
     #[inline]
@@ -253,10 +287,28 @@ impl Table {
 
     #[inline]
     pub(super) fn settle(&mut self, position: usize, before: Weight, after: Weight) {
-        self.bytes = self.bytes + after.bytes - before.bytes;
-        self.with_element_deadlines -= usize::from(before.element_deadline.is_some());
-        if let Some(deadline) = after.element_deadline {
-            self.with_element_deadlines += 1;
+        self.census.change(|| entry_in(&self.chunks, position).key(), Some(before), Some(after));
+        self.subtract_weight(before);
+        self.add_weight(position, after);
+    }
+
+    #[inline]
+    fn add_weight(&mut self, position: usize, weight: Weight) {
+        self.bytes += weight.bytes;
+        self.with_element_deadlines += usize::from(weight.element_deadline.is_some());
+        self.expect_deadline(position, weight.element_deadline);
+    }
+
+    #[inline]
+    fn subtract_weight(&mut self, weight: Weight) {
+        self.bytes -= weight.bytes;
+        self.with_element_deadlines -= usize::from(weight.element_deadline.is_some());
+    }
+
+    /// Have the sweep come to an entry's chunk in time for one of its elements.
+    #[inline]
+    fn expect_deadline(&mut self, position: usize, deadline: Option<i64>) {
+        if let Some(deadline) = deadline {
             let chunk = &mut self.chunks[position / CHUNK];
             chunk.earliest = chunk.earliest.min(deadline);
         }

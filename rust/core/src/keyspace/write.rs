@@ -195,6 +195,7 @@ impl Db<'_> {
             None => (self.add(entry), None),
             Some(position) => {
                 entry.set_stamp(self.table.entry(position).stamp());
+                self.context.access.note_change(|| &entry, self.context.now);
                 (position, Some(self.table.replace(position, entry)))
             }
         };
@@ -254,6 +255,7 @@ impl Db<'_> {
     /// Change a key's deadline and nothing else.
     pub fn set_deadline(&mut self, position: usize, deadline: Option<i64>) {
         self.table.set_deadline(position, deadline);
+        self.note_change(position);
         let (key, changes) = (self.table.entry(position).key(), &mut self.context.changes);
         changes.dirty += 1;
         changes.outdate(self.index, key, true);
@@ -268,6 +270,11 @@ impl Db<'_> {
         self.notify(class, event, entry.key());
         self.context.changes.touch(self.index, entry.key(), false);
         self.free(entry);
+    }
+
+    #[inline]
+    pub(super) fn note_change(&self, position: usize) {
+        self.context.access.note_change(|| self.table.entry(position), self.context.now);
     }
 
     #[inline]
@@ -370,6 +377,12 @@ impl<T: Stored> Write<'_, T> {
         self.db.notify(T::EVENT_CLASS, event, self.key);
     }
 
+    /// Add elements to the event that was raised last, for those who subscribe to subkeys.
+    #[inline]
+    pub fn name_subkeys<'n>(&mut self, names: impl IntoIterator<Item = &'n [u8]>) {
+        self.db.context.changes.name_subkeys(T::EVENT_CLASS, names);
+    }
+
     /// See [`Effects::reserve`](super::Effects::reserve).
     pub fn reserve_effects(&mut self, bytes: usize) -> Result<()> {
         self.db.context.effects.reserve(bytes)
@@ -405,6 +418,7 @@ impl<T: Stored> Write<'_, T> {
         if self.counted.is_none() {
             self.counted = Some(1);
             self.db.context.changes.dirty += 1;
+            self.db.note_change(self.position);
             if std::mem::take(&mut self.is_new) {
                 self.db.notify(EventClass::NEW, "new", self.key);
             }

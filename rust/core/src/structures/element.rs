@@ -33,6 +33,17 @@ impl<'a> Element<'a> {
         }
     }
 
+    /// The length of [`Self::bytes`], without writing the digits.
+    #[inline]
+    pub fn text_len(self) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Int(value) => {
+                (value.unsigned_abs().max(1).ilog10() + 1 + u32::from(value < 0)) as usize
+            }
+        }
+    }
+
     #[inline]
     pub fn bytes(self) -> ElementBytes<'a> {
         match self {

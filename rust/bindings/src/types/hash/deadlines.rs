@@ -51,12 +51,13 @@ impl Change {
         }
     }
 
-    /// Count and record the change, which was made to these fields.
+    /// Count, announce and record the change, which was made to these fields.
     fn conclude(self, hash: &mut Write<Hash>, key: &[u8], names: &[&[u8]]) {
         if names.is_empty() {
             return;
         }
         hash.count(names.len());
+        hash.name_subkeys(names.iter().copied());
         let (mut time, mut count) = (itoa::Buffer::new(), itoa::Buffer::new());
         let count = count.format(names.len()).as_bytes();
         let head: &[&[u8]] = match self {
@@ -154,6 +155,7 @@ fn persist(py: Python, db: &Db, key: &[u8], names: Strings) -> Outcome<Vec<i64>>
         });
         let answers = answers.collect();
         if !changed.is_empty() {
+            hash.name_subkeys(changed.iter().copied());
             record_values(&mut hash, key, &changed);
         }
         Ok(answers)
@@ -225,8 +227,10 @@ fn set_and_expire(
             }
         }
         hash.count(names.len());
+        hash.name_subkeys(names.iter().copied());
         if let Some(change) = change {
             hash.notify(change.event());
+            hash.name_subkeys(names.iter().copied());
         }
         let (mut time, mut count) = (itoa::Buffer::new(), itoa::Buffer::new());
         let count = count.format(names.len()).as_bytes();

@@ -8,8 +8,8 @@ use russet_core::codec::extended_float::ExtendedFloat;
 use russet_core::codec::glob;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::structures::Element;
-use russet_core::types::Type;
 use russet_core::types::hash::{Field, Hash};
+use russet_core::types::{Limits, Type};
 use russet_core::{Error, keyspace as core};
 
 use crate::errors::Outcome;
@@ -50,11 +50,26 @@ pub fn set_fields(
         .filter(|[name, value]| hash.set(name.as_ref(), value.as_ref(), false, &limits));
     let added = added.count();
     write.count(pairs.len());
+    write.name_subkeys(pairs.iter().map(|[name, _]| name.as_ref()));
     Ok(added)
 }
 
 fn remove_field(hash: &mut core::Write<Hash>, name: &[u8]) -> bool {
-    hash.find(name).map(|place| hash.edit("hdel").remove_at(place)).is_some()
+    let Some(place) = hash.find(name) else { return false };
+    hash.edit("hdel").remove_at(place);
+    hash.name_subkeys([name]);
+    true
+}
+
+/// Set one field, which keeps any deadline that it has.
+fn update_field(
+    hash: &mut core::Write<Hash>,
+    event: &str,
+    [name, value]: [&[u8]; 2],
+    limits: &Limits,
+) {
+    hash.edit(event).set(name, value, true, limits);
+    hash.name_subkeys([name]);
 }
 
 /// Make sure of the reply of a command that changes fields as it gives their values.
@@ -140,7 +155,11 @@ fn add(py: Python, db: &Db, key: &[u8], name: &[u8], value: &[u8]) -> Outcome<bo
     db.with(py, |db| {
         let limits = db.limits();
         let mut hash = db.write_fields(key, &[name])?;
-        Ok(hash.get(name).is_none() && hash.edit("hset").set(name, value, false, &limits))
+        let is_absent = hash.get(name).is_none();
+        if is_absent {
+            update_field(&mut hash, "hset", [name, value], &limits);
+        }
+        Ok(is_absent)
     })
 }
 
@@ -183,7 +202,7 @@ fn increment(py: Python, db: &Db, key: &[u8], name: &[u8], step: i64) -> Outcome
         let old = hash.get(name).map_or(Some(0), |field| field.value.as_int());
         let old = old.ok_or(Error::new("ERR hash value is not an integer"))?;
         let sum = old.checked_add(step).ok_or(Error::OVERFLOW)?;
-        hash.edit("hincrby").set(name, &Element::Int(sum).bytes(), true, &limits);
+        update_field(&mut hash, "hincrby", [name, &Element::Int(sum).bytes()], &limits);
         Ok(sum)
     })
 }
@@ -213,7 +232,7 @@ fn increment_float<'py>(
             return Err(Error::new("ERR increment would produce NaN or Infinity"));
         }
         let text = &sum.to_text()[..];
-        hash.edit("hincrbyfloat").set(name, text, true, &limits);
+        update_field(&mut hash, "hincrbyfloat", [name, text], &limits);
         if has_deadline {
             hash.record_instead(&[b"HSETEX", key, b"KEEPTTL", b"FIELDS", b"1", name, text]);
         } else {

@@ -81,6 +81,7 @@ impl Db<'_> {
         let len = hash.len();
         let remove = |hash: &mut Write<Hash>, name: &[u8]| {
             hash.edit_expired(&[b"HDEL", &key, name], "hexpired").remove(name);
+            hash.name_subkeys([name]);
         };
         match selection {
             Selection::Named(names) => {

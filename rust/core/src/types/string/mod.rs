@@ -179,7 +179,10 @@ impl<'a> StrRef<'a> {
 
     #[inline]
     pub fn len(self) -> usize {
-        self.bytes().len()
+        match self {
+            Self::Whole { element, .. } => element.text_len(),
+            Self::Paged(pages) => pages.len(),
+        }
     }
 
     pub fn is_empty(self) -> bool {
