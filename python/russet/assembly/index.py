@@ -145,7 +145,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 cluster-slot-migration-sync-buffer-drain-timeout
                 cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
                 cluster-slot-migration-write-pause-timeout slot-migration-max-failover-repl-bytes
-                availability-zone gopher-enabled hash-seed import-mode key-memory-histograms
+                availability-zone gopher-enabled hash-seed import-mode
                 lazyexpire-nested-arbitrary-keys lua-enable-deprecated-api lua-enable-insecure-api
                 log-format log-timestamp-format mptcp rdma-port socket-mark-id
                 tls-auto-reload-interval commandlog-execution-slower-than
@@ -257,6 +257,14 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
             "commands": """
                 memory|help/2/103001 memory/-2/1 memory|usage/-3/411 memory|stats/2/1
                 memory|doctor/2/1 memory|malloc-stats/2/1 memory|purge/2/1
+            """,
+        },
+        "key_sizes": {
+            "settings": """
+                key-memory-histograms
+            """,
+            "adds_to": """
+                info:keysizes
             """,
         },
         "limit": {
