@@ -83,3 +83,14 @@ def test_an_object_is_described_in_the_fields_of_redis(client, reference, write)
     assert list(ours) == list(theirs)
     assert ours["encoding"] == theirs["encoding"]
     assert int(ours["serializedlength"]) == pytest.approx(int(theirs["serializedlength"]), 0.1)
+
+
+def test_debug_can_show_what_has_expired(client, clock):
+    client("SET", "k", "v", "EX", 1)
+    client("HSETEX", "h", "EX", 1, "FIELDS", 1, "f", "v")
+    client("DEBUG", "SET-ALLOW-ACCESS-EXPIRED", 1)
+    clock.advance(2)
+    client.connection.engine.tick()
+    assert (client("GET", "k"), client("HGET", "h", "f")) == (b"v", b"v")
+    client("DEBUG", "SET-ALLOW-ACCESS-EXPIRED", 0)
+    assert (client("GET", "k"), client("HGET", "h", "f")) == (None, None)

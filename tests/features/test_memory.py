@@ -116,3 +116,16 @@ def test_a_large_value_is_freed_on_another_thread(engine, client, request_):
     assert engine.keyspace.used_memory < LIMIT / 10
     eventually(lambda: info_fields(client)["lazyfree_pending_objects"] == "0")
     assert info_fields(client)["lazyfreed_objects"] == "1"
+
+
+@pytest.mark.parametrize("command", ["SUBSCRIBE", "PSUBSCRIBE", "SSUBSCRIBE"])
+@pytest.mark.parametrize("policy", ["noeviction", "allkeys-lru"])
+def test_subscriptions_are_held_to_the_limit(engine, client, connect, command, policy):
+    used = engine.keyspace.used_memory
+    client("CONFIG", "SET", "maxmemory", 1_000_000, "maxmemory-policy", policy)
+    with connect() as subscriber:
+        replies = [subscriber(command, letter * 400_000) for letter in "aabc"]
+        assert [reply[2] for reply in replies[:3]] == [1, 1, 2]
+        assert replies[3].text.startswith("OOM")
+        assert 800_000 < engine.keyspace.used_memory - used < 810_000
+    assert engine.keyspace.used_memory == used

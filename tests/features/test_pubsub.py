@@ -113,3 +113,25 @@ def test_fields_that_expire_together_are_announced_together(engine, client, cloc
     clock.advance(3)
     engine.tick()
     assert _heard(client) == [(b"__subkeyspace@0__:k", b"hexpired|1:b,1:a")]
+
+
+@pytest.mark.parametrize(
+    ("request_", "events"),
+    [
+        ("HGET k f", "del"),
+        ("HMGET k f", "hexpired del"),
+        ("HSETNX k f v", "del new hset"),
+        ("HINCRBY k f 1", "hincrby"),
+        ("HSETEX k FNX FIELDS 1 f v", "hexpired hset"),
+        ("HSETEX k FXX FIELDS 1 f v", "hexpired del"),
+    ],
+)
+def test_the_events_of_a_command_that_finds_the_last_field_expired(
+    client, connect, clock, request_, events
+):
+    client("CONFIG", "SET", "notify-keyspace-events", "KAn")
+    client("HSETEX", "k", "EX", 1, "FIELDS", 1, "f", 1)
+    client("PSUBSCRIBE", "*")
+    clock.advance(2)
+    connect()(*request_.split())
+    assert [event for _, event in _heard(client)] == events.encode().split()

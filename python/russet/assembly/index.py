@@ -231,6 +231,9 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 expire/-3/20031 pexpire/-3/20031 expireat/-3/20031 pexpireat/-3/20031
                 pexpiretime/2/20411 expiretime/2/20411 pttl/2/20411 ttl/2/20411 persist/2/20031
             """,
+            "adds_to": """
+                debug:set-allow-access-expired
+            """,
         },
         "sort": {
             "commands": """

@@ -1,9 +1,11 @@
 """Commands on the deadlines of keys."""
 
+from russet._core import parse_int
 from russet.declare.arguments import INT_MAX, INT_MIN, to_int
+from russet.declare.contributions import debug_subcommand
 from russet.declare.declaration import Family
 from russet.declare.keys import key
-from russet.declare.replies import CommandError, text
+from russet.declare.replies import OK, CommandError, Reply, text
 from russet.kernel.engine import Connection
 
 command = Family("generic", "@keyspace")
@@ -82,3 +84,10 @@ def persist(call: Connection, key: bytes) -> bool:
 
 def _in_seconds(milliseconds: int) -> int:
     return milliseconds if milliseconds < 0 else (milliseconds + 500) // 1000
+
+
+@debug_subcommand
+def debug_set_allow_access_expired(call: Connection, enabled: bytes) -> Reply:
+    """With 1, neither remove nor hide the keys and fields that have expired."""
+    call.engine.keyspace.show_expired(bool(parse_int(enabled)))
+    return OK

@@ -118,7 +118,7 @@ def counts_frequency(engine: Engine) -> bool:
 @reports("memory")
 def _report(engine: Engine) -> Fields:
     used, limit = engine.keyspace.used_memory, engine.settings[MAXMEMORY]
-    overhead = sum(db.overhead() for db in engine.databases)
+    overhead = sum(db.overhead() for db in engine.databases) + engine.keyspace.held_beside_keys
     return {
         "used_memory_overhead": overhead,
         "used_memory_dataset": used - overhead,

@@ -15,6 +15,14 @@ Names: TypeAlias = dict[bytes, None]
 PublishHook: TypeAlias = Callable[[Connection, bytes, bytes, bool], object]
 """Takes the publisher, the channel, the message, and whether the channel is a shard's."""
 
+_SUBSCRIPTION_OVERHEAD = 340
+"""A `bytes` object's header, a place in two dicts, and a new name's dict of subscribers."""
+
+
+def subscription_size(name: bytes) -> int:
+    """What a subscription counts for in `used_memory`."""
+    return len(name) + _SUBSCRIPTION_OVERHEAD
+
 
 @dataclass(slots=True)
 class Subscriptions:
@@ -45,8 +53,10 @@ class Topics:
         """Give the confirmation, which is the caller's to send."""
         if not connection.is_subscriber:
             self._pubsub.set_mode(connection, Subscriptions())
-        self.held_by(connection)[name] = None
-        self.subscribers.setdefault(name, {})[connection] = None
+        if name not in (held := self.held_by(connection)):
+            held[name] = None
+            self.subscribers.setdefault(name, {})[connection] = None
+            connection.engine.keyspace.held_beside_keys += subscription_size(name)
         return self._confirmation(connection, b"subscribe", name)
 
     def unsubscribe(self, connection: Connection, name: bytes | None) -> Reply:
@@ -54,6 +64,7 @@ class Topics:
         held = self.held_by(connection)
         if name is not None and name in held:
             del held[name], self.subscribers[name][connection]
+            connection.engine.keyspace.held_beside_keys -= subscription_size(name)
             if not self.subscribers[name]:
                 del self.subscribers[name]
             if not self._pubsub.subscribers[connection]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from russet.declare.declaration import Family
 from russet.declare.keys import key, keys
 from russet.declare.replies import NO_REPLY, CommandError, Reply, unknown_subcommand
-from russet.features.pubsub.channels import PubSub, Topics, channel_matches
-from russet.kernel.engine import Connection
+from russet.features.pubsub.channels import PubSub, Topics, channel_matches, subscription_size
+from russet.kernel.engine import OUT_OF_MEMORY, Connection
 
 command = Family("pubsub")
 subcommand = command.container("pubsub", "Look at channels and their subscribers.")
@@ -26,6 +26,10 @@ def _confirm(call: Connection, confirmations: list[Reply]) -> Reply:
 
 
 def _join(call: Connection, topics: Topics, names: Sequence[bytes]) -> Reply:
+    held = topics.held_by(call)
+    new_names = {name for name in names if name not in held}
+    if not call.engine.keyspace.has_room_beside_keys(sum(map(subscription_size, new_names))):
+        raise CommandError(OUT_OF_MEMORY)
     return _confirm(call, [topics.subscribe(call, name) for name in names])
 
 

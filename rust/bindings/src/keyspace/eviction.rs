@@ -44,6 +44,20 @@ impl Keyspace {
         (access.log_factor, access.decay_minutes) = (log_factor, decay_minutes);
     }
 
+    #[getter]
+    fn held_beside_keys(&self, py: Python) -> usize {
+        self.borrow(py).held_beside_keys
+    }
+
+    #[setter]
+    fn set_held_beside_keys(&self, py: Python, bytes: usize) {
+        self.borrow(py).held_beside_keys = bytes;
+    }
+
+    fn has_room_beside_keys(&self, py: Python, bytes: usize) -> bool {
+        self.borrow(py).has_room_beside_keys(bytes)
+    }
+
     fn suspend_eviction(&self, py: Python, suspended: bool) {
         self.borrow(py).eviction.suspended = suspended;
     }

@@ -64,6 +64,10 @@ impl Keyspace {
         Ok(())
     }
 
+    fn show_expired(&self, py: Python, is_shown: bool) {
+        self.borrow(py).context.shows_expired = is_shown;
+    }
+
     fn set_event_classes(&self, py: Python, letters: &[u8]) {
         self.borrow(py).context.changes.event_classes = EventClass::from_letters(letters);
     }

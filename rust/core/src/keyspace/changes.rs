@@ -98,7 +98,8 @@ impl Changes {
     ) {
         if self.event_classes.0 & EventClass::SUBKEY_CHANNELS.0 != 0
             && self.event_classes.0 & class.0 != 0
-            && let Some(Notice::Event { subkeys, .. }) = self.notices.last_mut()
+            && let Some(Notice::Event { subkeys, .. }) =
+                self.notices.iter_mut().rfind(|notice| matches!(notice, Notice::Event { .. }))
         {
             subkeys.extend(names.into_iter().map(SmallBytes::new));
         }

@@ -96,6 +96,13 @@ impl Keyspace {
         self.eviction.maxmemory == 0 || self.evict() != Room::Exhausted
     }
 
+    /// Whether this much more could be held beside the keys, once eviction has done all it may.
+    pub fn has_room_beside_keys(&self, bytes: usize) -> bool {
+        let Eviction { maxmemory, policy, suspended, .. } = self.eviction;
+        let kept = if policy.is_some() { self.held_beside_keys } else { self.used_memory() };
+        maxmemory == 0 || suspended || kept + bytes <= maxmemory
+    }
+
     pub fn evict(&mut self) -> Room {
         let Eviction { maxmemory, ceiling, patience, suspended, .. } = self.eviction;
         if maxmemory == 0 || suspended {

@@ -27,7 +27,12 @@ impl Db<'_> {
     /// Whether a stored deadline has passed, as far as the running command is concerned.
     #[inline]
     pub fn has_passed(&self, deadline: i64) -> bool {
-        deadline < self.context.now && self.context.expiry_mode != ExpiryMode::Ignore
+        deadline < self.context.now && !self.ignores_deadlines()
+    }
+
+    #[inline]
+    pub(crate) fn ignores_deadlines(&self) -> bool {
+        self.is_replaying() || self.context.shows_expired
     }
 
     /// Whether the running command comes from a log or a master.
@@ -77,7 +82,7 @@ impl Db<'_> {
 impl Keyspace {
     /// Remove what has expired, until `stop_at`. Says whether it got through every database.
     pub fn sweep_expired(&mut self, stop_at: Instant) -> bool {
-        if self.context.expiry_mode != ExpiryMode::Remove {
+        if self.context.expiry_mode != ExpiryMode::Remove || self.context.shows_expired {
             return true;
         }
         while self.sweep.db < self.tables.len() {

@@ -47,6 +47,8 @@ pub struct Keyspace {
     tables: Vec<Table>,
     pub context: Context,
     pub eviction: Eviction,
+    /// The bytes that count towards the memory limit and are no key's, such as subscriptions.
+    pub held_beside_keys: usize,
     compaction: compaction::Compaction,
     sweep: expiry::Sweep,
 }
@@ -59,6 +61,8 @@ pub struct Context {
     pub rng: Rng,
     pub limits: Limits,
     pub expiry_mode: ExpiryMode,
+    /// For debugging: what has expired is neither removed nor hidden.
+    pub shows_expired: bool,
     pub access: AccessPolicy,
     pub changes: Changes,
     pub effects: Effects,
@@ -83,6 +87,7 @@ impl Keyspace {
             tables: (0..databases).map(|_| Table::default()).collect(),
             context: Context { rng: Rng::with_seed(seed), ..Context::default() },
             eviction: Eviction::default(),
+            held_beside_keys: 0,
             compaction: compaction::Compaction::default(),
             sweep: expiry::Sweep::default(),
         }
@@ -112,8 +117,8 @@ impl Keyspace {
         self.tables.iter_mut().for_each(|table| table.count_memory(is_counted));
     }
 
-    /// The bytes that keys, values and their tables take.
+    /// The bytes that keys, values and their tables take, and those held beside them.
     pub fn used_memory(&self) -> usize {
-        self.tables.iter().map(Table::heap_size).sum()
+        self.tables.iter().map(Table::heap_size).sum::<usize>() + self.held_beside_keys
     }
 }

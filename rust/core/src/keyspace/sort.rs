@@ -141,7 +141,7 @@ impl Db<'_> {
             );
         };
         let now = self.field_time();
-        let field = self.read_fields(&key, &[name]).ok()??.get(name)?;
+        let field = self.read_field(&key, name).ok()??.get(name)?;
         field.is_live(now).then(|| copy(&field.value.bytes()))
     }
 }

@@ -57,6 +57,7 @@ pub struct Write<'a, T: Stored> {
     /// Once it is marked, how many changes the write counts for.
     counted: Option<usize>,
     has_raised_event: bool,
+    has_expired_element: bool,
     is_mutated: bool,
     stored: PhantomData<T>,
 }
@@ -137,6 +138,7 @@ impl Db<'_> {
             is_new: false,
             counted: None,
             has_raised_event: false,
+            has_expired_element: false,
             is_mutated: false,
             stored: PhantomData,
         })
@@ -319,15 +321,20 @@ impl<T: Stored> Write<'_, T> {
         self.value_mut()
     }
 
-    /// As [`Self::edit`], to remove an expired element. No command asked for that, so `effect` is
-    /// recorded for it, even in a script whose own commands are not.
-    pub fn edit_expired(&mut self, effect: &[&[u8]], event: &str) -> &mut T {
+    /// Remove an element that has expired. No command asked for that, so `effect` is recorded for
+    /// it, even in a script whose own commands are not. The event is the caller's.
+    pub fn expire_element(&mut self, effect: &[&[u8]], remove: impl FnOnce(&mut T)) {
         self.db.context.effects.record_unasked(self.db.index, effect);
-        if !std::mem::replace(&mut self.has_raised_event, true) {
+        self.db.context.stats.expired_subkeys += 1;
+        self.db.note_change(self.position);
+        if !std::mem::replace(&mut self.has_expired_element, true) {
             self.db.context.changes.touch(self.db.index, self.key, false);
-            self.notify(event);
         }
-        self.value_mut()
+        remove(self.value_mut());
+        // Where the effect is replayed the key goes here, so its deadline ends even if it is filled.
+        if self.is_empty() {
+            self.db.table.set_deadline(self.position, None);
+        }
     }
 
     #[inline(always)]

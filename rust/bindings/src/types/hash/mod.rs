@@ -31,7 +31,7 @@ pub fn read_value<'a>(
     name: &[u8],
 ) -> Result<Option<Element<'a>>, Error> {
     let now = db.field_time();
-    Ok(live_field(db.read_fields(key, &[name])?, name, now).map(|field| field.value))
+    Ok(live_field(db.read_field(key, name)?, name, now).map(|field| field.value))
 }
 
 /// Set fields, and count those that are new.
@@ -154,7 +154,7 @@ fn set(py: Python, db: &Db, key: &[u8], pairs: Strings) -> Outcome<usize> {
 fn add(py: Python, db: &Db, key: &[u8], name: &[u8], value: &[u8]) -> Outcome<bool> {
     db.with(py, |db| {
         let limits = db.limits();
-        let mut hash = db.write_fields(key, &[name])?;
+        let mut hash = db.write_field_anew(key, name)?;
         let is_absent = hash.get(name).is_none();
         if is_absent {
             update_field(&mut hash, "hset", [name, value], &limits);
@@ -198,7 +198,7 @@ fn take(py: Python, db: &Db, key: &[u8], names: Strings) -> Outcome<Reply> {
 fn increment(py: Python, db: &Db, key: &[u8], name: &[u8], step: i64) -> Outcome<i64> {
     db.with(py, |db| {
         let limits = db.limits();
-        let mut hash = db.write_fields(key, &[name])?;
+        let mut hash = db.write_field(key, name)?;
         let old = hash.get(name).map_or(Some(0), |field| field.value.as_int());
         let old = old.ok_or(Error::new("ERR hash value is not an integer"))?;
         let sum = old.checked_add(step).ok_or(Error::OVERFLOW)?;
@@ -222,7 +222,7 @@ fn increment_float<'py>(
             return Err(Error::new("ERR value is NaN or Infinity"));
         }
         let limits = db.limits();
-        let mut hash = db.write_fields(key, &[name])?;
+        let mut hash = db.write_field(key, name)?;
         let field = hash.get(name);
         let has_deadline = field.is_some_and(|field| field.deadline.is_some());
         let old = field.map_or(Element::Int(0), |field| field.value);

@@ -15,6 +15,9 @@ const SWEPT_AT_ONCE: usize = 512;
 /// Which of a hash's expired fields to remove.
 #[derive(Clone, Copy)]
 enum Selection<'a> {
+    /// The field of a command that takes only one. If it is the hash's last, Redis raises no
+    /// `hexpired` for it.
+    One(&'a [u8]),
     Named(&'a [&'a [u8]]),
     Earliest(usize),
 }
@@ -25,86 +28,128 @@ impl Db<'_> {
     /// [`Field::is_live`]: crate::types::hash::Field::is_live
     #[inline]
     pub fn field_time(&self) -> i64 {
-        if self.context.expiry_mode == ExpiryMode::Ignore { i64::MIN } else { self.context.now }
+        if self.ignores_deadlines() { i64::MIN } else { self.context.now }
     }
 
-    /// The hash at `key`, for a command that reads these fields. On a replica, those that have
-    /// expired are still there.
+    /// The hash at `key`, for a command that reads one field. On a replica, that is still there
+    /// if it has expired.
+    #[inline]
+    pub fn read_field(&mut self, key: &[u8], name: &[u8]) -> Result<Option<&Hash>> {
+        self.read_hash(key, Selection::One(name))
+    }
+
+    /// The same for a command that takes any number of fields.
     #[inline]
     pub fn read_fields(&mut self, key: &[u8], names: &[&[u8]]) -> Result<Option<&Hash>> {
-        let found = self.find_hash(key, Intent::Read, Selection::Named(names));
-        found.map(|position| self.table().entry(position).as_object()).transpose()
+        self.read_hash(key, Selection::Named(names))
     }
 
-    /// The hash at `key`, for a command that may read any field.
+    /// The same for a command that may read any field.
     pub fn read_any_field(&mut self, key: &[u8]) -> Result<Option<&Hash>> {
-        let found = self.find_hash(key, Intent::Read, Selection::Earliest(usize::MAX));
-        found.map(|position| self.table().entry(position).as_object()).transpose()
+        self.read_hash(key, Selection::Earliest(usize::MAX))
     }
 
-    /// Edit the hash at `key`, or a new one. None of these fields is there if it has expired.
+    /// Edit the hash at `key`, or a new one. The field is not there if it has expired.
+    #[inline]
+    pub fn write_field<'a>(&'a mut self, key: &'a [u8], name: &[u8]) -> Result<Write<'a, Hash>> {
+        self.write_hash(key, Selection::One(name))
+    }
+
+    /// The same for a command that takes any number of fields.
     #[inline]
     pub fn write_fields<'a>(
         &'a mut self,
         key: &'a [u8],
         names: &[&[u8]],
     ) -> Result<Write<'a, Hash>> {
-        match self.find_hash(key, Intent::Write, Selection::Named(names)) {
-            Some(position) => self.write_at(key, position),
-            None => self.write_or_create(key, Hash::default),
+        self.write_hash(key, Selection::Named(names))
+    }
+
+    /// As [`Self::write_field`], but to subscribers a hash that loses its last field is deleted,
+    /// and then new.
+    #[inline]
+    pub fn write_field_anew<'a>(
+        &'a mut self,
+        key: &'a [u8],
+        name: &[u8],
+    ) -> Result<Write<'a, Hash>> {
+        if self.table().with_element_deadlines() > 0 {
+            drop(self.write_field(key, name)?);
         }
+        self.write_or_create(key, Hash::default)
     }
 
     /// Remove a batch of the due fields of the hash at `position`, and the key if none is left.
     pub(super) fn expire_fields_at(&mut self, position: usize) {
-        self.remove_expired(position, Selection::Earliest(SWEPT_AT_ONCE));
+        self.expire_selection(position, Selection::Earliest(SWEPT_AT_ONCE));
     }
 
     #[inline]
-    fn find_hash(&mut self, key: &[u8], intent: Intent, selection: Selection) -> Option<usize> {
-        let position = self.find(key, intent)?;
+    fn read_hash(&mut self, key: &[u8], selection: Selection) -> Result<Option<&Hash>> {
+        let Some(position) = self.find(key, Intent::Read) else { return Ok(None) };
         let is_stale = self.table().with_element_deadlines() > 0
+            && self.context.expiry_mode == ExpiryMode::Remove
             && self
                 .table()
                 .entry(position)
                 .element_deadline()
                 .is_some_and(|at| self.has_passed(at));
-        let may_remove = self.context.expiry_mode == ExpiryMode::Remove || intent == Intent::Write;
-        (!is_stale || !may_remove || self.remove_expired(position, selection)).then_some(position)
+        if is_stale && !self.expire_selection(position, selection) {
+            return Ok(None);
+        }
+        self.table().entry(position).as_object().map(Some)
+    }
+
+    #[inline]
+    fn write_hash<'a>(&'a mut self, key: &'a [u8], fields: Selection) -> Result<Write<'a, Hash>> {
+        let (now, has_deadlines) = (self.field_time(), self.table().with_element_deadlines() > 0);
+        let mut hash = self.write_or_create(key, Hash::default)?;
+        if has_deadlines && hash.element_deadline().is_some_and(|at| at < now) {
+            remove_expired(&mut hash, key, fields, now);
+        }
+        Ok(hash)
     }
 
     /// Says whether the key is still there.
     #[cold]
-    fn remove_expired(&mut self, position: usize, selection: Selection) -> bool {
+    fn expire_selection(&mut self, position: usize, selection: Selection) -> bool {
         let (key, now) = (SmallBytes::new(self.table().entry(position).key()), self.context.now);
         let Ok(mut hash) = self.write_at::<Hash>(&key, position) else { return true };
-        let len = hash.len();
-        let remove = |hash: &mut Write<Hash>, name: &[u8]| {
-            hash.edit_expired(&[b"HDEL", &key, name], "hexpired").remove(name);
-            hash.name_subkeys([name]);
-        };
-        match selection {
-            Selection::Named(names) => {
-                for name in names {
-                    if hash.get(name).is_some_and(|field| !field.is_live(now)) {
-                        remove(&mut hash, name);
-                    }
-                }
-            }
-            Selection::Earliest(most) => {
-                while len - hash.len() < most
-                    && let Some(field) = hash.first_to_expire().filter(|field| !field.is_live(now))
-                {
-                    let name = SmallBytes::new(&field.name.bytes());
-                    remove(&mut hash, &name);
+        remove_expired(&mut hash, &key, selection, now);
+        !hash.is_empty()
+    }
+}
+
+#[cold]
+fn remove_expired(hash: &mut Write<Hash>, key: &[u8], selection: Selection, now: i64) {
+    let len = hash.len();
+    let has_expired = |hash: &Hash, name: &[u8]| hash.get(name).is_some_and(|f| !f.is_live(now));
+    let remove = |hash: &mut Write<Hash>, name: &[u8]| {
+        let is_announced = len > 1 || !matches!(selection, Selection::One(_));
+        if is_announced && hash.len() == len {
+            hash.notify("hexpired");
+        }
+        hash.name_subkeys(is_announced.then_some(name));
+        hash.expire_element(&[b"HDEL", key, name], |hash| _ = hash.remove(name));
+    };
+    match selection {
+        Selection::One(name) if has_expired(hash, name) => remove(hash, name),
+        Selection::One(_) => {}
+        Selection::Named(names) => {
+            for name in names {
+                if has_expired(hash, name) {
+                    remove(hash, name);
                 }
             }
         }
-        let left = hash.len();
-
-        drop(hash);
-        self.context.stats.expired_subkeys += (len - left) as u64;
-        left > 0
+        Selection::Earliest(most) => {
+            while len - hash.len() < most
+                && let Some(field) = hash.first_to_expire().filter(|field| !field.is_live(now))
+            {
+                let name = SmallBytes::new(&field.name.bytes());
+                remove(hash, &name);
+            }
+        }
     }
 }
 
@@ -146,6 +191,15 @@ mod tests {
         assert_eq!(len_after_reading(&mut keyspace, b"1"), 2);
         assert_eq!(keyspace.db(0).field_time(), 9);
         assert_eq!(keyspace.db(0).write_fields(b"key", &[b"1"]).unwrap().len(), 1);
+    }
+
+    #[test]
+    fn a_hash_that_is_written_as_its_last_field_expires_loses_its_deadline() {
+        let mut keyspace = fields_due_at_their_number(1, 9, ExpiryMode::Remove);
+        let mut db = keyspace.db(0);
+        db.set_deadline(0, Some(99));
+        db.write_field(b"key", b"1").unwrap().edit("hset").set(b"1", b"", true, &Limits::default());
+        assert_eq!((db.table().len(), db.table().deadline(0)), (1, None));
     }
 
     #[test]
