@@ -87,3 +87,27 @@ def test_a_pause_ends_by_itself(engine, client):
     engine.run_timers()
     engine.run_timers()
     assert client.read() == "PONG"
+
+
+def test_a_connection_has_the_fields_that_redis_gives(client, reference):
+    assert list(described(client)) == list(described(reference))
+
+
+def test_requests_are_counted_with_those_of_scripts_and_of_waits_that_time_out(engine, client):
+    client.pipeline([("PING",), ("EVAL", "redis.call('ping') redis.call('ping')", 0)])
+    client.send("BLPOP", "k", 1)
+    engine.timers.skip(1)
+    engine.run_timers()
+    client.read()
+    fields = described(client)
+    names = "tot-cmds", "avg-pipeline-len-sum", "avg-pipeline-len-cnt", "qbuf"
+    assert [int(fields[name]) for name in names] == [5, 3, 2, 26]
+
+
+def test_touch_touches_for_a_client_that_otherwise_does_not(client, clock):
+    client.pipeline([("SET", "k", 1), ("CLIENT", "NO-TOUCH", "on")])
+    clock.advance(9)
+    client.pipeline([("MULTI",), ("TOUCH", "other"), ("GET", "k"), ("EXEC",)])
+    assert client("OBJECT", "IDLETIME", "k") == 9
+    client("TOUCH", "k")
+    assert client("OBJECT", "IDLETIME", "k") == 0

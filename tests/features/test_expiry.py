@@ -66,3 +66,21 @@ def test_a_deadline_is_recorded_as_a_time_or_as_a_removal(engine, client):
     effects = Effects(engine)
     client.pipeline([["EXPIRE", "k", 5], ["EXPIRE", "k", 9, "NX"], ["EXPIRE", "k", 0]])
     assert effects.take() == ["PEXPIREAT k 1800000005000", "DEL k"]
+
+
+def test_scan_removes_only_the_expired_keys_that_match_its_pattern(client, clock):
+    client.pipeline([("SET", key, 1, "PX", 1) for key in ("a1", "b1")])
+    clock.advance(1)
+    assert client("SCAN", 0, "MATCH", "a*", "TYPE", "list") == [b"0", []]
+    assert client("DBSIZE") == 1
+
+
+@pytest.mark.parametrize("words", [("SCAN", 0), ("RANDOMKEY",)])
+def test_a_transaction_can_be_kept_from_expiring_keys_that_it_does_not_name(client, clock, words):
+    client("CONFIG", "SET", "lazyexpire-nested-arbitrary-keys", "no")
+    client("SET", "k", 1, "PX", 1)
+    clock.advance(1)
+    client.pipeline([("MULTI",), words, ("EXEC",)])
+    assert client("DBSIZE") == 1
+    client(*words)
+    assert client("DBSIZE") == 0

@@ -28,7 +28,7 @@ def test_getkeys_finds_counted_keys_and_refuses_a_false_count(client):
 
 
 def test_syntax_becomes_a_tree_of_arguments():
-    choices = (Argument("nx", "pure-token", "NX"), Argument("seconds", "string", "EX"))
+    choices = (Argument("nx", "pure-token", "NX"), Argument("seconds", "integer", "EX"))
     pair = (Argument("field", "string"), Argument("value", "string"))
     assert parse_syntax("key [NX | EX seconds] field value [field value ...]") == (
         Argument("key", "key"),
@@ -36,3 +36,24 @@ def test_syntax_becomes_a_tree_of_arguments():
         Argument("field", "block", multiple=True, parts=pair),
     )
     assert parse_syntax("") == ()
+
+
+def test_docs_give_the_releases_and_the_key_specifications_that_redis_does(client, reference):
+    def paired(flat):
+        return dict(zip(flat[::2], flat[1::2], strict=True))
+
+    def key_specs(docs):
+        for argument in map(paired, docs.get(b"arguments", ())):
+            yield from key_specs(argument)
+            if argument[b"type"] == b"key":
+                yield argument[b"key_spec_index"]
+
+    ours, theirs = (paired(each("COMMAND", "DOCS")) for each in (client, reference))
+    for name in ours.keys() & theirs.keys():
+        mine, their = paired(ours[name]), paired(theirs[name])
+        assert all(isinstance(number, int) for number in key_specs(mine))
+        if their[b"group"] != b"module":
+            for field in (b"since", b"doc_flags", b"deprecated_since"):
+                assert mine.get(field) == their.get(field), name
+    for name in (b"get", b"mset", b"copy", b"lmove", b"sort", b"zunionstore"):
+        assert list(key_specs(paired(ours[name]))) == list(key_specs(paired(theirs[name])))

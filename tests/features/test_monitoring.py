@@ -1,7 +1,7 @@
 import pytest
 
 from russet.features.latency.spikes import LatencyMonitor
-from tests.support.wire import OK, Error
+from tests.support.wire import OK, Error, info_fields
 
 
 def shown(monitor):
@@ -86,3 +86,28 @@ def test_the_histogram_is_cumulative(client):
     client.pipeline([["PING"]] * 5)
     [name, [_, calls, _, buckets]] = client("LATENCY", "HISTOGRAM", "ping", "get", "nonsense")
     assert (name, calls, buckets[-1]) == (b"ping", 5, 5)
+
+
+def test_slow_commands_are_tallied_until_the_statistics_are_reset(client):
+    client("CONFIG", "SET", "slowlog-log-slower-than", 0)
+    client.pipeline([("GET", "a"), ("GET", "b")])
+    times = [entry[2] for entry in client("SLOWLOG", "GET", 2)]
+    client.pipeline([("CONFIG", "SET", "slowlog-log-slower-than", -1), ("SLOWLOG", "RESET")])
+    fields = info_fields(client, "all")
+    tally = f"slowlog_count=2,slowlog_time_ms_sum={sum(times) / 1000:.2f},slowlog_time_ms_max="
+    assert fields["cmdstat_get"].endswith(f"{tally}{max(times) / 1000:.2f}")
+    assert (fields["slowlog_commands_count"], "slowlog" in fields["cmdstat_slowlog|reset"]) == (
+        "4",
+        False,
+    )
+    client("CONFIG", "RESETSTAT")
+    assert info_fields(client, "stats")["slowlog_commands_count"] == "0"
+
+
+def test_a_wait_that_times_out_reaches_the_slow_log(engine, client):
+    client("CONFIG", "SET", "slowlog-log-slower-than", 0)
+    client.send("BLPOP", "k", 1)
+    engine.timers.skip(1)
+    engine.run_timers()
+    client.read()
+    assert client("SLOWLOG", "GET", 1)[0][3] == [b"BLPOP", b"k", b"1"]

@@ -64,6 +64,8 @@ def assert_like_the_exporter(server, port):
         finally:
             exporter.kill()
     ours = series(fetch(port))
+    # The exporter takes each line of INFO keysizes for a number, and exports it as 0.
+    theirs = {key: value for key, value in theirs.items() if value or "_distrib_" not in key[0]}
     assert theirs["redis_up", "gauge", frozenset()] == 1
     assert theirs.keys() - ours.keys() == set()
     steady = [key for key in theirs if re.match(STEADY, key[0]) or ("cmd", "set") in key[2]]

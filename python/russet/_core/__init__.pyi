@@ -7,10 +7,12 @@ from russet._core._dispatch import CommandTable as CommandTable
 from russet._core._dispatch import ConnectionCore as ConnectionCore
 from russet._core._dispatch import Converter as Converter
 from russet._core._dispatch import EngineCore as EngineCore
+from russet._core._dispatch import HotKeyMeter as HotKeyMeter
 from russet._core._dispatch import Origin as Origin
 from russet._core._dispatch import Poller as Poller
 from russet._core._dispatch import RecoveredReceipts as RecoveredReceipts
 from russet._core._dispatch import Signature as Signature
+from russet._core._dispatch import SlotMeter as SlotMeter
 from russet._core._embedded import Decoder as Decoder
 from russet._core._embedded import GuestSocket as GuestSocket
 from russet._core._embedded import HotMethods as HotMethods
@@ -34,6 +36,7 @@ from russet._core._persistence import DamageError as DamageError
 from russet._core._persistence import LoadedSnapshot as LoadedSnapshot
 from russet._core._persistence import Snapshot as Snapshot
 from russet._core._persistence import dump_functions as dump_functions
+from russet._core._persistence import find_log_damage as find_log_damage
 from russet._core._persistence import replay_log as replay_log
 from russet._core._persistence import undump_functions as undump_functions
 from russet._core._platform import start_detached as start_detached

@@ -145,15 +145,13 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 cluster-slot-migration-sync-buffer-drain-timeout
                 cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
                 cluster-slot-migration-write-pause-timeout slot-migration-max-failover-repl-bytes
-                availability-zone gopher-enabled hash-seed import-mode
-                lazyexpire-nested-arbitrary-keys lua-enable-deprecated-api lua-enable-insecure-api
-                log-format log-timestamp-format mptcp rdma-port socket-mark-id
+                availability-zone gopher-enabled hash-seed import-mode lua-enable-deprecated-api
+                lua-enable-insecure-api log-format log-timestamp-format mptcp rdma-port
                 tls-auto-reload-interval commandlog-execution-slower-than
-                commandlog-slow-execution-max-len aof-disable-auto-gc
-                aof-load-corrupt-tail-max-size key-load-delay rdb-version-check repl-mptcp
+                commandlog-slow-execution-max-len rdb-version-check repl-mptcp
                 cluster-announce-client-ipv4 cluster-announce-client-ipv6
                 cluster-announce-client-port cluster-announce-client-tls-port
-                cluster-config-save-behavior cluster-databases cluster-slot-stats-enabled
+                cluster-config-save-behavior cluster-databases
             """,
         },
     },
@@ -194,6 +192,19 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
             """,
         },
     },
+    "features.hotkeys": {
+        "commands": {
+            "commands": """
+                hotkeys|help/2/103001 hotkeys/-2/1 hotkeys|start/-2/c1 hotkeys|stop/2/c1
+                hotkeys|get/2/c1 hotkeys|reset/2/c1
+            """,
+        },
+        "session": {
+            "adds_to": """
+                info:hotkeys
+            """,
+        },
+    },
     "features.info": {
         "commands": {
             "commands": """
@@ -208,8 +219,8 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "fields": {
             "adds_to": """
-                info:server info:clients info:memory info:persistence info:stats info:cpu
-                info:cluster
+                info:server info:clients info:memory info:persistence info:threads info:stats
+                info:cpu info:debug info:cluster
             """,
         },
     },
@@ -219,6 +230,9 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 del/-2/31 unlink/-2/20031 exists/-2/20411 touch/-2/20411 type/2/20411 rename/3/31
                 renamenx/3/20031 copy/-3/33 move/3/20031 keys/2/401 scan/-2/8000401
                 randomkey/1/8000401
+            """,
+            "settings": """
+                lazyexpire-nested-arbitrary-keys
             """,
         },
         "databases": {
@@ -301,14 +315,17 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 slowlog-log-slower-than slowlog-max-len slowlog-entry-max-argc
                 slowlog-entry-max-string-len
             """,
+            "adds_to": """
+                info:stats
+            """,
         },
     },
     "features.network": {
         "settings": {
             "settings": """
-                port metrics-port bind bind-source-addr tcp-backlog tcp-keepalive unixsocket
-                unixsocketperm unixsocketgroup maxclients timeout protected-mode tls-port
-                tls-cert-file tls-key-file tls-key-file-pass tls-client-cert-file
+                port metrics-port bind bind-source-addr socket-mark-id tcp-backlog tcp-keepalive
+                unixsocket unixsocketperm unixsocketgroup maxclients timeout protected-mode
+                tls-port tls-cert-file tls-key-file tls-key-file-pass tls-client-cert-file
                 tls-client-key-file tls-client-key-file-pass tls-ca-cert-file tls-ca-cert-dir
                 tls-dh-params-file tls-auth-clients tls-auth-clients-user tls-protocols
                 tls-ciphers tls-ciphersuites tls-prefer-server-ciphers tls-session-caching
@@ -555,7 +572,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         },
         "info": {
             "adds_to": """
-                info:persistence
+                info:persistence info:memory
             """,
         },
         "migration": {
@@ -571,6 +588,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 dir dbfilename save stop-writes-on-bgsave-error rdbcompression rdbchecksum
                 rdb-save-incremental-fsync rdb-key-save-delay sanitize-dump-payload appendonly
                 appendfsync appendfilename appenddirname aof-load-truncated
+                aof-load-corrupt-tail-max-size aof-disable-auto-gc key-load-delay
                 propagation-error-behavior aof-use-rdb-preamble aof-timestamp-enabled aof-checksum
                 aof-rewrite-incremental-fsync no-appendfsync-on-rewrite
                 auto-aof-rewrite-percentage auto-aof-rewrite-min-size
@@ -690,6 +708,12 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         "slot_stats": {
             "commands": """
                 cluster|slot-stats/-4/3001
+            """,
+            "settings": """
+                cluster-slot-stats-enabled
+            """,
+            "adds_to": """
+                start:load?cluster-slot-stats-enabled
             """,
         },
         "views": {

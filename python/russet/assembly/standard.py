@@ -12,6 +12,7 @@ PACKAGES = {
     "features.admin": ["guards"],
     "features.blocking": [],
     "features.clients": ["limits"],
+    "features.hotkeys": [],
     "features.info": [],
     "features.keys": [],
     "features.latency": [],

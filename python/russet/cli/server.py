@@ -16,6 +16,7 @@ from russet.configuration.command_line import settings_from_arguments
 from russet.declare.contributions import Phase
 from russet.declare.settings import ConfigError, Setting, Settings, Support
 from russet.features.admin.shutdown import PendingShutdown
+from russet.features.info.fields import Surroundings
 from russet.features.network.settings import PORT, TLS_PORT, UNIX_SOCKET
 from russet.kernel.engine import Engine
 from russet.kernel.info import REDIS_VERSION
@@ -130,6 +131,7 @@ def _serving(
 
     with contextlib.ExitStack() as process_files, contextlib.closing(engine):
         engine.run_phase(Phase.CONFIGURE)
+        engine.part(Surroundings).supervisor = supervisor.name
         server.is_embedded = False
         server.start(loop)
         if not server.is_listening:

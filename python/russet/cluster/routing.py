@@ -12,7 +12,6 @@ from russet.cluster.endpoints import endpoint_for, port_for
 from russet.cluster.protocol.context import Context
 from russet.cluster.protocol.node import Node
 from russet.cluster.protocol.slots import Slots, to_bitmap
-from russet.declare.command import Command
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError, Reply
 from russet.features.blocking.waits import WAIT, KeyWait
@@ -34,11 +33,10 @@ class Router:
         self._engine = engine
         self._context = context
         self._topology = context.topology
-        self._shard_slots: Slots = 0
         self._asking: dict[Connection, bool] = {}
         """Those that have sent ASKING, and whether a request has followed it yet."""
         self._spend_asking = Gate(Stage.PROTECTED, Flag.ANY, self._note_request)
-        engine.start_routing([_fixed_keys(command) for command in engine.catalog.by_number])
+        engine.start_routing([command.key_runs for command in engine.catalog.by_number])
         engine.gates.set(Gate(Stage.ROUTING, Flag.KEYED, self._check), True)
 
     def refresh(self) -> None:
@@ -52,9 +50,12 @@ class Router:
         for client in list(self._engine.connections.values()):
             if isinstance(wait := WAIT.of(client), KeyWait) and (refusal := self._end_of(wait)):
                 wait.fail(refusal)
-        if lost := self._shard_slots & ~myself.head.slots:
+        before, self._engine.shard_slots = self._engine.shard_slots, myself.head.slots
+        if lost := before & ~myself.head.slots:
             self._close_shard_channels(lost)
-        self._shard_slots = myself.head.slots
+        if changed := before ^ myself.head.slots:
+            for notice in self._engine.on_shard_change:
+                notice(changed)
 
     def set_asking(self, client: Connection, is_asking: bool) -> None:
         if is_asking:
@@ -142,9 +143,3 @@ class Router:
 
 def _redirection(code: str, slot: int, node: Node, client: Connection) -> str:
     return f"{code} {slot} {endpoint_for(client, node)}:{port_for(client, node)}"
-
-
-def _fixed_keys(command: Command) -> list[tuple[int, int, int]]:
-    """The first word, the last and the step of each run of keys, if no option can move them."""
-    runs = [run for spec in command.key_specs if (run := spec.fixed_run)]
-    return runs if len(runs) == len(command.key_specs) else []

@@ -82,6 +82,12 @@ class Command(CommandCore):
         return self.declaration.key_specs if self.bits & _KEYED else ()
 
     @property
+    def key_runs(self) -> list[tuple[int, int, int]]:
+        """The first word, the last and the step of each run of keys, if no option can move them."""
+        runs = [run for spec in self.key_specs if (run := spec.fixed_run)]
+        return runs if len(runs) == len(self.key_specs) else []
+
+    @property
     def tips(self) -> list[str]:
         return self.declaration.details.get("tips", "").split()
 

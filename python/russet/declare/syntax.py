@@ -9,13 +9,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 _REPEAT = "..."
+_NAMES_BY_TYPE = {
+    "key": "source destination key1 key2",
+    "integer": "bit bits bus-port client-id count cursor db decrement destination-db end-slot "
+    "entries-added entries-read epoch frequency index k length limit maxage maxlen milliseconds "
+    "numfields numids numkeys numlocal numreplicas offset port protover rank ratio seconds slot "
+    "start-slot ttl",
+    "double": "height latitude longitude radius score width",
+    "unix-time": "unix-milliseconds unix-seconds unix-time-milliseconds",
+    "pattern": "pattern",
+}
+"""The names of arguments that mean the same in every command."""
+_TYPES = {name: kind for kind, names in _NAMES_BY_TYPE.items() for name in names.split()}
 
 
 @dataclass(frozen=True, slots=True)
 class Argument:
     name: str
     type: str
-    """`string`, `key`, `pure-token`, or with `parts`, `oneof` or `block`."""
+    """`string`, one of `_NAMES_BY_TYPE`, `pure-token`, or with `parts`, `oneof` or `block`."""
     token: str = ""
     optional: bool = False
     multiple: bool = False
@@ -53,7 +65,7 @@ def _group(words: Iterator[str]) -> Argument:
 def _leaf(word: str) -> Argument:
     if word == word.upper():
         return Argument(word.lower(), "pure-token", word)
-    return Argument(word, "key" if word.endswith("key") else "string")
+    return Argument(word, "key" if word.endswith("key") else _TYPES.get(word, "string"))
 
 
 def _append(sequence: list[Argument], argument: Argument) -> None:

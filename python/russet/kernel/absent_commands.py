@@ -9,7 +9,6 @@ _COMMANDS = """
     arnext arop arring arscan arseek arset
     vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim
     xcfgset xidmprecord xnack increx trimslots cluster|migration bf.debug
-    hotkeys hotkeys|get hotkeys|help hotkeys|reset hotkeys|start hotkeys|stop
     client|capa client|import-source script|show clusterscan cluster|cancelslotmigrations
     cluster|getslotmigrations cluster|migrateslots
     commandlog commandlog|get commandlog|help commandlog|len commandlog|reset

@@ -44,7 +44,8 @@ def _own_flags(connection: Connection) -> str:
 
 
 def _own_fields(connection: Connection) -> dict[str, object]:
-    last = connection.last_command
+    last, (pipelines, requests) = connection.last_command, connection.pipelines
+    received, free = connection.input_buffer
     return {
         "id": connection.id,
         "addr": connection.address,
@@ -60,17 +61,20 @@ def _own_fields(connection: Connection) -> dict[str, object]:
         "ssub": 0,
         "multi": connection.queue_size[0] if connection.in_transaction else -1,
         "watch": 0,
-        "qbuf": connection.input_size,
-        # Requests run in place and replies share one buffer, so Redis's other buffers are empty.
-        "qbuf-free": 0,
+        "qbuf": received,
+        "qbuf-free": free,
+        # A request runs where it was read, so its arguments take no memory of their own.
         "argv-mem": 0,
         "multi-mem": queued_bytes(connection),
-        "rbs": 0,
-        "rbp": 0,
+        "rbs": connection.output_capacity,
+        "rbp": connection.peak_output,
+        # There is one buffer for replies, which grows, and they are copies that share no value.
         "obl": 0,
         "oll": int(connection.output_size > 0),
         "omem": connection.output_size,
-        "tot-mem": buffered_bytes(connection),
+        "omem-shared": 0,
+        "omem-unshared": 0,
+        "tot-mem": received + connection.output_size + queued_bytes(connection),
         "events": "rw" if connection.output_size else "r",
         "cmd": "NULL" if last is None else connection.engine.catalog.by_number[last].name,
         "user": "(superuser)",
@@ -82,4 +86,7 @@ def _own_fields(connection: Connection) -> dict[str, object]:
         "tot-net-in": connection.bytes_in,
         "tot-net-out": connection.bytes_out,
         "tot-cmds": connection.commands,
+        "read-events": connection.reads,
+        "avg-pipeline-len-sum": requests,
+        "avg-pipeline-len-cnt": pipelines,
     }

@@ -88,6 +88,10 @@ class Engine(EngineCore):
         """Or `cluster` or `sentinel`."""
         self.role = "master"
         """Or `replica`."""
+        self.shard_slots = 0
+        """In a cluster, bit n says whether this node or its master owns slot n."""
+        self.on_shard_change: list[Callable[[int], object]] = []
+        """Told of the slots that have joined or left `shard_slots`, in the same form."""
         self.has_host = False
         self.sweeps_expired = True
         self.expiry_holds = Holds(lambda held: setattr(self, "hides_expired", held))
@@ -108,6 +112,8 @@ class Engine(EngineCore):
         """Called often, on its thread, while a script is overdue: clients are owed an answer."""
         self.on_lost_effects: list[Callable[[], object]] = []
         """Called when there was no memory to hand some effects to the sinks. The log has them."""
+        self.on_sweep: list[Callable[[float], object]] = []
+        """Told the seconds that each slice of the removal of expired keys has taken."""
         self.on_flush_all: list[Callable[[], object]] = []
         self.on_shutdown: list[Callable[[], object]] = []
         self._slow_listeners: dict[SlowListener, int] = {}
@@ -234,7 +240,10 @@ class Engine(EngineCore):
             part.tick()
 
     def _sweep(self) -> None:
+        started = monotonic()
         unfinished = self.sweeps_expired and not self.keyspace.sweep_expired(_SWEEP_SECONDS)
+        for notice in self.on_sweep:
+            notice(monotonic() - started)
         self._sweep_is_scheduled = unfinished
         if unfinished:
             self.timers.call_later(_SWEEP_SECONDS, self._sweep)

@@ -49,6 +49,7 @@ def restore(call: Connection, key: bytes, ttl: bytes, dumped: bytes, *words: byt
     deadline = _to_ttl(ttl) or None
     if deadline and not options.is_absolute:
         deadline = min(deadline + call.engine.keyspace.now, INT_MAX)
+    call.engine.counters["dump_payload_sanitizations"] += 1
     if not db.restore(key, dumped, deadline):
         return OK
     if options.idle_seconds is not None:

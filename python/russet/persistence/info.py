@@ -58,6 +58,12 @@ def _report(engine: Engine) -> Fields:
     return fields
 
 
+@reports("memory")
+def _buffer(engine: Engine) -> Fields:
+    writer = engine.part(Persistence).log.writer
+    return {"mem_aof_buffer": writer.backlog if writer else 0}
+
+
 def _status(trouble: object) -> str:
     return "err" if trouble else "ok"
 

@@ -22,6 +22,7 @@ from russet.persistence.locks import WriterLock
 from russet.persistence.log_directory import LogDirectory
 from russet.persistence.log_writer import LogWriter
 from russet.persistence.settings import (
+    AOF_DISABLE_AUTO_GC,
     AOF_REWRITE_INCREMENTAL_FSYNC,
     AOF_USE_RDB_PREAMBLE,
     APPENDDIRNAME,
@@ -69,6 +70,7 @@ class AppendOnlyLog:
         self._engine = engine
         self._earlier_size = self._head_size = 0
         self._lock: WriterLock | None = None
+        engine.settings.watch(self._follow_retention, AOF_DISABLE_AUTO_GC)
 
     @property
     def size(self) -> int:
@@ -86,7 +88,15 @@ class AppendOnlyLog:
         self._release()
         settings = self._engine.settings
         self.directory = LogDirectory(data, settings[APPENDDIRNAME], settings[APPENDFILENAME])
+        self.directory.keeps_replaced = lambda: settings[AOF_DISABLE_AUTO_GC]
         self.left_at = None
+
+    def _follow_retention(self) -> None:
+        if self.writer:
+            try:
+                self.directory.remove_replaced_now()
+            except OSError as error:
+                log.warning("Cannot remove the log's replaced files: %s", error)
 
     def claim(self) -> None:
         self._lock = self._lock or self.directory.lock()

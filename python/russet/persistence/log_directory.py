@@ -10,7 +10,7 @@ A rewrite commits on its own thread, and holds `_changing` meanwhile. All else n
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class LogDirectory:
         """Once the log is ours, it starts at the log's own directory, wherever that is moved."""
         self.single_file = data / stem
         """Where Redis 6 kept the whole log."""
+        self.keeps_replaced: Callable[[], bool] = lambda: False
+        """Whether the files that a rewrite has replaced stay, and stay in the manifest."""
         self._stem = stem
         self._ours = Inventory()
         self._changing = thread.RLock()
@@ -157,6 +159,12 @@ class LogDirectory:
             sync_directory(self.path)
             sync_directory(self.place.parent)
         self._remove_replaced()
+
+    def remove_replaced_now(self) -> None:
+        """Unless they are to be kept, or the files are not as we left them."""
+        with self._changing:
+            if not self.fault():
+                self._remove_replaced()
 
     def open_last(self) -> int:
         """A descriptor that appends to the log."""
@@ -284,7 +292,8 @@ class LogDirectory:
 
     def _remove_replaced(self) -> None:
         manifest = self.manifest
-        if replaced := {each.name for each in manifest.having(Role.REPLACED)}:
+        replaced = {each.name for each in manifest.having(Role.REPLACED)}
+        if replaced and not self.keeps_replaced():
             self._remove(sorted(replaced - {each.name for each in manifest.chain}))
             self._publish(manifest.chain)
 

@@ -4,13 +4,18 @@ import itertools
 import logging
 from collections.abc import Callable, Sequence
 
-from russet._core import DamageError, LoadedSnapshot, Origin, replay_log
+from russet._core import DamageError, LoadedSnapshot, Origin, find_log_damage, replay_log
 from russet.kernel.atomic_file import sync_directory
 from russet.kernel.directory import Entry
 from russet.kernel.engine import Connection, Engine
 from russet.persistence.errors import DataError, explained
 from russet.persistence.files import whole_file
-from russet.persistence.settings import AOF_LOAD_TRUNCATED, PROPAGATION_ERROR_BEHAVIOR, RDBCHECKSUM
+from russet.persistence.settings import (
+    AOF_LOAD_CORRUPT_TAIL,
+    AOF_LOAD_TRUNCATED,
+    PROPAGATION_ERROR_BEHAVIOR,
+    RDBCHECKSUM,
+)
 from russet.persistence.snapshots import adopt_snapshot
 from russet.platform.files import sync_file
 
@@ -26,16 +31,18 @@ def replay(
     for position, path in enumerate(chain):
         with explained("load", path):
             start = 0 if position else load_base(engine, path)
-            failures = _FailedCommands(engine, path)
+            later, failures = chain[position + 1 :], _FailedCommands(engine, path)
+            stop, damage = _tolerated_damage(engine, path, start, later) or (None, "")
             try:
-                end = run_commands(engine, path, start, on_annotation, failures.judge)
+                end = run_commands(engine, path, start, on_annotation, failures.judge, stop)
             finally:
                 failures.sum_up()
             is_whole = end == path.stat().st_size and (end > 0 or path.suffix != ".rdb")
         if not is_whole:
-            _check_repair(engine, path, end, chain[position + 1 :])
+            if not damage:
+                _check_repair(engine, path, end, later)
             with explained("repair", path):
-                _cut_torn_end(path, end)
+                _cut_end(path, end, damage)
 
 
 def load_base(engine: Engine, path: Entry) -> int:
@@ -61,13 +68,14 @@ def run_commands(
     start: int,
     on_annotation: Callable[[bytes], object],
     on_failure: Callable[[str], object],
+    stop: int | None = None,
 ) -> int:
     """Give the offset at which the file's last whole unit ends."""
     connection = Connection(engine)
     connection.origin = Origin.REPLAY
     try:
         with path.open("rb") as file:
-            return replay_log(connection, file, start, on_annotation, on_failure)
+            return replay_log(connection, file, start, on_annotation, on_failure, stop)
     finally:
         connection.release()
 
@@ -91,11 +99,29 @@ class _FailedCommands:
             log.warning("Passed over %d commands in %s", self._count, self._path)
 
 
-def _check_repair(engine: Engine, path: Entry, end: int, later: Sequence[Entry]) -> None:
-    problem = f"cannot load {path}: it is cut short at offset {end}"
+def _is_end_of_log(path: Entry, later: Sequence[Entry]) -> bool:
     with explained("load the files after", path):
         is_last = not any(each.stat().st_size for each in later)
-    if not is_last or path.name.endswith((".base.rdb", ".base.aof")):
+    return is_last and not path.name.endswith((".base.rdb", ".base.aof"))
+
+
+def _tolerated_damage(
+    engine: Engine, path: Entry, start: int, later: Sequence[Entry]
+) -> tuple[int, str] | None:
+    """Where the file's sound part ends and why, if the settings allow the loss of the rest.
+
+    It is sought before any command runs, since a checksum comes after the commands that it covers.
+    """
+    if not ((most := engine.settings[AOF_LOAD_CORRUPT_TAIL]) and _is_end_of_log(path, later)):
+        return None
+    with path.open("rb") as file:
+        found = find_log_damage(file, start)
+    return found if found and path.stat().st_size - found[0] < most else None
+
+
+def _check_repair(engine: Engine, path: Entry, end: int, later: Sequence[Entry]) -> None:
+    problem = f"cannot load {path}: it is cut short at offset {end}"
+    if not _is_end_of_log(path, later):
         raise DataError(f"{problem}, which is not the end of the log")
     if not engine.settings[AOF_LOAD_TRUNCATED]:
         raise DataError(f"{problem}; `aof-load-truncated yes` loads what comes before")
@@ -117,12 +143,13 @@ def cut(path: Entry, end: int) -> Entry:
     return side
 
 
-def _cut_torn_end(path: Entry, end: int) -> None:
+def _cut_end(path: Entry, end: int, damage: str) -> None:
     side = cut(path, end)
     log.warning(
-        "%s ended in an incomplete command or transaction, and was truncated at offset %d. "
+        "%s ended in %s, and was truncated at offset %d. "
         "The %d bytes that were removed are kept in %s",
         path,
+        f"damage ({damage})" if damage else "an incomplete command or transaction",
         end,
         side.stat().st_size,
         side,

@@ -160,6 +160,27 @@ APPENDDIRNAME = Setting(
 AOF_LOAD_TRUNCATED = Setting(
     "aof-load-truncated", Boolean(), True, "Whether a log that was cut short is repaired."
 )
+AOF_LOAD_CORRUPT_TAIL = Setting(
+    "aof-load-corrupt-tail-max-size",
+    Integer(),
+    0,
+    "A log that is damaged within fewer than so many bytes of its end is loaded up to there.",
+)
+AOF_DISABLE_AUTO_GC = Setting(
+    "aof-disable-auto-gc",
+    Boolean(),
+    False,
+    "Keep the files of the log that a rewrite has replaced.",
+    hidden=True,
+)
+KEY_LOAD_DELAY = Setting(
+    "key-load-delay",
+    Integer(-(2**31), 2**31 - 1),
+    0,
+    "For tests: the microseconds that loading each key, or each command of a log, takes.",
+    apply=lambda engine, microseconds: engine.keyspace.set_load_delay(max(microseconds, 0)),
+    hidden=True,
+)
 PROPAGATION_ERROR_BEHAVIOR = Setting(
     "propagation-error-behavior",
     Choice("ignore", "panic", "panic-on-replicas"),

@@ -1,6 +1,13 @@
-"""Other processes, as far as this one may see them."""
+"""This thread, and other processes as far as this one may see them."""
 
 import os
+import resource
+
+
+def thread_usage() -> resource.struct_rusage | None:
+    """That of the calling thread. Only Linux tells."""
+    whose = getattr(resource, "RUSAGE_THREAD", None)
+    return None if whose is None else resource.getrusage(whose)
 
 
 def programs_working_in(directory: os.PathLike[str]) -> set[str]:

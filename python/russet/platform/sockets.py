@@ -16,3 +16,10 @@ def keep_alive(connected: _socket.socket, seconds: int) -> None:
     for name, value in options.items():
         if hasattr(_socket, name):
             connected.setsockopt(_socket.IPPROTO_TCP, getattr(_socket, name), value)
+
+
+def mark_packets(listening: _socket.socket, mark: int) -> None:
+    """Mark what its clients are sent, for firewalls and routing. It takes a privilege."""
+    if not hasattr(_socket, "SO_MARK"):
+        raise OSError("this system has no such option")
+    listening.setsockopt(_socket.SOL_SOCKET, _socket.SO_MARK, mark.to_bytes(4, sys.byteorder))

@@ -125,6 +125,7 @@ class Feed(Part):
             self.replicas = {
                 key: each for key, each in self.replicas.items() if each is not replica
             }
+            self.engine.replica_count = len(self.replicas)
             log.info("The replica %s has gone", replica.address)
             self._report_progress()
 
@@ -160,6 +161,7 @@ class Feed(Part):
         if not self.replicas:
             self._pinged_at = monotonic()
         self.replicas = {**self.replicas, connection: replica}
+        self.engine.replica_count = len(self.replicas)
         return replica
 
     def _confine(self, connection: Connection, *, sends_acks: bool) -> Replica:

@@ -1,7 +1,7 @@
 """What INFO says of replication."""
 
 from russet.declare.contributions import Fields, reports
-from russet.features.info.fields import Load
+from russet.features.info.load import Load
 from russet.kernel.engine import Engine
 from russet.replication import quorum
 from russet.replication import settings as setting

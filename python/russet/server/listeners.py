@@ -13,7 +13,7 @@ from typing import TypeAlias
 from russet.declare.settings import ConfigError
 from russet.features.network.settings import show_address
 from russet.kernel.unpatched import socket
-from russet.platform.sockets import keep_alive
+from russet.platform.sockets import keep_alive, mark_packets
 
 log = logging.getLogger("russet")
 
@@ -58,7 +58,22 @@ class Listener:
         self.socket.close()
 
 
-def open_tcp(hosts: Iterable[str], port: int, backlog: int, uses_tls: bool) -> list[Listener]:
+def describe_listeners(listeners: Iterable[Listener]) -> list[str]:
+    """As INFO has them: one line for those of a kind that share a port."""
+    addresses: dict[tuple[str, str], str] = {}
+    for each in (each for each in listeners if not each.adopt):
+        if each.file:
+            kind, address, port = "unix", each.file[0], ""
+        else:
+            address, number, *_ = each.socket.getsockname()
+            kind, port = "tls" if each.uses_tls else "tcp", f",port={number}"
+        addresses[kind, port] = f"{addresses.get((kind, port), '')},bind={address}"
+    return [f"name={kind}{bound}{port}" for (kind, port), bound in addresses.items()]
+
+
+def open_tcp(
+    hosts: Iterable[str], port: int, backlog: int, uses_tls: bool, mark: int = 0
+) -> list[Listener]:
     """Listen on all of the hosts, or on none.
 
     One that starts with `-` may be missing, and so may any whose family the kernel lacks.
@@ -81,8 +96,18 @@ def open_tcp(hosts: Iterable[str], port: int, backlog: int, uses_tls: bool) -> l
                     f"cannot listen on {show_address((host, port))}: {reason}"
                 ) from None
             listeners.append(Listener(opened.enter_context(bound), uses_tls))
+            if mark:
+                _mark(bound, mark)
         opened.pop_all()
     return listeners
+
+
+def _mark(bound: socket.socket, mark: int) -> None:
+    try:
+        mark_packets(bound, mark)
+    except OSError as error:
+        reason = error.strerror or error
+        raise ConfigError(f"socket-mark-id: cannot mark a socket: {reason}") from None
 
 
 def open_unix(path: Path, backlog: int, mode: int, group: str = "") -> Listener:

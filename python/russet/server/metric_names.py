@@ -19,7 +19,7 @@ _AS_THEY_ARE = """
     sentinel_simulate_failure_flags sentinel_tilt slave_expires_tracked_keys slave_priority
     total_blocking_keys total_blocking_keys_on_nokey total_watched_keys tracking_clients
     tracking_total_items tracking_total_keys tracking_total_prefixes uptime_in_seconds
-    watching_clients
+    watching_clients instantaneous_eventloop_cycles_per_sec instantaneous_eventloop_duration_usec
 """
 _SIZES = """
     aof_base_size aof_current_size aof_last_cow_size client_recent_max_input_buffer
@@ -33,7 +33,7 @@ _TOTALS = """
     acl_access_denied_auth acl_access_denied_channel acl_access_denied_cmd acl_access_denied_key
     client_output_buffer_limit_disconnections client_query_buffer_limit_disconnections
     evicted_clients evicted_keys evicted_scripts expired_keys expired_subkeys keyspace_hits
-    keyspace_misses rejected_connections
+    keyspace_misses rejected_connections eventloop_cycles
 """
 _TRAFFIC = """
     commands_processed connections_received net_input_bytes net_output_bytes net_repl_input_bytes
@@ -41,6 +41,7 @@ _TRAFFIC = """
 """
 _COUNTED_AS_THEY_ARE = """
     total_error_replies total_reads_processed total_writes_processed unexpected_error_replies
+    dump_payload_sanitizations io_threaded_reads_processed io_threaded_writes_processed
 """
 
 GAUGES = {
@@ -52,6 +53,9 @@ GAUGES = {
     "aof_last_rewrite_time_sec": "aof_last_rewrite_duration_sec",
     "cluster_stats_messages_received": "cluster_messages_received_total",
     "cluster_stats_messages_sent": "cluster_messages_sent_total",
+    "current_eviction_exceeded_time": "current_eviction_exceeded_time_ms",
+    "expired_stale_perc": "expired_stale_percentage",
+    "expired_time_cap_reached_count": "expired_time_cap_reached_total",
     "loading": "loading_dump_file",
     "maxclients": "max_clients",
     "maxmemory": "memory_max_bytes",
@@ -75,7 +79,12 @@ COUNTERS = {
     **_suffixed("_total", _TOTALS),
     **{f"total_{what}": f"{what}_total" for what in _TRAFFIC.split()},
     **{
-        f"used_cpu_{mode}": f"cpu_{mode}_seconds_total"
-        for mode in ("sys", "user", "sys_children", "user_children")
+        f"used_cpu_{mode}{whose}": f"cpu_{mode}{whose}_seconds_total"
+        for whose in ("", "_children", "_main_thread")
+        for mode in ("sys", "user")
     },
+    "eventloop_duration_cmd_sum": "eventloop_duration_cmd_sum_usec_total",
+    "eventloop_duration_sum": "eventloop_duration_sum_usec_total",
+    "expire_cycle_cpu_milliseconds": "expire_cycle_cpu_time_ms_total",
+    "total_eviction_exceeded_time": "eviction_exceeded_time_ms_total",
 }

@@ -27,6 +27,7 @@ class Supervisor:
         self._socket = os.environ.get("NOTIFY_SOCKET", "") if wanted in ("systemd", "auto") else ""
         self._is_upstart = wanted in ("upstart", "auto") and "UPSTART_JOB" in os.environ
         self.is_present = bool(self._socket) or self._is_upstart
+        self.name = "upstart" if self._is_upstart else "systemd" if self._socket else "no"
         if wanted in ("systemd", "upstart") and not self.is_present:
             log.warning("supervised is %s, but that did not start this process", wanted)
 

@@ -6,19 +6,20 @@ run one on a thread. Signals, the log and the pid file belong to `russet-server`
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from russet._core import Poller, parse_int
+from russet._core import Poller, monotonic, parse_int
 from russet.configuration.reading import located
 from russet.declare.contributions import debug_subcommand
 from russet.declare.replies import OK, CommandError, Reply
 from russet.declare.settings import ConfigError, Setting
 from russet.features.acl.access import Access
 from russet.features.admin.guards import is_local
-from russet.features.info.fields import Load
+from russet.features.info.fields import Surroundings
+from russet.features.info.load import Load
 from russet.features.monitoring.monitor import is_monitor
 from russet.features.network import settings as network
 from russet.features.network.settings import show_address
@@ -27,7 +28,7 @@ from russet.kernel.standard_streams import occupy_standard_streams
 from russet.kernel.unpatched import selectors, socket
 from russet.persistence.data import Persistence
 from russet.server.event_loop import Handle, Loop
-from russet.server.listeners import Listener, open_tcp, open_unix, tune_tcp
+from russet.server.listeners import Listener, describe_listeners, open_tcp, open_unix, tune_tcp
 
 log = logging.getLogger("russet")
 
@@ -86,7 +87,7 @@ class Server(Part):
         """Listen on a port too, any free one for 0, and give its number."""
         if any(each.serves(host, port) for each in self._each_listener()):
             return port
-        [listener] = open_tcp([host], port, self.engine.settings[network.TCP_BACKLOG], False)
+        [listener] = self._open_tcp([host], port, uses_tls=False)
         self._add(None, [listener])
         return int(listener.socket.getsockname()[1])
 
@@ -164,6 +165,7 @@ class Server(Part):
             engine.settings.watch(callback, *settings)
             undo(engine.settings.unwatch, callback)
         engine.part(Load)
+        engine.part(Surroundings).listeners = lambda: describe_listeners(self._each_listener())
         self._handles["tick"] = self._loop.call_later(engine.tick_seconds, self._tick)
         self._handles["timers"] = self._loop.call_later(_SHORTEST_WAIT, self._run_timers)
 
@@ -195,12 +197,17 @@ class Server(Part):
         for origin in filter(settings.__getitem__, ports):
             if uses_tls := origin is network.TLS_PORT:
                 self._load_tls()
-            hosts, backlog = settings[network.BIND], settings[network.TCP_BACKLOG]
-            inherited = self.inherited.pop(origin, None)
-            listeners = inherited or open_tcp(hosts, settings[origin], backlog, uses_tls)
+            listeners = self.inherited.pop(origin, None) or self._open_tcp(
+                settings[network.BIND], settings[origin], uses_tls=uses_tls
+            )
             if origin is network.METRICS_PORT:
                 self._serve_metrics(listeners)
             self._add(origin, listeners)
+
+    def _open_tcp(self, hosts: Iterable[str], port: int, *, uses_tls: bool) -> list[Listener]:
+        settings = self.engine.settings
+        backlog, mark = settings[network.TCP_BACKLOG], settings[network.SOCKET_MARK]
+        return open_tcp(hosts, port, backlog, uses_tls, mark)
 
     def _load_tls(self) -> None:
         # OpenSSL takes several megabytes, and most servers do without.
@@ -319,7 +326,9 @@ class Server(Part):
     def _tick(self) -> None:
         self._handles["tick"] = self._loop.call_later(self.engine.tick_seconds, self._tick)
         if self.runs_ticks:
+            started = monotonic()
             self.engine.tick()  # It may wait for a move, which closes the poller.
+            self.engine.part(Load).tick_seconds += monotonic() - started
         if (poller := getattr(self, "_poller", None)) is not None:
             poller.turn()  # The disk may have caught up with replies that were held.
 

@@ -40,6 +40,12 @@ impl Input {
         &self.bytes[self.start..]
     }
 
+    /// How many more bytes the buffer has room for.
+    #[inline]
+    pub fn free(&self) -> usize {
+        self.bytes.capacity() - self.bytes.len()
+    }
+
     #[inline]
     pub fn split(&mut self) -> (Unread<'_>, &mut RequestParser) {
         (Unread { bytes: &self.bytes, start: &mut self.start }, &mut self.parser)

@@ -112,6 +112,12 @@ impl Socket {
         self.outgoing.len() + self.tls.as_ref().map_or(0, |tls| tls.to_encrypt.len())
     }
 
+    /// The bytes that are allocated for what has yet to leave.
+    pub fn capacity(&self) -> usize {
+        let plaintext = self.tls.as_ref().map_or(0, |tls| tls.to_encrypt.bytes.capacity());
+        self.outgoing.bytes.capacity() + plaintext
+    }
+
     /// The replies that have yet to leave; `None` with TLS.
     pub fn unsent_replies(&self) -> Option<&[u8]> {
         self.tls.is_none().then(|| self.outgoing.front(usize::MAX))

@@ -1,6 +1,7 @@
 """COMMAND: the declarations, as clients read them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
 
 from russet._core import glob_matches
 from russet.declare.command import Command
@@ -10,6 +11,7 @@ from russet.declare.keys import Counted, KeySpec, Range
 from russet.declare.redis_modules import libraries
 from russet.declare.replies import SYNTAX, CommandError, Reply, Value, text
 from russet.declare.syntax import Argument, parse_syntax
+from russet.features.admin.history import DEPRECATED, NOT_FOR_APPLICATIONS, arrivals
 from russet.kernel.command_set import CommandSet
 from russet.kernel.engine import Connection
 
@@ -169,21 +171,39 @@ def _docs_by_name(offered: CommandSet, commands: Iterable[Command]) -> Reply:
 
 def _docs(offered: CommandSet, described: Command) -> Iterator[tuple[str, Value]]:
     yield "summary", described.summary
+    if release := arrivals().get(described.name):
+        yield "since", release
     yield "group", described.group
+    if deprecation := DEPRECATED.get(described.name):
+        yield "doc_flags", _statuses(["deprecated"])
+        yield from zip(("deprecated_since", "replaced_by"), deprecation, strict=True)
+    elif described.name in NOT_FOR_APPLICATIONS:
+        yield "doc_flags", _statuses(["syscmd"])
     if arguments := parse_syntax(described.syntax):
-        yield "arguments", [dict(_argument(each)) for each in arguments]
+        # Each key has the next specification, and the last serves for any that are left.
+        specs = [at for at, spec in enumerate(described.key_specs) if _is_of_an_argument(spec)]
+        numbers = chain(specs, repeat(specs[-1])) if specs else iter(())
+        yield "arguments", [dict(_argument(each, numbers)) for each in arguments]
     if subcommands := offered.subcommands(described):
         yield "subcommands", _docs_by_name(offered, subcommands)
 
 
-def _argument(argument: Argument) -> Iterator[tuple[str, Value]]:
+def _is_of_an_argument(spec: KeySpec) -> bool:
+    """Not so for a shard channel, or for the keys that SORT reads through a pattern."""
+    return "not_key" not in spec.flags and (spec.extent is not None or "RO" not in spec.flags)
+
+
+def _argument(argument: Argument, key_specs: Iterator[int]) -> Iterator[tuple[str, Value]]:
     yield "name", argument.name
-    yield "type", argument.type
+    spec = next(key_specs, None) if argument.type == "key" else None
+    yield "type", "string" if argument.type == "key" and spec is None else argument.type
     if not argument.parts:
         yield "display_text", argument.name
+    if spec is not None:
+        yield "key_spec_index", spec
     if argument.token:
         yield "token", argument.token
     if flags := ["optional"] * argument.optional + ["multiple"] * argument.multiple:
         yield "flags", _statuses(flags)
     if argument.parts:
-        yield "arguments", [dict(_argument(part)) for part in argument.parts]
+        yield "arguments", [dict(_argument(part, key_specs)) for part in argument.parts]

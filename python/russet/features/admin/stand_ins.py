@@ -123,20 +123,15 @@ _DEFAULT_ONLY = (
     _Row("gopher-enabled", _SWITCH, "no", "hidden"),
     _Row("hash-seed", _TEXT, "", "immutable hidden"),
     _Row("import-mode", _SWITCH, "no", "hidden"),
-    _Row("lazyexpire-nested-arbitrary-keys", _SWITCH, "yes", "hidden"),
     _Row("lua-enable-deprecated-api lua-enable-insecure-api", _SWITCH, "no", "immutable hidden"),
     _Row("log-format", _TEXT, "legacy", "hidden"),
     _Row("log-timestamp-format", _TEXT, "legacy", "hidden"),
     _Row("mptcp", _SWITCH, "no", "immutable hidden"),
     _Row("rdma-port", _PORT, "0", "hidden"),
-    _Row("socket-mark-id", Integer(), "0", "immutable"),
     _Row("tls-auto-reload-interval", _COUNT, "0", "hidden"),
     _Row("commandlog-execution-slower-than", Integer(-1), "10000", "hidden"),
     _Row("commandlog-slow-execution-max-len", Integer(), "128", "hidden"),
     # Files.
-    _Row("aof-disable-auto-gc", _SWITCH, "no", "hidden"),
-    _Row("aof-load-corrupt-tail-max-size", Integer(), "0"),
-    _Row("key-load-delay", Integer(-(2**31), 2**31 - 1), "0", "hidden"),
     _Row("rdb-version-check", Choice("strict", "relaxed"), "strict", "hidden"),
     # Replication.
     _Row("repl-mptcp", _SWITCH, "no", "immutable hidden"),
@@ -147,7 +142,6 @@ _DEFAULT_ONLY = (
     _Row("cluster-announce-client-tls-port", _PORT, "0", "hidden"),
     _Row("cluster-config-save-behavior", _TEXT, "sync", "hidden"),
     _Row("cluster-databases", Integer(1), "1", "immutable hidden"),
-    _Row("cluster-slot-stats-enabled", Choice("no", "yes", "cpu", "net", "mem"), "no"),
 )
 
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from russet._core import monotonic
 from russet.declare.contributions import Fields, reports
-from russet.declare.replies import NO_REPLY, NULL_ARRAY, Reply, Value, raw
+from russet.declare.replies import NO_REPLY, NULL_ARRAY, Reply, Value
 from russet.kernel.engine import Connection, Engine, Part, Slot
 from russet.kernel.timers import Timer
 
@@ -43,12 +43,10 @@ class Wait:
         return NULL_ARRAY
 
     def time_out(self) -> None:
-        self._count(None)
-        self.end(self.timeout_reply())
+        self._count_and_end(self.timeout_reply())
 
     def fail(self, error: str) -> None:
-        self._count(raw(error))
-        self.end(Reply.error(error))
+        self._count_and_end(Reply.error(error))
 
     def end(self, reply: Value) -> None:
         self.abandon()
@@ -65,10 +63,9 @@ class Wait:
     def _answer(self, reply: Value) -> None:
         self.connection.send(NO_REPLY if self._is_silent else reply)
 
-    def _count(self, error: bytes | None) -> None:
-        engine = self.connection.engine
-        if command := engine.table.find(self.argv):
-            engine.count_call(command, error)
+    def _count_and_end(self, reply: Value) -> None:
+        self.connection.count_wait(self.argv, reply)
+        self.end(reply)
 
 
 WAIT = Slot[Wait]()

@@ -112,8 +112,8 @@ def client_list(call: Connection, *words: bytes) -> Reply:
 @subcommand(
     _ADMIN,
     arity=-3,
-    syntax="<ip:port | [ID client-id] [TYPE <NORMAL | MASTER | REPLICA | PUBSUB>] [USER username] "
-    "[ADDR ip:port] [LADDR ip:port] [SKIPME <YES | NO>] [MAXAGE maxage]>",
+    syntax="<ip:port | [ID client-id] [TYPE <NORMAL | MASTER | SLAVE | REPLICA | PUBSUB>] "
+    "[USER username] [ADDR ip:port] [LADDR ip:port] [SKIPME <YES | NO>] [MAXAGE maxage]>",
 )
 def client_kill(call: Connection, *words: bytes) -> Value:
     """Close the connection at an address, or all those that pass some filters."""

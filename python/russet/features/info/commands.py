@@ -9,16 +9,18 @@ from russet.declare.declaration import Family
 from russet.declare.replies import Reply, raw, text
 from russet.declare.setting_types import Boolean, Several
 from russet.declare.settings import Setting
+from russet.features.monitoring.slowlog import SlowLog
 from russet.kernel.engine import Connection, Engine
 from russet.kernel.info import section_fields
 
 command = Family("server", "@dangerous")
 
 _ORDER = (
-    *("server", "clients", "memory", "persistence", "stats", "replication", "cpu", "modules"),
-    *("commandstats", "errorstats", "latencystats", "cluster", "keyspace"),
+    *("server", "clients", "memory", "persistence", "threads", "stats", "replication", "cpu"),
+    *("hotkeys", "modules", "commandstats", "errorstats", "latencystats", "cluster", "keyspace"),
 )
 _ON_REQUEST = ("commandstats", "latencystats")
+_BY_NAME_ONLY = "debug"
 _OF_A_SENTINEL = ("server", "clients", "stats", "cpu", "sentinel")
 _UNSAFE_IN_NAMES = str.maketrans("#:\r\n", "____")
 _UNSAFE_IN_VALUES = str.maketrans("\r\n", "  ")
@@ -59,11 +61,14 @@ PERCENTILES = Setting(
 def info(call: Connection, *sections: bytes) -> Reply:
     """Describe the server, and give its statistics."""
     engine, asked = call.engine, {text(word.lower()) for word in sections} or {"default"}
-    shown = [
-        "".join(_lines(name, section_fields(engine, name)))
+    names = [
+        name
         for name in offered_sections(engine)
         if asked & {name, "all", "everything"} or ("default" in asked and name not in _ON_REQUEST)
     ]
+    if _BY_NAME_ONLY in asked and not engine.settings.sentinel:
+        names.append(_BY_NAME_ONLY)
+    shown = ["".join(_lines(name, section_fields(engine, name))) for name in names]
     return Reply.verbatim("\r\n".join(shown))
 
 
@@ -73,7 +78,7 @@ def offered_sections(engine: Engine) -> tuple[str, ...]:
     others = (
         name
         for name in engine.catalog.points("info")
-        if name not in (*_ORDER, "sentinel", ONLY_METRICS)
+        if name not in (*_ORDER, "sentinel", _BY_NAME_ONLY, ONLY_METRICS)
     )
     return (*_ORDER, *others)
 
@@ -104,6 +109,7 @@ def _decimal(number: float) -> str:
 
 @reports("commandstats")
 def _command_statistics(engine: Engine) -> Fields:
+    slow = engine.part(SlowLog)
     return {
         f"cmdstat_{engine.catalog.by_number[number].name}": {
             "calls": calls,
@@ -111,6 +117,7 @@ def _command_statistics(engine: Engine) -> Fields:
             "usec_per_call": nanoseconds // 1000 / max(calls, 1),
             "rejected_calls": rejected,
             "failed_calls": failed,
+            **slow.statistics_of(number),
         }
         for number, (calls, nanoseconds, rejected, failed, _) in engine.command_stats().items()
     }

@@ -6,6 +6,8 @@ from russet.declare.arguments import Int32, to_int32
 from russet.declare.declaration import Family
 from russet.declare.keys import key, keys
 from russet.declare.replies import NO_SUCH_KEY, OK, SYNTAX, CommandError, Reply
+from russet.declare.setting_types import Boolean
+from russet.declare.settings import Setting
 from russet.features.keys.members import read_scan_options
 from russet.kernel.engine import Connection
 
@@ -13,6 +15,14 @@ command = Family("generic", "@keyspace")
 
 _SUMMED = "request_policy:multi_shard response_policy:agg_sum"
 _SAME_OBJECT = "ERR source and destination objects are the same"
+
+NESTED_EXPIRY = Setting(
+    "lazyexpire-nested-arbitrary-keys",
+    Boolean(),
+    True,
+    "Whether SCAN and RANDOMKEY remove the expired keys they meet in MULTI or a script.",
+    hidden=True,
+)
 
 
 def database(call: Connection, index: int) -> Db:
@@ -123,7 +133,9 @@ def matching_keys(call: Connection, pattern: bytes) -> Reply:
 def scan(call: Connection, cursor: Cursor, *words: bytes) -> Reply:
     """Give some keys, and the cursor from which to go on."""
     count, given = read_scan_options(words, None)
-    return call.db.scan(cursor, count, given.get(b"MATCH", b"*"), given.get(b"TYPE"))
+    return call.db.scan(
+        cursor, count, given.get(b"MATCH", b"*"), given.get(b"TYPE"), _spares_expired(call)
+    )
 
 
 @command(
@@ -132,4 +144,8 @@ def scan(call: Connection, cursor: Cursor, *words: bytes) -> Reply:
 )
 def randomkey(call: Connection) -> bytes | None:
     """Give a random key."""
-    return call.db.random_key()
+    return call.db.random_key(_spares_expired(call))
+
+
+def _spares_expired(call: Connection) -> bool:
+    return call.engine.is_nested and not call.engine.settings[NESTED_EXPIRY]

@@ -18,6 +18,7 @@ _GRAPH_WIDTH, _GRAPH_HEIGHT = 80, 4
 _ADVICE = {
     "command": "SLOWLOG GET names the commands. Prefer SCAN and its kin to whole-value reads.",
     "fast-command": "These do little work, so the process was probably waiting for a core.",
+    "expire-cycle": "Many keys, or large ones, expire at once. Spread their deadlines.",
     "eviction-cycle": "A lower maxmemory-eviction-tenacity evicts in shorter slices.",
     "aof": "The disk is slow or shared. Check its load, and the appendfsync setting.",
 }

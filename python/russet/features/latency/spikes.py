@@ -31,6 +31,10 @@ class LatencyMonitor(Part):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.events = defaultdict[str, History](History)
+        engine.on_sweep.append(lambda seconds: self.record("expire-cycle", seconds))
+
+    def tick(self) -> None:
+        self.record("aof-write", self.engine.take_longest_log_write())
 
     def record(self, event: str, seconds: float) -> None:
         """Keep it, if it reaches the threshold. The caller holds the engine's lock."""
@@ -51,6 +55,8 @@ def _record_command(slow: SlowRequest) -> None:
 
 
 def _set_threshold(engine: Engine, milliseconds: int) -> None:
+    engine.part(LatencyMonitor)
+    engine.take_longest_log_write()  # It came before this threshold.
     engine.listen_for_slow(_record_command, milliseconds * 1_000_000 or None)
 
 

@@ -22,10 +22,13 @@ _FROM_INFO = {
     "replication.backlog": "mem_replication_backlog",
     "clients.slaves": "mem_clients_slaves",
     "clients.normal": "mem_clients_normal",
+    "clients.normal.shared": "mem_clients_normal_shared",
+    "clients.normal.unshared": "mem_clients_normal_unshared",
     "cluster.links": "mem_cluster_links",
     "aof.buffer": "mem_aof_buffer",
     "lua.caches": "used_memory_scripts_eval",
     "functions.caches": "used_memory_functions",
+    "script.VMs": "used_memory_vm_total",
 }
 _NEGLIGIBLE = 64 << 20
 """The interpreter alone accounts for tens of megabytes."""

@@ -5,6 +5,7 @@ from itertools import count, islice
 from typing import Annotated, NamedTuple
 
 from russet.declare.arguments import integer
+from russet.declare.contributions import Fields, reports
 from russet.declare.declaration import Family
 from russet.declare.flags import Flag
 from russet.declare.replies import OK, Reply, Value, unknown_subcommand
@@ -29,20 +30,51 @@ class Entry(NamedTuple):
     client_name: Value
 
 
+class Tally(NamedTuple):
+    """Of the entries that have been made, whether or not they are still kept."""
+
+    entries: int = 0
+    microseconds: int = 0
+    longest: int = 0
+
+    def including(self, microseconds: int) -> "Tally":
+        longest = max(self.longest, microseconds)
+        return Tally(self.entries + 1, self.microseconds + microseconds, longest)
+
+
 class SlowLog(Part):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.entries = deque[Entry]()
         """The latest first."""
+        self.total = Tally()
+        self._by_command: dict[int, Tally] = {}
         self._ids = count()
 
+    def reset_stats(self) -> None:
+        self.total, self._by_command = Tally(), {}
+
+    def statistics_of(self, command_number: int) -> Fields:
+        """What INFO commandstats adds for a command that has been slow."""
+        if not (tally := self._by_command.get(command_number)):
+            return {}
+        return {
+            "slowlog_count": tally.entries,
+            "slowlog_time_ms_sum": tally.microseconds / 1000,
+            "slowlog_time_ms_max": tally.longest / 1000,
+        }
+
     def record(self, slow: SlowRequest) -> None:
+        if not self.engine.settings[MAX_LEN]:
+            return
         client, second = slow.connection.caller or slow.connection, self.engine.keyspace.now // 1000
         words, microseconds = self._abridged(slow), slow.nanoseconds // 1000
         entry = Entry(next(self._ids), second, microseconds, words, client.address, client.name)
         self.entries.appendleft(entry)
         while len(self.entries) > self.engine.settings[MAX_LEN]:
             self.entries.pop()
+        self.total, number = self.total.including(microseconds), slow.command.number
+        self._by_command[number] = self._by_command.get(number, Tally()).including(microseconds)
 
     def _abridged(self, slow: SlowRequest) -> list[bytes]:
         most, longest = self.engine.settings[MAX_WORDS], self.engine.settings[MAX_WORD_SIZE]
@@ -60,6 +92,16 @@ class SlowLog(Part):
 def _record(slow: SlowRequest) -> None:
     if not (slow.command.bits & _SKIP or slow.connection.is_loading):
         slow.connection.engine.part(SlowLog).record(slow)
+
+
+@reports("stats")
+def _report(engine: Engine) -> Fields:
+    total = engine.part(SlowLog).total
+    return {
+        "slowlog_commands_count": total.entries,
+        "slowlog_commands_time_ms_max": total.longest / 1000,
+        "slowlog_commands_time_ms_sum": total.microseconds / 1000,
+    }
 
 
 def _set_threshold(engine: Engine, microseconds: int) -> None:

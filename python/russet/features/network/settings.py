@@ -31,6 +31,13 @@ BIND = Setting(
 BIND_SOURCE_ADDRESS = Setting(
     "bind-source-addr", Text(), "", "The address from which other servers are connected to."
 )
+SOCKET_MARK = Setting(
+    "socket-mark-id",
+    Integer(0, 2**32 - 1),
+    0,
+    "On Linux, the mark of the packets that clients are sent; 0 is none. It needs CAP_NET_ADMIN.",
+    immutable=True,
+)
 TCP_BACKLOG = Setting(
     "tcp-backlog",
     Integer(0, 2**31 - 1),

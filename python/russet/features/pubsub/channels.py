@@ -97,6 +97,8 @@ class PubSub(Part):
         """Called when a connection gains its first subscription or loses its last."""
         self.on_publish: list[PublishHook] = []
         """Called within PUBLISH and SPUBLISH, for passing a message to other servers."""
+        self.on_shard_message: list[Callable[[bytes, bytes, int], object]] = []
+        """Told of a shard channel, a message, and how many subscribers here were sent it."""
 
     def publish(self, channel: bytes, message: bytes) -> int:
         """Send a message to this engine's subscribers, and count the deliveries."""
@@ -108,7 +110,10 @@ class PubSub(Part):
         return count
 
     def publish_to_shard(self, channel: bytes, message: bytes) -> int:
-        return self.shard_channels.send(channel, b"smessage", channel, message)
+        count = self.shard_channels.send(channel, b"smessage", channel, message)
+        for notice in self.on_shard_message:
+            notice(channel, message, count)
+        return count
 
     def set_mode(self, connection: Connection, subscriptions: Subscriptions | None) -> None:
         connection.is_subscriber = subscriptions is not None

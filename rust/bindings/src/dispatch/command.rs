@@ -7,6 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::flag;
+use super::meters::KeyPlaces;
 use super::signature::Signature;
 use crate::keyspace::native;
 
@@ -35,13 +36,16 @@ pub struct CommandCore {
     pub name_words: usize,
     /// Set at its first use, when its module has been imported.
     handler: OnceLock<Handler>,
+    /// Set when a meter first needs its keys.
+    pub(super) key_places: OnceLock<KeyPlaces>,
 }
 
 #[pymethods]
 impl CommandCore {
     #[new]
     fn new(number: usize, arity: isize, flags: u64, name_words: usize) -> Self {
-        Self { number, arity, flags: flags | flag::ANY, name_words, handler: OnceLock::new() }
+        let (handler, key_places) = Default::default();
+        Self { number, arity, flags: flags | flag::ANY, name_words, handler, key_places }
     }
 
     /// `handler` is a function with its signature, the name of a native handler, or `None`.

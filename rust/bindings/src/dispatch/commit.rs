@@ -15,7 +15,7 @@ impl EngineState {
     }
 
     #[inline]
-    pub(super) fn has_log(&self) -> bool {
+    pub fn has_log(&self) -> bool {
         self.log.borrow().is_some()
     }
 

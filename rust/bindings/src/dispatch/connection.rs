@@ -17,6 +17,7 @@ use super::origin::Origin;
 use super::receipts::GuestReceipts;
 use super::run::{Admission, Runner};
 use super::run_queue::RunQueue;
+use super::stats::Pipelines;
 use super::transaction::Transaction;
 use crate::clock;
 use crate::gil::{GilBound, cell_attributes};
@@ -62,11 +63,23 @@ pub struct ConnectionState {
     /// Where the connection's latest write ends in the stream of effects.
     pub effect_offset: Cell<u64>,
     pub last_command: Cell<Option<usize>>,
-    /// When the connection last did anything, by [`clock::nanoseconds`].
+    /// When the connection last sent bytes or ran a command, by [`clock::nanoseconds`].
     pub last_active: Cell<u64>,
+    /// When its socket last took replies or messages.
+    pub last_written: Cell<u64>,
+    /// What the command that waits took before it began to.
+    pub(super) nanoseconds_before_wait: Cell<u64>,
     pub commands: Cell<u64>,
     pub bytes_in: Cell<u64>,
     pub bytes_out: Cell<u64>,
+    pub reads: Cell<u64>,
+    pipelines: Cell<Pipelines>,
+    /// The most output that has waited for the socket.
+    pub peak_output: Cell<usize>,
+    /// The size of the running request, if it came as a line of text.
+    pub(super) inline_size: Cell<Option<usize>>,
+    /// While requests run, their buffer is taken from `input`. These are its used and free bytes.
+    running_input: Cell<(usize, usize)>,
     pub input: RefCell<Input>,
     pub output: RefCell<Vec<u8>>,
     /// How much of `output` was sent before the running command began, and precedes its reply.
@@ -105,8 +118,14 @@ cell_attributes!(ConnectionCore {
     commands: u64,
     bytes_in: u64,
     bytes_out: u64,
+    reads: u64,
+    peak_output: usize,
     running: bool,
 });
+
+fn seconds_since(py: Python, instant: u64) -> f64 {
+    clock::nanoseconds(py).saturating_sub(instant) as f64 / 1e9
+}
 
 impl ConnectionState {
     #[inline]
@@ -168,7 +187,37 @@ impl ConnectionCore {
 
     #[getter]
     fn idle_seconds(&self, py: Python) -> f64 {
-        clock::nanoseconds(py).saturating_sub(self.state.get(py).last_active.get()) as f64 / 1e9
+        let state = self.state.get(py);
+        seconds_since(py, state.last_active.get().max(state.last_written.get()))
+    }
+
+    /// As `idle_seconds`, but what it is sent does not count.
+    #[getter]
+    fn silent_seconds(&self, py: Python) -> f64 {
+        seconds_since(py, self.state.get(py).last_active.get())
+    }
+
+    /// How often its requests have been run in one go, and how many they were.
+    #[getter]
+    fn pipelines(&self, py: Python) -> (u64, u64) {
+        let Pipelines { count, requests } = self.state.get(py).pipelines.get();
+        (count, requests)
+    }
+
+    /// The used and the free bytes of its input, with the requests that are running.
+    #[getter]
+    fn input_buffer(&self, py: Python) -> (usize, usize) {
+        let state = self.state.get(py);
+        let (used, free) = if state.running.get() { state.running_input.get() } else { (0, 0) };
+        let waiting = state.input.borrow();
+        (used + waiting.unread().len(), free + waiting.free())
+    }
+
+    /// The bytes that are allocated for its replies.
+    #[getter]
+    fn output_capacity(&self, py: Python) -> usize {
+        let state = self.state.get(py);
+        state.output.borrow().capacity() + state.with_socket(|it| it.capacity()).unwrap_or(0)
     }
 
     #[getter]
@@ -306,8 +355,15 @@ impl ConnectionCore {
             return Ok(false);
         }
         let (mut input, mut out) = (state.input.take(), state.output.take());
-        let ran = Self::run_requests(slf, &mut input, &mut out, budget);
+        let (size, mut taken) = (input.unread().len(), 0);
+        state.running_input.set((size, input.free()));
+        let ran = Self::run_requests(slf, &mut input, &mut out, budget, &mut taken);
         state.running.set(false);
+        state.pipelines.update(|pipelines| pipelines.and(taken));
+        let mut stats = slf.get().engine.get().state.get(slf.py()).stats.borrow_mut();
+        stats.pipelines = stats.pipelines.and(taken);
+        stats.input_runs += u64::from(size > 0);
+        drop(stats);
         input.compact();
         // More requests may have been read meanwhile, in a turn inside a slow script.
         input.extend(state.input.borrow().unread());
@@ -323,6 +379,7 @@ impl ConnectionCore {
         input: &mut Input,
         out: &mut Vec<u8>,
         budget: usize,
+        taken: &mut usize,
     ) -> PyResult<bool> {
         let runner = Runner::new(slf);
         let state = runner.client;
@@ -333,8 +390,8 @@ impl ConnectionCore {
             authenticated: state.authenticated.get(),
         };
         let (mut input, parser) = input.split();
-        let (mut batch, mut taken) = (Batch::default(), 0);
-        while taken < budget {
+        let mut batch = Batch::default();
+        while *taken < budget {
             let (unread, limits) = (input.bytes(), current_limits());
             if unread.is_empty() || is_stopped(out) {
                 return Ok(false);
@@ -347,13 +404,15 @@ impl ConnectionCore {
                 let keyspace = runner.keyspace.borrow(slf.py());
                 let arguments = batch.iter().map(|(words, _)| &words[1..]);
                 keyspace.tables()[state.db_index.get()].prefetch(arguments);
+                let stats = &mut *runner.shared.stats.borrow_mut();
+                stats.prefetches = stats.prefetches.and(batch.iter().len());
             }
-            for (words, size) in batch.iter().take(budget - taken) {
+            for (words, size) in batch.iter().take(budget - *taken) {
                 if !Self::may_begin(&runner, words) {
                     return Ok(false);
                 }
                 input.consume(size);
-                taken += 1;
+                *taken += 1;
                 Self::run_request(&runner, words, out)?;
                 if is_stopped(out) || current_limits() != limits {
                     break;
@@ -362,7 +421,6 @@ impl ConnectionCore {
             if !batch.is_empty() {
                 continue;
             }
-            taken += 1;
             match parser.parse(unread, limits) {
                 Ok(None) => return Ok(false),
                 Ok(Some((words, size))) if words.is_empty() => input.consume(size),
@@ -370,10 +428,14 @@ impl ConnectionCore {
                 Ok(Some((words, size))) => {
                     input.consume(size);
                     runner.ended.set(None); // A long request takes time to parse.
-                    Self::run_request(&runner, &words, out)?;
+                    state.inline_size.set((unread[0] != b'*').then_some(size));
+                    let ran = Self::run_request(&runner, &words, out);
+                    state.inline_size.set(None);
+                    ran?;
                 }
                 Err(error) => Self::refuse_frame(&runner, &error, out),
             }
+            *taken += 1;
         }
         Ok(true)
     }

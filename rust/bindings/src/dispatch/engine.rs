@@ -1,14 +1,14 @@
 //! The half of an engine that the loop reads for every command. `kernel.Engine` is the rest.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 use russet_core::keyspace::{ExpiryMode, Notice};
 
-use super::command::{CommandCore, CommandTable};
+use super::command::CommandTable;
+use super::meters::Meters;
 use super::origin::{Origin, Scope};
 use super::routes::Routes;
 use super::stats::Stats;
@@ -51,6 +51,12 @@ pub struct EngineState {
     pub(super) log: RefCell<Option<Py<LogAppender>>>,
     pub(super) emits_effects: Cell<bool>,
     pub stats: RefCell<Stats>,
+    /// Those of the running script, which count as its caller's too.
+    pub(super) script_commands: Cell<u64>,
+    pub(super) is_metered: Cell<bool>,
+    pub(super) meters: RefCell<Meters>,
+    /// How many replicas each effect is sent to.
+    pub(super) replica_count: Cell<usize>,
     /// Set in a cluster. Of the engine's gates, only the one that routes may ask for `flag::KEYED`.
     pub routes: RefCell<Option<Box<Routes>>>,
     serving_blocked: Cell<bool>,
@@ -76,10 +82,8 @@ cell_attributes!(EngineCore {
     hides_expired / set_hides_expired: bool,
     query_buffer_limit / set_query_buffer_limit: usize,
     acknowledged_offset / set_acknowledged_offset: u64,
+    replica_count / set_replica_count: usize,
 });
-
-/// Calls, nanoseconds, rejections, failures and the latency histogram.
-type CommandRow = (u64, u64, u64, u64, Vec<(u64, u64)>);
 
 #[pymethods]
 impl EngineCore {
@@ -103,6 +107,10 @@ impl EngineCore {
             log: RefCell::default(),
             emits_effects: false.into(),
             stats: RefCell::default(),
+            script_commands: 0.into(),
+            is_metered: false.into(),
+            meters: RefCell::default(),
+            replica_count: 0.into(),
             routes: RefCell::default(),
             serving_blocked: false.into(),
             host_time: 0.into(),
@@ -142,7 +150,10 @@ impl EngineCore {
     fn end_work(slf: &Bound<Self>) -> PyResult<()> {
         Self::deliver_notices(slf, None)?;
         if slf.get().state.get(slf.py()).is_idle() {
-            slf.get().keyspace.get().borrow(slf.py()).context.effects.commit_unwrapped();
+            let mut keyspace = slf.get().keyspace.get().borrow(slf.py());
+            keyspace.context.effects.commit_unwrapped();
+            keyspace.context.effects.take_recorded_size(); // No command is charged for them.
+            drop(keyspace);
             Self::serve_blocked(slf)?;
         }
         Self::flush_effects(slf)
@@ -160,46 +171,6 @@ impl EngineCore {
         state.busy.set(false);
         state.scope.set(scope);
         served.and(resumed)
-    }
-
-    /// Count a call that ended outside the loop, such as a wait that timed out.
-    fn count_call(&self, py: Python, command: &CommandCore, error: Option<&[u8]>) {
-        let mut stats = self.state.get(py).stats.borrow_mut();
-        stats.command(command.number).count_call(0, error.is_some());
-        if let Some(text) = error {
-            stats.count_error(&[b"-", text].concat());
-        }
-    }
-
-    /// By number, the commands that have been called or rejected.
-    fn command_stats(&self, py: Python) -> BTreeMap<usize, CommandRow> {
-        let stats = self.state.get(py).stats.borrow();
-        let used =
-            stats.commands.iter().enumerate().filter(|(_, row)| row.calls + row.rejected > 0);
-        used.map(|(number, row)| {
-            (number, (row.calls, row.nanoseconds, row.rejected, row.failed, row.histogram()))
-        })
-        .collect()
-    }
-
-    fn error_stats(&self, py: Python) -> BTreeMap<Vec<u8>, u64> {
-        self.state.get(py).stats.borrow().errors.clone()
-    }
-
-    fn totals(&self, py: Python) -> HashMap<&'static str, u64> {
-        let stats = self.state.get(py).stats.borrow();
-        HashMap::from([
-            ("total_commands_processed", stats.commands.iter().map(|row| row.calls).sum()),
-            ("total_net_input_bytes", stats.net_input_bytes),
-            ("total_net_output_bytes", stats.net_output_bytes),
-            ("total_error_replies", stats.error_replies),
-            ("total_reads_processed", stats.reads),
-            ("total_writes_processed", stats.writes),
-        ])
-    }
-
-    fn reset_stats(&self, py: Python) {
-        self.state.get(py).stats.take();
     }
 }
 

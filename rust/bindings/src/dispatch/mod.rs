@@ -1,12 +1,14 @@
 //! The one path that every command takes, whether it comes from a socket, an embedded client,
 //! EXEC, a script, the log or a master.
 
+mod accounting;
 mod command;
 mod commit;
 mod connection;
 mod engine;
 pub mod flag;
 mod low_memory;
+mod meters;
 mod origin;
 mod receipts;
 mod replication;
@@ -39,6 +41,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<ConnectionCore>()?;
     module.add_class::<EngineCore>()?;
     module.add_class::<receipts::RecoveredReceipts>()?;
+    module.add_class::<meters::HotKeyMeter>()?;
+    module.add_class::<meters::SlotMeter>()?;
     module.add_class::<origin::Origin>()?;
     module.add_class::<replication::MasterStream>()?;
     module.add_function(wrap_pyfunction!(replication::strip_annotations, module)?)?;

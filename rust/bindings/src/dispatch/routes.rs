@@ -8,8 +8,14 @@ use russet_core::codec::slot::{SLOTS, key_slot};
 use super::engine::EngineCore;
 
 /// The first word of a run of keys, its last, which counts from the end if negative, and its step.
-type KeyRun = (usize, isize, usize);
-type Bitmap = [u8; SLOTS / 8];
+pub type KeyRun = (usize, isize, usize);
+/// A set of slots, lowest first.
+pub type Bitmap = [u8; SLOTS / 8];
+
+#[inline]
+pub fn has_slot(bitmap: &Bitmap, slot: usize) -> bool {
+    bitmap[slot / 8] >> (slot % 8) & 1 == 1
+}
 
 pub struct Routes {
     /// By command number. A command whose keys take more than this to find has no runs.
@@ -26,8 +32,7 @@ impl Routes {
         let Some(slot) = self.keys.get(command).and_then(|runs| only_slot(runs, words)) else {
             return false;
         };
-        let bitmap = if may_read_replica { &self.readable } else { &self.served };
-        bitmap[usize::from(slot / 8)] >> (slot % 8) & 1 == 1
+        has_slot(if may_read_replica { &self.readable } else { &self.served }, slot.into())
     }
 }
 

@@ -23,8 +23,6 @@ use crate::keyspace::Keyspace;
 use crate::reply::encode;
 use crate::strings::bytes_list;
 
-const LONGEST_REPORTED_WORD: usize = 1 << 20;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Admission {
     /// A new request, which policy may refuse, queue or postpone.
@@ -215,7 +213,7 @@ impl<'a, 'py> Runner<'a, 'py> {
         let called =
             self.within_memory(command.get().flags, words, || self.call(command, words, out));
         called.or_else(|failure| self.write_error(failure, reply_start, out))?;
-        self.account(command, words, started, out.get(reply_start) == Some(&b'-'))
+        self.account(command, words, started, &out[reply_start..])
             .or_else(|error| self.keep_reply(error))
     }
 
@@ -357,6 +355,9 @@ impl<'a, 'py> Runner<'a, 'py> {
                         .setattr(intern!(self.py, "argv"), bytes_list(self.py, words)?)?;
                 }
                 let reply = signature.get().call(function, self.connection.as_any(), arguments);
+                if command.flags & flag::COMPOUND != 0 {
+                    self.client.commands.update(|own| own + self.shared.script_commands.take());
+                }
                 let outcome = match reply {
                     Ok(reply) => {
                         let out = &mut ReplyWriter::fallible(out, self.client.protocol.get());
@@ -399,56 +400,6 @@ impl<'a, 'py> Runner<'a, 'py> {
         words[0] = name.split_once('|').map_or(&*name, |(container, _)| container).as_bytes();
         self.keyspace.borrow(self.py).context.effects.record(db, &words);
         Ok(())
-    }
-
-    /// Count the call in the statistics, and report it to the slow log and to observers such as
-    /// MONITOR.
-    #[inline]
-    fn account(
-        &self,
-        command: &Py<CommandCore>,
-        words: &[&[u8]],
-        started: u64,
-        failed: bool,
-    ) -> PyResult<()> {
-        let (client, shared) = (self.client, self.shared);
-        let ended = clock::nanoseconds(self.py);
-        let nanoseconds = ended.saturating_sub(started);
-        self.ended.set(Some(ended));
-        client.last_command.set(Some(command.get().number));
-        // A command that waits is counted when it ends.
-        if !client.suspended.get() {
-            client.commands.set(client.commands.get() + 1);
-            shared.stats.borrow_mut().command(command.get().number).count_call(nanoseconds, failed);
-            if nanoseconds >= shared.slow_nanoseconds.get() {
-                self.report_slow(command, words, nanoseconds)?;
-            }
-        }
-        if command.get().flags & (client.observed_flags.get() | shared.observed_flags.get()) != 0 {
-            EngineCore::deliver_notices(self.engine, Some(self.connection.as_any()))?;
-            self.shield();
-            let report = (self.connection, command, bytes_list(self.py, words)?);
-            self.engine.call_method1(intern!(self.py, "observe"), report)?;
-        }
-        Ok(())
-    }
-
-    /// A command is often slow because a word is huge, so only the start of each is copied.
-    #[cold]
-    fn report_slow(
-        &self,
-        command: &Py<CommandCore>,
-        words: &[&[u8]],
-        nanoseconds: u64,
-    ) -> PyResult<()> {
-        self.shield();
-        let (starts, cut): (Vec<_>, Vec<_>) = words
-            .iter()
-            .map(|word| word.split_at(word.len().min(LONGEST_REPORTED_WORD)))
-            .map(|(start, rest)| (start, rest.len()))
-            .unzip();
-        let report = (self.connection, command, bytes_list(self.py, &starts)?, cut, nanoseconds);
-        self.engine.call_method1(intern!(self.py, "report_slow"), report).map(drop)
     }
 
     /// Replace whatever was written of a reply with an error.

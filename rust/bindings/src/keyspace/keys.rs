@@ -1,9 +1,9 @@
 //! Methods on keys of any type.
 
 use pyo3::prelude::*;
-use russet_core::codec::glob;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Entry, EventClass, Intent, Transfer};
+use russet_core::types::Kind;
 
 use super::Db;
 use crate::errors::Outcome;
@@ -34,7 +34,13 @@ impl Db {
 
     fn count_existing(&self, py: Python, keys: Strings, touch: bool) -> Outcome<usize> {
         let intent = if touch { Intent::Read } else { Intent::Inspect };
-        self.with(py, |db| Ok(keys.iter().filter(|key| db.find(key, intent).is_some()).count()))
+        self.with(py, |db| {
+            // TOUCH stamps keys even for a client that has asked for CLIENT NO-TOUCH.
+            let untouched = std::mem::take(&mut db.context.access.untouched);
+            let count = keys.iter().filter(|key| db.find(key, intent).is_some()).count();
+            db.context.access.untouched = untouched;
+            Ok(count)
+        })
     }
 
     fn delete(&self, py: Python, keys: Strings) -> Outcome<usize> {
@@ -117,8 +123,10 @@ impl Db {
         self.keyspace().borrow(py).transfer((self.index, key), (target.index, key), Transfer::Move)
     }
 
-    fn random_key(&self, py: Python) -> Outcome<Option<Vec<u8>>> {
-        self.with(py, |db| Ok(db.random_key().map(|key| key.to_vec())))
+    fn random_key(&self, py: Python, spares_expired: bool) -> Outcome<Option<Vec<u8>>> {
+        self.with(py, |db| {
+            Ok(db.sparing_expired_if(spares_expired, core::Db::random_key).map(|key| key.to_vec()))
+        })
     }
 
     fn keys(&self, py: Python, pattern: &[u8]) -> Outcome<Reply> {
@@ -130,6 +138,7 @@ impl Db {
         })
     }
 
+    #[pyo3(signature = (cursor, count, pattern, type_name, spares_expired = false))]
     fn scan(
         &self,
         py: Python,
@@ -137,19 +146,20 @@ impl Db {
         count: usize,
         pattern: &[u8],
         type_name: Option<&[u8]>,
+        spares_expired: bool,
     ) -> Outcome<Reply> {
         let scan = self.scan_from(py, cursor);
         self.reply(py, |db, out| {
             scan.write_page(out, |out| {
                 let mut found = 0;
-                let next = db.scan(scan.position, count, |key, kind| {
-                    if type_name
-                        .is_none_or(|name| name.eq_ignore_ascii_case(kind.name().as_bytes()))
-                        && glob::matches(pattern, key)
-                    {
+                let visit = |key: &[u8], kind: Kind| {
+                    if type_name.is_none_or(|it| it.eq_ignore_ascii_case(kind.name().as_bytes())) {
                         out.bulk(key);
                         found += 1;
                     }
+                };
+                let next = db.sparing_expired_if(spares_expired, |db| {
+                    db.scan(scan.position, count, pattern, visit)
                 });
                 (found, next)
             });

@@ -100,16 +100,33 @@ impl Keyspace {
     }
 
     fn stats(&self, py: Python) -> HashMap<&'static str, u64> {
+        let now = self.now(py);
         let stats = self.borrow(py).context.stats;
         HashMap::from([
             ("expired_subkeys", stats.expired_subkeys),
             ("expired_keys", stats.expired_keys),
+            ("expired_keys_active", stats.sweeps.keys),
+            ("expired_subkeys_active", stats.sweeps.subkeys),
+            ("expired_time_cap_reached_count", stats.sweeps.unfinished),
+            ("expire_cycle_cpu_milliseconds", stats.sweeps.time.as_millis() as u64),
             ("evicted_keys", stats.evicted_keys),
+            ("total_eviction_exceeded_time", stats.excess.total(now)),
+            ("current_eviction_exceeded_time", stats.excess.current(now)),
             ("keyspace_hits", stats.keyspace_hits),
             ("keyspace_misses", stats.keyspace_misses),
             ("lazyfreed_objects", stats.lazyfreed_objects),
             ("lazyfree_pending_objects", self.borrow(py).context.lazyfree_pending_objects()),
         ])
+    }
+
+    /// A running mean of the share of the keys with a deadline that sweeps find expired.
+    #[getter]
+    fn stale_share(&self, py: Python) -> f64 {
+        self.borrow(py).context.stats.sweeps.stale_share
+    }
+
+    fn set_load_delay(&self, py: Python, microseconds: u64) {
+        self.borrow(py).context.load_delay = Duration::from_micros(microseconds);
     }
 
     fn reset_stats(&self, py: Python) {

@@ -14,5 +14,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<saving::Snapshot>()?;
     module.add_function(wrap_pyfunction!(payloads::dump_functions, module)?)?;
     module.add_function(wrap_pyfunction!(payloads::undump_functions, module)?)?;
+    module.add_function(wrap_pyfunction!(replay::find_log_damage, module)?)?;
     module.add_function(wrap_pyfunction!(replay::replay_log, module)?)
 }

@@ -54,6 +54,7 @@ impl Db {
                 if db.remove(key) {
                     db.record_instead(&[b"DEL", key]);
                 }
+                db.context.stats.expired_keys += 1;
                 return Ok(false);
             }
             let kind = entry.value().kind();

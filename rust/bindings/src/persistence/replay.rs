@@ -51,6 +51,23 @@ pub fn replay_log(
     })
 }
 
+/// If a file's records from `start` on are malformed or fail their checksum, where its sound part
+/// ends, and what is wrong. No command runs.
+#[pyfunction]
+pub fn find_log_damage(file: &Bound<PyAny>, start: usize) -> PyResult<Option<(usize, String)>> {
+    let bytes = map(file)?;
+    let mut log = LogReader::new(&bytes, start);
+    loop {
+        match log.advance() {
+            Ok(true) => {}
+            Ok(false) => return Ok(None),
+            Err(damage) => {
+                return Ok(Some((damage.offset.clamp(start, log.end()), damage.to_string())));
+            }
+        }
+    }
+}
+
 fn run_units(
     runner: &Runner,
     mut log: LogReader,
@@ -64,6 +81,7 @@ fn run_units(
                 Record::Annotation(line) => drop(on_annotation.call1((*line,))?),
                 Record::Command(words) => {
                     reply.clear();
+                    runner.keyspace.borrow(on_misfit.py()).context.delay_loading();
                     runner.run(words, Admission::Granted, &mut reply)?;
                     if let Some(error) = reply.strip_prefix(b"-") {
                         let failure = failure(words[0], error.trim_ascii_end(), *offset);

@@ -129,13 +129,19 @@ impl Poller {
     }
 
     fn take_turn(&self, py: Python, waits: bool) -> PyResult<()> {
-        let state = self.state.get(py);
+        let (state, engine) = (self.state.get(py), self.engine.get().state.get(py));
         self.to_run.begin_turn(py);
         let turned = self.collect_events(py, waits).and_then(|()| {
             let has_work = self.to_run.len(py) > 0;
+            let start = engine.stats.borrow().begin_turn(clock::nanoseconds(py));
             self.read_run_write(py)?;
+            let ended = clock::nanoseconds(py);
             if has_work {
-                state.poller.borrow_mut().burst.note_turn(clock::nanoseconds(py));
+                state.poller.borrow_mut().burst.note_turn(ended);
+            }
+            // A turn inside a slow script is part of that script's turn.
+            if !engine.busy.get() {
+                engine.stats.borrow_mut().end_turn(&start, ended);
             }
             Ok(())
         });
@@ -168,8 +174,13 @@ impl Poller {
     /// The replicas that the effects wake are written to first, so that a write has left for them
     /// by the time that it is answered, and they need no turn of their own.
     fn flush_effects(&self, py: Python) -> PyResult<()> {
-        let earlier = self.to_run.len(py);
+        let (earlier, engine) = (self.to_run.len(py), self.engine.get().state.get(py));
+        let started = engine.has_log().then(|| clock::nanoseconds(py));
         EngineCore::flush_effects(self.engine.bind(py))?;
+        if let Some(started) = started {
+            let nanoseconds = clock::nanoseconds(py).saturating_sub(started);
+            engine.stats.borrow_mut().turns.count_log_write(nanoseconds);
+        }
         for at in (earlier..self.to_run.len(py)).rev() {
             if let Some(woken) = self.to_run.remove_unless_input(py, at) {
                 self.state.get(py).to_write.borrow_mut().push_front(woken);
@@ -242,7 +253,9 @@ impl Poller {
             client.bytes_in.set(client.bytes_in.get() + count as u64);
             client.last_active.set(clock::nanoseconds(py));
             let mut stats = self.engine.get().state.get(py).stats.borrow_mut();
+            client.reads.update(|reads| reads + 1);
             stats.reads += 1;
+            stats.peak_input = stats.peak_input.max(client.input_size());
             stats.net_input_bytes += count as u64;
         }
         tls::session_of(py, client).map_or(Ok(()), |session| tls::decrypt(client, &session))
@@ -268,14 +281,16 @@ impl Poller {
         let Some(count) = client.with_socket(Socket::write).flatten() else {
             return self.disconnect(connection);
         };
+        let left = client.output_size();
         if count > 0 {
             client.bytes_out.set(client.bytes_out.get() + count as u64);
-            client.last_active.set(clock::nanoseconds(py));
+            client.last_written.set(clock::nanoseconds(py));
+            client.peak_output.update(|peak| peak.max(left + count));
             let mut stats = engine.stats.borrow_mut();
+            stats.peak_output = stats.peak_output.max(left + count);
             stats.writes += 1;
             stats.net_output_bytes += count as u64;
         }
-        let left = client.output_size();
         if left == 0 && client.closing.get() && !client.running.get() {
             return self.disconnect(connection);
         }

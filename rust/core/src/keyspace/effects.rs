@@ -25,6 +25,8 @@ pub struct Effects {
     unit_len: usize,
     has_written: bool,
     selected: Option<usize>,
+    /// The bytes of commands' own effects since [`Self::take_recorded_size`].
+    recorded_size: usize,
     /// How many bytes have ever been committed.
     offset: u64,
 }
@@ -66,15 +68,21 @@ impl Effects {
     pub fn record(&mut self, db: usize, command: &[impl AsRef<[u8]>]) {
         if !self.muted {
             self.has_written = self.enabled;
-            self.record_unasked(db, command);
+            self.recorded_size += self.append(db, command);
         }
     }
 
     /// Record an expiry or an eviction, which is no command's doing.
     #[inline]
     pub fn record_unasked(&mut self, db: usize, command: &[impl AsRef<[u8]>]) {
+        self.append(db, command);
+    }
+
+    /// Gives the size of the effect, without any SELECT.
+    #[inline]
+    fn append(&mut self, db: usize, command: &[impl AsRef<[u8]>]) -> usize {
         if !self.enabled {
-            return;
+            return 0;
         }
         if self.selected.replace(db) != Some(db) {
             write_request(&mut self.stream, &["SELECT", itoa::Buffer::new().format(db)]);
@@ -83,7 +91,14 @@ impl Effects {
             self.unit_start = self.stream.len();
         }
         self.unit_len += 1;
+        let start = self.stream.len();
         write_request(&mut self.stream, command);
+        self.stream.len() - start
+    }
+
+    /// The bytes that commands have recorded since the last call.
+    pub fn take_recorded_size(&mut self) -> usize {
+        std::mem::take(&mut self.recorded_size)
     }
 
     /// Of all that has not been handed over, the open unit included.

@@ -66,6 +66,30 @@ pub enum Room {
     Exhausted,
 }
 
+/// For how long eviction has left memory over the limit, in milliseconds of the wall clock.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Excess {
+    since: Option<i64>,
+    earlier: u64,
+}
+
+impl Excess {
+    pub fn current(&self, now: i64) -> u64 {
+        self.since.map_or(0, |since| (now - since).max(0) as u64)
+    }
+
+    pub fn total(&self, now: i64) -> u64 {
+        self.earlier + self.current(now)
+    }
+
+    #[inline]
+    fn note(&mut self, is_over: bool, now: i64) {
+        if is_over != self.since.is_some() {
+            *self = Self { earlier: self.total(now), since: is_over.then_some(now) };
+        }
+    }
+}
+
 impl Keyspace {
     pub fn set_maxmemory(&mut self, bytes: usize) {
         (self.eviction.maxmemory, self.eviction.ceiling) = (bytes, usize::MAX);
@@ -104,6 +128,12 @@ impl Keyspace {
     }
 
     pub fn evict(&mut self) -> Room {
+        let room = self.evict_for_a_slice();
+        self.context.stats.excess.note(room != Room::Enough, self.context.now);
+        room
+    }
+
+    fn evict_for_a_slice(&mut self) -> Room {
         let Eviction { maxmemory, ceiling, patience, suspended, .. } = self.eviction;
         if maxmemory == 0 || suspended {
             self.eviction.ceiling = usize::MAX;

@@ -1,9 +1,9 @@
 //! Removal of keys whose deadlines have passed: when one is looked up, and by a periodic sweep.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::table::CHUNK;
-use super::{Db, EventClass, Intent, Keyspace};
+use super::{Db, EventClass, Intent, Keyspace, Table};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum ExpiryMode {
@@ -23,7 +23,30 @@ pub(super) struct Sweep {
     chunk: Option<usize>,
 }
 
+/// What the periodic sweep has done.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct SweepStats {
+    pub keys: u64,
+    pub subkeys: u64,
+    pub time: Duration,
+    /// How many slices ran out of time.
+    pub unfinished: u64,
+    /// A running mean of the share that a slice removed, of the keys with a deadline.
+    pub stale_share: f64,
+}
+
 impl Db<'_> {
+    /// Run a step in which, with `spares`, expired keys are hidden and not removed.
+    pub fn sparing_expired_if<T>(&mut self, spares: bool, step: impl FnOnce(&mut Self) -> T) -> T {
+        let mode = self.context.expiry_mode;
+        if spares && mode == ExpiryMode::Remove {
+            self.context.expiry_mode = ExpiryMode::Hide;
+        }
+        let outcome = step(self);
+        self.context.expiry_mode = mode;
+        outcome
+    }
+
     /// Whether a stored deadline has passed, as far as the running command is concerned.
     #[inline]
     pub fn has_passed(&self, deadline: i64) -> bool {
@@ -85,6 +108,20 @@ impl Keyspace {
         if self.context.expiry_mode != ExpiryMode::Remove || self.context.shows_expired {
             return true;
         }
+        let (started, before) = (Instant::now(), self.context.stats);
+        let volatile: usize = self.tables.iter().map(Table::volatile).sum();
+        let is_finished = self.sweep_until(stop_at);
+        let stats = &mut self.context.stats;
+        let (sweeps, keys) = (&mut stats.sweeps, stats.expired_keys - before.expired_keys);
+        sweeps.keys += keys;
+        sweeps.subkeys += stats.expired_subkeys - before.expired_subkeys;
+        sweeps.time += started.elapsed();
+        sweeps.unfinished += u64::from(!is_finished);
+        sweeps.stale_share += (keys as f64 / volatile.max(1) as f64 - sweeps.stale_share) / 20.0;
+        is_finished
+    }
+
+    fn sweep_until(&mut self, stop_at: Instant) -> bool {
         while self.sweep.db < self.tables.len() {
             let index = self.sweep.db;
             let chunks = self.tables[index].chunks().len();
@@ -107,8 +144,6 @@ impl Keyspace {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::keyspace::Deadline;
     use crate::structures::Element;
@@ -127,7 +162,9 @@ mod tests {
         keyspace.context.now = 1001;
         assert!((0..100).any(|_| keyspace.sweep_expired(Instant::now())));
         assert_eq!(keyspace.tables[1].len(), 2000);
-        assert_eq!(keyspace.context.stats.expired_keys, 1000);
+        let stats = keyspace.context.stats;
+        assert_eq!((stats.expired_keys, stats.sweeps.keys), (1000, 1000));
+        assert!(stats.sweeps.unfinished > 0);
     }
 
     #[test]

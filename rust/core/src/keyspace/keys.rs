@@ -19,10 +19,20 @@ impl Db<'_> {
             .filter(move |key| glob::matches(pattern, key))
     }
 
-    /// One step of SCAN: visit the live keys among `count` entries, and give the next cursor.
-    pub fn scan(&mut self, cursor: u64, count: usize, mut visit: impl FnMut(&[u8], Kind)) -> u64 {
+    /// One step of SCAN: visit the live keys that match a pattern among `count` entries, and give
+    /// the next cursor.
+    pub fn scan(
+        &mut self,
+        cursor: u64,
+        count: usize,
+        pattern: &[u8],
+        mut visit: impl FnMut(&[u8], Kind),
+    ) -> u64 {
         let window = scan_window(cursor, count, self.table.len());
         for position in window.clone().rev() {
+            if !glob::matches(pattern, self.table.entry(position).key()) {
+                continue;
+            }
             if self.is_expired_at(position) {
                 self.expire_at(position, Intent::Read);
             } else {
@@ -97,6 +107,7 @@ impl Keyspace {
         blank.context.now = self.context.now;
         blank.context.limits = self.context.limits;
         blank.context.access = self.context.access;
+        blank.context.load_delay = self.context.load_delay;
         blank
     }
 

@@ -29,8 +29,8 @@ pub use changes::{Changes, EventClass, Notice};
 pub use db::{Db, Intent};
 pub use effects::Effects;
 pub use entry::Entry;
-pub use eviction::{Eviction, EvictionOrder, EvictionPolicy, Room};
-pub use expiry::ExpiryMode;
+pub use eviction::{Eviction, EvictionOrder, EvictionPolicy, Excess, Room};
+pub use expiry::{ExpiryMode, SweepStats};
 pub use keys::Transfer;
 pub use prefetch::PREFETCH_WIDTH;
 pub use readers::Readers;
@@ -39,6 +39,8 @@ pub use sort::{Sort, SortOrder};
 pub use table::Table;
 pub(crate) use write::Maintenance;
 pub use write::{Deadline, Write, free_elsewhere};
+
+use std::time::Duration;
 
 use crate::Rng;
 use crate::types::{KeylessStates, Limits};
@@ -67,8 +69,19 @@ pub struct Context {
     pub changes: Changes,
     pub effects: Effects,
     pub stats: Stats,
+    /// For tests: what loading each key, or each command of a log, is made to take.
+    pub load_delay: Duration,
     pub(crate) keyless: KeylessStates,
     pending_frees: std::sync::Arc<std::sync::atomic::AtomicU64>,
+}
+
+impl Context {
+    #[inline]
+    pub fn delay_loading(&self) {
+        if !self.load_delay.is_zero() {
+            std::thread::sleep(self.load_delay);
+        }
+    }
 }
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -77,7 +90,9 @@ pub struct Stats {
     pub keyspace_misses: u64,
     pub expired_keys: u64,
     pub expired_subkeys: u64,
+    pub sweeps: SweepStats,
     pub evicted_keys: u64,
+    pub excess: Excess,
     pub lazyfreed_objects: u64,
 }
 

@@ -3,6 +3,7 @@
 pub mod copies;
 pub mod dict;
 mod element;
+pub mod heaviest;
 pub mod index;
 pub mod intset;
 pub mod listpack;

@@ -71,6 +71,7 @@ pub fn load(bytes: &[u8], keyspace: &mut Keyspace, verifies: bool) -> Result<Sum
                 let entry = value::read(&mut reader, tag, &key, &dialect)
                     .map_err(|damage| damage.within(&key))?;
                 let Some(entry) = entry else { continue };
+                keyspace.context.delay_loading();
                 let mut db = keyspace.db(db);
                 if deadline.is_some_and(|time| db.has_passed(time)) {
                     summary.keys_expired += 1;
