@@ -57,6 +57,13 @@ def test_reads_are_not_written_down(tmp_path, guest):
     assert replies_in_log(tmp_path) == b"+OK\r\n:1\r\n"
 
 
+def test_a_script_has_a_receipt_only_if_the_log_has_one_of_its_writes(tmp_path, guest):
+    source = "redis.set_repl(redis['REPL_' .. ARGV[1]]) redis.call('incr', 'n') return ARGV[1]"
+    for target in (b"NONE", b"REPLICA", b"AOF"):
+        assert guest.eval(source, 0, target) == target
+    assert replies_in_log(tmp_path) == b"$3\r\nAOF\r\n"
+
+
 @pytest.mark.parametrize("owner_dies", [False, True])
 def test_a_rewrite_drops_the_reply_that_a_guest_has(tmp_path, owner, guest, admin, owner_dies):
     guest.set("token", "SECRET")

@@ -45,6 +45,7 @@ from russet._core._replication import strip_annotations as strip_annotations
 from russet._core._reply import CommandError as CommandError
 from russet._core._reply import Reply as Reply
 from russet._core._text import encode_request as encode_request
+from russet._core._text import first_request as first_request
 from russet._core._text import format_float as format_float
 from russet._core._text import glob_matches as glob_matches
 from russet._core._text import globs_matching as globs_matching

@@ -1,5 +1,5 @@
-from collections.abc import Iterable
-from typing import ClassVar, Protocol, Self, final
+from collections.abc import Generator, Iterable
+from typing import Any, ClassVar, Protocol, Self, final
 
 from russet._core._dispatch import ConnectionCore
 from russet._core._keyspace import Keyspace
@@ -12,6 +12,18 @@ class _Supervisor(Protocol):
 
 class _ScriptSupervisor(_Supervisor, Protocol):
     def permits(self, command: Command, argv: list[bytes], /) -> bool: ...
+
+class _Debugger(Protocol):
+    is_stepping: bool
+    def reach(
+        self, line: int | None, /
+    ) -> Generator[tuple[str, list[bytes]], Any, str | None] | None: ...
+    def note_command(
+        self, argv: list[bytes], error: bytes | None, reply: bytes | None, /
+    ) -> None: ...
+    def note_error(self, error: bytes, /) -> None: ...
+    def note_values(self, values: bytes, /) -> None: ...
+    def note_breakpoint(self) -> None: ...
 
 @final
 class LuaFunction:
@@ -30,7 +42,13 @@ class LuaFunction:
 @final
 class LuaVm:
     FLAGS: ClassVar[list[str]]
-    def __new__(cls, keyspace: Keyspace, memory_limit: int, version: tuple[int, ...]) -> Self: ...
+    def __new__(
+        cls,
+        keyspace: Keyspace,
+        memory_limit: int,
+        version: tuple[int, ...],
+        has_deprecated_api: bool = False,
+    ) -> Self: ...
     @staticmethod
     def digest(source: bytes) -> bytes: ...
     @staticmethod
@@ -38,6 +56,7 @@ class LuaVm:
     @property
     def used_memory(self) -> int: ...
     def free_lazily(self, keyspace: Keyspace, objects: int) -> None: ...
+    def set_debugger(self, debugger: _Debugger | None) -> None: ...
     def compile_script(self, source: bytes) -> LuaFunction: ...
     def load_library(
         self, source: bytes, supervisor: _Supervisor

@@ -145,13 +145,12 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 cluster-slot-migration-sync-buffer-drain-timeout
                 cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
                 cluster-slot-migration-write-pause-timeout slot-migration-max-failover-repl-bytes
-                availability-zone gopher-enabled hash-seed import-mode lua-enable-deprecated-api
-                lua-enable-insecure-api log-format log-timestamp-format mptcp rdma-port
-                tls-auto-reload-interval commandlog-execution-slower-than
-                commandlog-slow-execution-max-len rdb-version-check repl-mptcp
-                cluster-announce-client-ipv4 cluster-announce-client-ipv6
-                cluster-announce-client-port cluster-announce-client-tls-port
-                cluster-config-save-behavior cluster-databases
+                availability-zone gopher-enabled hash-seed import-mode log-format
+                log-timestamp-format mptcp rdma-port tls-auto-reload-interval
+                commandlog-execution-slower-than commandlog-slow-execution-max-len
+                rdb-version-check repl-mptcp cluster-announce-client-ipv4
+                cluster-announce-client-ipv6 cluster-announce-client-port
+                cluster-announce-client-tls-port cluster-config-save-behavior cluster-databases
             """,
         },
     },
@@ -359,6 +358,11 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 busy-reply-threshold lua-time-limit
             """,
         },
+        "debugger.commands": {
+            "commands": """
+                script|debug/3/81
+            """,
+        },
         "function_commands": {
             "commands": """
                 fcall/-3/2486099 fcall_ro/-3/2406499 function|help/2/103001 function/-2/1
@@ -367,11 +371,16 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 function|kill/2/4000081
             """,
         },
+        "machine": {
+            "settings": """
+                lua-enable-deprecated-api lua-enable-insecure-api
+            """,
+        },
         "script_commands": {
             "commands": """
                 eval/-3/2486099 eval_ro/-3/2406499 evalsha/-3/2486099 evalsha_ro/-3/2406499
                 script|help/2/103001 script/-2/1 script|load/3/2081 script|exists/-3/81
-                script|flush/-2/81 script|kill/2/4000081 script|debug/3/81
+                script|flush/-2/81 script|kill/2/4000081
             """,
             "adds_to": """
                 debug:set-disable-deny-scripts info:memory info:stats

@@ -119,6 +119,7 @@ class Engine(EngineCore):
         self._slow_listeners: dict[SlowListener, int] = {}
         self._log: LogAppender | None = None
         self._effect_sinks: tuple[Callable[[bytes], object], ...] = ()
+        self._mirror: Callable[[bytes], object] | None = None
         self._parts: dict[type[Part], Any] = {}
         self._sweep_is_scheduled = False
         self._has_seen_http = False
@@ -165,14 +166,20 @@ class Engine(EngineCore):
 
     def set_log(self, appender: LogAppender | None) -> None:
         self._log = appender
-        self.route_effects(appender, bool(self._effect_sinks))
+        self._route_effects()
 
     def set_effect_sink(self, sink: Callable[[bytes], object], attached: bool) -> None:
         """Start or stop handing on the stream of effects, as to replicas."""
         self.flush_effects()
         others = tuple(other for other in self._effect_sinks if other != sink)
         self._effect_sinks = (*others, sink) if attached else others
-        self.route_effects(self._log, bool(self._effect_sinks))
+        self._route_effects()
+
+    def set_mirror(self, mirror: Callable[[bytes], object] | None) -> None:
+        """It gets every effect, even those that a script keeps from the log and the replicas."""
+        self.flush_effects()
+        self._mirror = mirror
+        self._route_effects()
 
     def listen_for_slow(self, listener: SlowListener, nanoseconds: int | None) -> None:
         """Tell a listener of the commands that take at least so long or, with `None`, of none."""
@@ -221,6 +228,9 @@ class Engine(EngineCore):
                 yield value
         finally:
             self.end_work()
+
+    def _route_effects(self) -> None:
+        self.route_effects(self._log, bool(self._effect_sinks), self._mirror is not None)
 
     def _work_unless_busy(self, work: Callable[[], object]) -> None:
         """The driver must not wait for an overdue script: it has clients to answer."""
@@ -299,6 +309,10 @@ class Engine(EngineCore):
     def emit_effects(self, effects: bytes) -> None:
         for sink in self._effect_sinks:
             sink(effects)
+
+    def mirror_effects(self, effects: bytes) -> None:
+        if self._mirror:
+            self._mirror(effects)
 
     def lose_effects(self) -> None:
         for notice in self.on_lost_effects:

@@ -45,6 +45,8 @@ class LoggedPosition:
         self._changes = -1
 
     def write(self, position: Position) -> None:
+        if self._engine.has_withheld_writes:  # The log's data is not the stream's at any position.
+            return
         if writer := self._engine.part(Persistence).log.writer:
             writer.annotate(b"#%b%b\r\n" % (_ANNOTATION, raw(" ".join(map(str, position)))))
 

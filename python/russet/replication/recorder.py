@@ -73,6 +73,8 @@ class Recorder:
     ) -> None:
         if self._engine.mode == "cluster":  # The bus carries it.
             return
+        if not self._engine.replicates_command:
+            return
         words = (b"SPUBLISH" if is_sharded else b"PUBLISH", channel, message)
         if not self._log.writer:
             publisher.record_as(*words)

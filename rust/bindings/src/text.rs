@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use russet_core::codec::extended_float::ExtendedFloat;
 use russet_core::codec::{glob, numbers, resp, slot, words};
@@ -76,6 +77,16 @@ fn split_requests(mut stream: &[u8]) -> Vec<(Vec<Vec<u8>>, &[u8])> {
     requests
 }
 
+/// The words of the first request in some bytes and how many it takes, once it is whole.
+#[pyfunction]
+fn first_request(stream: &[u8]) -> PyResult<Option<(Vec<Vec<u8>>, usize)>> {
+    let limits = RequestLimits { longest_bulk: usize::MAX, authenticated: true };
+    let mut parser = RequestParser::default();
+    let parsed = parser.parse(stream, limits);
+    let parsed = parsed.map_err(|error| PyValueError::new_err(error.to_string()))?;
+    Ok(parsed.map(|(words, size)| (words.iter().map(|word| word.to_vec()).collect(), size)))
+}
+
 /// Each frame of a reply, as the marker of its RESP3 type, its text and, for an aggregate, its length.
 #[pyfunction]
 fn split_reply(reply: &[u8]) -> Vec<(char, Cow<'_, [u8]>, usize)> {
@@ -102,6 +113,7 @@ fn split_reply(reply: &[u8]) -> Vec<(char, Cow<'_, [u8]>, usize)> {
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(first_request, module)?)?;
     module.add_function(wrap_pyfunction!(key_slot, module)?)?;
     module.add_function(wrap_pyfunction!(glob_matches, module)?)?;
     module.add_function(wrap_pyfunction!(globs_matching, module)?)?;

@@ -6,7 +6,6 @@ from russet.kernel.hooks import Gate, Stage
 from tests.support.wire import OK, Error, to_request
 
 WRITE = "return redis.call('set', 'a', 1)"
-TARGETS = ("AOF", "REPLICA", "ALL")
 
 
 def refuse_with(engine, stage, flags, text):
@@ -32,9 +31,10 @@ def test_a_script_is_recorded_by_its_effects(engine, client):
 
 @pytest.mark.parametrize(
     ("targets", "expected"),
-    [("NONE", ["DEL a"]), *((name, ["MULTI", "DEL a", "incr a", "EXEC"]) for name in TARGETS)],
+    [(name, ["DEL a"]) for name in ("NONE", "AOF")]
+    + [(name, ["MULTI", "DEL a", "incr a", "EXEC"]) for name in ("REPLICA", "SLAVE", "ALL")],
 )
-def test_set_repl_hides_writes_from_all_or_none_but_never_an_expiry(
+def test_set_repl_hides_writes_from_replicas_but_never_an_expiry(
     engine, client, clock, targets, expected
 ):
     client("SET", "a", 1, "PX", 1)

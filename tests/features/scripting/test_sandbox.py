@@ -38,7 +38,7 @@ def test_os_has_only_its_clock(run):
         "select(2, pairs(cjson)).encode = 1",
         "table.insert(bit, 1)",
         "setmetatable(table, nil)",
-        "getmetatable(_G).__index.x = 1",
+        "getmetatable(_G).__index = 1",
         "getmetatable('').__index = 1",
         "getmetatable('').__index.len = 1",
         "loadstring('x = 1')()",
@@ -142,3 +142,39 @@ def test_a_logged_message_stays_one_line(run, caplog):
 @pytest.mark.parametrize("symbol", ["lua_newstate", "lua_pcall", "luaL_loadbuffer", "luaopen_base"])
 def test_no_lua_symbol_is_exported(symbol):
     assert not hasattr(ctypes.CDLL(_core.__file__), symbol)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "return {type(getmetatable(redis)), type(getmetatable(string)), type(getmetatable(cjson))}",
+        "return getmetatable(setmetatable({}, {__metatable = false})) == false",
+        "return {getmetatable('').__index == string, pcall(getmetatable)}",
+        "return {pcall(cjson.encode, os)}",
+        "return cmsgpack.pack(os)",
+        "return {type(getmetatable(_G).__index), string.gfind == string.gmatch}",
+        "return {xpcall(error, function() error('again') end)}",
+        "local json = cjson.new() json.decode_array_with_array_mt(true) "
+        "local mark = getmetatable(json.decode('[]')) "
+        "return {json.encode(setmetatable({}, mark)), mark.__is_cjson_array, getmetatable(mark), "
+        "(pcall(rawset, mark, 1, 1)), json.encode(setmetatable(json.decode('[]'), nil))}",
+    ],
+)
+def test_the_guards_do_not_show(run, reference, source):
+    assert run(source) == reference("EVAL", source, 0)
+
+
+def test_the_deprecated_functions_can_be_asked_for(engine, run):
+    engine.settings[machine.DEPRECATED_API] = True
+    assert run("local f = function() return x end setfenv(f, {x = 7}) return f()") == 7
+    assert run("return getfenv() == _G and getfenv(type) == _G") == 1
+    for change in ("getfenv(0).x = 1", "setfenv(0, {})"):
+        assert "readonly table" in run(change).text
+    finalized = """
+        local calls, proxy = 0, newproxy(true)
+        getmetatable(proxy).__len = function() return 3 end
+        getmetatable(proxy).__gc = function() calls = calls + 1 error('raised') end
+        for _ = 1, 10000 do cjson.encode{type(newproxy(proxy))} end
+        collectgarbage()
+        return {#proxy, calls}"""
+    assert run(finalized) == [3, 0]

@@ -254,3 +254,41 @@ def test_keys_that_expire_during_a_move_are_all_announced(data, move, appendonly
             move(admin)
             assert admin.info()["run_id"] == run_id
             assert {listener.get_message(timeout=30)["data"] for _ in keys} == keys
+
+
+@pytest.mark.parametrize("appendonly", ["yes", "no"])
+def test_writes_that_a_script_keeps_from_the_log_move_too(data, move, appendonly):
+    source = """
+        for _, target in ipairs{'NONE', 'REPLICA', 'AOF'} do
+            redis.set_repl(redis['REPL_' .. target]) redis.call('incr', target)
+        end"""
+    with russet.Store(data, appendonly=appendonly) as store, ThreadPoolExecutor(1) as pool:
+        client, has_moved = russet.Redis(store=store), threading.Event()
+        client.eval(source, 0)
+
+        def keep_writing():
+            count = 1
+            while count < 100_000 and not has_moved.wait(0.001):
+                client.eval(source, 0)
+                count += 1
+            return count
+
+        writing = pool.submit(keep_writing)
+        try:
+            keeper = move(client)
+        finally:
+            has_moved.set()
+        count = b"%d" % writing.result()
+        assert client.mget("NONE", "REPLICA", "AOF") == [count] * 3
+        if appendonly == "yes":
+            kill(keeper)
+            assert client.mget("NONE", "REPLICA", "AOF") == [None, None, count]
+
+
+def test_a_client_that_has_asked_for_the_debugger_is_closed(store, admin, move):
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(store.socket_path)
+        client.sendall(b"SCRIPT DEBUG YES\r\n")
+        assert client.recv(99) == b"+OK\r\n"
+        move(admin)
+        assert client.recv(99) == b""

@@ -123,7 +123,6 @@ _DEFAULT_ONLY = (
     _Row("gopher-enabled", _SWITCH, "no", "hidden"),
     _Row("hash-seed", _TEXT, "", "immutable hidden"),
     _Row("import-mode", _SWITCH, "no", "hidden"),
-    _Row("lua-enable-deprecated-api lua-enable-insecure-api", _SWITCH, "no", "immutable hidden"),
     _Row("log-format", _TEXT, "legacy", "hidden"),
     _Row("log-timestamp-format", _TEXT, "legacy", "hidden"),
     _Row("mptcp", _SWITCH, "no", "immutable hidden"),

@@ -1,10 +1,9 @@
 """Answering other clients while a script is overdue."""
 
 from russet.declare.flags import Flag
-from russet.declare.replies import CommandError, text
+from russet.declare.replies import CommandError, Reply
 from russet.declare.setting_types import Integer
 from russet.declare.settings import Setting
-from russet.features.scripting.machine import log
 from russet.features.scripting.script import Script
 from russet.kernel.engine import Connection, Request
 from russet.kernel.hooks import Gate, Stage
@@ -33,14 +32,14 @@ def busy_error(script: Script) -> CommandError:
 class Overdue:
     """From when a script passes the threshold until it ends."""
 
-    def __init__(self, script: Script, caller: Connection, seconds: float) -> None:
-        self.seconds = seconds
+    def __init__(self, script: Script, caller: Connection) -> None:
+        self.seconds = 0.0
         """How long the script has run."""
         self.stop_reason: str | None = None
         self._script = script
         self._caller = caller
         self._engine = engine = caller.engine
-        self._gate = Gate(Stage.BUSY, Flag.ANY, self._refuse)
+        self._gate = Gate(Stage.BUSY, Flag.ANY, self._check)
         self._abandoned = False
         # A master's stream passes no gate, so it has to wait instead.
         links = (other for other in engine.connections.values() if other.replaying)
@@ -51,12 +50,6 @@ class Overdue:
         engine.gates.set(self._gate, True)
         engine.eviction_holds.set("script", True)
         engine.on_shutdown.append(self.abandon)
-        log.warning(
-            "The script %s is still running after %d ms; %s ends it if it has not written",
-            text(script.name),
-            seconds * 1000,
-            kill_command(script),
-        )
 
     def serve_others(self, seconds: float) -> None:
         self.seconds = seconds
@@ -89,9 +82,13 @@ class Overdue:
         for serve in list(self._engine.on_busy):
             serve()
 
-    def _refuse(self, request: Request) -> None:
+    def _check(self, request: Request) -> Reply | None:
         would_save = request.command.name == "shutdown" and not any(
             word.lower() in (b"nosave", b"abort") for word in request.argv[1:]
         )
         if would_save or not request.flags & Flag.ALLOW_BUSY:
-            raise busy_error(self._script)
+            return self._turn_away(request)
+        return None
+
+    def _turn_away(self, request: Request) -> Reply:
+        raise busy_error(self._script)

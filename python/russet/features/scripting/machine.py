@@ -3,8 +3,20 @@
 import logging
 
 from russet._core import LuaVm
+from russet.declare.setting_types import Boolean
+from russet.declare.settings import Setting
 from russet.kernel.engine import Engine, Part
 from russet.kernel.info import REDIS_VERSION
+
+DEPRECATED_API = Setting(
+    "lua-enable-deprecated-api",
+    Boolean(),
+    False,
+    "Whether scripts have `getfenv`, `setfenv` and `newproxy`.",
+    aliases=("lua-enable-insecure-api",),
+    immutable=True,
+    hidden=True,
+)
 
 MEMORY_LIMIT = 1 << 30
 _MOST_FREED_IN_PLACE = 64
@@ -25,7 +37,9 @@ class Machine(Part):
     def vm(self) -> LuaVm:
         if self._vm is None:
             version = tuple(map(int, REDIS_VERSION.split(".")))
-            self._vm = LuaVm(self.engine.keyspace, MEMORY_LIMIT, version)
+            self._vm = LuaVm(
+                self.engine.keyspace, MEMORY_LIMIT, version, self.engine.settings[DEPRECATED_API]
+            )
         return self._vm
 
     @property

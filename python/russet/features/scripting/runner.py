@@ -10,10 +10,10 @@ from dataclasses import replace
 from russet._core import Origin, key_slot
 from russet.declare.command import Command
 from russet.declare.flags import Flag
-from russet.declare.replies import CommandError, Reply
+from russet.declare.replies import CommandError, Reply, text
 from russet.features.acl.permissions import permits
-from russet.features.scripting.busy import BUSY_REPLY_THRESHOLD, Overdue, busy_error
-from russet.features.scripting.machine import write_log
+from russet.features.scripting.busy import BUSY_REPLY_THRESHOLD, Overdue, busy_error, kill_command
+from russet.features.scripting.machine import log, write_log
 from russet.features.scripting.script import Script
 from russet.kernel.engine import OUT_OF_MEMORY, Connection, Engine, Part, Request
 from russet.kernel.hooks import Gate, Observer, Stage
@@ -41,6 +41,7 @@ class ScriptRunner(Part):
         self.allows_any_command = False
         self._connection.gates.set(Gate(Stage.PERMISSION, Flag.ANY, self._admit), True)
         self._relay = Observer(Flag.ANY, self._tell_observers_of_caller)
+        self._always_gated = _NOSCRIPT
         self._read_only = False
         self._slot: int | None = None
 
@@ -55,7 +56,7 @@ class ScriptRunner(Part):
         if self.script:
             raise busy_error(self.script)
         engine, connection = self.engine, self._connection
-        gated = _NOSCRIPT | engine.gated_flags | caller.gated_flags
+        gated = self._always_gated | engine.gated_flags | caller.gated_flags
         if script.flags is not None:
             self._check_declaration(script.flags, read_only)
             read_only = "no-writes" in script.flags
@@ -97,6 +98,11 @@ class ScriptRunner(Part):
             raise busy_error(self.script)
         self.overdue.kill()
 
+    def stand_in(self, gate: Gate) -> None:
+        """Let a gate answer in the place of scripts' commands, once they have been admitted."""
+        self._connection.gates.set(gate, True)
+        self._always_gated |= int(gate.flags)
+
     def release_connection(self, connection: Connection) -> None:
         if connection is self.caller and not self.script:
             self.caller, self._connection.caller = self._connection, None
@@ -113,7 +119,13 @@ class ScriptRunner(Part):
             threshold = self.engine.settings[BUSY_REPLY_THRESHOLD]
             if not (self.script and 0 < threshold <= seconds * 1000):
                 return None
-            self.overdue = Overdue(self.script, self.caller, seconds)
+            self.overdue = Overdue(self.script, self.caller)
+            log.warning(
+                "The script %s is still running after %d ms; %s ends it if it has not written",
+                text(self.script.name),
+                seconds * 1000,
+                kill_command(self.script),
+            )
         self.overdue.serve_others(seconds)
         return self.overdue.stop_reason
 
@@ -205,6 +217,8 @@ def _explain_route(refusal: str, request: Request) -> str:
                 f"Command '{name}' in script attempted to access keys that don't hash to the "
                 "same slot"
             )
+        case "TRYAGAIN" if "trimmed" in refusal:
+            return "Script attempted to access a slot being trimmed"
         case "TRYAGAIN":
             return (
                 f"Unable to execute command '{name}' in script because undeclared keys were "

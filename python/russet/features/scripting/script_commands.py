@@ -1,10 +1,9 @@
 """EVAL and SCRIPT."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated
 
 from russet._core import parse_int
-from russet.declare.arguments import one_of, to_int
+from russet.declare.arguments import to_int
 from russet.declare.contributions import Fields, debug_subcommand, reports
 from russet.declare.declaration import Family
 from russet.declare.keys import counted_keys
@@ -147,17 +146,6 @@ def script_flush(call: Connection, *words: bytes) -> Reply:
 def script_kill(call: Connection) -> Reply:
     """End an overdue script that has not written."""
     call.engine.part(ScriptRunner).kill(function=False)
-    return OK
-
-
-DebugMode = Annotated[str, one_of("yes", "sync", "no", error="ERR Use SCRIPT DEBUG YES/SYNC/NO")]
-
-
-@subcommand("noscript", syntax="NO")
-def script_debug(call: Connection, mode: DebugMode) -> Reply:
-    """Confirm that the Lua debugger is off: there is none."""
-    if mode != "no":
-        raise CommandError("ERR russet has no Lua debugger; use redis.log to trace a script")
     return OK
 
 

@@ -52,7 +52,7 @@ class Heir:
         wait_for_ownership(self._shared)
         self._follower.read_up_to(None)  # A replica notes its position as it closes.
         open_files(owner, self._shared, Terms(**estate["terms"]), Inherited(*estate["inherited"]))
-        self._follower.close()
+        self._follower.close(estate["follows_log"])
         count = len(estate["listeners"])
         engine.part(Server).inherited = _listeners(estate["listeners"], self._descriptors[:count])
         passports = [Passport(**fields) for fields in estate["passports"]]
@@ -101,10 +101,12 @@ class _Follower:
                 self._connection, self._file, self._offset, self._annotate, lambda _: None, end
             )
 
-    def close(self) -> None:
-        """Once the engine has opened the log, which must go on just where this has come to."""
+    def close(self, follows_log: bool) -> None:
+        """Once the engine has opened the log. One that was followed must go on from here."""
         found, writer = os.fstat(self._file.fileno()), self._engine.part(Persistence).log.writer
-        is_same = not writer or os.path.samestat(found, os.fstat(writer.descriptor))
+        is_same = not (writer and follows_log) or os.path.samestat(
+            found, os.fstat(writer.descriptor)
+        )
         if not is_same or found.st_size != self._offset:
             raise OSError("the log changed as it was handed over")
         self._end()

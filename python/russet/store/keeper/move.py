@@ -160,6 +160,7 @@ class _Move:
             self._channel.send(
                 {
                     "end": self._trail.end(),
+                    "follows_log": self._trail.is_the_log,
                     "terms": asdict(engine.part(Tenure).terms()),
                     "inherited": tuple(inherited),
                     "identity": (engine.run_id, engine.last_connection_id),

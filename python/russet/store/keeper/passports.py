@@ -10,6 +10,7 @@ from russet.features.acl.permissions import USER
 from russet.features.blocking.waits import WAIT
 from russet.features.monitoring.monitor import is_monitor
 from russet.features.pubsub.channels import PubSub
+from russet.features.scripting.debugger.mode import DEBUG_MODE
 from russet.features.tracking.caches import Tracking
 from russet.features.transactions.watching import Transactions
 from russet.kernel.engine import Connection, Engine
@@ -37,9 +38,14 @@ class Passport:
 
 
 def issue(connection: Connection) -> Passport | None:
-    """A link of replication, a client with TLS and one that is closing get none."""
+    """None for a link of replication, or a client that has TLS or the debugger or is closing."""
     in_transit, user = connection.in_transit(), USER.of(connection)
-    if connection.peer or connection.closing or not (user and in_transit):
+    if (
+        connection.peer
+        or connection.closing
+        or DEBUG_MODE.of(connection)
+        or not (user and in_transit)
+    ):
         return None
     (requests, replies), waited = in_transit, None
     if wait := WAIT.of(connection):

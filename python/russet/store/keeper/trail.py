@@ -1,7 +1,7 @@
 """The files from which a keeper catches up with an owner that goes on serving.
 
-They are the log's own. For a store with no log, they are a snapshot and the effects since, in two
-files that have no name.
+They are the log's own. For a store with no log, or one whose scripts have kept writes from it, they
+are a snapshot and the effects since, in two files that have no name.
 """
 
 import contextlib
@@ -14,6 +14,7 @@ from russet.kernel.engine import Engine
 from russet.persistence.data import Persistence
 from russet.persistence.files import write_all
 from russet.persistence.snapshots import take_snapshot
+from russet.store.receipts import Receipts
 from russet.store.shared_directory import SharedDirectory
 
 
@@ -32,8 +33,9 @@ class Trail:
         """Completes the files, before they are passed on."""
         engine.flush_effects()
         self._state = self._find_state()
+        self.is_the_log = bool(self._log.writer) and not engine.has_withheld_writes
         with self._undo:
-            self.files = self._follow_log() if self._log.writer else self._record(shared)
+            self.files = self._follow_log() if self.is_the_log else self._record(shared)
             self._undo = self._undo.pop_all()
 
     def end(self) -> int:
@@ -42,6 +44,8 @@ class Trail:
         writer = self._log.writer
         if self._is_broken or self._state != self._find_state() or (writer and not writer.is_whole):
             raise BrokenTrailError("the log was rewritten meanwhile, or could not be written")
+        if self.is_the_log and self._engine.has_withheld_writes:
+            raise BrokenTrailError("a script has meanwhile kept a write from the log")
         return os.fstat(self.files[-1].fileno()).st_size
 
     def close(self) -> None:
@@ -69,8 +73,10 @@ class Trail:
             except OSError:
                 self._note_gap()
 
-        engine.set_effect_sink(append, True)
-        self._undo.callback(engine.set_effect_sink, append, False)
+        if receipts := engine.existing(Receipts):
+            append(receipts.recovered.lines())
+        engine.set_mirror(append)
+        self._undo.callback(engine.set_mirror, None)
         engine.on_lost_effects.append(self._note_gap)
         self._undo.callback(engine.on_lost_effects.remove, self._note_gap)
         snapshot = take_snapshot(engine, {})

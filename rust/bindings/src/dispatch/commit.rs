@@ -1,8 +1,12 @@
 //! Handing committed units to the log and the replicas, and knowing which replies must wait.
 
+use std::io::Write;
+
 use pyo3::exceptions::PyMemoryError;
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyString};
+use russet_core::keyspace::{Audience, Context, Units};
 
 use super::engine::{EngineCore, EngineState};
 use crate::log::{LogAppender, LogEvent};
@@ -33,17 +37,32 @@ impl EngineState {
 
 #[pymethods]
 impl EngineCore {
-    /// Say where effects go: to an append-only log and, with `emits`, to `Engine.emit_effects`.
-    fn route_effects(slf: &Bound<Self>, log: Option<Py<LogAppender>>, emits: bool) -> PyResult<()> {
+    /// Say where effects go: to an append-only log, and to Python for replicas and for mirrors.
+    fn route_effects(
+        slf: &Bound<Self>,
+        log: Option<Py<LogAppender>>,
+        emits: bool,
+        mirrors: bool,
+    ) -> PyResult<()> {
         Self::flush_effects(slf)?;
-        let state = slf.get().state.get(slf.py());
-        let is_enabled = emits || log.is_some();
-        state.emits_effects.set(emits);
-        state.log.replace(log);
-        let effects = &mut slf.get().keyspace.get().borrow(slf.py()).context.effects;
-        effects.set_enabled(is_enabled);
-        effects.forget_selection();
+        let listeners = Audience::LOG.when(log.is_some())
+            | Audience::REPLICAS.when(emits)
+            | Audience::MIRROR.when(mirrors);
+        slf.get().state.get(slf.py()).log.replace(log);
+        slf.get().keyspace.get().borrow(slf.py()).context.effects.set_listeners(listeners);
         Ok(())
+    }
+
+    /// Whether a script has ever kept a write from the log or from the replicas.
+    #[getter]
+    fn has_withheld_writes(&self, py: Python) -> bool {
+        self.keyspace.get().borrow(py).context.effects.has_withheld()
+    }
+
+    /// Whether replicas are to hear of the running command: a script may say otherwise.
+    #[getter]
+    fn replicates_command(&self, py: Python) -> bool {
+        !self.keyspace.get().borrow(py).context.effects.withheld_from.includes(Audience::REPLICAS)
     }
 
     #[pyo3(name = "holds_reply")]
@@ -55,30 +74,62 @@ impl EngineCore {
     #[inline]
     pub fn flush_effects(slf: &Bound<Self>) -> PyResult<()> {
         let (py, engine) = (slf.py(), slf.get());
-        let (mut units, offset, now) = match &mut engine.keyspace.get().borrow(py).context {
+        let (units, offset, listeners, now) = match &mut engine.keyspace.get().borrow(py).context {
             context if context.effects.pending().is_empty() => return Ok(()),
-            context => (context.effects.take_pending(), context.effects.offset(), context.now),
+            Context { effects, now, .. } => {
+                (effects.take_pending(), effects.offset(), effects.listeners(), *now)
+            }
         };
-        let state = engine.state.get(py);
-        let copy = state.emits_effects.get().then(|| new_bytes(py, &units));
-        let reported = state.log(py).map_or(Ok(()), |log| {
+        let copy = |listener| listeners.includes(listener).then(|| copy_for(py, &units, listener));
+        let (for_replicas, for_mirrors) = (copy(Audience::REPLICAS), copy(Audience::MIRROR));
+        let mut units = units.into_bytes_for(Audience::LOG);
+        let reported = engine.state.get(py).log(py).map_or(Ok(()), |log| {
             engine.report(&log, log.get().append(py, &mut units, offset, now))
         });
         engine.keyspace.get().borrow(py).context.effects.reuse(units);
-        if let Some(copy) = copy {
-            engine.lock.get().shield(py);
-            match copy.and_then(|copy| slf.call_method1(intern!(py, "emit_effects"), (copy,))) {
-                Err(error) if error.is_instance_of::<PyMemoryError>(py) => {
-                    slf.call_method0("lose_effects")
-                }
-                emitted => emitted,
-            }?;
+        if let Some(copy) = for_replicas {
+            Self::emit(slf, intern!(py, "emit_effects"), copy)?;
+        }
+        if let Some(copy) = for_mirrors {
+            Self::emit(slf, intern!(py, "mirror_effects"), copy)?;
         }
         reported
     }
 }
 
+fn copy_for<'py>(
+    py: Python<'py>,
+    units: &Units,
+    listener: Audience,
+) -> PyResult<Bound<'py, PyBytes>> {
+    if let Some(bytes) = units.shared() {
+        return new_bytes(py, bytes);
+    }
+    PyBytes::new_with(py, units.pieces_for(listener).map(<[u8]>::len).sum(), |mut copy| {
+        Ok(units.pieces_for(listener).try_for_each(|piece| copy.write_all(piece))?)
+    })
+}
+
 impl EngineCore {
+    /// Call a method with a copy of some effects, or tell Python that there was no memory for it.
+    fn emit(
+        slf: &Bound<Self>,
+        method: &Bound<PyString>,
+        copy: PyResult<Bound<PyBytes>>,
+    ) -> PyResult<()> {
+        if copy.as_ref().is_ok_and(|copy| copy.as_bytes().is_empty()) {
+            return Ok(());
+        }
+        slf.get().lock.get().shield(slf.py());
+        match copy.and_then(|copy| slf.call_method1(method, (copy,))) {
+            Err(error) if error.is_instance_of::<PyMemoryError>(slf.py()) => {
+                slf.call_method0("lose_effects")
+            }
+            emitted => emitted,
+        }
+        .map(drop)
+    }
+
     /// Reserve disk space for a write of about `size` bytes. If there is none, Python is told, and
     /// attaches the gate that refuses the write.
     #[inline]

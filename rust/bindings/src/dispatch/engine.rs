@@ -49,7 +49,6 @@ pub struct EngineState {
     /// Replies to writes past this offset in the effects wait, because the disk lacks them.
     pub acknowledged_offset: Cell<u64>,
     pub(super) log: RefCell<Option<Py<LogAppender>>>,
-    pub(super) emits_effects: Cell<bool>,
     pub stats: RefCell<Stats>,
     /// Those of the running script, which count as its caller's too.
     pub(super) script_commands: Cell<u64>,
@@ -105,7 +104,6 @@ impl EngineCore {
             query_buffer_limit: usize::MAX.into(),
             acknowledged_offset: u64::MAX.into(),
             log: RefCell::default(),
-            emits_effects: false.into(),
             stats: RefCell::default(),
             script_commands: 0.into(),
             is_metered: false.into(),

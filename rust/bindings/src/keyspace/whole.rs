@@ -36,6 +36,11 @@ impl Keyspace {
         self.borrow(py).swap(first, second);
     }
 
+    /// Become a copy of another keyspace, with which it shares pages until either writes to them.
+    fn share_from(&self, py: Python, original: &Self) {
+        self.borrow(py).share_from(&original.borrow(py));
+    }
+
     fn sweep_expired(&self, py: Python, seconds: f64) -> bool {
         self.borrow(py).sweep_expired(Instant::now() + Duration::from_secs_f64(seconds))
     }

@@ -191,6 +191,9 @@ impl State {
 
     #[inline]
     fn frame(&mut self, units: &mut Vec<u8>, now: i64) {
+        if units.is_empty() {
+            return; // They were all for replicas, and only the offset moves on.
+        }
         if let Some(stamped) = self.stamped_second.as_mut().filter(|it| **it < now / 1000) {
             *stamped = now / 1000;
             units.splice(..0, format!("#TS:{stamped}\r\n").into_bytes());

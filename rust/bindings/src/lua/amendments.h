@@ -11,6 +11,12 @@
 static size_t step;
 #define for(clauses) for (step = 1, clauses)
 
+#elif defined(lgc_c)
+
+/* Never call the finalizer of a value from `newproxy`: it would run in the middle of whatever
+ * allocates, where no hook can stop it and no error may be raised. That is this file's only call. */
+#define luaD_call russet_skip_finalizer
+
 #elif defined(ldo_c) || defined(lparser_c)
 
 /* Lua allows 200 nested C calls, which can take 2 MB. Reach that limit early if the thread's stack

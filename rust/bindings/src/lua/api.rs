@@ -3,19 +3,22 @@
 use pyo3::prelude::*;
 use russet_core::codec::numbers::{FloatText, format_float};
 use russet_core::codec::resp::{Arguments, Protocol, ReplyWriter};
+use russet_core::keyspace::Audience;
 use russet_core::room;
 use sha1::{Digest, Sha1};
 use smallvec::SmallVec;
 
-use super::convert;
 use super::native::{Checked, Fault, Results, native};
 use super::session::{self, Client};
 use super::stack::{Stack, Value, until_nul};
+use super::{convert, debugger};
 use crate::dispatch::{Admission, Runner, flag, weight_of};
 use crate::strings::bytes_list;
 
 const LOG_LEVELS: [&str; 4] = ["LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING"];
-const REPL_ALL: i32 = 3;
+const REPL_AOF: i32 = 1;
+const REPL_REPLICA: i32 = 2;
+const REPL_ALL: i32 = REPL_AOF | REPL_REPLICA;
 const WRONG_ARGUMENT: &str = "ERR wrong number or type of arguments";
 /// A larger buffer for replies is not kept for the next command.
 const LARGEST_KEPT_BUFFER: usize = 16 << 10;
@@ -24,9 +27,9 @@ pub fn push(lua: &mut Stack, version: [u8; 3]) {
     push_common(lua, version);
     lua.define(&[
         ("acl_check_cmd", native!(acl_check_cmd)),
-        ("breakpoint", native!(|lua| answer(lua, false))),
+        ("breakpoint", native!(debugger::breakpoint)),
         ("call", native!(call)),
-        ("debug", native!(|_| Ok(0))),
+        ("debug", native!(debugger::debug)),
         ("error_reply", native!(error_reply)),
         ("pcall", native!(pcall)),
         ("replicate_commands", native!(|lua| answer(lua, true))),
@@ -35,7 +38,13 @@ pub fn push(lua: &mut Stack, version: [u8; 3]) {
         ("sha1hex", native!(sha1hex)),
         ("status_reply", native!(status_reply)),
     ]);
-    let targets = [("NONE", 0), ("AOF", 1), ("SLAVE", 2), ("REPLICA", 2), ("ALL", REPL_ALL)];
+    let targets = [
+        ("NONE", 0),
+        ("AOF", REPL_AOF),
+        ("SLAVE", REPL_REPLICA),
+        ("REPLICA", REPL_REPLICA),
+        ("ALL", REPL_ALL),
+    ];
     for (name, bits) in targets {
         lua.push_number(bits);
         lua.set(-2, &format!("REPL_{name}"));
@@ -70,9 +79,10 @@ fn call(lua: &mut Stack) -> Results {
     if run_command(lua)? { Ok(1) } else { Err(Fault::Pushed) }
 }
 
-fn pcall(lua: &mut Stack) -> Results {
+pub fn pcall(lua: &mut Stack) -> Results {
     match run_command(lua) {
         Err(Fault::Reply(text)) => {
+            debugger::note_error(lua, text.as_bytes());
             lua.set_top(0);
             lua.push_tagged("err", format!("ERR {text}"));
             Ok(1)
@@ -87,7 +97,13 @@ fn run_command(lua: &mut Stack) -> Checked<bool> {
     session::refuse_if_stopped(lua)?;
     let mut frames = lua.context.session.frames.take();
     frames.clear();
-    with_request(lua, |py, client, words| dispatch(lua, py, client, words, &mut frames))?;
+    with_request(lua, |py, client, words| {
+        let has_run = dispatch(lua, py, client, words, &mut frames)?;
+        match lua.context.session.is_debugged() {
+            true => debugger::note_command(lua, words, &frames, has_run),
+            false => Ok(()),
+        }
+    })?;
     lua.set_top(0);
     lua.need_memory(frames.len())?;
     convert::push_reply(lua, &frames)?;
@@ -98,6 +114,7 @@ fn run_command(lua: &mut Stack) -> Checked<bool> {
     Ok(succeeded)
 }
 
+/// Says whether the command has run, or something else has answered in its place.
 #[inline]
 fn dispatch(
     lua: &Stack,
@@ -105,7 +122,7 @@ fn dispatch(
     client: &Client,
     words: &[&[u8]],
     out: &mut Vec<u8>,
-) -> PyResult<()> {
+) -> PyResult<bool> {
     let (session, runner) = (&lua.context.session, Runner::new(client.connection.bind(py)));
     let found = runner.engine.get().table.get().find(words).map(Py::get);
     let Some(command) = found.filter(|command| command.accepts(words.len())) else {
@@ -118,7 +135,7 @@ fn dispatch(
         if let Some(command) = found {
             stats.command(command.number).rejected += 1;
         }
-        return Ok(());
+        return Ok(false);
     };
     // As with `maxmemory`, a script is refused at its first write, and not halfway.
     if command.flags & flag::DENYOOM != 0
@@ -127,18 +144,19 @@ fn dispatch(
     {
         ReplyWriter::new(out, Protocol::default()).error(refusal.text().as_bytes());
         runner.engine.get().state.get(py).stats.borrow_mut().count_error(out);
-        return Ok(());
+        return Ok(false);
     }
     let is_gated = command.flags & runner.unless_served(client.gated_flags, command, words) != 0;
     let admission = if is_gated { Admission::Ask } else { Admission::Granted };
     let commands_before = runner.client.commands.get();
-    runner.keyspace.borrow(py).context.effects.muted = session.unrecorded.get();
+    runner.keyspace.borrow(py).context.effects.withheld_from = session.withheld_from.get();
     let ran = runner.run(words, admission, out);
-    runner.keyspace.borrow(py).context.effects.muted = false;
-    if command.flags & flag::WRITE != 0 && runner.client.commands.get() != commands_before {
+    runner.keyspace.borrow(py).context.effects.withheld_from = Audience::NONE;
+    let has_run = runner.client.commands.get() != commands_before;
+    if has_run && command.flags & flag::WRITE != 0 {
         session.has_written.set(true);
     }
-    ran
+    ran.map(|()| has_run)
 }
 
 /// Read the arguments as the words of a request.
@@ -203,7 +221,11 @@ fn only_string<'a>(lua: &'a Stack) -> Option<&'a [u8]> {
 
 fn error_reply(lua: &mut Stack) -> Results {
     let text = until_nul(only_string(lua).unwrap_or(WRONG_ARGUMENT.as_bytes()));
-    convert::push_error(lua, text.strip_prefix(b"-").unwrap_or(text));
+    let text = text.strip_prefix(b"-").unwrap_or(text);
+    if lua.context.session.is_debugged() {
+        debugger::note_error(lua, &[b"-", text].concat());
+    }
+    convert::push_error(lua, text);
     Ok(1)
 }
 
@@ -242,7 +264,6 @@ fn setresp(lua: &mut Stack) -> Results {
     })
 }
 
-/// The log and the replicas share one stream, so a write that is meant for either goes to both.
 fn set_repl(lua: &mut Stack) -> Results {
     let targets = only_int(lua, "set_repl")?;
     if targets & !REPL_ALL != 0 {
@@ -250,7 +271,9 @@ fn set_repl(lua: &mut Stack) -> Results {
             "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.",
         ));
     }
-    lua.context.session.unrecorded.set(targets == 0);
+    let unless = |target, listener: Audience| listener.when(targets & target == 0);
+    let withheld_from = unless(REPL_AOF, Audience::LOG) | unless(REPL_REPLICA, Audience::REPLICAS);
+    lua.context.session.withheld_from.set(withheld_from);
     Ok(0)
 }
 

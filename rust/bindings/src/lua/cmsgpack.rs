@@ -7,6 +7,7 @@ use rmp::encode::{self, ByteBuf};
 
 use super::convert::count_pairs;
 use super::native::{Checked, Fault, Results, native};
+use super::sandbox::unseal;
 use super::stack::{Stack, Value, truncate};
 
 /// A table below this many others is packed as nil, which is also what ends a cycle.
@@ -69,6 +70,7 @@ fn write(lua: &mut Stack, depth: usize, out: &mut ByteBuf) -> Checked {
 fn write_table(lua: &mut Stack, depth: usize, out: &mut ByteBuf) -> Checked {
     lua.need_slots(4, "too many arguments to pack")?;
     let table = lua.top();
+    unseal(lua, table);
     let len = count_pairs(lua, table);
     let is_list = (1..=len as c_int).all(|position| {
         let present = lua.get_item(table, position) != Value::Nil;

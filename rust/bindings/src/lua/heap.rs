@@ -164,3 +164,10 @@ unsafe extern "C" fn reallocate(
     }
     moved.cast()
 }
+
+/// What the collector calls in place of a finalizer: see `amendments.h`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn russet_skip_finalizer(raw: *mut ffi::lua_State, _: *mut c_void, _: c_int) {
+    // SAFETY: the collector has just pushed the finalizer and its argument.
+    unsafe { ffi::lua_pop(raw, 2) }
+}

@@ -10,6 +10,7 @@ mod bit;
 mod cjson;
 mod cmsgpack;
 mod convert;
+mod debugger;
 mod heap;
 mod library;
 mod native;

@@ -8,8 +8,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use mlua_sys::{self as ffi, lua_CFunction, lua_State};
 
-use super::nesting;
 use super::stack::{PinnedString, Stack, UPVALUE, Value, truncate};
+use super::{debugger, nesting};
 
 pub enum Fault {
     /// A message, which gets the position of the call.
@@ -125,7 +125,10 @@ fn push_fault(lua: &mut Stack, fault: Fault) -> Exit {
             lua.push_string(&*text);
             return Exit::Blame(position);
         }
-        Fault::Reply(text) => lua.push_tagged("err", format!("ERR {text}")),
+        Fault::Reply(text) => {
+            debugger::note_error(lua, text.as_bytes());
+            lua.push_tagged("err", format!("ERR {text}"));
+        }
         Fault::Pushed => {}
     }
     Exit::Raise

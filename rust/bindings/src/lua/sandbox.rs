@@ -15,7 +15,9 @@ use super::{api, bit, cjson, cmsgpack, library, random, stdlib, structs};
 pub const READ_ONLY: &str = "Attempt to modify a readonly table";
 /// The first item of a seal's metatable. Scripts cannot make such a value.
 const SEAL: *mut c_void = ptr::dangling_mut();
-const REMOVED: [&str; 6] = ["dofile", "getfenv", "loadfile", "newproxy", "print", "setfenv"];
+const REMOVED: [&str; 3] = ["dofile", "loadfile", "print"];
+/// Removed too, unless `lua-enable-deprecated-api` asks for them.
+const DEPRECATED: [&str; 3] = ["getfenv", "newproxy", "setfenv"];
 
 /// A global's name, and what builds its table.
 type Library = (&'static str, fn(&mut Stack));
@@ -30,7 +32,7 @@ pub struct Environments {
 }
 
 /// Set up a new state's globals. `version` is that of the Redis which the store reports itself as.
-pub fn build(lua: &mut Stack, version: [u8; 3]) -> Environments {
+pub fn build(lua: &mut Stack, version: [u8; 3], has_deprecated_api: bool) -> Environments {
     for open in [
         ffi::luaopen_base,
         ffi::luaopen_table,
@@ -42,11 +44,11 @@ pub fn build(lua: &mut Stack, version: [u8; 3]) -> Environments {
         assert!(lua.call(0, 0, 0), "the standard libraries fit in a new state");
     }
     lua.push_copy(GLOBALS);
-    for name in REMOVED {
+    stdlib::amend_base(lua);
+    for name in REMOVED.iter().chain(if has_deprecated_api { &[][..] } else { &DEPRECATED }) {
         lua.push_nil();
         lua.set(-2, name);
     }
-    stdlib::amend_base(lua);
     add_libraries(lua);
     api::push(lua, version);
     add_api(lua);
@@ -57,7 +59,8 @@ pub fn build(lua: &mut Stack, version: [u8; 3]) -> Environments {
     let running = lua.keep();
     seal(lua);
     lua.push_metatable(-1);
-    show_as_metatable(lua, -2);
+    lua.push_function(native!(refuse_unknown_name), 0);
+    show_as_metatable(lua);
     lua.pop(1);
     lua.push_copy(-1);
     lua.set(GLOBALS, "_G");
@@ -97,6 +100,24 @@ pub fn push_contents(lua: &mut Stack, position: c_int) -> bool {
     is_sealed
 }
 
+/// If a value is a sealed table, put the real one in its place.
+#[inline]
+pub fn unseal(lua: &mut Stack, position: c_int) {
+    if push_contents(lua, position) {
+        lua.replace(position);
+    }
+}
+
+/// Whether a value is a sealed table that scripts are to think has no metatable.
+pub fn is_plain_seal(lua: &mut Stack, position: c_int) -> bool {
+    let top = lua.top();
+    let is_plain = push_contents(lua, position)
+        && lua.push_metatable(position)
+        && lua.get(-1, "__metatable") == Value::Boolean(false);
+    lua.set_top(top);
+    is_plain
+}
+
 /// Add the libraries to the globals on top, sealed.
 fn add_libraries(lua: &mut Stack) {
     let amended: [Library; 5] = [
@@ -134,7 +155,7 @@ fn add_api(lua: &mut Stack) {
 }
 
 /// Replace the table on top with its seal.
-fn seal(lua: &mut Stack) {
+pub fn seal(lua: &mut Stack) {
     lua.push_table(0);
     lua.push_table(1);
     lua.push_pointer(SEAL);
@@ -153,14 +174,15 @@ fn seal_strings(lua: &mut Stack) {
     lua.get(-1, "string");
     lua.push_string("");
     lua.push_metatable(-1);
-    show_as_metatable(lua, -3);
+    lua.push_copy(-3);
+    show_as_metatable(lua);
     lua.pop(3);
 }
 
-/// Hide the metatable on top: `getmetatable` gives a sealed `{__index = sealed}` instead.
-fn show_as_metatable(lua: &mut Stack, sealed: c_int) {
+/// Pop a value, and hide the metatable beneath it: `getmetatable` gives a sealed `{__index = value}`.
+fn show_as_metatable(lua: &mut Stack) {
     lua.push_table(0);
-    lua.push_copy(sealed - 1);
+    lua.insert(-2);
     lua.set(-2, "__index");
     seal(lua);
     lua.set(-2, "__metatable");

@@ -4,10 +4,12 @@ use std::cell::{Cell, Ref, RefCell};
 use std::ffi::c_int;
 use std::time::{Duration, Instant};
 
-use mlua_sys::{lua_Debug, lua_State};
+use mlua_sys::{LUA_HOOKLINE, lua_Debug, lua_State};
 use pyo3::intern;
 use pyo3::prelude::*;
+use russet_core::keyspace::Audience;
 
+use super::debugger;
 use super::library::Registration;
 use super::native::{self, Checked, Fault, Results};
 use super::stack::{CallFrame, Stack, Value};
@@ -19,16 +21,18 @@ const PULSE: Duration = Duration::from_millis(1);
 #[derive(Default)]
 pub struct Session {
     run: RefCell<Option<Run>>,
-    /// Why the script must end. Nothing that it does can clear this.
+    /// Why the script must end. Nothing that it does itself can clear this.
     stop: RefCell<Option<Stop>>,
     pub has_written: Cell<bool>,
-    /// `redis.set_repl` has turned the recording of effects off.
-    pub unrecorded: Cell<bool>,
+    /// Whom `redis.set_repl` has left out.
+    pub withheld_from: Cell<Audience>,
     /// Where the error that ends the script was raised.
     pub failed_in: Cell<Option<CallFrame>>,
     pub registered: RefCell<Vec<Registration>>,
     /// For the replies to commands, kept from one to the next.
     pub frames: Cell<Vec<u8>>,
+    /// Python's half of the debugger, while that is on.
+    pub debugger: RefCell<Option<Py<PyAny>>>,
 }
 
 pub struct Run {
@@ -60,7 +64,7 @@ impl Session {
         let started = Instant::now();
         self.run.replace(Some(Run { supervisor, client, started, last_pulse: started.into() }));
         self.has_written.set(false);
-        self.unrecorded.set(false);
+        self.withheld_from.take();
         self.failed_in.take();
     }
 
@@ -80,6 +84,26 @@ impl Session {
         self.stop.borrow().is_some()
     }
 
+    #[inline]
+    pub fn is_debugged(&self) -> bool {
+        self.debugger.borrow().is_some()
+    }
+
+    /// Stop the script if Python has given a reason to, or has raised an exception.
+    pub fn note_verdict(&self, verdict: PyResult<Option<String>>) {
+        if let Some(stop) = verdict.transpose() {
+            self.stop.replace(Some(stop.map_or_else(Stop::Interrupted, Stop::Ordered)));
+        }
+    }
+
+    /// Withdraw an order to stop, and give its reason. One that is meant for the script comes again.
+    pub fn take_order(&self) -> Option<String> {
+        match self.stop.borrow_mut().take_if(|stop| matches!(stop, Stop::Ordered(_)))? {
+            Stop::Ordered(reason) => Some(reason),
+            Stop::Interrupted(_) => None,
+        }
+    }
+
     /// Now and then, ask the supervisor whether to go on. That lets other threads run, too.
     fn pulse(&self) {
         let (run, now) = (self.run(), Instant::now());
@@ -87,13 +111,9 @@ impl Session {
             return;
         }
         let seconds = (now - run.started).as_secs_f64();
-        let stop = Python::attach(|py| {
+        self.note_verdict(Python::attach(|py| {
             run.supervisor.call_method1(py, intern!(py, "pulse"), (seconds,))?.extract(py)
-        });
-        self.stop.replace(stop.map_or_else(
-            |error| Some(Stop::Interrupted(error)),
-            |reason: Option<String>| reason.map(Stop::Ordered),
-        ));
+        }));
         run.last_pulse.set(Instant::now());
     }
 }
@@ -102,7 +122,7 @@ impl Session {
 pub fn watch(lua: &Stack) {
     // Once stopped, a script fails at every instruction, so no `pcall` can carry on.
     let instructions = if lua.context.session.is_stopped() { 1 } else { INSTRUCTIONS_A_CHECK };
-    lua.set_hook(hook, instructions);
+    lua.set_hook(hook, instructions, lua.context.session.is_debugged());
 }
 
 /// Do what the hook does, from a function that Lua has called.
@@ -127,13 +147,16 @@ pub fn interrupt(lua: &Stack, error: PyErr) -> Fault {
     refuse_if_stopped(lua).err().unwrap_or(Fault::Pushed)
 }
 
-unsafe extern "C-unwind" fn hook(raw: *mut lua_State, _event: *mut lua_Debug) {
-    let body = |lua: &mut Stack| {
+unsafe extern "C-unwind" fn hook(raw: *mut lua_State, event: *mut lua_Debug) {
+    let on_line = |lua: &mut Stack| debugger::reach_line(lua).is_err();
+    let on_count = |lua: &mut Stack| {
         watch(lua);
         check_in(lua).is_err()
     };
-    // SAFETY: Lua is calling.
-    unsafe { native::enter_hook(raw, body) }
+    // SAFETY: Lua is calling, with the record of its event.
+    unsafe {
+        native::enter_hook(raw, if (*event).event == LUA_HOOKLINE { on_line } else { on_count })
+    }
 }
 
 /// The handler of the error that ends a script. It makes that a table, and notes the place.

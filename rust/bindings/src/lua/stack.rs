@@ -1,14 +1,14 @@
 //! The operations on Lua's stack that cannot raise an error.
 //!
-//! None of them runs a metamethod, the allocator does not refuse them, and scripts cannot make a
-//! value with a finalizer. Callers keep to Lua's own rules: an index is valid, a table operation is
+//! None of them runs a metamethod, the allocator does not refuse them, and no finalizer is ever
+//! called. Callers keep to Lua's own rules: an index is valid, a table operation is
 //! given a table, and [`Stack::reserve`] comes before more than twenty pushes.
 //!
 //! Lua may free a string once no slot holds it. So a string's bytes borrow the [`Stack`], and every
 //! method that removes or overwrites a slot takes `&mut self`. To read a string across such calls,
 //! [`Stack::pin`] it.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Deref;
 use std::{ptr, slice};
 
@@ -319,9 +319,29 @@ impl<'a> Stack<'a> {
         lua!(self.lua_gc(ffi::LUA_GCCOLLECT, 0));
     }
 
-    /// Have `hook` called after every so many instructions of this thread.
-    pub fn set_hook(&self, hook: ffi::lua_Hook, instructions: c_int) {
-        lua!(self.lua_sethook(Some(hook), ffi::LUA_MASKCOUNT, instructions));
+    /// Have `hook` called after every so many instructions of this thread, and maybe before each line.
+    pub fn set_hook(&self, hook: ffi::lua_Hook, instructions: c_int, on_lines: bool) {
+        let events = ffi::LUA_MASKCOUNT | if on_lines { ffi::LUA_MASKLINE } else { 0 };
+        lua!(self.lua_sethook(Some(hook), events, instructions));
+    }
+
+    /// Work on the empty stack of a new Lua thread, which has this one's globals and hook.
+    pub fn with_new_thread<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let result = work(&mut Self { raw: lua!(self.lua_newthread()), context: self.context });
+        self.pop(1);
+        result
+    }
+
+    /// Push a variable of the function that is `level` calls out, if it has so many, and name it.
+    pub fn push_local(&self, level: c_int, number: c_int) -> Option<Vec<u8>> {
+        // SAFETY: as in `frame`.
+        unsafe {
+            let mut record = std::mem::zeroed::<ffi::lua_Debug>();
+            if ffi::lua_getstack(self.raw, level, &mut record) == 0 {
+                return None;
+            }
+            copy_of(ffi::lua_getlocal(self.raw, &record, number))
+        }
     }
 
     /// The function that is `level` calls out.
@@ -332,10 +352,11 @@ impl<'a> Stack<'a> {
             if ffi::lua_getstack(self.raw, level, &mut record) == 0 {
                 return None;
             }
-            ffi::lua_getinfo(self.raw, c"Sl".as_ptr(), &mut record);
+            ffi::lua_getinfo(self.raw, c"Sln".as_ptr(), &mut record);
             Some(CallFrame {
                 is_native: CStr::from_ptr(record.what) == c"C",
                 source: CStr::from_ptr(record.source).to_bytes().to_vec(),
+                name: copy_of(record.name),
                 line: record.currentline,
             })
         }
@@ -373,7 +394,16 @@ impl Drop for PinnedString<'_> {
 pub struct CallFrame {
     pub is_native: bool,
     pub source: Vec<u8>,
+    /// What its caller has called the function.
+    pub name: Option<Vec<u8>>,
     pub line: c_int,
+}
+
+/// # Safety
+/// `text` is a C string, or null.
+unsafe fn copy_of(text: *const c_char) -> Option<Vec<u8>> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes().to_vec())
 }
 
 /// The index of the same slot once one more value has been pushed.

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_int};
 
 use super::native::{Checked, Fault, PROCEED, Results, native};
 use super::nesting;
-use super::sandbox::{READ_ONLY, push_contents};
+use super::sandbox::{READ_ONLY, is_plain_seal, push_contents, unseal};
 use super::session;
 use super::stack::{ALL_RESULTS, Stack, UPVALUE, Value, until_nul};
 
@@ -16,9 +16,11 @@ const LONGEST_UNCHECKED_PATTERN: usize = 64;
 
 pub fn amend_base(lua: &mut Stack) {
     lua.guard(&[
+        ("getmetatable", native!(hide_seal)),
         ("next", native!(see_through_seal)),
         ("rawget", native!(see_through_seal)),
         ("rawset", native!(refuse_sealed)),
+        ("setfenv", native!(refuse_shared_environment)),
         ("setmetatable", native!(refuse_sealed)),
         ("xpcall", native!(guard_handler)),
     ]);
@@ -48,7 +50,9 @@ pub fn amend_os(lua: &mut Stack) {
 
 pub fn amend_string(lua: &mut Stack) {
     let check = native!(check_pattern);
-    lua.guard(&[("gfind", check), ("gmatch", check), ("gsub", check), ("match", check)]);
+    lua.guard(&[("gmatch", check), ("gsub", check), ("match", check)]);
+    lua.get(-1, "gmatch");
+    lua.set(-2, "gfind");
     lua.guard(&[(
         "find",
         native!(|lua| if lua.is_true(4) { PROCEED } else { check_pattern(lua) }),
@@ -62,10 +66,21 @@ pub fn amend_table(lua: &mut Stack) {
 }
 
 fn see_through_seal(lua: &mut Stack) -> Results {
-    if push_contents(lua, 1) {
-        lua.replace(1);
-    }
+    unseal(lua, 1);
     PROCEED
+}
+
+fn hide_seal(lua: &mut Stack) -> Results {
+    if !is_plain_seal(lua, 1) {
+        return PROCEED;
+    }
+    lua.push_nil();
+    Ok(1)
+}
+
+/// Level 0 stands for the globals of every script that follows.
+fn refuse_shared_environment(lua: &mut Stack) -> Results {
+    if lua.number(1) == Some(0.0) { Err(Fault::Bare(READ_ONLY)) } else { PROCEED }
 }
 
 fn refuse_sealed(lua: &mut Stack) -> Results {
@@ -120,7 +135,9 @@ fn handle_unless_stopped(lua: &mut Stack) -> Results {
     if !lua.context.session.is_stopped() {
         lua.push_copy(UPVALUE);
         lua.insert(1);
-        lua.call(1, 1, 0);
+        if !lua.call(1, 1, 0) {
+            lua.push_string("error in error handling");
+        }
     }
     Ok(1)
 }

@@ -26,6 +26,8 @@ use crate::strings::{Bytes, Strings};
 
 /// The bytes of the thread's stack that setting up a state takes.
 const STACK_TO_SET_UP: usize = 4 << 10;
+/// What Lua calls the source of a script.
+pub const SCRIPT_CHUNK: &CStr = c"@user_script";
 
 /// A Lua state, which lives for as long as Python holds its `LuaVm` or any of its functions.
 struct Machine {
@@ -96,11 +98,13 @@ impl LuaVm {
     const FLAGS: [&'static str; 5] = library::FLAGS;
 
     #[new]
+    #[pyo3(signature = (keyspace, memory_limit, version, has_deprecated_api = false))]
     fn new(
         py: Python,
         keyspace: &Keyspace,
         memory_limit: usize,
         version: (u8, u8, u8),
+        has_deprecated_api: bool,
     ) -> Outcome<Self> {
         room::borrow(INITIAL_HEAP)?;
         if !nesting::may_take(STACK_TO_SET_UP) {
@@ -109,7 +113,7 @@ impl LuaVm {
         let state = State::new(memory_limit);
         state.context().random.seed(keyspace.borrow(py).context.rng.u32(..));
         let (environments, handler) = state.with_stack(|lua| {
-            let environments = sandbox::build(lua, version.into());
+            let environments = sandbox::build(lua, version.into(), has_deprecated_api);
             lua.push_function(native!(session::note_failure), 0);
             session::watch(lua);
             (environments, lua.keep())
@@ -146,12 +150,19 @@ impl LuaVm {
         keyspace.borrow(py).context.stats.lazyfreed_objects += objects;
     }
 
+    /// Have a debugger follow the scripts that run from now on, or none.
+    fn set_debugger(&self, py: Python, debugger: Option<Py<PyAny>>) {
+        let state = self.0.get(py).state();
+        state.context().session.debugger.replace(debugger);
+        state.with_stack(|lua| session::watch(lua));
+    }
+
     fn compile_script(&self, py: Python, source: &[u8]) -> PyResult<LuaFunction> {
         let machine = self.0.get(py);
         // A compiled script that is kept is no garbage, so only a failure is cleaned up after.
         let compiled = machine.state().with_stack(|lua| {
             let complaint = "Error compiling script (new function): ";
-            machine.compile(py, lua, source, c"@user_script", complaint).map(|()| lua.keep())
+            machine.compile(py, lua, source, SCRIPT_CHUNK, complaint).map(|()| lua.keep())
         });
         let place = compiled.inspect_err(|_| machine.with_stack(|_| ()))?;
         Ok(self.function(place, Convention::Globals))

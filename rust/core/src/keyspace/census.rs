@@ -26,7 +26,7 @@ impl Bin {
 }
 
 /// One for each type. They take no memory until there is a key.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Histograms(Vec<[u32; BINS]>);
 
 impl Histograms {
@@ -51,13 +51,14 @@ impl Histograms {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Census {
     lengths: Histograms,
     memory: Option<Box<MemoryCensus>>,
 }
 
 /// Its sizes are those of MEMORY USAGE.
+#[derive(Clone)]
 pub struct MemoryCensus {
     pub sizes: Histograms,
     /// Empty unless the table is indexed by slot.

@@ -4,6 +4,7 @@
 //! do memory accounting, copy-on-write, removal of emptied keys and [`Changes`].
 
 mod access;
+mod audience;
 mod census;
 mod changes;
 mod compaction;
@@ -24,6 +25,7 @@ mod table;
 mod write;
 
 pub use access::{AccessPolicy, Usage};
+pub use audience::{Audience, Units};
 pub use census::{Census, Histograms, MemoryCensus};
 pub use changes::{Changes, EventClass, Notice};
 pub use db::{Db, Intent};

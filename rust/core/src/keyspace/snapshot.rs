@@ -57,6 +57,16 @@ impl Keyspace {
         CopyMeter(counts.map(|count| (Arc::clone(count), count.load(Ordering::Relaxed))).collect())
     }
 
+    /// Take another keyspace's keys and its rules for values, in place of those here. The two share
+    /// chunks and pages, as with a snapshot, but either may write.
+    pub fn share_from(&mut self, original: &Self) {
+        self.tables = original.tables.clone();
+        self.tables.iter_mut().for_each(|table| table.copied = Arc::default());
+        self.context.keyless = original.context.keyless.clone();
+        self.context.limits = original.context.limits;
+        self.context.access = original.context.access;
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         let occupied = self.tables.iter().enumerate().filter(|(_, table)| !table.is_empty());
         let tables = occupied.map(|(index, table)| TableSnapshot {

@@ -75,7 +75,7 @@ impl Weight {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Table {
     chunks: Vec<Chunk>,
     index: Index,

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::ptr;
 
-use super::{ARRAY_MARK, Setting, take_exactly_one};
+use super::{ARRAY_METATABLE, Setting, take_exactly_one};
 use crate::lua::native::{Checked, Fault, Results};
-use crate::lua::stack::{Stack, until_nul};
+use crate::lua::stack::{Stack, UPVALUE, until_nul};
 
 pub fn decode(lua: &mut Stack) -> Results {
     take_exactly_one(lua)?;
@@ -102,9 +102,7 @@ impl<'a> Parser<'a, '_> {
     fn array(&mut self, depth: usize) -> Checked {
         self.lua.push_table(0);
         if self.marks_arrays {
-            self.lua.push_table(0);
-            self.lua.push_boolean(true);
-            self.lua.set(-2, ARRAY_MARK);
+            self.lua.get_item(UPVALUE, ARRAY_METATABLE);
             self.lua.set_metatable(-2);
         }
         let (mut token, mut len) = (self.token(), 0);

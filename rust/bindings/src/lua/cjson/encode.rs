@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use super::{ARRAY_MARK, Setting, take_exactly_one};
 use crate::lua::native::{Checked, Fault, Results};
+use crate::lua::sandbox::unseal;
 use crate::lua::stack::{Stack, Value};
 
 pub fn encode(lua: &mut Stack) -> Results {
@@ -47,9 +48,10 @@ impl Encoder {
 
     fn table(&mut self, lua: &mut Stack, depth: usize) -> Checked {
         let table = lua.top();
-        if depth > self.deepest || !lua.descend(4) {
+        if depth > self.deepest || !lua.descend(6) {
             return Err(Fault::message(format!("Cannot serialise, excessive nesting ({depth})")));
         }
+        unseal(lua, table);
         let Some(len) = Self::array_len(lua, table)? else { return self.object(lua, table, depth) };
         self.out.push(b'[');
         for position in 1..=len {
@@ -86,6 +88,7 @@ impl Encoder {
     /// The length of a table that is to be written as an array.
     fn array_len(lua: &mut Stack, table: c_int) -> Checked<Option<c_int>> {
         if lua.push_metatable(table) {
+            unseal(lua, lua.top());
             lua.get(-1, ARRAY_MARK);
             let is_marked = lua.is_true(-1);
             lua.pop(2);
@@ -152,7 +155,7 @@ impl Encoder {
 }
 
 /// Write a finite number as C's `%.*g` does.
-fn write_general(number: f64, precision: usize, out: &mut Vec<u8>) {
+pub fn write_general(number: f64, precision: usize, out: &mut Vec<u8>) {
     let whole = number as i64;
     if whole as f64 == number && whole != 0 && whole.unsigned_abs() < 10u64.pow(precision as u32) {
         return out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());

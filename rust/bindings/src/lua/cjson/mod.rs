@@ -7,7 +7,10 @@ use std::ffi::c_int;
 use std::ops::RangeInclusive;
 use std::ptr;
 
+pub use encode::write_general;
+
 use super::native::{Checked, Fault, Results, native};
+use super::sandbox::seal;
 use super::stack::{Stack, UPVALUE, Value};
 
 /// The field of a metatable that makes a table an array, even when it is empty.
@@ -31,6 +34,8 @@ enum Setting {
 }
 
 const DEFAULTS: [i32; 10] = [0, 2, 10, 1000, 1000, 14, 1, 0, 1, 0];
+/// After the options, the shared table holds the sealed metatable of decoded arrays.
+const ARRAY_METATABLE: c_int = DEFAULTS.len() as c_int + 1;
 
 impl Setting {
     fn get(self, lua: &mut Stack) -> usize {
@@ -103,6 +108,11 @@ pub fn push(lua: &mut Stack) {
         lua.push_number(value);
         lua.set_item(-2, position);
     }
+    lua.push_table(0);
+    lua.push_boolean(true);
+    lua.set(-2, ARRAY_MARK);
+    seal(lua);
+    lua.set_item(-2, ARRAY_METATABLE);
     for (name, function) in functions {
         lua.push_copy(-1);
         lua.push_function(function, 1);
