@@ -1,7 +1,7 @@
 """russet plays a round, and russet, Redis and Valkey each rebuild its data from the effects.
 
 Replies are not compared, so a round here can hold what a pair of servers could not agree on:
-chance, deadlines that pass between two requests, clients that wait, and Bloom filters.
+chance, deadlines that pass between two requests, and clients that wait.
 """
 
 import itertools
@@ -46,11 +46,6 @@ _WAITS = shapes(
     "XREADGROUP GROUP g (c | e) [COUNT 1] BLOCK 0 [NOACK] [CLAIM 5] STREAMS a >",
 )
 _PAUSES = shapes("(1 | 1 | 2 | 5)", "(1 | 3) [sweep]")
-_BLOOM = shapes(
-    "BF.RESERVE <key> 0.01 2 [NONSCALING | EXPANSION 1]",
-    "(BF.ADD <key> <member> | BF.MADD <key> <member>+)",
-    "BF.INSERT <key> [CAPACITY 1] [NOCREATE | NONSCALING] ITEMS <member>+",
-)
 
 
 class Wait(Exchange):
@@ -69,14 +64,11 @@ class DisturbedRound(Round):
     A peer moves a delivery that is in its future to now, so it takes the other rounds to show those
     times, and that nothing expires while a log is replayed.
     """
-    has_bloom: bool = False
-    """The peers have no Bloom module."""
 
 
 def disturbed(round_, seed):
-    rng, steps, has_bloom = random.Random(seed), [], seed % 7 == 6
+    rng, steps = random.Random(seed), []
     extras = [(Exchange, _DEADLINES, 0.15), (Pause, _PAUSES, 0.3), (Wait, _WAITS, 0.04)]
-    extras += [(Exchange, _BLOOM, 0.25)] * has_bloom
     rate = rng.choice([0.1, 1])
     for step in round_.steps:
         # What follows a random choice would wipe it out.
@@ -85,7 +77,7 @@ def disturbed(round_, seed):
             if rng.random() < chance * rate:
                 steps.append([kind(replace(rng.choice(pool), damage=0).draw(rng))])
     return DisturbedRound(
-        round_.protocol, round_.limits, steps, seed % 2 == 0, has_bloom, modules=round_.modules
+        round_.protocol, round_.limits, steps, seed % 2 == 0, modules=round_.modules
     )
 
 
@@ -123,7 +115,7 @@ class Copies(Check):
         with self._open(round_) as client:
             compare_contents(played=final, russet=contents(client, stored=True))
             _check_failures("russet", client, 0)
-        for kind in () if round_.has_bloom else self._peers:
+        for kind in self._peers:
             if round_.modules.issubset(_PEERS[kind]):
                 self._compare_with_peer(kind, round_, final)
 

@@ -3,7 +3,7 @@ from tests.support.wire import Error
 
 
 def test_command_info_gives_the_flags_and_key_positions_that_redis_does(client, reference):
-    ours = [info for info in client("COMMAND") if not info[0].startswith((b"bf.", b"delifeq"))]
+    ours = [info for info in client("COMMAND") if not info[0].startswith(b"delifeq")]
     ours = [info for info in ours if "module" not in info[2]]
     theirs = reference("COMMAND", "INFO", *(info[0] for info in ours))
     assert [info[:8] for info in ours] == [info[:8] for info in theirs]

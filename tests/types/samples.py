@@ -15,6 +15,8 @@ class Sample:
     """Requests that each change the value, when they run in this order."""
     no_ops: list[str]
     """Write commands that leave the filled value as it is, with or without an error."""
+    no_ops_spoil_watch: bool = False
+    """As in Redis, for a module that opens the key to write it."""
 
 
 def sample_of(folder):

@@ -163,7 +163,8 @@ def test_a_command_that_changes_nothing_is_not_propagated_or_watched(
         watcher("WATCH", KEY)
         filled(*request.split())
         assert effects.take() == [], request
-        assert watcher.pipeline([["MULTI"], ["EXEC"]])[1] != NULL_ARRAY, request
+        is_spoilt = watcher.pipeline([["MULTI"], ["EXEC"]])[1] == NULL_ARRAY
+        assert is_spoilt == sample.no_ops_spoil_watch, request
     assert digest(engine) == before
 
 

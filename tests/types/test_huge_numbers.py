@@ -14,6 +14,8 @@ REFUSED = [
     *("SRANDMEMBER set -{}", "HRANDFIELD hash -{} WITHVALUES", "ZRANDMEMBER zset -{} WITHSCORES"),
     *("SETRANGE text {} x", "SETBIT text {} 1", "BITFIELD text SET u8 #{} 1"),
     *("BF.RESERVE filter 0.01 {}", "BF.INSERT filter CAPACITY {} ITEMS a"),
+    *("CF.RESERVE filter {}", "CMS.INITBYDIM sketch {} 1000", "TOPK.RESERVE top {}"),
+    *("TDIGEST.CREATE digest COMPRESSION {}", "TDIGEST.MERGE digest {} a"),
     *("ZUNION {} zset", "SINTERCARD {} set", "HTTL hash FIELDS {} f", "XDELEX stream IDS {} 1"),
     *("ACL GENPASS {}", "EVAL return(unpack({{}},1,{}%2^30+2^20)) 0"),
 ]

@@ -51,7 +51,8 @@ class Flag(IntFlag):
 ACL_CATEGORIES = (
     *("keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "array"),
     *("bitmap", "hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking"),
-    *("dangerous", "connection", "transaction", "scripting", "bloom"),
+    *("dangerous", "connection", "transaction", "scripting"),
+    *("bloom", "cuckoo", "cms", "topk", "tdigest"),
 )
 
 

@@ -8,16 +8,16 @@ _COMMANDS = """
     arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset
     arnext arop arring arscan arseek arset
     vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim
-    xcfgset xidmprecord xnack increx trimslots cluster|migration bf.debug
+    xcfgset xidmprecord xnack increx trimslots cluster|migration
     client|capa client|import-source script|show clusterscan cluster|cancelslotmigrations
     cluster|getslotmigrations cluster|migrateslots
     commandlog commandlog|get commandlog|help commandlog|len commandlog|reset
 """
-_MODULE_PREFIXES = "json. ft. _ft. search. ts. timeseries. cf. cms. topk. tdigest."
+_MODULE_PREFIXES = "json. ft. _ft. search. ts. timeseries."
 """Of the modules that ship with Redis, whose commands differ from one release to the next."""
 
 ABSENT_COMMANDS = frozenset(_COMMANDS.split())
-ABSENT_CATEGORIES = ("json", "search", "timeseries", "cuckoo", "cms", "topk", "tdigest")
+ABSENT_CATEGORIES = ("json", "search", "timeseries")
 
 
 def is_absent(name: str) -> bool:

@@ -37,3 +37,14 @@ def read_by_rank(read_range: Any, key: bytes, **options: object) -> Iterator[Any
         if not (items := read_range(key, start, start + ITEMS_A_PAGE - 1, **options)):
             return
         yield from items
+
+
+def read_figures(client: Any, command: str, key: bytes) -> Iterator[bytes]:
+    """A line for each figure that a command such as BF.INFO gives, in either protocol."""
+    reply = client.execute_command(command, key)
+    pairs = reply.items() if isinstance(reply, dict) else zip(reply[::2], reply[1::2], strict=True)
+    return (figure_line(name, value) for name, value in pairs if value is not None)
+
+
+def figure_line(name: bytes, value: bytes | float) -> bytes:
+    return b"%s: %s" % (name, value if isinstance(value, bytes) else str(value).encode())

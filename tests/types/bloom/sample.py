@@ -16,4 +16,5 @@ SAMPLE = Sample(
         "BF.RESERVE key 0.1 10",
         "BF.LOADCHUNK key 99999999999 chunk",
     ],
+    no_ops_spoil_watch=True,
 )

@@ -61,6 +61,7 @@ impl Keyspace {
             "quicklist-packed-threshold" => limits.quicklist_packed_threshold = size,
             "stream-node-max-bytes" => limits.stream_node_max_bytes = size,
             "stream-node-max-entries" => limits.stream_node_max_entries = size,
+            "cf-max-expansions" => limits.cf_max_expansions = size,
             "hll-sparse-max-bytes" => limits.hll_sparse_max_bytes = size,
             // Lengths are kept in 32 bits.
             "proto-max-bulk-len" => limits.proto_max_bulk_len = size.min(Limits::LONGEST_STRING),

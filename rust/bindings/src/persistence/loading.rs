@@ -90,7 +90,10 @@ impl LoadedSnapshot {
 
     /// Put the keys in place of the target's.
     fn adopt(&mut self, py: Python) -> PyResult<()> {
-        self.target.get().borrow(py).adopt(self.keys.take().ok_or_else(already_adopted)?);
+        let mut target = self.target.get().borrow(py);
+        target.adopt(self.keys.take().ok_or_else(already_adopted)?);
+        target.context.has_own_base =
+            self.summary.aux.iter().any(|(name, _)| name == b"russet-ver");
         Ok(())
     }
 }

@@ -47,6 +47,7 @@ pub fn replay_log(
         let before = exchange((ExpiryMode::Ignore, false));
         let end = run_units(&runner, LogReader::new(bytes, start), on_annotation, on_misfit);
         exchange(before);
+        runner.keyspace.borrow(connection.py()).context.replays_own_unit = false;
         end
     })
 }
@@ -76,6 +77,10 @@ fn run_units(
 ) -> PyResult<usize> {
     let mut reply = Vec::new();
     while log.advance().map_err(damage_error)? {
+        {
+            let context = &mut runner.keyspace.borrow(on_misfit.py()).context;
+            context.replays_own_unit = log.is_own_unit(context.has_own_base);
+        }
         for (offset, record) in log.unit() {
             match record {
                 Record::Annotation(line) => drop(on_annotation.call1((*line,))?),
@@ -109,8 +114,6 @@ fn run_units(
 fn is_misfit(runner: &Runner, words: &[&[u8]], error: &[u8]) -> bool {
     let command = runner.engine.get().table.get().seen_by(true).find(words);
     command.is_some_and(|command| command.get().accepts(words.len()))
-        // The chunks may be RedisBloom's.
-        && !words[0].eq_ignore_ascii_case(b"BF.LOADCHUNK")
         && !SHORTCOMINGS.iter().any(|start| error.starts_with(start.as_bytes()))
 }
 

@@ -23,18 +23,25 @@ use export;
 
 mod bitmap;
 mod bloom;
+mod cms;
+mod cuckoo;
 mod geo;
 pub mod hash;
 mod hyperloglog;
 pub mod list;
 mod set;
+mod sketches;
 mod stream;
 pub mod string;
+mod tdigest;
+mod topk;
 pub mod zset;
 
 const NAMESPACES: &[(&str, Export)] = &[
     ("bitmap", bitmap::export),
     ("bloom", bloom::export),
+    ("cms", cms::export),
+    ("cuckoo", cuckoo::export),
     ("geo", geo::export),
     ("hash", hash::export),
     ("hyperloglog", hyperloglog::export),
@@ -42,6 +49,8 @@ const NAMESPACES: &[(&str, Export)] = &[
     ("set", set::export),
     ("stream", stream::export),
     ("string", string::export),
+    ("tdigest", tdigest::export),
+    ("topk", topk::export),
     ("zset", zset::export),
 ];
 

@@ -4,6 +4,7 @@ pub mod extended_float;
 pub mod glob;
 mod grisu;
 pub mod log;
+pub mod murmur;
 pub mod numbers;
 pub mod rdb;
 pub mod resp;

@@ -128,6 +128,17 @@ impl Db<'_> {
         self.entry(key, intent).map(Entry::as_string).transpose()
     }
 
+    /// Tell WATCH and client-side caches of a key, though nothing may have changed.
+    #[inline]
+    pub fn outdate(&mut self, key: &[u8]) {
+        self.context.changes.outdate(self.index, key, true);
+    }
+
+    /// Whether the running command is from a log, and russet wrote it there.
+    pub fn is_replaying_own_log(&self) -> bool {
+        self.context.replays_own_unit
+    }
+
     /// Raise a keyspace event that goes with no write of its own.
     pub fn notify(&mut self, class: EventClass, name: &str, key: &[u8]) {
         self.context.changes.notify(class, name, self.index, key);

@@ -67,6 +67,10 @@ pub struct Context {
     pub expiry_mode: ExpiryMode,
     /// For debugging: what has expired is neither removed nor hidden.
     pub shows_expired: bool,
+    /// Whether russet wrote the snapshot that was loaded last, such as a log's base.
+    pub has_own_base: bool,
+    /// See [`Db::is_replaying_own_log`].
+    pub replays_own_unit: bool,
     pub access: AccessPolicy,
     pub changes: Changes,
     pub effects: Effects,

@@ -1,5 +1,6 @@
 //! The structures that types are built of.
 
+pub mod cells;
 pub mod copies;
 pub mod dict;
 mod element;

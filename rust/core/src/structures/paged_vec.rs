@@ -67,6 +67,10 @@ impl<T, const N: usize> PagedVec<T, N> {
         })
     }
 
+    pub fn all_slices(&self) -> impl Iterator<Item = &[T]> + Clone {
+        self.slices(0..self.len())
+    }
+
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + Clone {
         self.pages().iter().flat_map(|page| page.iter())
     }

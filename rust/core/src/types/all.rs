@@ -9,7 +9,12 @@ super::value::types! {
     Hash(hash::Hash),
     SortedSet(zset::SortedSet),
     Stream(stream::Stream),
-    Bloom(bloom::ScalingBloom),
+    Bloom(bloom::Chain),
+    EarlierBloom(bloom::ScalingBloom),
+    Cuckoo(cuckoo::Cuckoo),
+    CountMin(cms::CountMin),
+    TopK(topk::TopK),
+    TDigest(tdigest::TDigest),
     #[cfg(test)]
     Link(link::Link),
 }

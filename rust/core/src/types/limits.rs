@@ -18,6 +18,7 @@ pub struct Limits {
     pub stream_node_max_bytes: usize,
     pub stream_node_max_entries: usize,
     pub hll_sparse_max_bytes: usize,
+    pub cf_max_expansions: usize,
     pub proto_max_bulk_len: usize,
 }
 
@@ -42,6 +43,7 @@ impl Default for Limits {
             stream_node_max_bytes: 4096,
             stream_node_max_entries: 100,
             hll_sparse_max_bytes: 3000,
+            cf_max_expansions: 32,
             proto_max_bulk_len: 512 << 20,
         }
     }

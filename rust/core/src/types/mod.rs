@@ -6,7 +6,9 @@
 mod all;
 pub mod bitmap;
 pub mod bloom;
+pub mod cms;
 mod contract;
+pub mod cuckoo;
 mod digest;
 pub mod geo;
 pub mod hash;
@@ -19,8 +21,10 @@ pub mod list;
 pub mod set;
 pub mod stream;
 pub mod string;
+pub mod tdigest;
 #[cfg(test)]
 mod tests;
+pub mod topk;
 mod value;
 pub mod zset;
 

@@ -1,134 +1,208 @@
-//! The Bloom filter functions that handlers call.
+//! The Bloom filter functions that handlers call. A key holds either kind of [`Layered`] filter.
 
 pub mod standalone;
 
 use pyo3::prelude::*;
 use russet_core::codec::resp::ReplyWriter;
-use russet_core::keyspace::{self as core, Intent};
+use russet_core::keyspace::{self as core, Entry, Intent};
+use russet_core::structures::cells::{Chunked, Misplaced};
 use russet_core::types::Type;
-use russet_core::types::bloom::ScalingBloom;
+use russet_core::types::bloom::{Chain, FULL, Layered, MALFORMED, ScalingBloom};
 use russet_core::{Error, Result};
 
+use super::sketches::{self, EXISTS, NOT_FOUND};
 use crate::errors::Outcome;
 use crate::keyspace::Db;
 use crate::reply::Reply;
 use crate::strings::Strings;
 
-const NOT_FOUND: Error = Error::new("ERR not found");
+/// A capacity, an error rate, an expansion, and whether the filter grows.
+type Sizing = (u64, f64, u32, bool);
+/// The bytes, the probes, the hash's width, the capacity, the items and the error rate.
+type Layer = (usize, u32, u32, u64, u64, f64);
 
-/// A capacity, an error rate and an expansion, which is 0 for a filter that does not grow.
-type Sizing = (u64, f64, u64);
-/// The capacity, bytes, layers, items and expansion.
-type Figures = (u64, usize, usize, usize, Option<u64>);
+/// Evaluate an expression for the filter in an entry.
+macro_rules! reading {
+    ($entry:expr, $filter:ident => $result:expr) => {
+        match $entry.as_object::<Chain>() {
+            Ok($filter) => Ok($result),
+            Err(_) => $entry.as_object::<ScalingBloom>().map(|$filter| $result),
+        }
+    };
+}
 
-fn create(db: &mut core::Db, key: &[u8], sizing: Sizing) -> Result<()> {
-    let (capacity, error_rate, expansion) = sizing;
-    db.store(key, ScalingBloom::new(capacity, error_rate, expansion)?, "bf.reserve");
-    Ok(())
+/// Return a result for the guard of the filter at a key, or `Ok(None)` if the key is missing.
+macro_rules! writing {
+    ($db:expr, $key:expr, $filter:ident => $result:expr) => {{
+        match sketches::open::<Chain>($db, $key) {
+            Err(error) if error == Error::WRONG_TYPE => {}
+            found => return found?.map(|mut $filter| $result).transpose(),
+        }
+        $db.write::<ScalingBloom>($key)?.map(|mut $filter| $result).transpose()
+    }};
+}
+
+#[inline]
+fn add_item(filter: &mut core::Write<impl Layered>, item: &[u8]) -> Result<bool> {
+    Ok(filter.plan(item)?.map(|plan| filter.edit_unwatched().apply(plan)).is_some())
 }
 
 fn add_items(
-    filter: &mut core::Write<ScalingBloom>,
+    filter: &mut core::Write<impl Layered>,
+    key: &[u8],
     items: &Strings,
-    as_array: bool,
     out: &mut ReplyWriter,
 ) -> Result<()> {
-    let mut added = smallvec::SmallVec::<[bool; 16]>::new();
-    let outcome = items.iter().try_for_each(|item| {
-        let is_new = match filter.is_edited() {
-            true => filter.edit("bf.add").insert(item),
-            false => filter
-                .plan(item)
-                .map(|plan| plan.map(|plan| filter.edit("bf.add").apply(plan)).is_some()),
-        };
-        is_new.map(|is_new| added.push(is_new))
+    let mut outcomes = smallvec::SmallVec::<[Result<bool>; 8]>::new();
+    for item in items.iter() {
+        outcomes.push(add_item(filter, item));
+        if outcomes.last() == Some(&Err(FULL)) {
+            break;
+        }
+    }
+    // Another machine might have the memory for the layer that this one could not add.
+    let failure = outcomes.iter().position(|it| it.as_ref().is_err_and(|error| *error != FULL));
+    if let Some(added) = failure.filter(|_| filter.is_edited()) {
+        filter.record_instead(&[&[b"BF.MADD", key], &items.slices()[..added]].concat());
+    }
+    out.array(outcomes.len());
+    outcomes.into_iter().for_each(|outcome| match outcome {
+        Ok(is_new) => out.boolean(is_new),
+        Err(error) => out.error(error.text().as_bytes()),
     });
-    filter.count(added.iter().filter(|&&new| new).count());
-    if as_array {
-        out.array(added.len() + usize::from(outcome.is_err()));
-    }
-    added.into_iter().for_each(|new| out.boolean(new));
-    match outcome {
-        Err(error) if as_array => out.error(error.text().as_bytes()),
-        _ => outcome?,
-    }
     Ok(())
 }
 
-#[pyfunction]
-fn reserve(py: Python, db: &Db, key: &[u8], sizing: Sizing) -> Outcome<()> {
-    db.with(py, |db| match db.entry(key, Intent::Write) {
-        Some(entry) => entry.as_object::<ScalingBloom>().and(Err(Error::new("ERR item exists"))),
-        None => create(db, key, sizing),
-    })
+/// A key of another type holds no item, and is no error.
+#[inline]
+fn holds(entry: Option<&Entry>, item: &[u8]) -> bool {
+    entry.is_some_and(|entry| reading!(entry, filter => filter.contains(item)) == Ok(true))
 }
 
-/// Add items, with a reply for each up to the first that does not fit. A missing filter is
-/// created if there is a `sizing`.
-#[pyfunction]
-fn add(
-    py: Python,
-    db: &Db,
-    key: &[u8],
-    items: Strings,
-    sizing: Option<Sizing>,
-    as_array: bool,
-) -> Outcome<Reply> {
-    db.reply(py, |db, out| {
-        if let Some(mut filter) = db.write(key)? {
-            return add_items(&mut filter, &items, as_array, out);
-        }
-        create(db, key, sizing.ok_or(NOT_FOUND)?)?;
-        add_items(&mut db.write(key)?.ok_or(NOT_FOUND)?, &items, as_array, out)
-    })
+fn refusal(entry: &Entry) -> Error {
+    reading!(entry, _filter => EXISTS).unwrap_or(Error::WRONG_TYPE)
 }
 
-/// Look items up. A key of another type holds none of them, and is no error.
+/// Whether the running command is from the log of an earlier release, if it creates a filter.
 #[pyfunction]
-fn contains(py: Python, db: &Db, key: &[u8], items: Strings, as_array: bool) -> Outcome<Reply> {
-    db.reply(py, |db, out| {
-        let filter = db.read::<ScalingBloom>(key).ok().flatten();
-        if as_array {
-            out.array(items.len());
-        }
-        for item in items.iter() {
-            out.boolean(filter.is_some_and(|filter| filter.contains(item)));
+fn is_from_own_log(py: Python, db: &Db) -> Outcome<bool> {
+    db.with(py, |db| Ok(db.is_replaying_own_log()))
+}
+
+/// A new filter is recorded as the header of its dump. So a command that creates one in russet's own
+/// log was written by an earlier release, and gets the kind that it got then.
+#[pyfunction]
+fn create(py: Python, db: &Db, key: &[u8], sizing: Sizing, is_all: bool) -> Outcome<()> {
+    let (capacity, error_rate, expansion, scales) = sizing;
+    db.with(py, |db| {
+        sketches::open_vacant(db, key, refusal)?;
+        if db.is_replaying_own_log() {
+            let expansion = if scales { expansion.into() } else { 0 };
+            sketches::create(db, key, ScalingBloom::new(capacity, error_rate, expansion)?);
+        } else {
+            let filter = Chain::new(capacity, error_rate, expansion, scales)?;
+            sketches::record_creation(db, &[b"BF.LOADCHUNK", key, b"1", &filter.header()], is_all);
+            sketches::create(db, key, filter);
         }
         Ok(())
+    })
+}
+
+/// Whether the item was new; `None` if there is no filter.
+#[pyfunction]
+fn add(py: Python, db: &Db, key: &[u8], item: &[u8]) -> Outcome<Option<bool>> {
+    db.with(py, |db| writing!(db, key, filter => add_item(&mut filter, item)))
+}
+
+/// A reply for each item, up to the first that finds the filter full; `None` if there is no filter.
+#[pyfunction]
+fn add_many(py: Python, db: &Db, key: &[u8], items: Strings) -> Outcome<Option<Reply>> {
+    let step = |db: &mut core::Db, out: &mut ReplyWriter| writing!(db, key, filter => add_items(&mut filter, key, &items, out));
+    let mut found = None;
+    let reply = db.reply(py, |db, out| step(db, out).map(|outcome| found = outcome))?;
+    Ok(found.and(Some(reply)))
+}
+
+#[pyfunction]
+fn contains(py: Python, db: &Db, key: &[u8], item: &[u8]) -> Outcome<bool> {
+    db.with(py, |db| Ok(holds(db.entry(key, Intent::Read), item)))
+}
+
+#[pyfunction]
+fn contains_many(py: Python, db: &Db, key: &[u8], items: Strings) -> Outcome<Reply> {
+    db.reply(py, |db, out| {
+        let entry = db.entry(key, Intent::Read);
+        sketches::reply_to_each(out, &items, |out, item| out.boolean(holds(entry, item)))
     })
 }
 
 #[pyfunction]
 fn len(py: Python, db: &Db, key: &[u8]) -> Outcome<usize> {
-    db.with(py, |db| Ok(db.read::<ScalingBloom>(key)?.map_or(0, Type::len)))
+    db.with(py, |db| {
+        db.entry(key, Intent::Read).map_or(Ok(0), |entry| reading!(entry, filter => filter.len()))
+    })
 }
 
+/// The bytes of memory, the expansion and the layers.
 #[pyfunction]
-fn figures(py: Python, db: &Db, key: &[u8]) -> Outcome<Figures> {
+fn figures(py: Python, db: &Db, key: &[u8]) -> Outcome<(usize, Option<u64>, Vec<Layer>)> {
     db.with(py, |db| {
-        let filter = db.read::<ScalingBloom>(key)?.ok_or(NOT_FOUND)?;
-        let bytes = size_of::<ScalingBloom>() + filter.heap_size();
-        Ok((filter.capacity(), bytes, filter.layers(), filter.len(), filter.expansion()))
+        let entry = db.entry(key, Intent::Read).ok_or(NOT_FOUND)?;
+        reading!(entry, filter => {
+            let layers = filter.figures().into_iter().map(|it| {
+                (it.bytes, it.probes, it.hash_width, it.capacity, it.items, it.error_rate)
+            });
+            (size_of_val(filter) + filter.heap_size(), filter.expansion(), layers.collect())
+        })
     })
 }
 
 #[pyfunction]
-fn chunk(py: Python, db: &Db, key: &[u8], cursor: usize) -> Outcome<(usize, Vec<u8>)> {
-    db.with(py, |db| Ok(db.read::<ScalingBloom>(key)?.ok_or(NOT_FOUND)?.chunk(cursor)))
+fn chunk(py: Python, db: &Db, key: &[u8], cursor: i64) -> Outcome<Option<(i64, Vec<u8>)>> {
+    db.with(py, |db| {
+        let entry = db.entry(key, Intent::Read).ok_or(NOT_FOUND)?;
+        reading!(entry, filter => filter.chunk(cursor))?
+    })
+}
+
+fn load_into(filter: &mut core::Write<impl Layered>, cursor: i64, chunk: &[u8]) -> Result<()> {
+    let place = filter.place_of(cursor, chunk).map_err(|cause| match cause {
+        Misplaced::BadCursor => MALFORMED,
+        Misplaced::Outside => Error::new("ERR invalid offset - no link found"),
+        Misplaced::TooLong => Error::new("ERR invalid chunk - Too big for current filter"),
+    })?;
+    filter.edit_unwatched().load_chunk(place, chunk);
+    Ok(())
 }
 
 #[pyfunction]
-fn load_chunk(py: Python, db: &Db, key: &[u8], cursor: usize, chunk: &[u8]) -> Outcome<()> {
+fn load_chunk(py: Python, db: &Db, key: &[u8], cursor: i64, chunk: &[u8]) -> Outcome<()> {
+    let load =
+        |db: &mut core::Db| writing!(db, key, filter => load_into(&mut filter, cursor, chunk));
     db.with(py, |db| {
-        if cursor == 1 && db.find(key, Intent::Peek).is_none() {
-            db.store(key, ScalingBloom::from_header(chunk)?, "bf.loadchunk");
-            return Ok(());
+        match load(db)? {
+            Some(()) => {}
+            None if cursor != 1 => return Err(NOT_FOUND),
+            None => match Chain::from_header(chunk) {
+                Err(error) if error == MALFORMED => {
+                    sketches::create(db, key, ScalingBloom::from_header(chunk)?);
+                }
+                filter => sketches::create(db, key, filter?),
+            },
         }
-        let mut filter = db.write::<ScalingBloom>(key)?.ok_or(NOT_FOUND)?;
-        let place = filter.place_of_chunk(cursor, chunk)?;
-        filter.edit("bf.loadchunk").load_chunk(place, chunk);
         Ok(())
     })
 }
 
-crate::types::export!(reserve, add, contains, len, figures, chunk, load_chunk);
+crate::types::export!(
+    is_from_own_log,
+    create,
+    add,
+    add_many,
+    contains,
+    contains_many,
+    len,
+    figures,
+    chunk,
+    load_chunk
+);

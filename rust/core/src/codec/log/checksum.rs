@@ -3,6 +3,8 @@
 //! A writer starts with a line for no bytes, so each of its stretches starts where a line ends.
 //! Bytes that no line covers were written by Redis, by format 1, or by a write that was cut short.
 
+use std::ops::Range;
+
 use memchr::memmem;
 
 use crate::codec::numbers::parse_int;
@@ -45,11 +47,27 @@ pub(super) struct Checker {
     start: usize,
     /// Where the latest line ends.
     checked: Option<usize>,
+    /// The stretch of the line that [`Self::covers`] found last.
+    ahead: Range<usize>,
 }
 
 impl Checker {
     pub(super) fn starting_at(start: usize) -> Self {
-        Self { start, checked: None }
+        Self { start, checked: None, ahead: 0..0 }
+    }
+
+    pub(super) fn has_met_a_line(&self) -> bool {
+        self.checked.is_some()
+    }
+
+    /// Whether the next line says that it covers an offset. Offsets come in order.
+    pub(super) fn covers(&mut self, log: &[u8], offset: usize) -> bool {
+        if offset >= self.ahead.end {
+            let mut lines = memmem::find_iter(&log[offset..], MARK).map(|at| offset + at);
+            let next = lines.find_map(|at| Some(at.checked_sub(parse(&log[at..])?.0)?..at));
+            self.ahead = next.unwrap_or(usize::MAX..usize::MAX);
+        }
+        self.ahead.contains(&offset)
     }
 
     /// If the annotation at `at` is a checksum, check it and say so.

@@ -46,6 +46,14 @@ impl<'a> LogReader<'a> {
         &self.unit
     }
 
+    /// Whether russet wrote the latest unit, and not Redis or Valkey. Before a file's first checksum,
+    /// that is taken to be whichever wrote the log's base, since format 1 has none.
+    pub fn is_own_unit(&mut self, has_own_base: bool) -> bool {
+        let is_covered = |&(offset, _): &_| self.checker.covers(self.bytes, offset);
+        self.unit.first().is_some_and(is_covered)
+            || (has_own_base && !self.checker.has_met_a_line())
+    }
+
     /// Read the next unit, and say whether there was a whole one.
     pub fn advance(&mut self) -> Result<bool, Damage> {
         let mut cursor = Cursor { bytes: self.bytes, at: self.end };

@@ -1,7 +1,7 @@
 //! Filters of a fixed size, whose cells are bits or counters.
 
 use super::shape::{Fingerprint, Shape, check_size};
-use super::{Fields, MALFORMED, VERSION};
+use super::{MALFORMED, VERSION, after_version};
 use crate::structures::PagedBytes;
 use crate::{Result, room};
 
@@ -64,16 +64,16 @@ impl<const WIDTH: u64> Filter<WIDTH> {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let mut fields = Fields::after_version(bytes)?;
+        let mut fields = after_version(bytes)?;
         let shape = Shape::read(&mut fields)?;
-        if shape.bytes(WIDTH) != fields.rest.len() as u64 {
+        if shape.bytes(WIDTH) != fields.0.len() as u64 {
             return Err(MALFORMED);
         }
-        Ok(Self { shape, cells: fields.rest.into() })
+        Ok(Self { shape, cells: fields.0.into() })
     }
 
     pub(super) fn slices(&self) -> impl Iterator<Item = &[u8]> + Clone {
-        self.cells.slices(0..self.cells.len())
+        self.cells.all_slices()
     }
 
     /// The byte of each of an item's cells, and where in it the cell starts.

@@ -1,20 +1,20 @@
-//! A filter that grows by adding layers (Almeida and others, "Scalable Bloom Filters", 2007).
+//! The scaling filter of earlier releases, which has russet's own hash and format.
 //!
-//! Items go into the last layer. Each has half the error rate of the one before, and the first has
-//! half of what was asked for, so that all of them together stay within it.
+//! RedisBloom's bits cannot be derived from its bits, so one that was stored stays of this kind.
 
+use super::chain::MOST_LAYERS;
 use super::shape::{Fingerprint, Shape, check_size};
-use super::{Bloom, Fields, MALFORMED, VERSION, rdb};
+use super::{
+    Bloom, FULL, LayerFigures, Layered, MALFORMED, VERSION, after_version, field, growth_error, rdb,
+};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
 use crate::keyspace::EventClass;
+use crate::structures::PagedBytes;
+use crate::structures::cells::Chunked;
 use crate::types::{Digest, Format, Type};
-use crate::{Error, Result, memory};
+use crate::{Result, memory};
 
-/// The least that `proto-max-bulk-len` can be, so that any server can load a chunk.
-const CHUNK: usize = 1 << 20;
 const LARGEST_EXPANSION: u64 = 32768;
-/// Halving an error rate more often than this leaves nothing of it.
-const MOST_LAYERS: u64 = 1074;
 
 #[derive(Clone)]
 pub struct ScalingBloom {
@@ -29,7 +29,6 @@ pub struct ScalingBloom {
     page_bytes: usize,
 }
 
-/// An item, and the layer that must be added for it if the last is full.
 pub struct Addition {
     item: Fingerprint,
     layer: Option<Bloom>,
@@ -40,64 +39,6 @@ impl ScalingBloom {
         let first =
             Shape::new(capacity, if expansion > 0 { error_rate / 2.0 } else { error_rate })?;
         Self::blank(&[first], expansion, 0)
-    }
-
-    pub fn capacity(&self) -> u64 {
-        self.capacity
-    }
-
-    pub fn layers(&self) -> usize {
-        self.layers.len()
-    }
-
-    pub fn expansion(&self) -> Option<u64> {
-        (self.expansion > 0).then_some(self.expansion)
-    }
-
-    pub fn contains(&self, item: &[u8]) -> bool {
-        self.holds(Fingerprint::of(item))
-    }
-
-    /// Work out what adding an item takes; `None` if it seems to be there.
-    pub fn plan(&self, item: &[u8]) -> Result<Option<Addition>> {
-        let item = Fingerprint::of(item);
-        if self.holds(item) {
-            return Ok(None);
-        }
-        if self.items < self.capacity {
-            return Ok(Some(Addition { item, layer: None }));
-        }
-        let expansion = self.expansion().ok_or(Error::new("ERR non scaling filter is full"))?;
-        let last = self.layers[self.layers.len() - 1].shape();
-        let layer = Shape::new(last.capacity.saturating_mul(expansion), last.error_rate / 2.0)
-            .and_then(|shape| self.new_layer(shape))
-            .map_err(|error| match error == Error::NO_MEMORY {
-                true => error,
-                false => Error::new("ERR problem inserting into filter"),
-            })?;
-        Ok(Some(Addition { item, layer: Some(layer) }))
-    }
-
-    /// Carry out a plan that was made since the last change.
-    pub fn apply(&mut self, Addition { item, layer }: Addition) {
-        if let Some(layer) = layer {
-            self.push(layer);
-        }
-        self.items += 1;
-        self.layers.last_mut().expect("there is always a layer").add(item);
-    }
-
-    /// [`Self::plan`] and [`Self::apply`] in one pass over the last layer's cells, which copies
-    /// their shared pages even for an item that seems to be there. Says whether it was new.
-    pub fn insert(&mut self, item: &[u8]) -> Result<bool> {
-        if self.items >= self.capacity {
-            return Ok(self.plan(item)?.map(|plan| self.apply(plan)).is_some());
-        }
-        let item = Fingerprint::of(item);
-        let (last, earlier) = self.layers.split_last_mut().expect("there is always a layer");
-        let is_new = !earlier.iter().rev().any(|layer| layer.contains(item)) && last.add(item);
-        self.items += u64::from(is_new);
-        Ok(is_new)
     }
 
     /// The stored form, given [`Self::header`]: that, and then the cells of each layer.
@@ -115,38 +56,6 @@ impl ScalingBloom {
             layer.cells.write(0, own);
         }
         Ok(filter)
-    }
-
-    /// One step of BF.SCANDUMP: the next cursor, and the chunk to load with it. Cursor 0 gives the
-    /// header; any other is one more than an offset in the cells. The end is an empty chunk.
-    pub fn chunk(&self, cursor: usize) -> (usize, Vec<u8>) {
-        let Some(offset) = cursor.checked_sub(1) else { return (1, self.header()) };
-        let Some((layer, start)) = self.locate(offset) else { return (0, Vec::new()) };
-        let cells = &self.layers[layer].cells;
-        let chunk =
-            cells.slices(start..cells.len().min(start + CHUNK)).collect::<Vec<_>>().concat();
-        (cursor + chunk.len(), chunk)
-    }
-
-    /// A filter with no cell set, from the first chunk of a dump.
-    pub fn from_header(header: &[u8]) -> Result<Self> {
-        Ok(Self::read_header(header, false)?.0)
-    }
-
-    /// The layer and the offset of a later chunk of a dump, given the cursor that came with it.
-    pub fn place_of_chunk(&self, cursor: usize, chunk: &[u8]) -> Result<(usize, usize)> {
-        let offset = cursor.checked_sub(chunk.len() + 1).ok_or(MALFORMED)?;
-        let (layer, start) =
-            self.locate(offset).ok_or(Error::new("ERR invalid offset - no link found"))?;
-        let cells = &self.layers[layer].cells;
-        if start + chunk.len() > cells.len() {
-            return Err(Error::new("ERR invalid chunk - Too big for current filter"));
-        }
-        Ok((layer, start))
-    }
-
-    pub fn load_chunk(&mut self, (layer, start): (usize, usize), chunk: &[u8]) {
-        self.layers[layer].cells.write(start, chunk);
     }
 
     fn holds(&self, item: Fingerprint) -> bool {
@@ -175,28 +84,11 @@ impl ScalingBloom {
         self.layers.push(layer);
     }
 
-    /// The layer that holds a byte of the cells, and where in it.
-    fn locate(&self, mut offset: usize) -> Option<(usize, usize)> {
-        for (number, layer) in self.layers.iter().enumerate() {
-            match offset.checked_sub(layer.cells.len()) {
-                Some(beyond) => offset = beyond,
-                None => return Some((number, offset)),
-            }
-        }
-        None
-    }
-
-    pub(super) fn header(&self) -> Vec<u8> {
-        let fields = [VERSION, self.expansion, self.items, self.layers.len() as u64];
-        let mut header = fields.map(u64::to_le_bytes).concat();
-        self.layers.iter().for_each(|layer| layer.shape().write(&mut header));
-        header
-    }
-
     /// A blank filter and the bytes after its header, which must be all of its cells or none.
     fn read_header(bytes: &[u8], with_cells: bool) -> Result<(Self, &[u8])> {
-        let mut fields = Fields::after_version(bytes)?;
-        let (expansion, items, layers) = (fields.next()?, fields.next()?, fields.next()?);
+        let mut fields = after_version(bytes)?;
+        let (expansion, items, layers) =
+            (field(&mut fields)?, field(&mut fields)?, field(&mut fields)?);
         if expansion > LARGEST_EXPANSION || !(1..=MOST_LAYERS).contains(&layers) {
             return Err(MALFORMED);
         }
@@ -205,17 +97,84 @@ impl ScalingBloom {
         let total =
             |figure: fn(&Shape) -> u64| shapes.iter().map(figure).fold(0, u64::saturating_add);
         let expected = if with_cells { total(|shape| shape.bytes(1)) } else { 0 };
-        if fields.rest.len() as u64 != expected || items > total(|shape| shape.capacity) {
+        if fields.0.len() as u64 != expected || items > total(|shape| shape.capacity) {
             return Err(MALFORMED);
         }
-        Ok((Self::blank(&shapes, expansion, items)?, fields.rest))
+        Ok((Self::blank(&shapes, expansion, items)?, fields.0))
+    }
+}
+
+impl Layered for ScalingBloom {
+    type Addition = Addition;
+
+    fn contains(&self, item: &[u8]) -> bool {
+        self.holds(Fingerprint::of(item))
+    }
+
+    fn plan(&self, item: &[u8]) -> Result<Option<Addition>> {
+        let item = Fingerprint::of(item);
+        if self.holds(item) {
+            return Ok(None);
+        }
+        if self.items < self.capacity {
+            return Ok(Some(Addition { item, layer: None }));
+        }
+        let expansion = self.expansion().ok_or(FULL)?;
+        let last = self.layers[self.layers.len() - 1].shape();
+        let layer = Shape::new(last.capacity.saturating_mul(expansion), last.error_rate / 2.0)
+            .and_then(|shape| self.new_layer(shape));
+        Ok(Some(Addition { item, layer: Some(layer.map_err(growth_error)?) }))
+    }
+
+    fn apply(&mut self, Addition { item, layer }: Addition) {
+        if let Some(layer) = layer {
+            self.push(layer);
+        }
+        self.items += 1;
+        self.layers.last_mut().expect("there is always a layer").add(item);
+    }
+
+    fn expansion(&self) -> Option<u64> {
+        (self.expansion > 0).then_some(self.expansion)
+    }
+
+    fn figures(&self) -> Vec<LayerFigures> {
+        let mut left = self.items;
+        let figures = self.layers.iter().map(|layer| {
+            let Shape { capacity, error_rate, probes, .. } = layer.shape();
+            let (bytes, items) = (layer.cells.len(), left.min(capacity));
+            left -= items;
+            LayerFigures { bytes, probes, hash_width: 128, capacity, items, error_rate }
+        });
+        figures.collect()
+    }
+
+    fn from_header(header: &[u8]) -> Result<Self> {
+        Ok(Self::read_header(header, false)?.0)
+    }
+}
+
+impl Chunked for ScalingBloom {
+    fn header(&self) -> Vec<u8> {
+        let fields = [VERSION, self.expansion, self.items, self.layers.len() as u64];
+        let mut header = fields.map(u64::to_le_bytes).concat();
+        self.layers.iter().for_each(|layer| layer.shape().write(&mut header));
+        header
+    }
+
+    fn array(&self, number: usize) -> Option<&PagedBytes> {
+        self.layers.get(number).map(|layer| &layer.cells)
+    }
+
+    fn array_mut(&mut self, number: usize) -> &mut PagedBytes {
+        &mut self.layers[number].cells
     }
 }
 
 impl Type for ScalingBloom {
     const NAME: &str = "MBbloom--";
     const EVENT_CLASS: EventClass = EventClass::MODULE;
-    const FORMAT: Format = Format::Module(rdb::MODULE);
+    const FORMAT: Format = Format::Module(rdb::SCALING);
     const OUTLIVES_ITS_ELEMENTS: bool = true;
 
     fn len(&self) -> usize {
@@ -231,11 +190,11 @@ impl Type for ScalingBloom {
     }
 
     fn load(reader: &mut Reader, _: &Header) -> Loaded<Self> {
-        rdb::read(reader)
+        rdb::read_scaling(reader)
     }
 
     fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
-        rdb::write(writer, self);
+        rdb::write_scaling(writer, self);
     }
 
     fn relocated(&self) -> Self {
@@ -270,26 +229,9 @@ mod tests {
     }
 
     #[test]
-    fn inserting_does_what_a_plan_does() {
-        for expansion in [0, 2] {
-            let mut planned = ScalingBloom::new(20, 0.1, expansion).unwrap();
-            let (mut inserted, mut rng) = (planned.clone(), crate::Rng::with_seed(1));
-            for _ in 0..1000 {
-                let item = rng.u16(..400).to_le_bytes();
-                let is_new =
-                    planned.plan(&item).map(|plan| plan.map(|it| planned.apply(it)).is_some());
-                assert_eq!(inserted.insert(&item), is_new);
-            }
-            let [a, b] = [planned, inserted]
-                .map(|it| it.stored_form(&it.header()).collect::<Vec<_>>().concat());
-            assert_eq!(a, b);
-        }
-    }
-
-    #[test]
     fn growth_misses_nothing_and_keeps_to_the_error_rate() {
         let filter = grown(20_000);
-        assert_eq!(filter.layers(), 10);
+        assert_eq!(filter.layers.len(), 10);
         assert!((0..20_000u32).all(|n| filter.contains(&n.to_le_bytes())));
         assert!((0..50_000u64).filter(|n| filter.contains(&n.to_le_bytes())).count() < 600);
     }

@@ -1,10 +1,9 @@
 //! How large a filter is, and which of its cells an item has.
 
-use super::{Fields, MALFORMED};
-use crate::platform::physical_memory;
-use crate::{Error, Result};
+use super::{IMPOSSIBLE, MALFORMED, TOO_LARGE, field};
+use crate::Result;
+use crate::structures::cells::{Fields, could_fit};
 
-pub const TOO_LARGE: Error = Error::new("ERR Insufficient memory to create filter");
 /// Enough for the smallest error rate that a double can hold.
 const MOST_PROBES: u32 = 1074;
 
@@ -25,14 +24,14 @@ pub struct Shape {
     pub error_rate: f64,
     /// A positive multiple of 64.
     cells: u64,
-    probes: u32,
+    pub(super) probes: u32,
 }
 
 impl Shape {
     /// The shape that gives at most `error_rate` false positives once it holds `capacity` items.
     pub fn new(capacity: u64, error_rate: f64) -> Result<Self> {
         if !(capacity > 0 && error_rate > 0.0 && error_rate < 1.0) {
-            return Err(Error::new("ERR could not create filter"));
+            return Err(IMPOSSIBLE);
         }
         let probes = (-error_rate.log2()).round().max(1.0);
         let ideal = -probes * capacity as f64 / (-error_rate.powf(probes.recip())).ln_1p();
@@ -65,8 +64,8 @@ impl Shape {
     }
 
     pub(super) fn read(fields: &mut Fields) -> Result<Self> {
-        let (capacity, error_rate) = (fields.next()?, f64::from_bits(fields.next()?));
-        let (cells, probes) = (fields.next()?, fields.next()?.try_into().or(Err(MALFORMED))?);
+        let (capacity, error_rate) = (field(fields)?, f64::from_bits(field(fields)?));
+        let (cells, probes) = (field(fields)?, field(fields)?.try_into().or(Err(MALFORMED))?);
         let is_sound = (1..=i64::MAX as u64).contains(&capacity)
             && (error_rate > 0.0 && error_rate < 1.0)
             && (cells > 0 && cells.is_multiple_of(64))
@@ -75,10 +74,8 @@ impl Shape {
     }
 }
 
-/// Refuse what could never be resident. A system that overcommits would grant it, and kill the
-/// process once the filter filled.
 pub fn check_size(bytes: u64) -> Result<usize> {
-    usize::try_from(bytes).ok().filter(|_| bytes <= physical_memory()).ok_or(TOO_LARGE)
+    usize::try_from(bytes).ok().filter(|_| could_fit(bytes)).ok_or(TOO_LARGE)
 }
 
 #[cfg(test)]

@@ -10,15 +10,16 @@
 
 mod dense;
 mod estimate;
-mod murmur;
 mod registers;
 mod sparse;
 
 pub use registers::Registers;
 
 use self::sparse::Raised;
+use crate::codec::murmur;
 use crate::{Error, Result, Rng};
 
+const HASH_SEED: u64 = 0xadc8_3b19;
 const INDEX_BITS: u32 = 14;
 const REGISTERS: usize = 1 << INDEX_BITS;
 const MAGIC: &[u8] = b"HYLL";
@@ -169,7 +170,7 @@ impl HyperLogLog<&mut Vec<u8>> {
 /// An item's register, and its rank there.
 #[inline]
 fn register_for(item: &[u8]) -> (usize, u8) {
-    let hash = murmur::hash(item);
+    let hash = murmur::hash64(item, HASH_SEED);
     let rank = ((hash >> INDEX_BITS) | (1 << (64 - INDEX_BITS))).trailing_zeros() + 1;
     (hash as usize % REGISTERS, rank as u8)
 }

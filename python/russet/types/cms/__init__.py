@@ -1,0 +1,1 @@
+"""Count-min sketches."""
