@@ -1,6 +1,7 @@
 """Write a first corpus for each target, so that fuzzing starts past the formats' signatures."""
 
 import hashlib
+import struct
 from pathlib import Path
 
 import russet
@@ -25,6 +26,14 @@ XREADGROUP GROUP group reader COUNT 2 STREAMS stream >
 XDEL stream 2-1
 BF.RESERVE bloom 0.1 2
 BF.MADD bloom a b c
+CF.RESERVE cuckoo 4
+CF.INSERT cuckoo ITEMS a b c d e f
+CMS.INITBYDIM cms 3 2
+CMS.INCRBY cms a 5
+TOPK.RESERVE topk 3 2 2 0.9
+TOPK.ADD topk a b a
+TDIGEST.CREATE tdigest COMPRESSION 10
+TDIGEST.ADD tdigest 1 2 2 3 5 8 13 21 34
 PFADD sparse a b c"""
 ZIPLIST = b"\x14\0\0\0\x0f\0\0\0\x02\0" + b"\0\x03abc" + b"\x05\xc0\x01\x10" + b"\xff"
 ZIPMAP = b"\x02" + b"\x01a\x02\x01hi?" + b"\xfe\x01\0\0\0b\x01\x007" + b"\xff"
@@ -37,6 +46,8 @@ OLD_BODIES = [
 METADATA = b"\xf3\x01\x01abc" + b"\x02\x07\x05\x01x\0"
 SLOT_IMPORT = b"\xf3\x03job\x01\x05\x09"
 PADDED_ENTRY = b"\xf0\xfa\x3f\0\0" + bytes(16378) + b"\0\xff\xff"
+EARLIER_HEADER = b"RSBF\1\0\0\0" + struct.pack("<4Qd2Q", 2, 0, 1, 2, 0.05, 64, 4)
+EARLIER_FILTER = b"\x07\x81" + bytes.fromhex("aeeb2c7adf9b7c01") + b"\x05\x40%c%b\0"
 REQUESTS = b"*1\r\n$5\r\nMULTI\r\n#note\r\n*2\r\n$3\r\nDEL\r\n$1\r\na\r\n*1\r\n$4\r\nEXEC\r\n"
 
 
@@ -52,6 +63,9 @@ def seed_values(client):
         client.execute_command(*line.split())
     bodies = [client.dump(key)[:-FRAME] for key in client.scan_iter()]
     write("payload", *bodies)
+    for command, key in (("BF.SCANDUMP", "bloom"), ("CF.SCANDUMP", "cuckoo")):
+        header = client.execute_command(command, key, 0)[1]
+        write("chunks", b"%c%b\x03ab" % (len(header), header))
     write("rdb", *(b"REDIS0012%c\x01k%b\xff" % (body[0], body[1:]) + bytes(8) for body in bodies))
 
 
@@ -72,6 +86,8 @@ def main():
     write("intset", b"\x02\0\0\0\x02\0\0\0\x01\0\x02\0")
     write("resp", REQUESTS, b"SET 'a b' \"\\x41\"\r\n", b"%1\r\n+a\r\n,1.5\r\n=5\r\ntxt:a\r\n")
     write("log", REQUESTS)
+    write("chunks", b"%c%b\x03ab" % (len(EARLIER_HEADER), EARLIER_HEADER))
+    write("payload", EARLIER_FILTER % (len(EARLIER_HEADER) + 8, EARLIER_HEADER + bytes(8)))
     client = russet.Redis()
     client.pfadd("sparse", *"abc")
     client.pfadd("dense", *range(5000))

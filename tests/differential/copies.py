@@ -27,6 +27,8 @@ _AHEAD, _BEHIND = 3_900_000_000_000, 1_600_000_000_000
 """Where russet's clock starts."""
 _ACKED_TRIM = re.compile(rb"MINID\r\n\$1\r\n=\r\n\S+\r\n\S+\r\n\$5\r\nACKED\r\n")
 """The one effect that Valkey lacks."""
+_OVERFLOW = b"CMS: INCRBY overflow"
+"""The one error that goes with a change, so that a peer gives it again."""
 _UNLOGGED_READS = "redis.set_repl(redis.REPL_NONE) redis.pcall('HGET', KEYS[1], ARGV[1])"
 
 _DEADLINES = shapes(
@@ -106,7 +108,7 @@ class Copies(Check):
         shutil.rmtree(self._directory / "russet", ignore_errors=True)
         self._now = _AHEAD if round_.is_ahead else _BEHIND
         with self._open(round_) as client:
-            self._play(client.engine, round_)
+            overflows = self._play(client.engine, round_).count(_OVERFLOW)
             played = self._contents(client)
             if not round_.is_ahead:
                 _postpone_deadlines(client, played)
@@ -117,7 +119,7 @@ class Copies(Check):
             _check_failures("russet", client, 0)
         for kind in self._peers:
             if round_.modules.issubset(_PEERS[kind]):
-                self._compare_with_peer(kind, round_, final)
+                self._compare_with_peer(kind, round_, final, overflows)
 
     def _open(self, round_):
         settings = {"appendonly": "yes", "appendfsync": "no", "rdbcompression": "no"}
@@ -136,13 +138,14 @@ class Copies(Check):
                     EngineClient(engine).send(*request)
                 case _:
                     sender.send(*exchange.request)
+        return sender.connection.take_output()
 
     def _contents(self, client):
         client("CLIENT", "KILL", "TYPE", "normal")
         _sweep(client.engine)
         return contents(client, stored=True)
 
-    def _compare_with_peer(self, kind, round_, played):
+    def _compare_with_peer(self, kind, round_, played, overflows):
         peer, log = self._peers[kind], (self._directory / "russet" / _INCREMENTAL).read_bytes()
         (self._directory / kind / _INCREMENTAL).write_bytes(log)
         limits = itertools.chain(*LIMITS[round_.limits].items())
@@ -153,7 +156,7 @@ class Copies(Check):
         compare_contents(
             **{name: _for_peer(side, round_, kind, refused) for name, side in sides.items()}
         )
-        _check_failures(kind, peer, refused)
+        _check_failures(kind, peer, refused + overflows)
 
 
 def _sweep(engine):

@@ -6,6 +6,7 @@ from russet.configuration.command_line import settings_from_arguments
 from russet.declare.redis_modules import Library
 from russet.declare.setting_types import Integer
 from russet.declare.settings import ConfigError, Setting
+from russet.types.bloom.settings import ERROR_RATE, INITIAL_SIZE
 from tests.support.wire import OK, Error
 
 BF = [b"name", b"bf", b"ver", 80800, b"path", b"", b"args", []]
@@ -39,6 +40,25 @@ def test_any_other_line_is_refused(words, message):
         settings_from_arguments(["--loadmodule", *words])
 
 
+def test_its_arguments_set_its_settings_unless_their_own_lines_do():
+    line = ["--loadmodule", "redisbloom.so", "INITIAL_SIZE", "7", "error_rate", "0.1"]
+    settings = settings_from_arguments(["--bf-error-rate", "0.2", *line])
+    assert (settings[INITIAL_SIZE], settings[ERROR_RATE]) == (7, "0.2")
+    with pytest.raises(ConfigError, match="loadmodule: bf-initial-size: Value for"):
+        settings_from_arguments([*line[:3], "0"])
+
+
+def test_a_rewrite_keeps_the_line_and_overrules_its_argument(tmp_path, start_server):
+    (path := tmp_path / "redis.conf").write_text("loadmodule redisbloom.so INITIAL_SIZE 7\n")
+    with start_server("russet", path).client() as client:
+        replies = client.pipeline(
+            [["CONFIG", "SET", "bf-initial-size", 100], ["CONFIG", "REWRITE"]]
+        )
+    assert replies == [OK, OK]
+    assert path.read_text().startswith("loadmodule redisbloom.so INITIAL_SIZE 7\n")
+    assert settings_from_arguments([str(path)])[INITIAL_SIZE] == 100
+
+
 def test_arguments_stand_for_settings():
     size = Setting("x-size", Integer(), 1, "")
     library = Library("x", "x", {"SIZE": size, "THREADS": None})
@@ -51,7 +71,10 @@ def test_arguments_stand_for_settings():
 def test_only_a_module_that_is_built_in_loads_and_none_unloads(start_server):
     with start_server(enable_module_command="yes").client() as client:
         assert client("MODULE", "LOAD", "/opt/redisbloom.so") == OK
-        assert client("MODULE", "LOADEX", "redisbloom.so", "ARGS") == OK
+        words = ["CONFIG", "cf-bucket-size", 4, "ARGS", "INITIAL_SIZE", 7]
+        assert client("MODULE", "LOADEX", "redisbloom.so", *words) == OK
+        assert client("CONFIG", "GET", "cf-bucket-size")[1] == b"4"
+        assert client("CONFIG", "GET", "bf-initial-size")[1] == b"7"
         assert "cannot load modules" in client("MODULE", "LOAD", "other.so").text
         refusal = client("MODULE", "LOADEX", "redisbloom.so", "CONFIG", "requirepass", "x")
         assert "has no setting 'requirepass'" in refusal.text

@@ -1,9 +1,10 @@
 //! What must hold of any value that a reader has accepted.
 
+mod sketches;
+
 use russet_core::codec::rdb::{FieldDeadlines, payload};
 use russet_core::keyspace::Entry;
 use russet_core::structures::Element;
-use russet_core::types::bloom::ScalingBloom;
 use russet_core::types::hash::Hash;
 use russet_core::types::list::{End, List};
 use russet_core::types::set::Set;
@@ -25,13 +26,8 @@ pub fn check(entry: &Entry, limits: &Limits) {
         use_hash(hash.clone(), limits).into()
     } else if let Ok(stream) = entry.as_object::<Stream>() {
         use_stream(stream.clone(), limits).into()
-    } else if let Ok(filter) = entry.as_object::<ScalingBloom>() {
-        let mut filter = filter.clone();
-        if let Ok(Some(addition)) = filter.plan(b"new") {
-            filter.apply(addition);
-            assert!(filter.contains(b"new"));
-        }
-        filter.into()
+    } else if let Some(sketch) = sketches::use_any(entry) {
+        sketch
     } else {
         entry.to_value().relocated()
     };

@@ -12,7 +12,8 @@ SHAPES = sketch_shapes(
     ),
     Shape("(CF.ADD | CF.ADDNX) <name> <item>", weight=2),
     Shape(
-        "(CF.INSERT | CF.INSERTNX) <name> CAPACITY <capacity> [NOCREATE] ITEMS <items>", weight=7
+        "(CF.INSERT | CF.INSERTNX) <name> CAPACITY <capacity> [NOCREATE] ITEMS <items>",
+        weight=7,
     ),
     "(CF.INSERT | CF.INSERTNX) <name> [x | CAPACITY | NOCREATE] [ITEMS] [item]",
     Shape("CF.DEL <name> <item>", weight=8),

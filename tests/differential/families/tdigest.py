@@ -47,7 +47,7 @@ SHAPES = sketch_shapes(
     rank=[0, 1, 2, 3, 4, 7, 19, 50, 300, -1],
     info=[INFO],
 )
-# As in Redis, a query merges pending nodes and is not logged, so only what is exact outlasts a load.
+# As in Redis, a query merges pending nodes and is not logged, so only exact figures outlast a load.
 STORED = {
     "TDIS-TYPE": [
         (request, exactly)

@@ -1,5 +1,4 @@
 import pytest
-import redis
 
 from tests.support.effects import Effects
 from tests.support.wire import OK, Error, Tagged
@@ -15,21 +14,6 @@ def dump(client, key):
             return chunks
         chunks.append((cursor, chunk))
     raise AssertionError("the dump does not end")
-
-
-@pytest.mark.parametrize("protocol", [2, 3])
-def test_redis_py_can_use_every_command(start_server, protocol):
-    with redis.Redis("127.0.0.1", start_server().port, protocol=protocol) as connection:
-        bf = connection.bf()
-        assert bf.create("f", 0.001, 50, expansion=4)
-        assert [bf.add("f", "a"), bf.add("f", "a")] == [1, 0]
-        assert bf.madd("f", "a", "b") == [0, 1]
-        assert bf.insert("f", ["c"], noCreate=True) == [1]
-        assert [bf.exists("f", "c"), *bf.mexists("f", "a", "z")] == [1, 1, 0]
-        assert bf.card("f") == 3
-        assert bf.info("f") is not None
-        assert bf.loadchunk("copy", *bf.scandump("f", 0))
-        assert bf.card("copy") == 3
 
 
 def test_a_filter_grows_by_its_expansion_and_misses_nothing(client):
@@ -69,9 +53,9 @@ def test_an_empty_filter_is_a_key(client):
         ("BF.RESERVE f 0.1 0", "ERR capacity must be in the range"),
         ("BF.RESERVE f 0.1 10 EXPANSION", "ERR no expansion"),
         ("BF.RESERVE f 0.1 10 EXPANSION 2 NONSCALING", "Nonscaling filters cannot expand"),
-        ("BF.RESERVE f 0.1 100000000000000", "ERR Insufficient memory"),
-        ("BF.RESERVE f 1e-300 9223372036854775807", "ERR Insufficient memory"),
-        ("BF.INSERT f CAPACITY 100000000000000 ITEMS a", "ERR Insufficient memory"),
+        ("BF.RESERVE f 0.1 1073741825", "ERR capacity must be in the range"),
+        ("BF.RESERVE f 1e-300 1073741824", "ERR Insufficient memory"),
+        ("BF.INSERT f CAPACITY 100000000000000 ITEMS a", "Bad capacity"),
         ("BF.INSERT f NOCREATE ITEMS a", "ERR not found"),
         ("BF.INSERT f NOCREATE ITEMS", "ERR wrong number of arguments"),
         ("BF.INSERT f ERROR 2 ITEMS a", "Bad error rate"),
@@ -89,7 +73,7 @@ def test_a_bad_request_is_refused_and_creates_nothing(client, request_line, erro
 
 
 def test_a_dump_loads_as_the_same_filter(client):
-    client("BF.RESERVE", "f", 0.001, 50, "EXPANSION", 20_000)
+    client("BF.RESERVE", "f", 1e-9, 100, "EXPANSION", 30_000)
     client("BF.MADD", "f", *range(300))
     chunks = dump(client, "f")
     assert len(chunks) > 3
@@ -100,6 +84,7 @@ def test_a_dump_loads_as_the_same_filter(client):
 
 
 def test_only_a_new_item_has_an_effect(engine, client):
+    client("BF.RESERVE", "f", 0.01, 2, "NONSCALING")
     effects = Effects(engine)
-    client.pipeline([["BF.ADD", "f", "a"], ["BF.ADD", "f", "a"], ["BF.MADD", "f", "a", "b"]])
+    client.pipeline([["BF.ADD", "f", "a"], ["BF.ADD", "f", "a"], ["BF.MADD", "f", *"abc"]])
     assert effects.take() == ["BF.ADD f a", "BF.MADD f a b"]

@@ -60,9 +60,8 @@ fn add_items(
             break;
         }
     }
-    // Another machine might have the memory for the layer that this one could not add.
-    let failure = outcomes.iter().position(|it| it.as_ref().is_err_and(|error| *error != FULL));
-    if let Some(added) = failure.filter(|_| filter.is_edited()) {
+    // Only what came before a failure is recorded, since another machine might not fail there.
+    if let Some(added) = outcomes.iter().position(Result::is_err).filter(|_| filter.is_edited()) {
         filter.record_instead(&[&[b"BF.MADD", key], &items.slices()[..added]].concat());
     }
     out.array(outcomes.len());

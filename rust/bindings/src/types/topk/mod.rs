@@ -60,18 +60,16 @@ fn add(py: Python, db: &Db, key: &[u8], items: Strings) -> Outcome<Reply> {
 fn increase(py: Python, db: &Db, key: &[u8], pairs: Strings) -> Outcome<Reply> {
     db.reply(py, |db, out| {
         let mut list = sketches::open::<TopK>(db, key)?.ok_or(MISSING)?;
-        let mut goes_on = true;
+        let mut added = 0;
         out.array(pairs.len() / 2);
         for [item, word] in pairs.as_chunks().0 {
-            match parse_int(word) {
-                Some(increment @ 0..=LARGEST_INCREMENT) if goes_on => {
-                    add_item(list.edit_unwatched(), item, increment as u32, out);
-                }
-                _ => {
-                    goes_on = false;
-                    out.error(BAD_INCREMENT.as_bytes());
-                }
-            }
+            let Some(increment @ 0..=LARGEST_INCREMENT) = parse_int(word) else { break };
+            add_item(list.edit_unwatched(), item, increment as u32, out);
+            added += 1;
+        }
+        (added..pairs.len() / 2).for_each(|_| out.error(BAD_INCREMENT.as_bytes()));
+        if (1..pairs.len() / 2).contains(&added) {
+            list.record_instead(&[&[b"TOPK.INCRBY", key], &pairs.slices()[..2 * added]].concat());
         }
         Ok(())
     })
