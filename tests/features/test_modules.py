@@ -51,10 +51,7 @@ def test_its_arguments_set_its_settings_unless_their_own_lines_do():
 def test_a_rewrite_keeps_the_line_and_overrules_its_argument(tmp_path, start_server):
     (path := tmp_path / "redis.conf").write_text("loadmodule redisbloom.so INITIAL_SIZE 7\n")
     with start_server("russet", path).client() as client:
-        replies = client.pipeline(
-            [["CONFIG", "SET", "bf-initial-size", 100], ["CONFIG", "REWRITE"]]
-        )
-    assert replies == [OK, OK]
+        assert client("CONFIG", "SET", "bf-initial-size", 100) == client("CONFIG", "REWRITE") == OK
     assert path.read_text().startswith("loadmodule redisbloom.so INITIAL_SIZE 7\n")
     assert settings_from_arguments([str(path)])[INITIAL_SIZE] == 100
 

@@ -157,9 +157,7 @@ def test_streams_keep_their_entries_without_the_features_of_redis_8(
     assert open_data()("XAUTOCLAIM", "s", "g", "other", 0, 0, "JUSTID")[1] == ids
 
 
-def test_redis_without_the_module_refuses_a_bloom_filter_by_name(
-    open_data, start_server, directory
-):
+def test_redis_without_its_module_refuses_a_bloom_filter(open_data, start_server, directory):
     with open_data() as client:
         assert not isinstance(client.pipeline([["BF.ADD", "bloom", "a"], ["SAVE"]])[1], Error)
     with pytest.raises(AssertionError, match="MBbloom--"):

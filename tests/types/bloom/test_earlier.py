@@ -1,4 +1,4 @@
-"""Filters with russet's own hash, as the last release that created them left them. Never changed."""
+"""Filters with russet's own hash, as the last release that created them wrote them."""
 
 import json
 import re

@@ -2,12 +2,10 @@ from tests.types.samples import KEY, Sample
 
 
 def fill(count):
-    """Its nodes stay pending, and each takes 16 bytes."""
+    """Its values stay pending, and each takes 8 bytes."""
     yield ["TDIGEST.CREATE", KEY, "COMPRESSION", 1_000_000]
-    yield ["TDIGEST.ADD", KEY, *range(values := min(count, 1000))]
-    copies = 3 * count // values
-    yield ["TDIGEST.MERGE", KEY, copies, *[KEY] * copies]
-    yield ["TDIGEST.ADD", KEY, 0.5]
+    batch = [b"%d" % number for number in range(min(count, 1000))]
+    yield from [["TDIGEST.ADD", KEY, *batch]] * (5 * count // len(batch))
 
 
 SAMPLE = Sample(

@@ -21,6 +21,7 @@ use crate::{Error, Result, room};
 const OVERFLOW: Error = Error::new("ERR T-Digest: overflow detected");
 /// RedisBloom counts nodes in 31 bits.
 const HIGHEST_COMPRESSION: u64 = (i32::MAX as u64 - 10) / 6;
+const MOST_NODES_MERGED_EAGERLY: usize = 10_000;
 const MOST_WEIGHT: u64 = i64::MAX as u64;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -137,7 +138,11 @@ impl TDigest {
     /// Take in all the nodes of a settled digest. This one has had no value added to it.
     pub fn absorb(&mut self, other: &Self) -> Result<()> {
         self.prepare_merge(other.node_count())?;
-        self.settle();
+        // Merging before each of many small digests would take time with the square of their number.
+        let merged = self.merged_nodes as usize;
+        if merged <= MOST_NODES_MERGED_EAGERLY || self.node_count() >= 2 * merged {
+            self.settle();
+        }
         other.all_nodes().try_for_each(|node| {
             self.admit(node)?;
             self.nodes.extend_to(self.nodes.len() + 1, node);
@@ -252,7 +257,11 @@ mod tests {
         for rank in [3, 300, 9000, 15_000, 29_700, 29_997] {
             let share = rank as f64 / 30_000.0;
             let found = model.partition_point(|&value| value < sum.quantile(share));
-            assert!(found.abs_diff(rank) <= 2 + rank.min(30_000 - rank) / 20, "{rank}: {found}");
+            // A node may weigh two thirds of what lies beyond it.
+            assert!(
+                found.abs_diff(rank) <= 2 + rank.min(30_000 - rank).min(1000) / 4,
+                "{rank}: {found}"
+            );
             assert!((sum.cdf(model[rank]) - share).abs() < 0.005);
         }
         let middle = model[3000..27_000].iter().sum::<f64>() / 24_000.0;
