@@ -549,14 +549,64 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "types.bloom": {
         "commands": {
             "commands": """
-                bf.reserve/-4/20033 bf.add/3/33 bf.madd/-3/33 bf.insert/-4/33 bf.exists/3/20411
-                bf.mexists/-3/20411 bf.card/2/20411 bf.info/-2/20411 bf.scandump/3/20411
-                bf.loadchunk/4/33
+                bf.reserve/-4/10000033 bf.add/3/10000033 bf.madd/-3/10000033 bf.insert/-4/10000033
+                bf.exists/3/10020411 bf.mexists/-3/10020411 bf.card/2/10020411 bf.info/-2/10020411
+                bf.debug/2/10020411 bf.scandump/3/10020411 bf.loadchunk/4/10000033
             """,
         },
         "module": {
             "adds_to": """
                 module:bf:80800
+            """,
+        },
+        "settings": {
+            "settings": """
+                bf-error-rate bf-initial-size bf-expansion-factor
+            """,
+        },
+    },
+    "types.cuckoo": {
+        "commands": {
+            "commands": """
+                cf.reserve/-3/10000033 cf.add/3/10000033 cf.addnx/3/10000033 cf.insert/-4/10000033
+                cf.insertnx/-4/10000033 cf.exists/3/10020411 cf.mexists/-3/10020411
+                cf.count/3/10020411 cf.del/3/10020031 cf.compact/2/10020031 cf.info/2/10020411
+                cf.debug/2/10020411 cf.scandump/3/10020411 cf.loadchunk/4/10000033
+            """,
+        },
+        "settings": {
+            "settings": """
+                cf-bucket-size cf-initial-size cf-max-iterations cf-expansion-factor
+                cf-max-expansions
+            """,
+        },
+    },
+    "types.cms": {
+        "commands": {
+            "commands": """
+                cms.initbydim/4/10000033 cms.initbyprob/4/10000033 cms.incrby/-4/10000033
+                cms.query/-3/10000411 cms.merge/-4/12000033 cms.info/2/10000411
+            """,
+        },
+    },
+    "types.topk": {
+        "commands": {
+            "commands": """
+                topk.reserve/-3/10000033 topk.add/-3/10000033 topk.incrby/-4/10000033
+                topk.query/-3/10000411 topk.count/-3/10000411 topk.list/-2/10000411
+                topk.info/2/10000411
+            """,
+        },
+    },
+    "types.tdigest": {
+        "commands": {
+            "commands": """
+                tdigest.create/-2/10000033 tdigest.reset/2/10000033 tdigest.add/-3/10000033
+                tdigest.merge/-4/12000033 tdigest.min/2/10000411 tdigest.max/2/10000411
+                tdigest.quantile/-3/10000411 tdigest.cdf/-3/10000411 tdigest.rank/-3/10000411
+                tdigest.revrank/-3/10000411 tdigest.byrank/-3/10000411
+                tdigest.byrevrank/-3/10000411 tdigest.trimmed_mean/4/10000411
+                tdigest.info/2/10000411
             """,
         },
     },
