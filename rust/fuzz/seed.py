@@ -24,6 +24,13 @@ XADD stream 3-1 b 3 c 4
 XGROUP CREATE stream group 0
 XREADGROUP GROUP group reader COUNT 2 STREAMS stream >
 XDEL stream 2-1
+XADD once IDMP p 1 * a 1
+XADD once IDMP p 2 * a 2
+XADD once IDMPAUTO q * a 3
+COPY stream released
+XNACK released group FAIL IDS 3 3-1 2-1 1-1 FORCE
+XCFGSET released IDMP-MAXSIZE 1
+XIDMPRECORD released p 1 3-1
 BF.RESERVE bloom 0.1 2
 BF.MADD bloom a b c
 CF.RESERVE cuckoo 4

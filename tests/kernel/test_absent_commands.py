@@ -48,12 +48,12 @@ def test_a_ban_is_saved_and_read_again(start_server, tmp_path, is_in_acl_file):
     config, users = tmp_path / "redis.conf", tmp_path / "users.acl"
     users.write_text(f"user shop on nopass {BANS}\n")
     others = f"aclfile {users}\n" if is_in_acl_file else users.read_text()
-    config.write_text(f"rename-command xnack ''\n{others}")
+    config.write_text(f"rename-command clusterscan ''\n{others}")
     with start_server("russet", config).client() as client:
         assert client("ACL", "SETUSER", "shop", "-vsim") == OK
         assert client("CONFIG", "REWRITE") == OK
         assert not is_in_acl_file or client("ACL", "SAVE") == OK
-    assert "rename-command xnack ''\n" in config.read_text()
+    assert "rename-command clusterscan ''\n" in config.read_text()
     with start_server("russet", config).client() as client:
         assert client("ACL", "LIST")[1].decode().endswith(f"{BANS} -vsim")
 

@@ -21,7 +21,9 @@ def test_a_renamed_command_answers_to_its_new_name_only():
 
 
 def test_a_command_that_russet_lacks_may_be_renamed_or_removed():
-    client = EngineClient(renaming("HOTKEYS ''", "xnack a", "a b", "FT.DROPINDEX ''", "get a"))
+    client = EngineClient(
+        renaming("HOTKEYS ''", "clusterscan a", "a b", "FT.DROPINDEX ''", "get a")
+    )
     assert client("A", "k") is None
     assert client("B").text.startswith("ERR unknown command")
 
@@ -44,7 +46,7 @@ def test_a_log_or_a_master_may_use_either_name():
     [
         ("nope x", "no command 'nope'"),
         ("get set", "taken"),
-        ("xnack set", "taken"),
+        ("clusterscan set", "taken"),
         ("get", "number"),
     ],
 )

@@ -113,7 +113,6 @@ def test_commands_that_fail_are_passed_over_as_in_redis(open_data, directory, tm
     [
         (["RENAME", "a", "b"], "panic", "`propagation-error-behavior ignore` passes over it"),
         (["SET", "a"], "ignore", "wrong number of arguments"),
-        (["XADD", "s", "IDMP", "p", "i", "*", "f", "v"], "ignore", "does not support IDMP"),
         (["EVAL", "redis.call('VADD')", 0], "ignore", "Unknown Redis command"),
     ],
 )

@@ -145,18 +145,6 @@ def test_a_type_that_russet_lacks_is_refused_by_name(start_server, directory, re
     assert files_in(directory) == before
 
 
-def test_streams_keep_their_entries_without_the_features_of_redis_8(
-    open_data, start_server, directory
-):
-    server = start_server("redis", directory=directory)
-    with server.client() as redis:
-        ids = [redis("XADD", "s", "IDMP", "producer", n, "*", "n", n) for n in range(2)]
-        redis("XGROUP", "CREATE", "s", "g", 0)
-        redis("XREADGROUP", "GROUP", "g", "c", "STREAMS", "s", ">")
-        assert redis.pipeline([["XNACK", "s", "g", "FAIL", "IDS", 1, ids[0]], ["SAVE"]]) == [1, OK]
-    assert open_data()("XAUTOCLAIM", "s", "g", "other", 0, 0, "JUSTID")[1] == ids
-
-
 def test_redis_without_its_module_refuses_a_bloom_filter(open_data, start_server, directory):
     with open_data() as client:
         assert not isinstance(client.pipeline([["BF.ADD", "bloom", "a"], ["SAVE"]])[1], Error)

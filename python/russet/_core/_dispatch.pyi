@@ -34,6 +34,7 @@ class Signature:
         cls,
         positional: Sequence[Converter[Any]],
         variadic: Converter[Any] | None,
+        packs_rest: bool,
         keywords: Sequence[object],
         defaults: Sequence[tuple[str, object]],
         surplus: str,

@@ -11,12 +11,14 @@ and options come in any order after the positional arguments:
     how: Annotated[Literal["min", "max"], Word("aggregate")] = "min"    AGGREGATE MAX
 
 A handler whose grammar is stranger than that takes `*words: bytes`, and calls converters itself.
+If a native function reads them instead, a last parameter of the type `Words` is faster: it takes
+the rest of the request as one object.
 """
 
 import inspect
 from collections.abc import Callable, Iterator
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, NewType, Union, get_args, get_origin
 
 from russet._core import Converter, Signature
 from russet.declare.replies import NOT_FLOAT, NOT_INTEGER, SYNTAX
@@ -48,6 +50,10 @@ Int32 = Annotated[int, to_int32]
 Count = Annotated[int, integer(0, error="ERR value is out of range, must be positive")]
 
 
+Words = NewType("Words", bytes)
+"""The rest of a request, packed for a native function. The command declares its `syntax`."""
+
+
 class Word(NamedTuple):
     """The word that introduces an option, where that is not the parameter's name."""
 
@@ -71,6 +77,9 @@ class Parameters:
 
     def __init__(self, handler: Callable[..., object]) -> None:
         _, *parameters = inspect.signature(handler).parameters.values()
+        self._packs_rest = bool(parameters) and parameters[-1].annotation is Words
+        if self._packs_rest:
+            parameters.pop()
         self._positional = [p for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
         self._variadic = next((p for p in parameters if p.kind is p.VAR_POSITIONAL), None)
         self._options = [p for p in parameters if p.kind is p.KEYWORD_ONLY]
@@ -79,13 +88,15 @@ class Parameters:
 
     def arity(self, name_words: int) -> int:
         required = sum(p.default is p.empty for p in self._positional)
-        is_exact = required == len(self._positional) and not (self._variadic or self._options)
+        takes_more = self._variadic or self._options or self._packs_rest
+        is_exact = required == len(self._positional) and not takes_more
         return (name_words + required) * (1 if is_exact else -1)
 
     def signature(self, surplus_error: str) -> Signature:
         return Signature(
             [_converter(p.annotation) for p in self._positional],
             _converter(self._variadic.annotation) if self._variadic else None,
+            self._packs_rest,
             [word for at, p in enumerate(self._options) for word in _keywords(at, p)],
             [(p.name, p.default) for p in self._options],
             surplus_error,

@@ -55,6 +55,18 @@ LIMITS = (
     ),
     _limit("stream-node-max-bytes", Size(), 4096, "The most bytes in a node of a stream."),
     _limit("stream-node-max-entries", Integer(), 100, "The most entries in a node of a stream."),
+    _limit(
+        "stream-idmp-duration",
+        Integer(1, 86400),
+        100,
+        "For how many seconds a new stream remembers an idempotent request.",
+    ),
+    _limit(
+        "stream-idmp-maxsize",
+        Integer(1, 10000),
+        100,
+        "How many of each producer's idempotent requests a new stream remembers.",
+    ),
     _limit("hll-sparse-max-bytes", Size(), 3000, "The size at which a HyperLogLog turns dense."),
 )
 PROTO_MAX_BULK_LEN = _limit("proto-max-bulk-len", Size(2**20), 2**29, "The longest string.")

@@ -17,6 +17,7 @@ mod sockets;
 mod strings;
 mod text;
 mod types;
+mod words;
 
 use pyo3::prelude::*;
 

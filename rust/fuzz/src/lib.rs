@@ -101,7 +101,12 @@ fn use_hash(mut hash: Hash, limits: &Limits) -> Hash {
 }
 
 fn use_stream(mut stream: Stream, limits: &Limits) -> Stream {
-    let Stream { entries, groups } = &mut stream;
+    let Stream { entries, groups, producers } = &mut stream;
+    for (name, requests) in producers.by_name().clone().iter() {
+        assert!(requests.iter().all(|(request, id)| producers.find(name, request, 0) == Some(id)));
+        producers.record(name, b"new", StreamId::MAX, 1 << 40);
+        assert_eq!(producers.find(name, b"new", 1 << 40), Some(StreamId::MAX));
+    }
     let ids: Vec<_> = entries.range(StreamId::MIN, StreamId::MAX).map(|entry| entry.id).collect();
     assert_eq!(ids.len(), entries.len());
     for entry in entries.reverse_range(StreamId::MIN, StreamId::MAX) {
@@ -116,10 +121,13 @@ fn use_stream(mut stream: Stream, limits: &Limits) -> Stream {
         groups.edit(&name, |group| {
             entries.lag(group);
             group.pending().iter().for_each(|(_, pending)| assert!(pending.idle(1) >= 0));
+            let unowned = group.pending().iter().filter(|(_, pending)| pending.owner.is_none());
+            assert_eq!(unowned.count(), group.released().count());
             let mut delivery = Delivery::begin(entries, group, b"reader", 1);
             delivery.read_new(3, false, |_| {});
             let changes = delivery.end();
             group.apply(b"reader", 1, &changes);
+            changes.assigned.iter().take(1).for_each(|&(id, ..)| group.release(id, 0));
         });
     }
     stream

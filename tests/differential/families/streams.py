@@ -13,8 +13,8 @@ def timeless(reply, request=None):
     match reply:
         case Tagged(marker, list() as items):
             return Tagged(marker, timeless(items))
-        case [bytes() as entry_id, *owner, int(), int() as deliveries] if entry_id[:1].isdigit():
-            return [entry_id, *owner, deliveries]
+        case [bytes() as entry_id, *owner, int() as time, int() as count] if entry_id[:1].isdigit():
+            return [entry_id, *owner, time < 0, count]
         case list():
             names = [None, *(item if isinstance(item, bytes) else None for item in reply)]
             return [
@@ -72,6 +72,18 @@ CONTENTS = {"stream": [(["XINFO", "STREAM", ..., "FULL", "COUNT", 0], timeless)]
 STORED = {
     "stream": [(["XINFO", "STREAM", ..., "FULL", "COUNT", 0], as_stored), (["DUMP", ...], nodes)]
 }
+VOCABULARY = {
+    "stream": ["a"] * 8 + ["b"],
+    "group": ["g", "g", "g", "h"],
+    "consumer": ["c", "d", ""],
+    "id": some_id,
+    "ids": counted_ids,
+    "length": [0, 1, 2, 4, 5, 7, 100, -1],
+    "idle": [0, 0, 0, -1, 1_000_000],
+    "after": ["0", "1-2", "1-5", "$", "+", ">", "-"],
+    "bound": ["-", "-", "+", "+", "1", "1-3", "(1-1", "(1", "(0-0", "2", "(-", "("],
+    "odd-id": ["0-0", "+1", "01-02", "1-", "-1", "1-2-3", f"{2**64 - 1}-{2**64 - 1}", 2**64],
+}
 SHAPES = shapes(
     Shape(f"XADD <stream> 1-* {FIELDS}", weight=16, damage=0),
     Shape(f"XADD <stream> [NOMKSTREAM] {RULE} [{TRIM}] (1-* | 1-* | <id>) {FIELDS}", weight=2),
@@ -93,7 +105,11 @@ SHAPES = shapes(
         "XREADGROUP GROUP <group> <consumer> [COUNT <count>] [NOACK] STREAMS <stream> >", weight=5
     ),
     "XREADGROUP GROUP <group> <consumer> [COUNT <count>] STREAMS <stream> (<after> | a 0 >)",
-    Shape("XREADGROUP GROUP <group> <consumer> CLAIM 2000000000000 STREAMS <stream> >", damage=0),
+    Shape(
+        "XREADGROUP GROUP <group> <consumer> [COUNT 2] CLAIM (0 | 2000000000000) STREAMS <stream> >",
+        timeless,
+        damage=0,
+    ),
     Shape("XACK <stream> <group> <id>+", weight=3),
     Shape("XPENDING <stream> <group> [<bound> <bound> <count> [<consumer>]]", timeless),
     Shape("XPENDING <stream> <group> IDLE <idle> - + 10", timeless, damage=0),
@@ -109,14 +125,5 @@ SHAPES = shapes(
     ),
     Shape("XINFO STREAM <key> [FULL [COUNT <count>]]", timeless),
     Shape("XINFO (GROUPS <stream> | CONSUMERS <stream> <group>)", timeless, weight=3),
-    stream=["a"] * 8 + ["b"],
-    group=["g", "g", "g", "h"],
-    consumer=["c", "d", ""],
-    id=some_id,
-    ids=counted_ids,
-    length=[0, 1, 2, 4, 5, 7, 100, -1],
-    idle=[0, 0, 0, -1, 1_000_000],
-    after=["0", "1-2", "1-5", "$", "+", ">", "-"],
-    bound=["-", "-", "+", "+", "1", "1-3", "(1-1", "(1", "(0-0", "2", "(-", "("],
-    **{"odd-id": ["0-0", "+1", "01-02", "1-", "-1", "1-2-3", f"{2**64 - 1}-{2**64 - 1}", 2**64]},
+    **VOCABULARY,
 )

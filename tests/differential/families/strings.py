@@ -15,6 +15,7 @@ def prose(rng):
 
 LIFETIME = "EX <seconds> | PX <milliseconds> | EXAT <unix-seconds> | PXAT <unix-milliseconds>"
 COMPARISON = "IFEQ <member> | IFNE <member> | IFDEQ <digest> | IFDNE <digest>"
+BOUNDED = f"[SATURATE] [{LIFETIME} | PERSIST] [ENX]"
 CREATE = Shape("SET <key> <member>")
 CONTENTS = {"string": [(["GET", ...], exactly)]}
 SHAPES = shapes(
@@ -35,7 +36,15 @@ SHAPES = shapes(
     Shape("INCRBYFLOAT <key> (<float> | <decimal> | <decimal> | <strange>)", weight=3),
     "LCS <key> <key> [LEN] [IDX] [MINMATCHLEN <index>] [WITHMATCHLEN]",
     "LCS <key> <key> IDX",
+    Shape(
+        f"INCREX <key> [BYINT <int>] [LBOUND <int>] [UBOUND <int>] {BOUNDED}", weight=4, damage=0
+    ),
+    Shape(
+        f"INCREX <key> [UBOUND <real>] BYFLOAT <real> [LBOUND <real>] {BOUNDED}", weight=3, damage=0
+    ),
+    "INCREX <key> (BYINT 1 | BYFLOAT 1 | LBOUND 1.5 | UBOUND 7 | SATURATE | ENX | PERSIST | EXAT 1)+",
     decimal=decimal,
+    real=[0, 1, -1, "0.1", "-2.25", 100, "1e30", "1.1e4932", "-1.1e4932", "inf", "-inf", "nan"],
     prose=prose,
     digest=["65cd25028f98f158", "65CD25028F98F158", "0" * 16],
     strange=["0x1p3", "-0X.8", "0x", "1e4932", "1e4933", "1e-4950", "1e-4960", "+Infinity", "1e"],

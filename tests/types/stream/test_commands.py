@@ -26,7 +26,7 @@ def test_ids_follow_the_clock_and_never_go_back(client, clock):
 def test_a_refused_command_creates_no_key(client):
     assert isinstance(client("XADD", "s", "0-0", *FIELDS), Error)
     assert isinstance(client("XGROUP", "CREATE", "s", "g", "x", "MKSTREAM"), Error)
-    assert "IDMP" in client("XADD", "s", "IDMP", "p", "i", "*", *FIELDS).text
+    assert isinstance(client("XADD", "s", "IDMP", "p", "i", "1-1", *FIELDS), Error)
     assert client("EXISTS", "s") == 0
 
 
@@ -113,6 +113,35 @@ def test_a_waiting_claim_ends_when_an_entry_becomes_idle(engine, client, clock):
     eventually(lambda: engine.run_timers() or client.has_reply())
     assert client.read() == [[b"s", [[b"1-1", FIELDS, 30, 1]]]]
     assert engine.timers.seconds_to_next() is None
+
+
+@pytest.mark.usefixtures("stream")
+def test_entries_are_claimed_in_order_of_release_and_then_of_delivery(client):
+    client.pipeline([["XADD", "s", "2-*", *FIELDS]] * 3)
+    client("XCLAIM", "s", "g", "c", 0, "2-2", "2-1", "2-0", "FORCE")
+    assert client("XNACK", "s", "g", "FAIL", "IDS", 3, "2-0", "9-9", "1-1") == 2
+    assert client("XPENDING", "s", "g", "IDLE", 1000, "-", "+", 1) == [[b"1-1", b"", -1, 1]]
+    [[_, claimed]] = client(*AS_MEMBER, "d", "COUNT", 4, "CLAIM", 0, "STREAMS", "s", ">")
+    assert [entry[0] for entry in claimed] == [b"2-0", b"1-1", b"2-2", b"2-1"]
+
+
+@pytest.mark.usefixtures("stream")
+@pytest.mark.parametrize("change", ["XNACK s g FAIL IDS 1 1-1", "XCLAIM s g c 0 1-1 IDLE 60000"])
+def test_a_waiting_claim_ends_as_soon_as_an_entry_is_made_idle(client, connect, change):
+    member = connect()
+    member.send(*AS_MEMBER, "d", "BLOCK", 0, "CLAIM", 60000, "STREAMS", "s", ">")
+    client(*change.split())
+    assert member.read()[0][1][0][0] == b"1-1"
+
+
+def test_a_waiting_claim_is_timed_from_a_later_delivery(engine, client, connect):
+    client("XGROUP", "CREATE", "s", "g", 0, "MKSTREAM")
+    for terms in ([], ["CLAIM", 5]):
+        connect().send(*AS_MEMBER, "c", "BLOCK", 0, *terms, "STREAMS", "s", ">")
+    engine.run_timers()
+    client("XADD", "s", "1-1", *FIELDS)
+    engine.run_timers()
+    assert engine.timers.seconds_to_next() <= 0.005
 
 
 def test_memory_is_accounted_and_comes_back(engine, client):

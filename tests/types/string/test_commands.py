@@ -28,6 +28,11 @@ TOO_LONG = Error("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
         ("DELEX k IFNE 2", "DEL k"),
         ("DELIFEQ k 1", "DEL k"),
         ("INCRBYFLOAT k 0.5", "SET k 1.5 KEEPTTL"),
+        ("INCREX k BYFLOAT 9 UBOUND 1.5 SATURATE", "SET k 1.5 KEEPTTL"),
+        ("INCREX k EX 5", f"SET k 2 PXAT {NOW + 5000}"),
+        ("INCREX k EX 5 ENX", "SET k 2 KEEPTTL"),
+        ("INCREX k PERSIST", "SET k 2"),
+        ("INCREX k PXAT 1", "DEL k"),
         ("INCR k", "INCR k"),
     ],
 )

@@ -82,8 +82,6 @@ _IGNORED = (
     _Row("array-slice-size", _COUNT, "4096"),
     _Row("array-sparse-kmax", _COUNT, "10"),
     _Row("array-sparse-kmin", _COUNT, "5"),
-    _Row("stream-idmp-duration", Integer(1, 86400), "100"),
-    _Row("stream-idmp-maxsize", Integer(1, 10000), "100"),
     _Row("vset-force-single-threaded-execution", _SWITCH, "no"),
     _Row("commandlog-large-reply-max-len", Integer(), "128", "hidden"),
     _Row("commandlog-large-request-max-len", Integer(), "128", "hidden"),

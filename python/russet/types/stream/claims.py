@@ -1,6 +1,7 @@
-"""Pending entries: listing them, and taking them over from other consumers."""
+"""Pending entries: listing them, releasing them, and taking them over from other consumers."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Annotated
 
 from russet.declare.arguments import INT_MAX, integer, to_int
@@ -11,6 +12,8 @@ from russet.types.stream import native
 from russet.types.stream.grammar import Start, command, no_key_or_group
 
 _to_min_idle = integer(error="ERR Invalid min-idle-time argument for XCLAIM")
+_to_id_count = integer(1, 2**31 - 1, error="ERR numids must be a positive integer")
+_to_retry_count = integer(0, out_of_range="ERR Invalid RETRYCOUNT value, must be >= 0")
 _NUMBER_OPTIONS = {
     name.lower().encode(): integer(error=f"ERR Invalid {name} option argument for XCLAIM")
     for name in ("IDLE", "TIME", "RETRYCOUNT")
@@ -42,6 +45,52 @@ def xpending(call: Connection, key: bytes, group: bytes, *words: bytes) -> Reply
     if reply is None:
         raise no_key_or_group(key, group)
     return reply
+
+
+def _read_release(mode: bytes, words: Sequence[bytes]) -> tuple[Sequence[bytes], bytes | int, bool]:
+    """Give the IDs, RETRYCOUNT or else the mode, and FORCE."""
+    recount: bytes | int = mode.lower()
+    if recount not in (b"silent", b"fail", b"fatal"):
+        raise CommandError("ERR mode must be SILENT, FAIL, or FATAL")
+    ids, force, at = None, False, 0
+    while at < len(words):
+        word, has_operand = words[at].lower(), at + 1 < len(words)
+        if word == b"ids" and has_operand:
+            count = _to_id_count(words[at + 1])
+            ids = words[at + 2 : at + 2 + count]
+            if len(ids) < count:
+                raise CommandError("ERR number of IDs doesn't match numids")
+            at += 2 + count
+        elif word == b"retrycount" and has_operand:
+            recount = _to_retry_count(words[at + 1])
+            at += 2
+        elif word == b"force":
+            force = True
+            at += 1
+        else:
+            raise CommandError(f"ERR Unrecognized XNACK option '{text(words[at])}'")
+    if ids is None:
+        raise CommandError(f"{SYNTAX}, expected IDS keyword")
+    return ids, recount, force
+
+
+@command(
+    "write fast",
+    key("RW update"),
+    arity=-7,
+    syntax="key group <SILENT | FAIL | FATAL> IDS numids id [id ...] [RETRYCOUNT count] [FORCE]",
+)
+def xnack(call: Connection, key: bytes, group: bytes, mode: bytes, *words: bytes) -> int:
+    """Give up pending entries, for any consumer to claim at once, and count them."""
+    try:
+        ids, recount, force = _read_release(mode, words)
+    except CommandError:
+        if native.release(call.db, key, group, (), 0, False) is not None:
+            raise
+        raise no_key_or_group(key, group) from None
+    if (released := native.release(call.db, key, group, ids, recount, force)) is None:
+        raise no_key_or_group(key, group)
+    return released
 
 
 def _take_ids(words: deque[bytes]) -> list[int]:

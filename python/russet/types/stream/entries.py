@@ -2,28 +2,23 @@
 
 from collections import deque
 
-from russet.declare.arguments import integer, to_int
+from russet.declare.arguments import Words, integer, to_int
 from russet.declare.keys import key
-from russet.declare.replies import OK, SYNTAX, CommandError, Reply, wrong_arity
+from russet.declare.replies import OK, SYNTAX, CommandError, Reply
 from russet.kernel.engine import Connection
 from russet.types.stream import native
 from russet.types.stream.grammar import (
     KEEP_REFERENCES,
     RULE_SYNTAX,
-    TRIM_SYNTAX,
     End,
     Id,
     Start,
-    Trim,
     command,
     delete_entries,
-    read_trim_options,
-    to_max_len,
 )
 
 _DELETED = 1
-_ABOUT_MAX_LEN = (b"MAXLEN", b"~")
-"""How client libraries cap a stream, which is worth reading without a loop."""
+_TRIM_SYNTAX = "<MAXLEN | MINID> [= | ~] threshold [LIMIT count]"
 _to_entries_added = integer(0, out_of_range="ERR entries_added must be positive")
 
 
@@ -31,35 +26,25 @@ _to_entries_added = integer(0, out_of_range="ERR entries_added must be positive"
     "write denyoom fast",
     key("RW update"),
     arity=-5,
-    syntax=f"key [NOMKSTREAM] {RULE_SYNTAX} [{TRIM_SYNTAX}] <* | id> field value [field value ...]",
+    syntax=f"key [NOMKSTREAM] {RULE_SYNTAX} [IDMPAUTO pid | IDMP pid iid] [{_TRIM_SYNTAX}] "
+    "<* | id> field value [field value ...]",
     tips="nondeterministic_output",
 )
-def xadd(call: Connection, key: bytes, *words: bytes) -> Reply:
-    """Append an entry, and give its ID."""
-    trim: Trim | None = None
-    create = True
-    if words[:2] == _ABOUT_MAX_LEN and words[3:4] == (b"*",):
-        trim, words = (to_max_len(words[2]), 0, True, None, KEEP_REFERENCES), words[3:]
-    elif words[0] != b"*":
-        trim, create, at = read_trim_options(words, True, call.replaying)
-        words = words[at:]
-    if len(words) < 3 or len(words) % 2 == 0:
-        raise wrong_arity("xadd")
-    return native.add(call.db, key, words, create, trim)
+def xadd(call: Connection, key: bytes, words: Words) -> bytes | None:
+    """Append an entry, unless a producer is repeating its request, and give its ID."""
+    return native.add(call.db, key, words)
 
 
 @command(
     "write",
     key("RW delete"),
     arity=-4,
-    syntax=f"key {TRIM_SYNTAX} {RULE_SYNTAX}",
+    syntax=f"key {_TRIM_SYNTAX} {RULE_SYNTAX}",
     tips="nondeterministic_output",
 )
-def xtrim(call: Connection, key: bytes, *words: bytes) -> int:
+def xtrim(call: Connection, key: bytes, options: Words) -> int:
     """Remove the oldest entries, and count them."""
-    trim, _, _ = read_trim_options(words, False, call.replaying)
-    assert trim is not None
-    return native.trim(call.db, key, trim)
+    return native.trim(call.db, key, options)
 
 
 @command("write fast", key("RW delete"), arity=-3)

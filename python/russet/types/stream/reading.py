@@ -140,9 +140,11 @@ def _group_position(call: Connection, key: bytes, group: bytes, word: bytes) -> 
 def _wait_as_member(call: Connection, options: _Options, seconds: float) -> Value:
     streams, (group, consumer), min_idle = tuple(options.keys), options.member, options.min_idle
     if min_idle is not None and may_wait(call):
-        terms = ClaimTerms(call.db, streams, group, min_idle)
-        call.engine.part(ClaimAlarms).suspend(call, seconds, terms)
-    is_in_vain = partial(native.group_has_nothing_new, call.db, streams, group, consumer, min_idle)
+        alarms, terms = call.engine.part(ClaimAlarms), ClaimTerms(call.db, streams, group, min_idle)
+        alarms.suspend(call, seconds, terms)
+        is_in_vain = partial(alarms.is_in_vain, terms, consumer)
+    else:
+        is_in_vain = partial(native.group_has_nothing_new, call.db, streams, group, consumer, None)
     return wait_for_keys(call, streams, seconds, "stream", on_loss=True, is_in_vain=is_in_vain)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from russet.declare.arguments import INT_MIN, integer, to_int
+from russet.declare.arguments import INT_MIN, Words, integer, to_int
 from russet.declare.declaration import Family, FoundKeys
 from russet.declare.keys import counted_keys, key, keys
 from russet.declare.replies import OK, SYNTAX, CommandError, Reply, Value, wrong_arity
@@ -79,13 +79,19 @@ def getdel(call: Connection, key: bytes) -> bytes | None:
 
 
 @command("write fast", key("RW access update"), syntax=f"key [{_LIFETIMES} | PERSIST]")
-def getex(call: Connection, key: bytes, *options: bytes) -> bytes | None:
+def getex(call: Connection, key: bytes, options: Words) -> bytes | None:
     """Give a string, and change or remove its deadline."""
     return native.get_and_expire(call.db, key, options)
 
 
-@command("readonly fast", keys("RO access"), arity=-2, tips="request_policy:multi_shard")
-def mget(call: Connection, *keys: bytes) -> Reply:
+@command(
+    "readonly fast",
+    keys("RO access"),
+    arity=-2,
+    syntax="key [key ...]",
+    tips="request_policy:multi_shard",
+)
+def mget(call: Connection, keys: Words) -> Reply:
     """Give several strings, with a null for each key that holds none."""
     return native.get_many(call.db, keys)
 
@@ -218,6 +224,17 @@ def decrby(call: Connection, key: bytes, decrement: Decrement) -> int:
 def incrbyfloat(call: Connection, key: bytes, increment: bytes) -> bytes:
     """Add to the number that a key holds, keeping 17 decimal places."""
     return native.increment_float(call.db, key, increment)
+
+
+@command(
+    "write denyoom fast",
+    key("RW access update"),
+    syntax="key [BYFLOAT increment | BYINT increment] [LBOUND least] [UBOUND most] [SATURATE] "
+    f"[{_LIFETIMES} | PERSIST] [ENX]",
+)
+def increx(call: Connection, key: bytes, options: Words) -> Value:
+    """Add to a number within bounds, perhaps with a deadline. Give it, and what was added."""
+    return native.increment_within(call.db, key, options)
 
 
 @command(

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use crate::errors::Outcome;
 use crate::strings::new_bytes;
+use crate::words::Words;
 
 type Values<'py> = SmallVec<[Bound<'py, PyAny>; 12]>;
 
@@ -93,6 +94,8 @@ struct Keyword {
 pub struct Signature {
     positional: Vec<Py<Converter>>,
     variadic: Option<Py<Converter>>,
+    /// What follows the positional arguments is passed as [`Words`].
+    packs_rest: bool,
     keywords: Vec<Keyword>,
     names: Option<Py<PyTuple>>,
     defaults: Vec<Py<PyAny>>,
@@ -106,6 +109,7 @@ impl Signature {
         py: Python,
         positional: Vec<Py<Converter>>,
         variadic: Option<Py<Converter>>,
+        packs_rest: bool,
         keywords: Vec<Keyword>,
         defaults: Vec<(String, Py<PyAny>)>,
         surplus: String,
@@ -113,7 +117,15 @@ impl Signature {
         let names = PyTuple::new(py, defaults.iter().map(|(name, _)| PyString::intern(py, name)))?;
         let names = (!defaults.is_empty()).then(|| names.unbind());
         let defaults = defaults.into_iter().map(|(_, default)| default).collect();
-        Ok(Self { positional, variadic, keywords, names, defaults, surplus: surplus.into() })
+        Ok(Self {
+            positional,
+            variadic,
+            packs_rest,
+            keywords,
+            names,
+            defaults,
+            surplus: surplus.into(),
+        })
     }
 }
 
@@ -128,7 +140,11 @@ impl Signature {
     ) -> Outcome<Bound<'py, PyAny>> {
         let py = connection.py();
         let (leading, rest) = arguments.split_at(arguments.len().min(self.positional.len()));
-        if !rest.is_empty() && self.variadic.is_none() && self.keywords.is_empty() {
+        if !rest.is_empty()
+            && self.variadic.is_none()
+            && !self.packs_rest
+            && self.keywords.is_empty()
+        {
             return Err(self.surplus.clone().into());
         }
         let mut values = Values::new();
@@ -140,6 +156,8 @@ impl Signature {
             for argument in rest {
                 values.push(converter.get().__call__(py, argument)?);
             }
+        } else if self.packs_rest {
+            values.push(Words::pack(py, rest)?.into_any());
         }
         let positional = values.len();
         if self.names.is_some() {

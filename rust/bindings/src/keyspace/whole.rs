@@ -62,6 +62,8 @@ impl Keyspace {
             "stream-node-max-bytes" => limits.stream_node_max_bytes = size,
             "stream-node-max-entries" => limits.stream_node_max_entries = size,
             "cf-max-expansions" => limits.cf_max_expansions = size,
+            "stream-idmp-duration" => limits.stream_idmp_duration = value as u32,
+            "stream-idmp-maxsize" => limits.stream_idmp_maxsize = value as u32,
             "hll-sparse-max-bytes" => limits.hll_sparse_max_bytes = size,
             // Lengths are kept in 32 bits.
             "proto-max-bulk-len" => limits.proto_max_bulk_len = size.min(Limits::LONGEST_STRING),

@@ -1,9 +1,9 @@
-//! The x87's 80-bit float, in software, for INCRBYFLOAT, HINCRBYFLOAT and time-outs.
+//! The x87's 80-bit float, in software, for sums of floats and for time-outs.
 //!
 //! Redis adds in `long double` and prints 17 decimal places, which is why 0.1 plus 0.2 gives `0.3`.
 //! Doing the same in software gives the same digits on every processor.
 
-use std::ops::Add;
+use std::ops::{Add, Sub};
 
 use rustc_apfloat::ieee::X87DoubleExtended as X87;
 use rustc_apfloat::{Float, Round};
@@ -14,7 +14,7 @@ const LONGEST_TEXT: usize = 5 * 1024 - 1;
 const PLACES: u32 = 17;
 const ONE_IN_PLACES: u128 = 10u128.pow(PLACES);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub struct ExtendedFloat(X87);
 
 impl ExtendedFloat {
@@ -24,6 +24,10 @@ impl ExtendedFloat {
     pub fn parse(text: &[u8]) -> Option<Self> {
         let text = str::from_utf8(text).ok().filter(|text| text.len() <= LONGEST_TEXT)?;
         parse_short_decimal(text).or_else(|| parse_any(text)).map(Self)
+    }
+
+    pub fn largest() -> Self {
+        Self(X87::largest())
     }
 
     pub fn is_finite(self) -> bool {
@@ -61,6 +65,14 @@ impl Add for ExtendedFloat {
 
     fn add(self, other: Self) -> Self {
         Self((self.0 + other.0).value)
+    }
+}
+
+impl Sub for ExtendedFloat {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self((self.0 - other.0).value)
     }
 }
 

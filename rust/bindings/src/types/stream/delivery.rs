@@ -187,16 +187,16 @@ fn read_again(py: Python, db: &Db, member: Member, after: u128, count: i64) -> O
     })
 }
 
-/// How long the longest idle entry of a group has been idle; 0 if there is none.
+/// How long the longest idle entry of a group has been idle, if it has any.
 #[pyfunction]
-fn longest_idle(py: Python, db: &Db, key: &[u8], group: &[u8]) -> Outcome<i64> {
+fn longest_idle(py: Python, db: &Db, key: &[u8], group: &[u8]) -> Outcome<Option<i64>> {
     db.with(py, |db| {
         let now = db.now();
         let oldest = db.write::<Stream>(key)?.and_then(|mut stream| {
             stream.maintain(IndexByAge { group });
             stream.groups.get(group)?.oldest_delivery(&stream.entries)
         });
-        Ok(oldest.map_or(0, |at| now.saturating_sub(at)))
+        Ok(oldest.map(|at| now.saturating_sub(at)))
     })
 }
 
@@ -231,7 +231,12 @@ fn claim(
                 claimed.map(|entry| write_claimed(out, &entry, only_ids)).count()
             });
         };
-        deliver(db, member, count_claims, false, claim).map(drop)
+        deliver(db, member, count_claims, false, claim)?;
+        // An entry may now become idle sooner than those who wait to claim one expect.
+        if force || delivered_at.is_some() {
+            db.context.changes.wake(db.index(), member.0);
+        }
+        Ok(())
     })
 }
 

@@ -1,12 +1,15 @@
 //! Changes to streams, recorded as commands that give the same stream at any later time. A peer whose
 //! nodes have another size still gets the same entries, history and groups.
 //!
-//! Redis and Valkey both have these commands, but for XTRIM's ACKED. Where no command says what
-//! happened, which takes XSETID or a count past 63 bits, the stream is recorded whole.
+//! Redis and Valkey both have these commands, but for XTRIM's ACKED and those for idempotent
+//! producers. Where no command says what happened, which takes XSETID or a count past 63 bits, the
+//! stream is recorded whole.
 
 use itoa::Buffer;
 use russet_core::keyspace::Write;
-use russet_core::types::stream::{Changes, Removal, Stream, StreamId};
+use russet_core::types::stream::{Changes, Removal, Retention, Stream, StreamId};
+
+use super::producers::Request;
 
 pub struct Recorder<'a, 'w> {
     stream: &'a mut Write<'w, Stream>,
@@ -19,15 +22,58 @@ impl<'a, 'w> Recorder<'a, 'w> {
         stream.is_recorded().then_some(Self { stream, key })
     }
 
-    pub fn addition(&mut self, id: StreamId, words: &[&[u8]], removal: &Removal) {
-        let (id, mut digits) = (id.text(), Buffer::new());
-        if removal.trimmed == 0 || self.needs_threshold(removal) {
+    /// A request is recorded apart. Given `XADD … IDMP`, Redis would drop the entry if it still had
+    /// a record that has expired here, as it does all through the replay of a log.
+    pub fn addition(
+        &mut self,
+        entry: StreamId,
+        words: &[&[u8]],
+        request: Option<Request>,
+        removal: &Removal,
+    ) {
+        let (id, mut digits) = (entry.text(), Buffer::new());
+        if request.is_some() || removal.trimmed == 0 || self.needs_threshold(removal) {
             self.record(&[&[b"XADD", self.key, &id], words].concat());
+            if let Some(request) = request {
+                self.request(request, entry);
+            }
             return self.trim(removal);
         }
         let kept = digits.format(self.stream.entries.len() + removal.deleted.len()).as_bytes();
         self.record(&[&[b"XADD", self.key, b"MAXLEN", b"=", kept, &id], words].concat());
         self.trim_of_gaps(removal);
+    }
+
+    /// The first is preceded by the retention, since a peer's settings may give another.
+    pub fn request(&mut self, (producer, request): Request, entry: StreamId) {
+        if self.stream.producers.added == 1 {
+            self.retention();
+        }
+        self.record(&[b"XIDMPRECORD", self.key, producer, request, &entry.text()]);
+    }
+
+    /// An XADD that only counts a duplicate. Its ID is too low to add an entry, even on a peer whose
+    /// record has expired.
+    pub fn repeat(&mut self, (producer, request): Request) {
+        match self.stream.entries.history.last_id {
+            StreamId::MIN => self.stream.record_rebuilding(),
+            id => {
+                self.record(&[b"XADD", self.key, b"IDMP", producer, request, &id.text(), b"", b""])
+            }
+        }
+    }
+
+    pub fn retention(&mut self) {
+        let Retention { seconds, requests } = self.stream.producers.retention();
+        let [seconds, requests] = [seconds, requests].map(|number| number.to_string().into_bytes());
+        self.record(&[
+            b"XCFGSET",
+            self.key,
+            b"IDMP-DURATION",
+            &seconds,
+            b"IDMP-MAXSIZE",
+            &requests,
+        ]);
     }
 
     /// After a trim to a threshold, the other commands find entries left only on a peer that lacks

@@ -1,55 +1,71 @@
 //! Adding and reading entries.
 
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use russet_core::Error;
 use russet_core::keyspace::Intent;
-use russet_core::types::stream::{Entries, NewId, Removal, Stream, StreamId};
+use russet_core::types::stream::{Entries, Removal, Stream, StreamId, derived_request_id};
 
 use super::effects::Recorder;
-use super::removal::TrimOptions;
+use super::options::Addition;
+use super::producers::{count_repeat, was_repeat};
 use super::{at_most, write_entries};
 use crate::errors::Outcome;
 use crate::keyspace::Db;
 use crate::reply::Reply;
-use crate::strings::Strings;
+use crate::strings::{Strings, new_bytes};
+use crate::words::Words;
 
-/// `words` are the ID, then names and values in turn. Replies with the ID that was used.
+/// Do as XADD's words say. Gives the entry's ID, or that of the entry which the request added before.
 #[pyfunction]
-fn add(
-    py: Python,
+fn add<'py>(
+    py: Python<'py>,
     db: &Db,
     key: &[u8],
-    words: Strings,
-    create: bool,
-    trim: Option<TrimOptions>,
-) -> Outcome<Reply> {
-    db.reply(py, |db, out| {
-        let words = words.slices();
-        let (wanted, fields) = (NewId::parse(words[0])?, &words[1..]);
-        if wanted == NewId::Exact(StreamId::MIN) {
-            return Err(Error::new("ERR The ID specified in XADD must be greater than 0-0"));
-        }
-        let (now, limits) = (db.now(), db.limits());
-        let stream =
-            if create { Some(db.write_or_create(key, Stream::default)?) } else { db.write(key)? };
-        let Some(mut stream) = stream else {
-            out.null();
-            return Ok(());
+    words: Words,
+) -> Outcome<Option<Bound<'py, PyBytes>>> {
+    let id = db.with(py, |db| {
+        let (now, limits, is_replaying) = (db.now(), db.limits(), db.is_replaying());
+        let Addition { id, fields, may_create, trim, origin } =
+            Addition::parse(&words, &limits, is_replaying)?;
+        let stream = match may_create {
+            true => Some(db.write_or_create(key, || Stream::new(&limits))?),
+            false => db.write(key)?,
         };
-        let id = wanted.resolve(stream.entries.history.last_id, now)?;
+        let Some(mut stream) = stream else { return Ok(None) };
+        let derived;
+        let request = match origin {
+            Some((producer, None)) => {
+                derived = derived_request_id(fields);
+                Some((producer, &derived[..]))
+            }
+            _ => origin.and_then(|(producer, request)| Some((producer, request?))),
+        };
+        if let Some(request) = request {
+            let earlier = stream.producers.find(request.0, request.1, now);
+            let is_repeat = if is_replaying { was_repeat(&stream, id) } else { earlier.is_some() };
+            if is_repeat {
+                count_repeat(&mut stream, key, request);
+                return Ok(earlier);
+            }
+        }
+        let id = id.resolve(stream.entries.history.last_id, now)?;
         Entries::check_size(fields)?;
         let edited = stream.edit("xadd");
         edited.entries.push(id, fields, &limits);
-        let removal = trim.map_or_else(Removal::default, |trim| edited.trim(trim.within(&limits)));
+        if let Some((producer, request)) = request {
+            edited.producers.record(producer, request, id, now);
+        }
+        let removal = trim.map_or_else(Removal::default, |trim| edited.trim(trim));
         if removal.count() > 0 {
             stream.notify("xtrim");
         }
         if let Some(mut recorder) = Recorder::of(&mut stream, key) {
-            recorder.addition(id, fields, &removal);
+            recorder.addition(id, fields, request, &removal);
         }
-        out.bulk(&id.text());
-        Ok(())
-    })
+        Ok(Some(id))
+    })?;
+    Ok(id.map(|id| new_bytes(py, &id.text())).transpose()?)
 }
 
 #[pyfunction]

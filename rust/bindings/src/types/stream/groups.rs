@@ -4,7 +4,7 @@
 use pyo3::prelude::*;
 use russet_core::Error;
 use russet_core::keyspace::Write;
-use russet_core::types::stream::{Entries, Group, Groups, Stream, StreamId};
+use russet_core::types::stream::{Entries, FATAL_DELIVERIES, Group, Groups, Stream, StreamId};
 
 use super::effects::Recorder;
 use super::parse_ids;
@@ -39,8 +39,9 @@ fn create_group(
     entries_read: Option<u64>,
 ) -> Outcome<()> {
     db.with(py, |db| {
+        let limits = db.limits();
         let mut stream = match create {
-            true => db.write_or_create(key, Stream::default)?,
+            true => db.write_or_create(key, || Stream::new(&limits))?,
             false => db.write(key)?.ok_or(NO_KEY)?,
         };
         let id = if id == b"$" { stream.entries.history.last_id } else { StreamId::parse(id)? };
@@ -167,6 +168,63 @@ fn acknowledge(py: Python, db: &Db, key: &[u8], group: &[u8], ids: Strings) -> O
     })
 }
 
+/// How XNACK changes an entry's number of deliveries: to a number, or as its mode in lower case says.
+enum Recount {
+    Undo,
+    Keep,
+    Set(u64),
+}
+
+impl FromPyObject<'_, '_> for Recount {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        match value.extract::<&[u8]>() {
+            Ok(b"silent") => Ok(Self::Undo),
+            Ok(b"fail") => Ok(Self::Keep),
+            Ok(b"fatal") => Ok(Self::Set(FATAL_DELIVERIES)),
+            _ => value.extract().map(Self::Set),
+        }
+    }
+}
+
+/// Take pending entries from their consumers, and count them. With `force`, an entry need only exist.
+#[pyfunction]
+fn release(
+    py: Python,
+    db: &Db,
+    key: &[u8],
+    group: &[u8],
+    ids: Strings,
+    recount: Recount,
+    force: bool,
+) -> Outcome<Option<usize>> {
+    db.with(py, |db| {
+        let Some(mut stream) = db.write::<Stream>(key)? else { return Ok(None) };
+        let Some(pending) = stream.groups.get(group).map(Group::pending) else { return Ok(None) };
+        let mut ids = parse_ids(&ids)?;
+        ids.retain(|id| pending.get(id).is_some() || (force && stream.entries.get(*id).is_some()));
+        if ids.is_empty() {
+            return Ok(Some(0));
+        }
+        stream.edit_unwatched().groups.edit(group, |group| {
+            for &id in &ids {
+                let before = group.pending().get(&id).map_or(0, |pending| pending.deliveries);
+                let deliveries = match recount {
+                    Recount::Undo => before.saturating_sub(1),
+                    Recount::Keep => before,
+                    Recount::Set(deliveries) => deliveries,
+                };
+                group.release(id, deliveries);
+            }
+        });
+        stream.count(ids.len());
+        drop(stream);
+        db.context.changes.wake(db.index(), key);
+        Ok(Some(ids.len()))
+    })
+}
+
 crate::types::export!(
     create_group,
     move_group,
@@ -174,5 +232,6 @@ crate::types::export!(
     add_consumer,
     remove_consumer,
     has_group,
-    acknowledge
+    acknowledge,
+    release
 );

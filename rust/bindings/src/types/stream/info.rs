@@ -3,22 +3,12 @@
 use pyo3::prelude::*;
 use russet_core::Error;
 use russet_core::codec::resp::ReplyWriter;
-use russet_core::types::stream::{Consumer, Entries, Group, Pending, Stream, StreamId};
+use russet_core::types::stream::{Consumer, Entries, Group, Pending, Producers, Stream, StreamId};
 
 use super::{at_most, write_entries, write_entry};
 use crate::errors::Outcome;
 use crate::keyspace::Db;
 use crate::reply::Reply;
-
-/// Redis's defaults for idempotent producers, of which a stream here has none.
-const PRODUCER_FIELDS: [(&str, i64); 6] = [
-    ("idmp-duration", 100),
-    ("idmp-maxsize", 100),
-    ("pids-tracked", 0),
-    ("iids-tracked", 0),
-    ("iids-added", 0),
-    ("iids-duplicates", 0),
-];
 
 /// Write the name of a field, whose value the caller writes next.
 fn field<'o, 'w>(out: &'o mut ReplyWriter<'w>, name: &str) -> &'o mut ReplyWriter<'w> {
@@ -37,12 +27,22 @@ fn write_progress(out: &mut ReplyWriter, entries: &Entries, group: &Group) {
     }
 }
 
+fn write_producers(out: &mut ReplyWriter, producers: &Producers, now: i64) {
+    let (retention, (names, records)) = (producers.retention(), producers.tracked(now));
+    field(out, "idmp-duration").int(retention.seconds.into());
+    field(out, "idmp-maxsize").int(retention.requests.into());
+    field(out, "pids-tracked").int(names as i64);
+    field(out, "iids-tracked").int(records as i64);
+    field(out, "iids-added").int(producers.added as i64);
+    field(out, "iids-duplicates").int(producers.duplicates as i64);
+}
+
 /// `time` is that of the delivery, or the time since.
 fn write_pending(out: &mut ReplyWriter, id: StreamId, pending: &Pending, time: i64, owner: bool) {
     out.array(3 + usize::from(owner));
     out.bulk(&id.text());
     if owner {
-        out.bulk(&pending.owner);
+        out.bulk(pending.owner.as_deref().unwrap_or_default());
     }
     out.int(time);
     out.int(pending.deliveries as i64);
@@ -59,7 +59,7 @@ fn write_group_in_full(
     field(out, "name").bulk(name);
     write_progress(out, entries, group);
     field(out, "pel-count").int(group.pending().len() as i64);
-    field(out, "nacked-count").int(0);
+    field(out, "nacked-count").int(group.released_count() as i64);
     field(out, "pending").array(group.pending().len().min(most));
     for (id, pending) in group.pending().iter().take(most) {
         write_pending(out, *id, pending, pending.delivered_at, true);
@@ -109,7 +109,8 @@ fn describe_group(
 #[pyfunction]
 fn describe(py: Python, db: &Db, key: &[u8], count: Option<i64>) -> Outcome<Reply> {
     db.reply(py, |db, out| {
-        let Stream { entries, groups } = db.read(key)?.ok_or(Error::NO_SUCH_KEY)?;
+        let now = db.now();
+        let Stream { entries, groups, producers } = db.read(key)?.ok_or(Error::NO_SUCH_KEY)?;
         out.map(if count.is_some() { 15 } else { 16 });
         field(out, "length").int(entries.len() as i64);
         // The index is one array, which counts here as a root above the nodes.
@@ -119,7 +120,7 @@ fn describe(py: Python, db: &Db, key: &[u8], count: Option<i64>) -> Outcome<Repl
         field(out, "max-deleted-entry-id").bulk(&entries.history.max_deleted_id.text());
         field(out, "entries-added").int(entries.history.entries_added as i64);
         field(out, "recorded-first-entry-id").bulk(&entries.first_id().text());
-        PRODUCER_FIELDS.into_iter().for_each(|(name, value)| field(out, name).int(value));
+        write_producers(out, producers, now);
         if let Some(most) = count.map(at_most) {
             write_entries(
                 field(out, "entries"),
@@ -145,7 +146,7 @@ fn describe(py: Python, db: &Db, key: &[u8], count: Option<i64>) -> Outcome<Repl
 #[pyfunction]
 fn describe_groups(py: Python, db: &Db, key: &[u8]) -> Outcome<Reply> {
     db.reply(py, |db, out| {
-        let Stream { entries, groups } = db.read(key)?.ok_or(Error::NO_SUCH_KEY)?;
+        let Stream { entries, groups, .. } = db.read(key)?.ok_or(Error::NO_SUCH_KEY)?;
         out.array(groups.count());
         for (name, group) in groups.iter() {
             out.map(6);
@@ -216,9 +217,10 @@ fn pending(
                 Some(None) => return out.array(0),
             };
         let rows = rows.take_while(|(id, _)| **id <= end);
-        let rows = rows.filter(|(_, pending)| pending.idle(now) >= min_idle).take(count);
+        let rows = rows.filter(|(_, pending)| pending.is_idle_for(min_idle, now)).take(count);
+        let idle = |pending: &Pending| if pending.owner.is_some() { pending.idle(now) } else { -1 };
         out.counted(ReplyWriter::array, |out| {
-            rows.map(|(id, each)| write_pending(out, *id, each, each.idle(now), true)).count()
+            rows.map(|(id, each)| write_pending(out, *id, each, idle(each), true)).count()
         });
     })
 }

@@ -5,12 +5,14 @@ mod effects;
 mod entries;
 mod groups;
 mod info;
+mod options;
+mod producers;
 mod removal;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use russet_core::codec::resp::ReplyWriter;
-use russet_core::types::stream::{Entry, NewId, StreamId};
+use russet_core::types::stream::{Entry, StreamId};
 
 use crate::errors::Outcome;
 use crate::strings::Strings;
@@ -53,13 +55,8 @@ fn parse_end(word: &[u8]) -> Outcome<u128> {
 }
 
 #[pyfunction]
-fn check_new_id(word: &[u8]) -> Outcome<()> {
-    Ok(NewId::parse(word).map(drop)?)
-}
-
-#[pyfunction]
 fn format_id(py: Python, id: u128) -> Bound<PyBytes> {
     PyBytes::new(py, &StreamId::from(id).text())
 }
 
-crate::types::export!(parse_id, parse_start, parse_end, check_new_id, format_id; removal, info, entries, groups, delivery);
+crate::types::export!(parse_id, parse_start, parse_end, format_id; removal, producers, info, entries, groups, delivery);

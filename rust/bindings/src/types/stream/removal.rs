@@ -2,21 +2,18 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use russet_core::types::Limits;
-use russet_core::types::stream::{References, Removal, Stream, Threshold, Trim};
+use russet_core::types::stream::{References, Removal, Stream};
 
 use super::effects::Recorder;
-use super::{at_most, parse_ids};
+use super::options::{parse_trim, rule_named};
+use super::parse_ids;
 use crate::errors::Outcome;
 use crate::keyspace::Db;
 use crate::strings::Strings;
+use crate::words::Words;
 
 /// `KEEPREF`, `DELREF` or `ACKED`, in lower case.
 pub struct Rule(References);
-
-/// MAXLEN, or else MINID; `~`; LIMIT; and the rule for references.
-#[derive(FromPyObject)]
-pub struct TrimOptions(Option<usize>, u128, bool, Option<i64>, Rule);
 
 /// The outcomes of XDELEX and XACKDEL for one ID.
 const MISSING: i8 = -1;
@@ -27,34 +24,16 @@ impl FromPyObject<'_, '_> for Rule {
     type Error = PyErr;
 
     fn extract(word: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        match word.extract::<&[u8]>()? {
-            b"keepref" => Ok(Self(References::Keep)),
-            b"delref" => Ok(Self(References::Delete)),
-            b"acked" => Ok(Self(References::Respect)),
-            _ => Err(PyValueError::new_err("not a rule for references")),
-        }
+        let rule = rule_named(word.extract()?);
+        rule.map(Self).ok_or_else(|| PyValueError::new_err("not a rule for references"))
     }
 }
 
-impl TrimOptions {
-    /// With no LIMIT, an approximate trim removes about a hundred nodes at most.
-    pub fn within(self, limits: &Limits) -> Trim {
-        let Self(max_len, min_id, approximate, limit, Rule(references)) = self;
-        let limit = match (limit, limits.stream_node_max_entries) {
-            _ if !approximate => usize::MAX,
-            (Some(limit), _) => at_most(limit),
-            (None, 0) => 10_000,
-            (None, per_node) => per_node.saturating_mul(100).min(1_000_000),
-        };
-        let threshold = max_len.map_or(Threshold::MinId(min_id.into()), Threshold::MaxLen);
-        Trim { threshold, approximate, limit, references }
-    }
-}
-
+/// Trim as XTRIM's options say, and count the entries that went.
 #[pyfunction]
-fn trim(py: Python, db: &Db, key: &[u8], trim: TrimOptions) -> Outcome<usize> {
+fn trim(py: Python, db: &Db, key: &[u8], options: Words) -> Outcome<usize> {
     db.with(py, |db| {
-        let trim = trim.within(&db.limits());
+        let trim = parse_trim(&options, &db.limits(), db.is_replaying())?;
         let Some(mut stream) = db.write::<Stream>(key)? else { return Ok(0) };
         if !stream.needs_trim(trim) {
             return Ok(0);

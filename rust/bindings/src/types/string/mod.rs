@@ -1,5 +1,6 @@
 //! The string functions that handlers call.
 
+mod bounded;
 pub mod options;
 
 use std::ops::Range;
@@ -19,6 +20,7 @@ use crate::keyspace::Db;
 use crate::keyspace::keys::change_deadline;
 use crate::reply::Reply;
 use crate::strings::{Bytes, Strings, reply_bytes};
+use crate::words::Words;
 
 const STRING: EventClass = Str::EVENT_CLASS;
 
@@ -30,21 +32,36 @@ type Run = (usize, usize, usize);
 #[inline]
 pub fn assign(db: &mut core::Db, found: Option<usize>, key: &[u8], value: &[u8], until: Deadline) {
     if matches!(until, Deadline::At(time) if db.is_due(time)) {
-        if db.remove(key) {
-            db.record_instead(&[b"DEL", key]);
-        }
-        return;
+        return expire_at_once(db, key);
     }
     overwrite(db, found, key, value, until);
     db.notify(STRING, "set", key);
+    if let Deadline::At(_) = until {
+        db.notify(EventClass::GENERIC, "expire", key);
+    }
+    if until != Deadline::Never {
+        record_assignment(db, key, value, until);
+    }
+}
+
+#[inline]
+fn record_assignment(db: &mut core::Db, key: &[u8], value: &[u8], until: Deadline) {
     match until {
         Deadline::At(time) => {
-            db.notify(EventClass::GENERIC, "expire", key);
             let mut digits = itoa::Buffer::new();
             db.record_instead(&[b"SET", key, value, b"PXAT", digits.format(time).as_bytes()]);
         }
         Deadline::Keep => db.record_instead(&[b"SET", key, value, b"KEEPTTL"]),
-        Deadline::Never => {}
+        Deadline::Never => db.record_instead(&[b"SET", key, value]),
+    }
+}
+
+/// In place of storing a string whose deadline is due. It counts as a key that expired.
+#[cold]
+fn expire_at_once(db: &mut core::Db, key: &[u8]) {
+    db.context.stats.expired_keys += 1;
+    if db.remove(key) {
+        db.record_instead(&[b"DEL", key]);
     }
 }
 
@@ -177,11 +194,11 @@ fn range<'py>(
 }
 
 #[pyfunction]
-fn get_many(py: Python, db: &Db, keys: Strings) -> Outcome<Reply> {
+fn get_many(py: Python, db: &Db, keys: Words) -> Outcome<Reply> {
     db.reply(py, |db, out| {
         out.array(keys.len());
         db.each_key(&keys, 1, |db, key| {
-            let string = db.string(&key[0], Intent::Read).ok().flatten();
+            let string = db.string(key[0], Intent::Read).ok().flatten();
             out.string_or_null(string);
         });
         Ok(())
@@ -209,9 +226,9 @@ fn exchange<'py>(py: Python<'py>, db: &Db, key: &[u8], value: &[u8]) -> Found<'p
 
 /// Give a string, and change its deadline as GETEX's options say.
 #[pyfunction]
-fn get_and_expire<'py>(py: Python<'py>, db: &Db, key: &[u8], options: Strings) -> Found<'py> {
+fn get_and_expire<'py>(py: Python<'py>, db: &Db, key: &[u8], options: Words) -> Found<'py> {
     db.with(py, |db| {
-        let lifetime = Options::parse(&options.slices(), Grammar::Getex)?.lifetime;
+        let lifetime = Options::parse(&options, Grammar::Getex)?.lifetime;
         let Some(position) = db.find(key, Intent::Read) else { return Ok(None) };
         let value = to_python(py, db.table().entry(position).as_string()?)?;
         if let Deadline::At(time) = lifetime.deadline(db.now(), "getex")? {
@@ -397,5 +414,6 @@ crate::types::export!(
     increment,
     increment_float,
     check_pair,
-    common_subsequence
+    common_subsequence;
+    bounded
 );

@@ -2,8 +2,9 @@
 
 use russet_core::codec::numbers::parse_int;
 use russet_core::keyspace::{Deadline, Entry};
-
 use russet_core::{Error, Result};
+
+use crate::words::Keyword;
 
 #[derive(Default)]
 pub struct Options<'a> {
@@ -60,12 +61,8 @@ impl<'a> Options<'a> {
         let (mut options, mut words) = (Self::default(), words.iter());
         while let Some(word) = words.next() {
             let mut operand = || words.next().copied().ok_or(Error::SYNTAX);
-            let mut lower = [0; 7];
-            let lower = lower.get_mut(..word.len()).ok_or(Error::SYNTAX)?;
-            lower.copy_from_slice(word);
-            lower.make_ascii_lowercase();
             let Self { presence, condition, lifetime, get } = &mut options;
-            match (&*lower, grammar) {
+            match (&*Keyword::of(word), grammar) {
                 (b"ex", _) => choose(lifetime, Lifetime::Seconds(operand()?))?,
                 (b"px", _) => choose(lifetime, Lifetime::Milliseconds(operand()?))?,
                 (b"exat", _) => choose(lifetime, Lifetime::UntilSecond(operand()?))?,

@@ -182,7 +182,7 @@ impl Listpack {
         let mut old = self.range(offset..self.end());
         let removed = old.by_ref().take(count).count();
         let gap = offset..old.offsets().start;
-        let encoded: SmallVec<[_; 4]> = elements.iter().map(|&e| Encoded::new(e)).collect();
+        let encoded: SmallVec<[_; 8]> = elements.iter().map(|&e| Encoded::new(e)).collect();
         self.resize_gap(gap, encoded.iter().map(Encoded::size).sum());
         let mut at = offset;
         for entry in &encoded {

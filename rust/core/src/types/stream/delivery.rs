@@ -14,9 +14,9 @@ pub struct Delivery<'a> {
     consumer: &'a [u8],
     now: i64,
     changes: Changes,
-    /// The time and number of deliveries of what has been claimed, or `None` for what has been
-    /// dropped. XCLAIM can name an ID twice.
-    claimed: AHashMap<StreamId, Option<(i64, u64)>>,
+    /// Whether what has been claimed is still idle, and its number of deliveries; `None` for what
+    /// has been dropped. XCLAIM can name an ID twice.
+    claimed: AHashMap<StreamId, Option<(bool, u64)>>,
 }
 
 #[derive(Debug, Default)]
@@ -55,6 +55,13 @@ pub struct Claim {
 
 /// XAUTOCLAIM looks at this many pending entries for each that it may give.
 const ATTEMPTS_PER_CLAIM: usize = 10;
+
+/// The number of deliveries that `XNACK … FATAL` sets, and at which counting stops.
+pub const FATAL_DELIVERIES: u64 = i64::MAX as u64;
+
+fn one_more(deliveries: u64) -> u64 {
+    deliveries + u64::from(deliveries < FATAL_DELIVERIES)
+}
 
 impl<'a> Delivery<'a> {
     pub fn begin(entries: &'a Entries, group: &'a Group, consumer: &'a [u8], now: i64) -> Self {
@@ -99,7 +106,7 @@ impl<'a> Delivery<'a> {
         for &id in &ids {
             let entry = self.entries.get(id);
             if entry.is_some() {
-                self.assign(id, self.now, self.group.pending()[&id].deliveries.saturating_add(1));
+                self.assign(id, self.now, one_more(self.group.pending()[&id].deliveries));
             }
             give(id, entry.as_ref());
         }
@@ -119,7 +126,7 @@ impl<'a> Delivery<'a> {
         for entry in &claimed {
             let pending = &self.group.pending()[&entry.id];
             give(entry, pending);
-            self.assign(entry.id, self.now, pending.deliveries.saturating_add(1));
+            self.assign(entry.id, self.now, one_more(pending.deliveries));
             self.changes.consumer_is_active = true;
         }
         claimed.len()
@@ -127,7 +134,10 @@ impl<'a> Delivery<'a> {
 
     /// Take over an entry, if the terms allow.
     pub fn claim(&mut self, id: StreamId, terms: Claim) -> Option<Entry<'a>> {
-        let stored = || self.group.pending().get(&id).map(|it| (it.delivered_at, it.deliveries));
+        let stored = || {
+            let pending = self.group.pending().get(&id)?;
+            Some((pending.is_idle_for(terms.min_idle, self.now), pending.deliveries))
+        };
         let pending = self.claimed.get(&id).copied().unwrap_or_else(stored);
         let Some(entry) = self.entries.get(id) else {
             self.changes.dropped.extend(pending.map(|_| id));
@@ -135,17 +145,16 @@ impl<'a> Delivery<'a> {
             return None;
         };
         let before = match pending {
-            Some((at, deliveries)) if self.now.saturating_sub(at).max(0) >= terms.min_idle => {
-                deliveries
-            }
+            Some((true, deliveries)) => deliveries,
             None if terms.force => 1,
             _ => return None,
         };
-        let deliveries = before.saturating_add((!terms.uncounted).into());
+        let deliveries = if terms.uncounted { before } else { one_more(before) };
         let delivered_at = terms.delivered_at.unwrap_or(self.now);
         let deliveries = terms.deliveries.unwrap_or(deliveries);
         self.assign(id, delivered_at, deliveries);
-        self.claimed.insert(id, Some((delivered_at, deliveries)));
+        let is_still_idle = self.now.saturating_sub(delivered_at).max(0) >= terms.min_idle;
+        self.claimed.insert(id, Some((is_still_idle, deliveries)));
         self.changes.consumer_is_active = true;
         Some(entry)
     }

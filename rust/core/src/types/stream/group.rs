@@ -1,6 +1,7 @@
 //! A consumer group: where it has read to, and which consumer owes each acknowledgement.
 //!
-//! Every pending ID is in the group's map and in the set of exactly one consumer, its owner.
+//! Every pending ID is in the group's map. It is also in the set of exactly one consumer, its owner,
+//! or else in the queue of those that XNACK has released.
 
 use std::sync::Arc;
 
@@ -13,9 +14,13 @@ pub type Name = Arc<[u8]>;
 /// An entry that was delivered and has not been acknowledged.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pending {
-    pub owner: Name,
+    /// `None` once it has been released.
+    pub owner: Option<Name>,
+    /// 0 once it has been released.
     pub delivered_at: i64,
     pub deliveries: u64,
+    /// Orders releases, and the deliveries of one millisecond.
+    turn: u64,
 }
 
 #[derive(Clone)]
@@ -33,8 +38,11 @@ pub struct Group {
     pub entries_read: Option<u64>,
     pending: PagedMap<StreamId, Pending>,
     consumers: PagedMap<Name, Consumer>,
-    /// The pending IDs by time of delivery. Kept only once a reader has asked for idle entries.
-    by_age: Option<PagedMap<(i64, StreamId), ()>>,
+    /// The pending IDs that have no owner, by turn.
+    released: PagedMap<u64, StreamId>,
+    /// The others, in order of delivery. Kept only once a reader has asked for idle entries.
+    by_age: Option<PagedMap<(i64, u64, StreamId), ()>>,
+    last_turn: u64,
     /// What the consumers' names and pending sets have allocated.
     consumer_bytes: usize,
 }
@@ -42,6 +50,15 @@ pub struct Group {
 impl Pending {
     pub fn idle(&self, now: i64) -> i64 {
         now.saturating_sub(self.delivered_at).max(0)
+    }
+
+    /// A released entry counts as idle for any time.
+    pub fn is_idle_for(&self, least: i64, now: i64) -> bool {
+        self.owner.is_none() || self.idle(now) >= least
+    }
+
+    fn age(&self, id: StreamId) -> (i64, u64, StreamId) {
+        (self.delivered_at, self.turn, id)
     }
 }
 
@@ -62,6 +79,15 @@ impl Group {
 
     pub fn consumers(&self) -> &PagedMap<Name, Consumer> {
         &self.consumers
+    }
+
+    /// The pending IDs that have no owner, in the order of their release.
+    pub fn released(&self) -> impl Iterator<Item = StreamId> {
+        self.released.iter().map(|(_, id)| *id)
+    }
+
+    pub fn released_count(&self) -> usize {
+        self.released.len()
     }
 
     /// Add a consumer, unless there is one of that name.
@@ -89,15 +115,35 @@ impl Group {
 
     /// Make an entry pending for a consumer that exists, whoever had it before.
     pub fn assign(&mut self, id: StreamId, owner: &[u8], delivered_at: i64, deliveries: u64) {
-        let (owner, _) = self.consumers.get_key_value(owner).expect("the consumer was added");
-        let pending = Pending { owner: owner.clone(), delivered_at, deliveries };
-        let owner = owner.clone();
-        if let Some(previous) = self.pending.insert(id, pending) {
-            self.unlink(id, &previous);
-        }
-        self.edit_owned(&owner, |owned| owned.insert(id, ()));
+        self.last_turn += 1;
+        self.assign_in_turn(id, owner, (delivered_at, self.last_turn), deliveries);
+    }
+
+    /// Make an entry pending for no consumer, and the first to be claimed after those like it.
+    pub fn release(&mut self, id: StreamId, deliveries: u64) {
+        self.last_turn += 1;
+        self.replace(
+            id,
+            Pending { owner: None, delivered_at: 0, deliveries, turn: self.last_turn },
+        );
+        self.released.insert(self.last_turn, id);
+    }
+
+    /// Entries of the same time and turn are in order of ID.
+    pub(super) fn assign_in_turn(
+        &mut self,
+        id: StreamId,
+        owner: &[u8],
+        (delivered_at, turn): (i64, u64),
+        deliveries: u64,
+    ) {
+        let (name, _) = self.consumers.get_key_value(owner).expect("the consumer was added");
+        let pending = Pending { owner: Some(name.clone()), delivered_at, deliveries, turn };
+        let age = pending.age(id);
+        self.replace(id, pending);
+        self.edit_owned(owner, |owned| owned.insert(id, ()));
         if let Some(by_age) = &mut self.by_age {
-            by_age.insert((delivered_at, id), ());
+            by_age.insert(age, ());
         }
     }
 
@@ -105,9 +151,11 @@ impl Group {
         self.consumers.get_mut(name)
     }
 
-    /// The times of delivery and the IDs of pending entries, oldest first. They must be indexed.
+    /// The times of delivery and the IDs of pending entries, released ones and then the oldest
+    /// first. They must be indexed.
     pub(super) fn oldest_first(&self) -> impl Iterator<Item = (i64, StreamId)> {
-        self.by_age.as_ref().expect("`IndexByAge` comes first").keys().copied()
+        let owned = self.by_age.as_ref().expect("`IndexByAge` comes first").keys();
+        self.released().map(|id| (0, id)).chain(owned.map(|&(at, _, id)| (at, id)))
     }
 
     pub(super) fn is_indexed_by_age(&self) -> bool {
@@ -116,15 +164,16 @@ impl Group {
 
     pub(super) fn index_by_age(&mut self) {
         let mut by_age = PagedMap::default();
-        for (id, pending) in self.pending.iter() {
-            by_age.insert((pending.delivered_at, *id), ());
+        for (id, pending) in self.pending.iter().filter(|(_, pending)| pending.owner.is_some()) {
+            by_age.insert(pending.age(*id), ());
         }
         self.by_age = Some(by_age);
     }
 
     pub(super) fn heap_size(&self) -> usize {
         let by_age = self.by_age.as_ref().map_or(0, PagedMap::heap_size);
-        self.pending.heap_size() + self.consumers.heap_size() + by_age + self.consumer_bytes
+        let pending = self.pending.heap_size() + self.released.heap_size() + by_age;
+        pending + self.consumers.heap_size() + self.consumer_bytes
     }
 
     /// Change the pending set of a consumer, if it still exists.
@@ -136,10 +185,20 @@ impl Group {
         }
     }
 
+    fn replace(&mut self, id: StreamId, pending: Pending) {
+        if let Some(previous) = self.pending.insert(id, pending) {
+            self.unlink(id, &previous);
+        }
+    }
+
     fn unlink(&mut self, id: StreamId, pending: &Pending) {
-        self.edit_owned(&pending.owner, |owned| owned.remove(&id));
+        let Some(owner) = &pending.owner else {
+            self.released.remove(&pending.turn);
+            return;
+        };
+        self.edit_owned(owner, |owned| owned.remove(&id));
         if let Some(by_age) = &mut self.by_age {
-            by_age.remove(&(pending.delivered_at, id));
+            by_age.remove(&pending.age(id));
         }
     }
 }

@@ -1,35 +1,48 @@
-//! The stream type: entries in order of ID, and the consumer groups that read them.
+//! The stream type: entries in order of ID, the consumer groups that read them, and the recent
+//! requests of idempotent producers.
 
 mod delivery;
 mod entries;
 mod group;
 mod id;
 mod node;
+mod producers;
 mod progress;
 mod rdb;
 mod removal;
+mod requests;
 #[cfg(test)]
 mod sample;
 #[cfg(test)]
 mod tests;
 
-pub use self::delivery::{Changes, Claim, Delivery, IndexByAge, Seen};
+pub use self::delivery::{Changes, Claim, Delivery, FATAL_DELIVERIES, IndexByAge, Seen};
 pub use self::entries::{Entries, History};
 use self::group::name_cost;
 pub use self::group::{Consumer, Group, Name, Pending};
 pub use self::id::{NewId, StreamId};
 pub use self::node::{Entry, Node};
+use self::producers::FreeExpired;
+pub use self::producers::{Producers, Retention};
 pub use self::progress::Position;
 pub use self::removal::{References, Removal, Threshold, Trim};
-use super::{Digest, Format, Type};
+pub use self::requests::{Requests, derived_request_id};
+use super::{Digest, Format, Limits, Type};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
-use crate::keyspace::EventClass;
-use crate::structures::{Element, PagedMap};
+use crate::keyspace::{Db, EventClass};
+use crate::structures::{Element, PagedMap, SmallBytes};
 
 #[derive(Clone, Default)]
 pub struct Stream {
     pub entries: Entries,
     pub groups: Groups,
+    pub producers: Producers,
+}
+
+impl Stream {
+    pub fn new(limits: &Limits) -> Self {
+        Self { producers: Producers::new(limits), ..Self::default() }
+    }
 }
 
 /// Groups by name. Every change passes through here, so that their size is always known.
@@ -87,8 +100,8 @@ impl Type for Stream {
     }
 
     fn heap_size(&self) -> usize {
-        let groups = &self.groups;
-        self.entries.heap_size() + groups.by_name.heap_size() + groups.bytes
+        let groups = self.groups.by_name.heap_size() + self.groups.bytes;
+        self.entries.heap_size() + groups + self.producers.heap_size()
     }
 
     fn encoding(&self) -> &'static str {
@@ -96,7 +109,11 @@ impl Type for Stream {
     }
 
     fn load(reader: &mut Reader, header: &Header) -> Loaded<Self> {
-        rdb::read(reader, header.tag)
+        rdb::read(reader, header.tag, &header.dialect.limits)
+    }
+
+    fn tag(&self, _: FieldDeadlines) -> u8 {
+        rdb::oldest_tag(self)
     }
 
     fn save(&self, writer: &mut Writer, _: FieldDeadlines) {
@@ -107,6 +124,17 @@ impl Type for Stream {
         let mut copy = self.clone();
         copy.entries.unshare();
         copy
+    }
+
+    fn element_deadline(&self) -> Option<i64> {
+        self.producers.next_visit()
+    }
+
+    fn expire_elements(db: &mut Db, position: usize) {
+        let (key, now) = (SmallBytes::new(db.table().entry(position).key()), db.now());
+        if let Ok(mut stream) = db.write_at::<Self>(&key, position) {
+            stream.maintain(FreeExpired { now });
+        }
     }
 
     fn digest(&self, digest: Digest) -> Digest {

@@ -1,4 +1,5 @@
-//! Streams in RDB. Each later type adds fields to the one before.
+//! Streams in RDB. Each later type adds fields to the one before. A stream is saved as type 21,
+//! which Valkey reads too, unless it needs a later one.
 //!
 //! | Type | Adds                                                                   |
 //! |------|------------------------------------------------------------------------|
@@ -10,8 +11,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Entries, Group, History, Node, Stream, StreamId};
+use super::{Entries, Group, History, Node, Producers, Requests, Retention, Stream, StreamId};
 use crate::codec::rdb::{Reader, Result, Writer, tag};
+use crate::types::Limits;
 
 const UNKNOWN_COUNT: u64 = u64::MAX;
 const NEVER: i64 = -1;
@@ -22,15 +24,15 @@ type Unowned = BTreeMap<StreamId, (i64, u64)>;
 pub const TAGS: &[u8] =
     &[tag::STREAM_3, tag::STREAM_1, tag::STREAM_2, tag::STREAM_4, tag::STREAM_5];
 
-pub fn read(reader: &mut Reader, tag: u8) -> Result<Stream> {
-    let mut stream = Stream { entries: read_entries(reader, tag)?, ..Stream::default() };
+pub fn read(reader: &mut Reader, tag: u8, limits: &Limits) -> Result<Stream> {
+    let mut stream = Stream { entries: read_entries(reader, tag)?, ..Stream::new(limits) };
     for _ in 0..reader.count()? {
         let name = reader.string()?;
         let group = read_group(reader, tag, &stream.entries)?;
         reader.require(stream.groups.add(&name, group), "a stream has two groups of one name")?;
     }
     if tag >= tag::STREAM_4 {
-        skip_producers(reader)?;
+        read_producers(reader, &mut stream.producers, limits)?;
     }
     Ok(stream)
 }
@@ -73,47 +75,46 @@ fn read_group(reader: &mut Reader, tag: u8, entries: &Entries) -> Result<Group> 
         let active_at = if tag >= tag::STREAM_3 { reader.time()? } else { seen_at };
         let is_new = group.add_consumer(&name, seen_at, Some(active_at).filter(|&at| at != NEVER));
         reader.require(is_new, "a group has two consumers of one name")?;
-        read_owned(reader, &mut group, &name, &mut unowned)?;
+        for _ in 0..reader.count()? {
+            let (id, delivered_at, deliveries) = read_pending_id(reader, &mut unowned)?;
+            group.assign_in_turn(id, &name, (delivered_at, 0), deliveries);
+        }
     }
     if tag >= tag::STREAM_5 {
-        // Released by XNACK. They stay pending and claimable, under a consumer with no name.
-        if !unowned.is_empty() {
-            group.add_consumer(b"", 0, None);
+        for _ in 0..reader.count()? {
+            let (id, _, deliveries) = read_pending_id(reader, &mut unowned)?;
+            group.release(id, deliveries);
         }
-        read_owned(reader, &mut group, b"", &mut unowned)?;
     }
     reader.require(unowned.is_empty(), "a pending entry has no consumer")?;
     Ok(group)
 }
 
-fn read_owned(
-    reader: &mut Reader,
-    group: &mut Group,
-    owner: &[u8],
-    unowned: &mut Unowned,
-) -> Result<()> {
-    for _ in 0..reader.count()? {
-        let id = read_raw_id(reader)?;
-        let Some((delivered_at, deliveries)) = unowned.remove(&id) else {
-            return Err(
-                reader.damage("a consumer has an entry that is not pending, or not its own")
-            );
-        };
-        group.assign(id, owner, delivered_at, deliveries);
-    }
-    Ok(())
+/// Read an ID, and take it from `unowned` with its time and number of deliveries.
+fn read_pending_id(reader: &mut Reader, unowned: &mut Unowned) -> Result<(StreamId, i64, u64)> {
+    let id = read_raw_id(reader)?;
+    let found =
+        unowned.remove(&id).map(|(delivered_at, deliveries)| (id, delivered_at, deliveries));
+    found.ok_or_else(|| reader.damage("an entry is owned or released twice, or is not pending"))
 }
 
-/// They serve only to recognise a repeated `XADD … IDMP`, which is refused here.
-fn skip_producers(reader: &mut Reader) -> Result<()> {
-    let (_duration, _most_requests) = (reader.length()?, reader.length()?);
+fn read_producers(reader: &mut Reader, producers: &mut Producers, limits: &Limits) -> Result<()> {
+    let [seconds, requests] =
+        [reader.length()?, reader.length()?].map(|number| number.try_into().unwrap_or(u32::MAX));
+    let is_in_range =
+        Retention::SECONDS.contains(&seconds) && Retention::REQUESTS.contains(&requests);
+    reader.require(is_in_range, "a stream's IDMP duration or size is out of range")?;
+    producers.set_retention(Retention { seconds, requests }, limits);
     for _ in 0..reader.count()? {
-        let _producer = reader.string()?;
+        let (name, mut requests) = (reader.string()?, Requests::default());
+        let is_new = producers.by_name().get(&*name).is_none();
+        reader.require(is_new, "a stream has two producers of one name")?;
         for _ in 0..reader.count()? {
-            let (_request, _entry) = (reader.string()?, read_id(reader)?);
+            requests.push(&reader.string()?, read_id(reader)?);
         }
+        producers.add(&name, requests);
     }
-    let (_added, _repeated) = (reader.length()?, reader.length()?);
+    (producers.added, producers.duplicates) = (reader.length()?, reader.length()?);
     Ok(())
 }
 
@@ -125,8 +126,18 @@ fn read_raw_id(reader: &mut Reader) -> Result<StreamId> {
     reader.array().map(|bytes| u128::from_be_bytes(bytes).into())
 }
 
-/// Write the body of type 21.
-pub fn write(writer: &mut Writer, Stream { entries, groups }: &Stream) {
+/// The first of the types from 21 on that holds all of a stream.
+pub fn oldest_tag(stream: &Stream) -> u8 {
+    match stream.groups.iter().any(|(_, group)| group.released_count() > 0) {
+        true => tag::STREAM_5,
+        false if stream.producers.is_unused() => tag::STREAM_3,
+        false => tag::STREAM_4,
+    }
+}
+
+/// Write the body of the type that [`oldest_tag`] gives.
+pub fn write(writer: &mut Writer, stream: &Stream) {
+    let (Stream { entries, groups, producers }, tag) = (stream, oldest_tag(stream));
     writer.count(entries.nodes().len());
     for node in entries.nodes().iter() {
         writer.string(&raw(node.base()));
@@ -141,7 +152,30 @@ pub fn write(writer: &mut Writer, Stream { entries, groups }: &Stream) {
     for (name, group) in groups.iter() {
         writer.string(name);
         write_group(writer, group);
+        if tag >= tag::STREAM_5 {
+            writer.count(group.released_count());
+            group.released().for_each(|id| writer.raw(&raw(id)));
+        }
     }
+    if tag >= tag::STREAM_4 {
+        write_producers(writer, producers);
+    }
+}
+
+fn write_producers(writer: &mut Writer, producers: &Producers) {
+    writer.length(producers.retention().seconds.into());
+    writer.length(producers.retention().requests.into());
+    writer.count(producers.by_name().len());
+    for (name, requests) in producers.by_name().iter() {
+        writer.string(name);
+        writer.count(requests.count());
+        for (request, entry) in requests.iter() {
+            writer.string(request);
+            write_id(writer, entry);
+        }
+    }
+    writer.length(producers.added);
+    writer.length(producers.duplicates);
 }
 
 fn write_group(writer: &mut Writer, group: &Group) {
@@ -175,7 +209,6 @@ fn raw(id: StreamId) -> [u8; 16] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::types::Limits;
     use crate::types::stream::Delivery;
 
     fn written(stream: &Stream) -> Vec<u8> {
@@ -184,9 +217,16 @@ mod tests {
         writer.into_bytes()
     }
 
-    fn sample() -> Vec<u8> {
+    fn loaded(bytes: &[u8], tag: u8) -> Result<Stream> {
+        let mut reader = Reader::new(bytes);
+        let stream = read(&mut reader, tag, &Limits::default())?;
+        reader.require(reader.is_at_end(), "bytes are left").and(Ok(stream))
+    }
+
+    /// A stream that needs this tag.
+    fn sample(tag: u8) -> Stream {
         let mut stream = Stream::default();
-        let Stream { entries, groups } = &mut stream;
+        let Stream { entries, groups, producers } = &mut stream;
         let limits = Limits { stream_node_max_entries: 3, ..Limits::default() };
         for (ms, name) in (1..6).zip(["a", "a", "b", "a", "c"]) {
             entries.push(StreamId { ms, seq: 9 - ms }, &[name, "value"], &limits);
@@ -200,38 +240,43 @@ mod tests {
             groups.edit(b"busy", |group| group.apply(consumer, 77, &changes));
         }
         entries.delete(StreamId { ms: 2, seq: 7 });
-        written(&stream)
+        if tag >= tag::STREAM_4 {
+            for (producer, request) in [(b"q", b"2"), (b"p", b"2"), (b"q", b"1")] {
+                producers.record(producer, request, entries.first_id(), 0);
+            }
+        }
+        if tag >= tag::STREAM_5 {
+            for ms in [4, 1] {
+                groups.edit(b"busy", |group| group.release(StreamId { ms, seq: 9 - ms }, ms));
+            }
+        }
+        stream
     }
 
     #[test]
-    fn a_stream_reads_back_as_it_was_written() {
-        let bytes = sample();
-        let mut reader = Reader::new(&bytes);
-        let stream = read(&mut reader, tag::STREAM_3).unwrap();
-        assert!(reader.is_at_end());
-        assert_eq!(
-            (stream.entries.len(), stream.groups.get(b"busy").unwrap().pending().len()),
-            (4, 4)
-        );
-        assert_eq!(written(&stream), bytes);
+    fn a_stream_reads_back_as_it_was_written_under_its_oldest_tag() {
+        for tag in [tag::STREAM_3, tag::STREAM_4, tag::STREAM_5] {
+            let bytes = written(&sample(tag));
+            let stream = loaded(&bytes, tag).unwrap();
+            let pending = stream.groups.get(b"busy").unwrap().pending();
+            assert_eq!((stream.entries.len(), pending.len(), oldest_tag(&stream)), (4, 4, tag));
+            assert_eq!(written(&stream), bytes);
+        }
     }
 
     #[test]
     fn damage_is_refused_or_leaves_a_sound_stream() {
-        let bytes = sample();
+        let bytes = written(&sample(tag::STREAM_5));
         for at in 0..bytes.len() {
-            assert!(read(&mut Reader::new(&bytes[..at]), tag::STREAM_3).is_err());
+            assert!(loaded(&bytes[..at], tag::STREAM_5).is_err());
             for bit in 0..8 {
                 let mut damaged = bytes.clone();
                 damaged[at] ^= 1 << bit;
-                if let Ok(Stream { entries, .. }) = read(&mut Reader::new(&damaged), tag::STREAM_3)
-                {
-                    let all = entries.reverse_range(StreamId::MIN, StreamId::MAX);
-                    assert_eq!(
-                        all.filter(|entry| entries.get(entry.id).is_some()).count(),
-                        entries.len()
-                    );
-                }
+                let Ok(stream) = loaded(&damaged, tag::STREAM_5) else { continue };
+                let entries = &stream.entries;
+                let all = entries.reverse_range(StreamId::MIN, StreamId::MAX);
+                assert_eq!(all.filter(|it| entries.get(it.id).is_some()).count(), entries.len());
+                assert!(loaded(&written(&stream), oldest_tag(&stream)).is_ok());
             }
         }
     }

@@ -105,7 +105,7 @@ impl Stream {
     }
 
     pub fn trim(&mut self, trim: Trim) -> Removal {
-        let Self { entries, groups } = self;
+        let Self { entries, groups, .. } = self;
         let (mut done, mut index, mut has_spared) = (Removal::default(), 0, false);
         let is_plain = trim.references == References::Keep;
         while let Some(node) = entries.nodes().get(index) {

@@ -14,6 +14,8 @@ impl Sample for Stream {
                 &Limits::default(),
             );
             group.assign(number.into(), b"reader", 0, 1);
+            let (producer, request) = ((number % 3000).to_be_bytes(), number.to_be_bytes());
+            stream.producers.record(&producer, &request, number.into(), 0);
         }
         stream.groups.add(b"group", group);
         stream
@@ -22,5 +24,7 @@ impl Sample for Stream {
     fn change(&mut self) {
         self.groups.edit(b"group", |group| group.acknowledge(StreamId::from(7)));
         self.entries.delete(StreamId::from(7));
+        self.groups.edit(b"group", |group| group.release(StreamId::from(8), 1));
+        self.producers.record(&7u128.to_be_bytes(), b"new", StreamId::from(8), 0);
     }
 }

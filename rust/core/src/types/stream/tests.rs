@@ -13,6 +13,8 @@ use crate::types::Limits;
 
 type Words = Vec<Vec<u8>>;
 
+const NOBODY: u8 = u8::MAX;
+
 #[derive(Debug, Clone)]
 enum Step {
     Add(u128, Words),
@@ -21,6 +23,7 @@ enum Step {
     Read(u8, usize),
     Acknowledge(Index),
     Claim(u8, Index),
+    Release(Index),
     Dismiss(u8),
 }
 
@@ -35,6 +38,7 @@ fn step() -> impl Strategy<Value = Step> {
         2 => (0..3u8, 1..4usize).prop_map(|(who, count)| Step::Read(who, count)),
         1 => any::<Index>().prop_map(Step::Acknowledge),
         2 => (0..3u8, any::<Index>()).prop_map(|(who, at)| Step::Claim(who, at)),
+        1 => any::<Index>().prop_map(Step::Release),
         1 => (0..3u8).prop_map(Step::Dismiss),
     ]
 }
@@ -44,12 +48,15 @@ struct Model {
     /// Every ID that was ever added, after `0-0`.
     ids: Vec<StreamId>,
     entries: BTreeMap<StreamId, Words>,
+    /// Of pending entries. Released ones have [`NOBODY`].
     owners: BTreeMap<StreamId, u8>,
+    /// Each ID whenever it was delivered or released.
+    turns: Vec<StreamId>,
     read_to: StreamId,
 }
 
 fn deliver<T>(stream: &mut Stream, who: u8, act: impl FnOnce(&mut Delivery) -> T) -> T {
-    let Stream { entries, groups } = stream;
+    let Stream { entries, groups, .. } = stream;
     let name = [who];
     let mut delivery = Delivery::begin(entries, groups.get(b"g").unwrap(), &name, 5);
     let (result, changes) = (act(&mut delivery), delivery.end());
@@ -95,6 +102,7 @@ fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
                 given.iter().eq(model.entries.keys().filter(|&&id| id > model.read_to).take(count))
             );
             model.read_to = given.last().copied().unwrap_or(model.read_to);
+            model.turns.extend(&given);
             model.owners.extend(given.into_iter().map(|id| (id, who)));
         }
         Step::Acknowledge(at) => {
@@ -105,8 +113,15 @@ fn apply(step: Step, stream: &mut Stream, model: &mut Model) {
         Step::Claim(who, at) => {
             let id = *at.get(&model.ids);
             let expected = model.owners.remove(&id).is_some() && model.entries.contains_key(&id);
+            model.turns.push(id);
             model.owners.extend(expected.then_some((id, who)));
             assert_eq!(deliver(stream, who, |v| v.claim(id, Claim::default()).is_some()), expected);
+        }
+        Step::Release(at) => {
+            let id = *at.get(&model.ids);
+            stream.groups.edit(b"g", |group| group.release(id, 0));
+            model.owners.insert(id, NOBODY);
+            model.turns.push(id);
         }
         Step::Dismiss(who) => {
             stream.groups.edit(b"g", |group| group.remove_consumer(&[who]));
@@ -147,16 +162,18 @@ proptest! {
     }
 
     #[test]
-    fn each_pending_entry_has_one_owner(steps in vec(step(), 1..80)) {
+    fn each_pending_entry_has_one_place(steps in vec(step(), 1..80)) {
         let (mut stream, model) = run(steps);
         let group = stream.groups.get(b"g").unwrap();
-        prop_assert!(group.pending().iter().map(|(id, p)| (*id, p.owner[0])).eq(model.owners.clone()));
+        let owner = |pending: &Pending| pending.owner.as_ref().map_or(NOBODY, |name| name[0]);
+        prop_assert!(group.pending().iter().map(|(id, p)| (*id, owner(p))).eq(model.owners.clone()));
         for (name, consumer) in group.consumers().iter() {
             let own = model.owners.iter().filter(|(_, owner)| **owner == name[0]);
             prop_assert!(consumer.pending().keys().eq(own.map(|(id, _)| id)));
         }
-        let aged = stream.groups.edit(b"g", |group| group.oldest_first().count());
-        prop_assert_eq!(aged, Some(model.owners.len()));
+        let mut queue: Vec<_> = model.owners.keys().copied().collect();
+        queue.sort_by_key(|id| (model.owners[id] != NOBODY, model.turns.iter().rposition(|t| t == id)));
+        prop_assert!(group.oldest_first().map(|(_, id)| id).eq(queue));
         stream.groups.remove(b"g");
         prop_assert_eq!(stream.groups.bytes, 0);
     }
