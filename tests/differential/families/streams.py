@@ -106,7 +106,8 @@ SHAPES = shapes(
     ),
     "XREADGROUP GROUP <group> <consumer> [COUNT <count>] STREAMS <stream> (<after> | a 0 >)",
     Shape(
-        "XREADGROUP GROUP <group> <consumer> [COUNT 2] CLAIM (0 | 2000000000000) STREAMS <stream> >",
+        "XREADGROUP GROUP <group> <consumer> [COUNT 2] CLAIM (0 | 9000000000000) "
+        "STREAMS <stream> >",
         timeless,
         damage=0,
     ),

@@ -42,7 +42,8 @@ SHAPES = shapes(
     Shape(
         f"INCREX <key> [UBOUND <real>] BYFLOAT <real> [LBOUND <real>] {BOUNDED}", weight=3, damage=0
     ),
-    "INCREX <key> (BYINT 1 | BYFLOAT 1 | LBOUND 1.5 | UBOUND 7 | SATURATE | ENX | PERSIST | EXAT 1)+",
+    "INCREX <key> (BYINT 1 | BYFLOAT 1 | LBOUND 1.5 | UBOUND 7 | SATURATE | ENX | PERSIST | "
+    "EXAT 1)+",
     decimal=decimal,
     real=[0, 1, -1, "0.1", "-2.25", 100, "1e30", "1.1e4932", "-1.1e4932", "inf", "-inf", "nan"],
     prose=prose,

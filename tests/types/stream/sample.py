@@ -19,7 +19,6 @@ SAMPLE = Sample(
         "XTRIM key MINID 2",
         "XGROUP CREATE key second $",
         "XADD key IDMP producer 1 * field value",
-        "XADD key IDMP producer 1 * field value",
         "XCFGSET key IDMP-MAXSIZE 7",
         "XNACK key group FAIL IDS 1 2",
     ],

@@ -3,7 +3,8 @@
 use pyo3::prelude::*;
 use russet_core::codec::resp::ReplyWriter;
 use russet_core::keyspace::{self as core, Entry, EventClass, Intent, Transfer};
-use russet_core::types::Kind;
+use russet_core::types::hash::Hash;
+use russet_core::types::{Kind, Stored};
 
 use super::Db;
 use crate::errors::Outcome;
@@ -172,7 +173,7 @@ impl Db {
         self.with(py, |db| {
             let table = db.table();
             let left = table.mean_deadline().map_or(0, |mean| mean.saturating_sub(db.now()).max(0));
-            Ok((table.volatile(), left, table.with_element_deadlines()))
+            Ok((table.volatile(), left, table.with_element_deadlines_of(Hash::KIND)))
         })
     }
 

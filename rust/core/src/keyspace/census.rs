@@ -14,7 +14,7 @@ const BINS: usize = usize::BITS as usize + 1;
 /// A type and a range of sizes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Bin {
-    kind: Kind,
+    pub(super) kind: Kind,
     number: u8,
 }
 

@@ -15,6 +15,7 @@ use super::{Census, Entry};
 use crate::memory;
 use crate::structures::copies;
 use crate::structures::index::Index;
+use crate::types::Kind;
 
 /// With the reference count, 511 entries and 511 deadlines each just fill an allocator size class,
 /// and one that leaves little of its pages over.
@@ -83,6 +84,8 @@ pub struct Table {
     volatile: usize,
     deadline_sum: i128,
     with_element_deadlines: usize,
+    /// The same count, for each type.
+    timed_by_kind: [usize; Kind::ALL.len()],
     /// What entries and deadline columns have allocated.
     bytes: usize,
     census: Census,
@@ -111,6 +114,10 @@ impl Table {
     /// How many values have elements with deadlines of their own.
     pub fn with_element_deadlines(&self) -> usize {
         self.with_element_deadlines
+    }
+
+    pub fn with_element_deadlines_of(&self, kind: Kind) -> usize {
+        self.timed_by_kind[kind as usize]
     }
 
     pub fn heap_size(&self) -> usize {
@@ -295,14 +302,20 @@ impl Table {
     #[inline]
     fn add_weight(&mut self, position: usize, weight: Weight) {
         self.bytes += weight.bytes;
-        self.with_element_deadlines += usize::from(weight.element_deadline.is_some());
+        if weight.element_deadline.is_some() {
+            self.with_element_deadlines += 1;
+            self.timed_by_kind[weight.bin.kind as usize] += 1;
+        }
         self.expect_deadline(position, weight.element_deadline);
     }
 
     #[inline]
     fn subtract_weight(&mut self, weight: Weight) {
         self.bytes -= weight.bytes;
-        self.with_element_deadlines -= usize::from(weight.element_deadline.is_some());
+        if weight.element_deadline.is_some() {
+            self.with_element_deadlines -= 1;
+            self.timed_by_kind[weight.bin.kind as usize] -= 1;
+        }
     }
 
     /// Have the sweep come to an entry's chunk in time for one of its elements.
