@@ -14,7 +14,9 @@ impl Sample for Stream {
                 &Limits::default(),
             );
             group.assign(number.into(), b"reader", 0, 1);
-            let (producer, request) = ((number % 3000).to_be_bytes(), number.to_be_bytes());
+        }
+        for number in 1..=count as u128 / 10 {
+            let (producer, request) = ((number / 20).to_be_bytes(), number.to_be_bytes());
             stream.producers.record(&producer, &request, number.into(), 0);
         }
         stream.groups.add(b"group", group);
