@@ -139,6 +139,12 @@ mod tests {
     }
 
     #[test]
+    fn a_derived_id_is_the_one_in_a_file_from_redis() {
+        let id = derived_request_id(&["what", "knoll", "n", "1"]);
+        assert_eq!(u128::from_be_bytes(id), 0x64248ba84214398d570771c88a69657f);
+    }
+
+    #[test]
     fn a_derived_id_ignores_the_order_of_pairs_but_not_where_a_name_ends() {
         let id = derived_request_id(&["ab", "c", "d", "e"]);
         assert_eq!(id, derived_request_id(&["d", "e", "ab", "c"]));
