@@ -226,15 +226,15 @@ def incrbyfloat(call: Connection, key: bytes, increment: bytes) -> bytes:
     return native.increment_float(call.db, key, increment)
 
 
-@command(
+command.native(
+    "Add to a number within bounds, perhaps with a deadline. Give it, and what was added.",
     "write denyoom fast",
     key("RW access update"),
+    name="increx",
+    arity=-2,
     syntax="key [BYFLOAT increment | BYINT increment] [LBOUND least] [UBOUND most] [SATURATE] "
     f"[{_LIFETIMES} | PERSIST] [ENX]",
 )
-def increx(call: Connection, key: bytes, options: Words) -> Value:
-    """Add to a number within bounds, perhaps with a deadline. Give it, and what was added."""
-    return native.increment_within(call.db, key, options)
 
 
 @command(

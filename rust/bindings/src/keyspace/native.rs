@@ -6,7 +6,7 @@ use russet_core::types::list::End;
 use russet_core::{Error, Result};
 
 use crate::types::string::options::{Condition, Grammar, Options};
-use crate::types::string::{add_to_integer, assign};
+use crate::types::string::{add_to_integer, assign, bounded};
 use crate::types::{hash, list, zset};
 
 /// Takes the arguments after the command's name, whose number has been checked.
@@ -17,6 +17,7 @@ pub fn handler(name: &str) -> Option<Handler> {
         "get" => get,
         "set" => set,
         "incr" => incr,
+        "increx" => bounded::increx,
         "hset" => hset,
         "lpush" => |db, arguments, out| push(db, arguments, End::Front, out),
         "rpush" => |db, arguments, out| push(db, arguments, End::Back, out),

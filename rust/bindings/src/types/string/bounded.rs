@@ -1,19 +1,16 @@
 //! INCREX: a sum that must stay within bounds, and a change of deadline that goes with it.
 
-use pyo3::IntoPyObjectExt;
-use pyo3::prelude::*;
 use russet_core::codec::extended_float::ExtendedFloat;
 use russet_core::codec::numbers::parse_int;
-use russet_core::keyspace::{self as core, Deadline, Entry, Intent};
+use russet_core::codec::resp::ReplyWriter;
+use russet_core::keyspace::{Db, Deadline, Entry, Intent};
 use russet_core::structures::Element;
 use russet_core::types::string::StrRef;
 use russet_core::{Error, Result};
 
 use super::options::Lifetime;
-use super::{STRING, expire_at_once, string_at};
-use crate::errors::Outcome;
-use crate::keyspace::Db;
-use crate::words::{Keyword, Words};
+use super::{STRING, expire_at_once, record_assignment, string_at};
+use crate::words::Keyword;
 
 #[derive(Default)]
 struct Options<'a> {
@@ -174,15 +171,14 @@ impl<'a> Options<'a> {
     }
 }
 
-/// Give the key's number afterwards, and how much was added to it.
 #[inline]
-fn add<N: Number>(db: &mut core::Db, key: &[u8], step: N, options: &Options) -> Result<(N, N)> {
+fn add<N: Number>(db: &mut Db, key: &[u8], step: N, options: &Options) -> Result<[N; 2]> {
     let ((lower, upper), until) = (options.bounds::<N>()?, options.deadline(db.now())?);
     let found = db.find(key, Intent::Write);
     let old = string_at(db, found)?.map_or(Ok(N::ZERO), N::stored)?;
     let new = match old.plus(step) {
         Some(sum) if lower <= sum && sum <= upper => sum,
-        _ if !options.saturates => return Ok((old, N::ZERO)),
+        _ if !options.saturates => return Ok([old, N::ZERO]),
         Some(sum) if sum > upper => upper,
         None if step >= N::ZERO => upper,
         _ => lower,
@@ -193,12 +189,12 @@ fn add<N: Number>(db: &mut core::Db, key: &[u8], step: N, options: &Options) -> 
         Deadline::At(time) if db.is_due(time) => expire_at_once(db, key),
         until => new.with_element(|value| store(db, found, key, value, until, N::EVENT)),
     }
-    Ok((new, added))
+    Ok([new, added])
 }
 
 #[inline]
 fn store(
-    db: &mut core::Db,
+    db: &mut Db,
     found: Option<usize>,
     key: &[u8],
     value: Element,
@@ -217,25 +213,19 @@ fn store(
     }
     db.context.changes.dirty = dirty; // The number and its deadline count as one change.
     if db.context.effects.is_enabled() {
-        super::record_assignment(db, key, &value.bytes(), until);
+        record_assignment(db, key, &value.bytes(), until);
     }
 }
 
-/// Add to a number as INCREX's options say. Gives the result, and how much was added.
-#[pyfunction]
-fn increment_within(py: Python, db: &Db, key: &[u8], options: Words) -> Outcome<Py<PyAny>> {
-    let options = Options::parse(&options)?;
-    Ok(match options.step.unwrap_or(Step::Int(1)) {
-        Step::Int(step) => db.with(py, |db| add(db, key, step, &options))?.into_py_any(py)?,
-        Step::Float(step) => db
-            .reply(py, |db, out| {
-                let (new, added) = add(db, key, step, &options)?;
-                out.array(2);
-                [new, added].iter().for_each(|number| out.double_text(&number.to_text()));
-                Ok(())
-            })?
-            .into_py_any(py)?,
-    })
+/// Replies with the key's number afterwards, and how much was added to it.
+pub fn increx(db: &mut Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
+    let (key, options) = (arguments[0], Options::parse(&arguments[1..])?);
+    out.array(2);
+    match options.step.unwrap_or(Step::Int(1)) {
+        Step::Int(step) => add(db, key, step, &options)?.into_iter().for_each(|it| out.int(it)),
+        Step::Float(step) => {
+            add(db, key, step, &options)?.iter().for_each(|it| out.double_text(&it.to_text()));
+        }
+    }
+    Ok(())
 }
-
-crate::types::export!(increment_within);

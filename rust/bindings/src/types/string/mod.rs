@@ -1,6 +1,6 @@
 //! The string functions that handlers call.
 
-mod bounded;
+pub mod bounded;
 pub mod options;
 
 use std::ops::Range;
@@ -414,6 +414,5 @@ crate::types::export!(
     increment,
     increment_float,
     check_pair,
-    common_subsequence;
-    bounded
+    common_subsequence
 );
