@@ -18,8 +18,8 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 set-max-listpack-entries set-max-listpack-value zset-max-listpack-entries
                 zset-max-ziplist-entries zset-max-listpack-value zset-max-ziplist-value
                 list-max-listpack-size list-max-ziplist-size list-compress-depth
-                stream-node-max-bytes stream-node-max-entries hll-sparse-max-bytes
-                proto-max-bulk-len
+                stream-node-max-bytes stream-node-max-entries stream-idmp-duration
+                stream-idmp-maxsize hll-sparse-max-bytes proto-max-bulk-len
             """,
         },
     },
@@ -131,16 +131,15 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 proc-title-template set-proc-title tls-session-cache-size
                 tls-session-cache-timeout list-max-ziplist-entries list-max-ziplist-value
                 lua-replicate-commands array-slice-size array-sparse-kmax array-sparse-kmin
-                stream-idmp-duration stream-idmp-maxsize vset-force-single-threaded-execution
-                commandlog-large-reply-max-len commandlog-large-request-max-len
-                commandlog-reply-larger-than commandlog-request-larger-than
-                extended-redis-compatibility rdma-bind rdma-completion-vector rdma-rx-size
-                loading-process-events-interval-bytes rdb-del-sync-files
-                dual-channel-replication-enabled repl-disable-tcp-nodelay repl-diskless-sync-delay
-                repl-diskless-sync-max-replicas repl-rdb-channel replica-full-sync-buffer-limit
-                replica-ignore-disk-write-errors replica-lazy-flush slave-lazy-flush
-                cluster-compatibility-sample-ratio cluster-manual-failover-timeout
-                cluster-message-gossip-perc cluster-ping-interval
+                vset-force-single-threaded-execution commandlog-large-reply-max-len
+                commandlog-large-request-max-len commandlog-reply-larger-than
+                commandlog-request-larger-than extended-redis-compatibility rdma-bind
+                rdma-completion-vector rdma-rx-size loading-process-events-interval-bytes
+                rdb-del-sync-files dual-channel-replication-enabled repl-disable-tcp-nodelay
+                repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-rdb-channel
+                replica-full-sync-buffer-limit replica-ignore-disk-write-errors replica-lazy-flush
+                slave-lazy-flush cluster-compatibility-sample-ratio
+                cluster-manual-failover-timeout cluster-message-gossip-perc cluster-ping-interval
                 cluster-slot-migration-max-archived-tasks
                 cluster-slot-migration-sync-buffer-drain-timeout
                 cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
@@ -422,7 +421,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 getdel/2/20031 getex/-2/20031 mget/-2/20411 mset/-3/33 msetnx/-3/33
                 msetex/-4/2000033 delex/-2/20031 delifeq/3/20031 digest/2/20411 strlen/2/20411
                 append/3/20033 setrange/4/33 getrange/4/411 substr/4/411 incr/2/20033 decr/2/20033
-                incrby/3/20033 decrby/3/20033 incrbyfloat/3/20033 lcs/-3/411
+                incrby/3/20033 decrby/3/20033 incrbyfloat/3/20033 increx/-2/20033 lcs/-3/411
             """,
         },
     },
@@ -494,7 +493,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "types.stream": {
         "claims": {
             "commands": """
-                xpending/-3/411 xclaim/-6/20031 xautoclaim/-6/20031
+                xpending/-3/411 xnack/-7/20031 xclaim/-6/20031 xautoclaim/-6/20031
             """,
         },
         "entries": {
@@ -514,6 +513,11 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
             "commands": """
                 xinfo|help/2/103001 xinfo/-2/1 xinfo|stream/-3/411 xinfo|groups/3/411
                 xinfo|consumers/4/411
+            """,
+        },
+        "producers": {
+            "commands": """
+                xcfgset/-2/20031 xidmprecord/5/20033
             """,
         },
         "reading": {
