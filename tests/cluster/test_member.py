@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import time
 
 import pytest
 import redis
@@ -20,6 +21,7 @@ from tests.support.clusters import (
     move_slot,
     node_id,
     start_node,
+    view,
     wait_for_agreement,
 )
 from tests.support.servers import free_port
@@ -74,15 +76,18 @@ def test_keys_of_a_slot_are_listed_after_flushes_and_reloads(open_node):
     assert client("CLUSTER", "COUNTKEYSINSLOT", 3300) == 300
 
 
-def test_stray_keys_are_kept_at_a_start(open_node, tmp_path):
+def test_start_takes_unowned_slots_that_have_keys_and_empties_those_of_others(open_node, tmp_path):
     plain = open_node(**{"cluster-enabled": "no"})
-    plain.pipeline([("MSET", "a", 1, "b", 2), ("SAVE",)])
+    plain.pipeline([("MSET", "a", 1, "b", 2, "f", 3), ("SAVE",)])
     plain.connection.engine.close()
     (tmp_path / "nodes.conf").write_text(
-        f"\ufeff{ME} :1@2 myself,master - 0 0 1 connected\r\n"
-        f"{OTHER} 127.0.0.1:3@4 master - 0 0 2 connected 15495\r\n"
+        f"\ufeff{ME} :1@2 myself,master - 0 0 1 connected [3168-<-{OTHER}]\r\n"
+        f"{OTHER} 127.0.0.1:3@4 master - 0 0 2 connected 3168 15495\r\n"
     )
-    assert f"connected 3300 [15495-<-{OTHER}]\n".encode() in open_node()("CLUSTER", "NODES")
+    client = open_node()
+    assert f"connected 3300 [3168-<-{OTHER}]\n".encode() in client("CLUSTER", "NODES")
+    assert sorted(client("KEYS", "*")) == [b"b", b"f"]
+    assert info_fields(client, "keyspace")["db0"].startswith("keys=2,")
 
 
 def test_start_is_refused_with_the_cause(open_node, tmp_path):
@@ -160,13 +165,13 @@ def test_replica_carries_shard_messages_once_and_loses_what_its_master_loses(sta
     assert (ask(replica, "DBSIZE"), ask(replica, "ROLE")[0]) == (0, b"master")
 
 
-def test_malformed_packet_loses_only_its_link(start_server):
+def test_bytes_that_are_no_packet_lose_only_their_link(start_server):
     node, peer = start_node(start_server), start_node(start_server)
     form_cluster([node, peer])
     eventually(lambda: len(ask(node, "CLUSTER", "LINKS")) == 2)
     links = [link[:6] for link in ask(node, "CLUSTER", "LINKS")]
     header = b"RCmb" + (2256).to_bytes(4) + b"\0\1"
-    for garbage in (b"GET / HTTP/1.1\r\n\r\n", header + bytes(2246)):
+    for garbage in (b"GET / HTTP/1.1\r\n\r\n", header + bytes(2246) + b"RCmb" + bytes(99)):
         with socket.create_connection(("127.0.0.1", node.port + 10_000), 30) as stranger:
             stranger.sendall(garbage)
             with contextlib.suppress(ConnectionResetError):
@@ -198,3 +203,36 @@ def test_bus_and_migration_use_tls_when_asked(start_server, tmp_path):
     ask(two, "CLUSTER", "SETSLOT", 3300, "IMPORTING", node_id(one))
     assert ask(one, "MIGRATE", "127.0.0.1", tls_port, "b", 0, 30_000) == OK
     assert ask(two, "DBSIZE") == 1
+    ask(two, "CLUSTER", "SETSLOT", 3300, "STABLE")
+    for node in (one, two):
+        ask(node, "CONFIG", "SET", "tls-replication", "yes")
+    ask(one, "SET", "f", "moves too")
+    ask(two, "CLUSTER", "MIGRATION", "IMPORT", 3168, 3168)
+    eventually(lambda: ask(two, "GET", "f") == b"moves too")
+
+
+def wait_for_pong(watcher, name):
+    now = time.time() * 1000 + 10
+    eventually(lambda: int(view(watcher)[name][5]) > now)
+
+
+def test_bus_is_answered_while_a_script_is_overdue(start_server):
+    node, peer = start_node(start_server, busy_reply_threshold=10), start_node(start_server)
+    form_cluster([node, peer])
+    name = node_id(node)
+    with node.client() as runner:
+        runner.send("EVAL", "while true do end", 0)
+        eventually(lambda: isinstance(ask(node, "PING"), Error))
+        wait_for_pong(peer, name)
+        assert ask(node, "SCRIPT", "KILL") == OK
+
+
+def test_bus_is_answered_while_the_data_is_loaded(start_server):
+    node, peer = start_node(start_server), start_node(start_server)
+    form_cluster([node, peer])
+    name = node_id(node)
+    node.kill()
+    os.mkfifo(node.directory / "dump.rdb")  # Opening it waits for a writer.
+    node.launch()
+    wait_for_pong(peer, name)
+    assert "Ready to accept" not in node.log().rpartition("is starting")[2]

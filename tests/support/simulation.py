@@ -47,6 +47,9 @@ class Network:
     def is_up(self, host):
         return host in self._lives
 
+    def is_frozen(self, host):
+        return self._frozen.get(host, 0) >= self.now
+
     # Partitions
 
     def cut(self, source, target):

@@ -34,6 +34,7 @@ from russet._core._lua import LuaFunction as LuaFunction
 from russet._core._lua import LuaVm as LuaVm
 from russet._core._persistence import DamageError as DamageError
 from russet._core._persistence import LoadedSnapshot as LoadedSnapshot
+from russet._core._persistence import SlotSnapshot as SlotSnapshot
 from russet._core._persistence import Snapshot as Snapshot
 from russet._core._persistence import dump_functions as dump_functions
 from russet._core._persistence import find_log_damage as find_log_damage

@@ -33,6 +33,11 @@ class Snapshot:
     def write_commands(self, file: _File, *, syncs: bool) -> None: ...
 
 @final
+class SlotSnapshot:
+    def __new__(cls, keyspace: Keyspace, slots: bytes) -> Self: ...
+    def write(self, send: Callable[[bytes], object], key_by_key: bool) -> None: ...
+
+@final
 class LoadedSnapshot:
     def __new__(
         cls,

@@ -137,13 +137,10 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 rdma-completion-vector rdma-rx-size loading-process-events-interval-bytes
                 rdb-del-sync-files dual-channel-replication-enabled repl-disable-tcp-nodelay
                 repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-rdb-channel
-                replica-full-sync-buffer-limit replica-ignore-disk-write-errors replica-lazy-flush
-                slave-lazy-flush cluster-compatibility-sample-ratio
-                cluster-manual-failover-timeout cluster-message-gossip-perc cluster-ping-interval
-                cluster-slot-migration-max-archived-tasks
-                cluster-slot-migration-sync-buffer-drain-timeout
-                cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
-                cluster-slot-migration-write-pause-timeout slot-migration-max-failover-repl-bytes
+                replica-ignore-disk-write-errors replica-lazy-flush slave-lazy-flush
+                cluster-compatibility-sample-ratio cluster-manual-failover-timeout
+                cluster-message-gossip-perc cluster-ping-interval
+                cluster-slot-migration-log-max-len slot-migration-max-failover-repl-bytes
                 availability-zone gopher-enabled hash-seed import-mode log-format
                 log-timestamp-format mptcp rdma-port tls-auto-reload-interval
                 commandlog-execution-slower-than commandlog-slow-execution-max-len
@@ -737,6 +734,12 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 start:configure?cluster-enabled start:load?cluster-enabled
             """,
         },
+        "migration_commands": {
+            "commands": """
+                cluster|migration/-4/1002041 cluster|syncslots/-3/1002041
+                cluster|flushslot/-2/3001/unlisted trimslots/-5/21
+            """,
+        },
         "node_commands": {
             "commands": """
                 cluster|meet/-4/1002041 cluster|forget/3/1002041 cluster|replicate/3/1002041
@@ -755,17 +758,19 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 cluster-allow-replica-migration cluster-migration-barrier cluster-announce-ip
                 cluster-announce-port cluster-announce-tls-port cluster-announce-bus-port
                 cluster-announce-hostname cluster-announce-human-nodename
-                cluster-preferred-endpoint-type
+                cluster-preferred-endpoint-type cluster-slot-migration-handoff-max-lag-bytes
+                cluster-slot-migration-write-pause-timeout
+                cluster-slot-migration-sync-buffer-drain-timeout
+                cluster-slot-migration-max-archived-tasks replica-full-sync-buffer-limit
             """,
         },
         "slot_commands": {
             "commands": """
                 cluster|addslots/-3/1002041 cluster|addslotsrange/-4/1002041
                 cluster|delslots/-3/1002041 cluster|delslotsrange/-4/1002041
-                cluster|flushslots/2/1002041 cluster|setslot/-4/1002041
-                cluster|syncslots/-3/1002041 cluster|flushslot/-2/3001/unlisted
-                cluster|keyslot/3/3001 cluster|countkeysinslot/3/2001 cluster|getkeysinslot/4/2001
-                asking/1/20001 readonly/1/23001 readwrite/1/23001
+                cluster|flushslots/2/1002041 cluster|setslot/-4/1002041 cluster|keyslot/3/3001
+                cluster|countkeysinslot/3/2001 cluster|getkeysinslot/4/2001 asking/1/20001
+                readonly/1/23001 readwrite/1/23001
             """,
         },
         "slot_stats": {
@@ -825,6 +830,11 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     },
     "server": {
         "cluster_bus": {
+            "adds_to": """
+                start:configure?cluster-enabled start:serve?cluster-enabled
+            """,
+        },
+        "import_sockets": {
             "adds_to": """
                 start:serve?cluster-enabled
             """,

@@ -1,27 +1,34 @@
 """An engine as a node of a cluster: it feeds the state machine, and does what that asks."""
 
 import logging
+import os
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Protocol
 
 from russet._core import monotonic
 from russet.cluster import settings
+from russet.cluster.migrator import Migrator
+from russet.cluster.node_access import CALLER, sign_in_node
 from russet.cluster.protocol import actions, nodes_file
 from russet.cluster.protocol.machine import Machine, lone_topology
 from russet.cluster.protocol.node import BusLink
-from russet.cluster.protocol.slots import COUNT, Slots, each
+from russet.cluster.protocol.slots import to_bitmap
 from russet.cluster.protocol.topology import Topology
 from russet.cluster.routing import Router
 from russet.cluster.shard_data import ShardData
+from russet.cluster.stray_keys import StrayKeys
 from russet.configuration.reading import located
-from russet.declare.contributions import Phase, on_start
+from russet.declare.contributions import Fields, Phase, on_start
 from russet.declare.flags import Flag
 from russet.declare.replies import CommandError
 from russet.declare.settings import ConfigError
+from russet.features.acl.access import Access
 from russet.features.blocking.pause import Pauses
 from russet.features.pubsub.channels import PubSub
 from russet.kernel.atomic_file import replace_file
@@ -34,11 +41,9 @@ from russet.persistence.migration import Migrations
 
 log = logging.getLogger("russet")
 
-_KEYS_A_DELETION = 1000
-
 
 class Transport(Protocol):
-    def perform(self, action: actions.Dial | actions.Send | actions.HangUp) -> None: ...
+    def perform(self, action: actions.BusAction) -> None: ...
 
     def unsent(self, link: BusLink) -> int: ...
 
@@ -63,10 +68,15 @@ class Member(Part):
         except BaseException:
             self._lock.release()
             raise
-        self.data = ShardData(engine, topology.myself.shard)
+        self.strays = StrayKeys(engine, topology)
+        self.data = ShardData(engine, topology.myself.shard, self.strays)
         self.machine = Machine(topology, config, self.data, random, _now())
         self.topology, self.context = topology, self.machine.context
         self.router = Router(engine, self.context)
+        self.context.secret = os.urandom(20).hex()
+        self._migrator = Migrator(engine, self.machine, self.acting, self.strays)
+        self.importer, self.exporter = self._migrator.importer, self._migrator.exporter
+        self._actions = deque[actions.Action]()
         self.overflowed_links = 0
         self._before_a_write = Gate(Stage.PROTECTED, Flag.WRITE, lambda _: self._save_now())
 
@@ -77,8 +87,37 @@ class Member(Part):
         try:
             yield self.machine
         finally:
+            # An action may lead to more input, whose actions must not overtake the rest.
+            self._actions += self.machine.take_actions()
+            while self._actions:
+                self._perform(self._actions.popleft())
+
+    @contextmanager
+    def answering(self) -> Iterator[Machine]:
+        """As `acting`, while the data is being loaded or a script is in the middle of it.
+
+        Whatever would touch the data waits for the next `acting`.
+        """
+        self.machine.set_time(_now(), time.time_ns() // 1_000_000)
+        self.context.is_occupied = True
+        try:
+            yield self.machine
+        finally:
             for action in self.machine.take_actions():
-                self._perform(action)
+                if isinstance(action, actions.Deliver):
+                    if not self.data.is_loading:
+                        self._perform(action)
+                elif isinstance(action, actions.BusAction | actions.Save):
+                    self._perform(action)
+                else:
+                    self._actions.append(action)
+            self.context.is_occupied = False
+            if self._actions and not self.data.is_loading:
+                self.engine.timers.post(self._save_now)
+
+    def stepping(self) -> AbstractContextManager[Machine]:
+        """As `acting`, for a caller that does not hold the engine."""
+        return self.engine.working_within(self.acting())
 
     @contextmanager
     def changing(self) -> Iterator[Machine]:
@@ -97,7 +136,7 @@ class Member(Part):
         before the next write to the data, whichever is first.
         """
         self.topology.touch()
-        self.router.refresh()
+        self._reroute()
         if self._before_a_write not in self.engine.gates.attached:
             self.engine.gates.set(self._before_a_write, True)
             self.engine.timers.post(self._save_now)
@@ -109,12 +148,24 @@ class Member(Part):
     def reset_connection(self, connection: Connection) -> None:
         self.router.set_asking(connection, False)
 
+    def release_connection(self, connection: Connection) -> None:
+        self.exporter.release(connection)
+        self.importer.release(connection)
+
+    def describe(self, connection: Connection) -> Fields:
+        if self.importer.is_runner(connection):
+            return {"flags": "oI"}
+        if CALLER.of(connection):
+            return {"flags": "gI" if connection.peer else "I"}
+        return {}
+
     def reset_stats(self) -> None:
         self.context.sent.clear()
         self.machine.received.clear()
         self.overflowed_links = 0
 
     def prepare_shutdown(self, shutdown: Shutdown) -> None:
+        self.machine.slot_migrations.cancel("server shutdown")
         self.machine.save_next()
         self._save_now()
 
@@ -128,32 +179,24 @@ class Member(Part):
         del engine.databases[1:]
         engine.part(Migrations).restore_command = b"RESTORE-ASKING"
         engine.part(PubSub).on_publish.append(self._pass_on)
+        engine.part(Access).sign_in_node = partial(sign_in_node, self.context)
         engine.settings.watch(self._follow_settings, *settings.OF_PROTOCOL)
         self._save_now()  # A replica that knows it is one keeps its place in its master's stream.
         log.info("This is the cluster's node %s", self.topology.myself.id)
 
     def take_up_data(self) -> None:
-        """After the data is loaded. No key is dropped for being in the wrong place."""
+        """After the data is loaded. Keys of other masters' slots are what a migration has left."""
         topology, (db, *others) = self.topology, self.engine.keyspace.databases()
         if any(len(other) for other in others):
             raise ConfigError("a cluster has only database 0, but the data has keys in others")
+        strays = 0 if topology.myself.is_replica else self.strays.occupied_slots() & ~topology.kept
+        if removed := db.trim(to_bitmap(strays & topology.assigned), None):
+            log.warning("Removed %d keys of slots that belong to other masters", removed)
         with self.acting():
-            filled = [] if topology.myself.is_replica else filter(db.count_in_slot, range(COUNT))
-            strays = [slot for slot in filled if topology.owners[slot] is not topology.myself]
-            unowned = 0
-            for slot in strays:
-                if owner := topology.owners[slot]:
-                    topology.importing.setdefault(slot, owner)
-                else:
-                    unowned |= 1 << slot
-            topology.assign(unowned, topology.myself)
-        if strays:
-            log.warning(
-                "%s slots that this node did not own have keys here. It has taken the %s that had "
-                "no owner, and marked the rest as importing",
-                len(strays),
-                unowned.bit_count(),
-            )
+            if unowned := strays & ~topology.assigned:
+                log.warning("Taking %d slots that have keys but no owner", unowned.bit_count())
+                topology.assign(unowned, topology.myself)
+        self.strays.refresh()
         if self._save_error:
             raise ConfigError(f"cannot write {self._path}: {self._save_error.strerror}")
 
@@ -168,7 +211,9 @@ class Member(Part):
 
     def _pass_on(self, call: Connection, channel: bytes, message: bytes, is_sharded: bool) -> None:
         if not call.replaying:
-            with self.acting() as machine:
+            # An overdue script must not act on what the bus has said since it began.
+            step = self.answering if self._actions and self.engine.is_nested else self.acting
+            with step() as machine:
                 machine.publish(channel, message, is_sharded=is_sharded)
 
     def _perform(self, action: actions.Action) -> None:
@@ -184,15 +229,21 @@ class Member(Part):
             case actions.Save():
                 self._save()
             case actions.Reroute():
-                self.router.refresh()
+                self._reroute()
             case actions.Follow(master, shard):
                 self.data.follow(master, shard)
             case actions.PauseWrites(True):
                 engine.part(Pauses).pause("failover_in_progress", None)
-            case actions.PauseWrites(False):
+            case actions.PauseWrites():
                 engine.part(Pauses).resume("failover_in_progress")
             case actions.DropKeys(slots):
-                self._drop_keys(slots)
+                self.strays.drop(slots)
+            case _:
+                self._migrator.perform(action)
+
+    def _reroute(self) -> None:
+        self.strays.refresh()
+        self.router.refresh()
 
     def _save(self) -> None:
         content = nodes_file.render(self.context, self.engine.settings[settings.TLS])
@@ -204,19 +255,6 @@ class Member(Part):
             self._save_error = error
         else:
             self._save_error = None
-
-    def _drop_keys(self, slots: Slots) -> None:
-        cleaner = Connection(self.engine)
-        for slot in each(slots):
-            delete_slot(cleaner, slot)
-
-
-def delete_slot(call: Connection, slot: int) -> None:
-    """Remove a slot's keys from the selected database."""
-    keys = call.db.keys_in_slot(slot, len(call.db))
-    for start in range(0, len(keys), _KEYS_A_DELETION):
-        call.db.delete(batch := keys[start : start + _KEYS_A_DELETION])
-        call.record_as(b"DEL", *batch)
 
 
 def member_of(call: Connection) -> Member:

@@ -62,7 +62,7 @@ def cluster_replicate(call: Connection, node_id: bytes) -> Reply:
         raise CommandError("ERR Can't replicate myself")
     if master.is_replica or master.handshake_since:
         raise CommandError("ERR I can only replicate a master, not a replica.")
-    if not myself.is_replica and (myself.slots or len(call.db)):
+    if not myself.is_replica and (myself.slots or member.strays.count_lasting_keys()):
         raise CommandError("ERR To set a master the node must be empty and without assigned slots.")
     with member.changing() as machine:
         machine.ownership.follow(master)
@@ -96,13 +96,14 @@ def cluster_reset(call: Connection, option: bytes = b"soft") -> Reply:
     """Forget every other node and all slots. HARD also takes a new ID."""
     member = member_of(call)
     is_hard, was_replica = _to_depth(option) == "hard", member.topology.myself.is_replica
-    if not was_replica and len(call.db):
+    if not was_replica and member.strays.count_lasting_keys():
         raise CommandError("ERR CLUSTER RESET can't be called with master nodes containing keys")
     with member.changing() as machine:
         machine.reset(hard=is_hard)
-    if was_replica:
+    if was_replica or len(call.db):
         call.engine.keyspace.flush(None, True)
         call.record_as(b"FLUSHALL")
+        member.strays.forget()
     return OK
 
 

@@ -9,8 +9,9 @@ from russet.cluster.protocol.nodes_file import BUS_PORT_OFFSET
 from russet.cluster.protocol.packets import HOST, NODE_NAME, Place
 from russet.declare.setting_types import Boolean, Choice, Integer, Size, Text
 from russet.declare.settings import ConfigError, Setting, Settings
+from russet.features.clients.limits import OUTPUT_LIMITS
 from russet.features.network.settings import PORT, TLS_PORT
-from russet.replication.settings import PING_PERIOD
+from russet.replication.settings import PING_PERIOD, TIMEOUT
 
 _PORT, _COUNT = Integer(0, 65535), Integer(0, 2**31 - 1)
 _NOT_A_HOSTNAME = "Hostnames may only contain alphanumeric characters, hyphens or dots"
@@ -124,10 +125,45 @@ ENDPOINT_TYPE = Setting(
     "How redirections and CLUSTER SLOTS name a node.",
 )
 
+HANDOFF_LAG = Setting(
+    "cluster-slot-migration-handoff-max-lag-bytes",
+    Size(),
+    1 << 20,
+    "How far behind the destination of a migration may be when the source pauses its writes.",
+)
+WRITE_PAUSE_TIMEOUT = Setting(
+    "cluster-slot-migration-write-pause-timeout",
+    Integer(),
+    10000,
+    "Milliseconds for which the source waits, with writes paused, for the destination's claim.",
+)
+DRAIN_TIMEOUT = Setting(
+    "cluster-slot-migration-sync-buffer-drain-timeout",
+    Integer(),
+    60000,
+    "The least milliseconds that the destination of a migration gets to catch up.",
+    hidden=True,
+)
+ARCHIVED_TASKS = Setting(
+    "cluster-slot-migration-max-archived-tasks",
+    Integer(1, 2**31 - 1),
+    32,
+    "How many ended migrations CLUSTER MIGRATION STATUS lists.",
+    hidden=True,
+)
+IMPORT_BUFFER_LIMIT = Setting(
+    "replica-full-sync-buffer-limit",
+    Size(),
+    0,
+    "The most bytes of writes that an import of slots holds back; 0 for replicas' output limit.",
+)
+
 OF_PROTOCOL = (
     *(PORT, TLS_PORT, TLS, NODE_TIMEOUT, BAN_SECONDS, REQUIRE_FULL_COVERAGE, NO_FAILOVER),
     *(VALIDITY_FACTOR, PING_PERIOD, ALLOW_REPLICA_MIGRATION, MIGRATION_BARRIER, ANNOUNCE_IP),
     *(ANNOUNCE_PORT, ANNOUNCE_TLS_PORT, ANNOUNCE_BUS_PORT, ANNOUNCE_HOSTNAME, ANNOUNCE_NAME),
+    *(HANDOFF_LAG, WRITE_PAUSE_TIMEOUT, DRAIN_TIMEOUT, ARCHIVED_TASKS, IMPORT_BUFFER_LIMIT),
+    *(TIMEOUT, OUTPUT_LIMITS),
 )
 """Those that `protocol_config` reads."""
 
@@ -161,4 +197,10 @@ def protocol_config(settings: Settings, listening_on: int) -> Config:
         allows_replica_migration=settings[ALLOW_REPLICA_MIGRATION],
         migration_barrier=settings[MIGRATION_BARRIER],
         ban_length=settings[BAN_SECONDS] * 1000,
+        handoff_lag=settings[HANDOFF_LAG],
+        write_pause_limit=settings[WRITE_PAUSE_TIMEOUT],
+        drain_limit=settings[DRAIN_TIMEOUT],
+        silence_limit=settings[TIMEOUT] * 1000,
+        buffer_limit=settings[IMPORT_BUFFER_LIMIT] or settings[OUTPUT_LIMITS]["slave"].hard,
+        archive_size=settings[ARCHIVED_TASKS],
     )

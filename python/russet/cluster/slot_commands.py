@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from russet._core import key_slot
-from russet.cluster.family import CHANGES, LOOKS, VARIES, subcommand, to_node, to_slot
-from russet.cluster.member import Member, delete_slot, member_of
+from russet.cluster.family import CHANGES, LOOKS, VARIES, subcommand, to_node, to_runs, to_slot
+from russet.cluster.member import Member, member_of
 from russet.cluster.protocol.node import Node
 from russet.cluster.protocol.slots import COUNT, lowest, span
 from russet.declare.arguments import to_int
@@ -13,7 +13,6 @@ from russet.declare.replies import (
     OK,
     CommandError,
     Reply,
-    wrong_arity,
 )
 from russet.kernel.engine import Connection
 
@@ -52,18 +51,6 @@ def _singles(words: Sequence[bytes]) -> Iterator[tuple[int, int]]:
     yield from [(slot, slot) for slot in map(to_slot, words)]
 
 
-def _pairs(words: Sequence[bytes], name: str) -> Iterator[tuple[int, int]]:
-    if len(words) % 2:
-        raise wrong_arity(f"cluster|{name}")
-    for at in range(0, len(words), 2):
-        first, last = to_slot(words[at]), to_slot(words[at + 1])
-        if first > last:
-            raise CommandError(
-                f"ERR start slot number {first} is greater than end slot number {last}"
-            )
-        yield first, last
-
-
 def _assign(call: Connection, runs: Iterator[tuple[int, int]], *, to_myself: bool) -> Reply:
     member, chosen = member_of(call), 0
     topology = member.topology
@@ -92,7 +79,7 @@ def cluster_addslots(call: Connection, *slots: bytes) -> Reply:
 @subcommand(CHANGES, arity=-4, syntax=_RANGES)
 def cluster_addslotsrange(call: Connection, *words: bytes) -> Reply:
     """Take ranges of slots that have no owner."""
-    return _assign(call, _pairs(words, "addslotsrange"), to_myself=True)
+    return _assign(call, to_runs(words, "cluster|addslotsrange"), to_myself=True)
 
 
 @subcommand(CHANGES, arity=-3)
@@ -104,14 +91,14 @@ def cluster_delslots(call: Connection, *slots: bytes) -> Reply:
 @subcommand(CHANGES, arity=-4, syntax=_RANGES)
 def cluster_delslotsrange(call: Connection, *words: bytes) -> Reply:
     """Forget who owns ranges of slots."""
-    return _assign(call, _pairs(words, "delslotsrange"), to_myself=False)
+    return _assign(call, to_runs(words, "cluster|delslotsrange"), to_myself=False)
 
 
 @subcommand(CHANGES)
 def cluster_flushslots(call: Connection) -> Reply:
     """Give up all of this node's slots."""
     member = member_of(call)
-    if len(call.db):
+    if member.strays.count_lasting_keys():
         raise CommandError("ERR DB must be empty to perform CLUSTER FLUSHSLOTS.")
     with member.changing():
         member.topology.assign(member.topology.myself.slots, None)
@@ -131,6 +118,7 @@ def cluster_setslot(call: Connection, slot: bytes, action: bytes, *rest: bytes) 
     if topology.myself.is_replica:
         raise CommandError("ERR Please use SETSLOT only with masters.")
     number = to_slot(slot)
+    _refuse_if_moving(member, number)
     is_mine = topology.owners[number] is topology.myself
     match action.lower(), *rest:
         case b"migrating", node:
@@ -160,35 +148,26 @@ def cluster_setslot(call: Connection, slot: bytes, action: bytes, *rest: bytes) 
     return OK
 
 
+def _refuse_if_moving(member: Member, slot: int) -> None:
+    if (task := member.machine.slot_migrations.task) and task.slots >> slot & 1:
+        raise CommandError(
+            f"ERR Slot {slot} is currently in an active atomic slot migration. CLUSTER SETSLOT "
+            "cannot be used at this time. To perform a legacy slot migration instead, first cancel "
+            "the ongoing task with CLUSTER MIGRATION CANCEL"
+        )
+    if member.strays.doomed >> slot & 1:
+        raise CommandError(
+            f"ERR There is a pending trim job for slot {slot}. Most probably, this is due to a "
+            "failed atomic slot migration. CLUSTER SETSLOT cannot be used at this time. Please "
+            "retry later once the trim job is completed."
+        )
+
+
 def _to_master(member: Member, word: bytes, complaint: str) -> Node:
     node = to_node(member, word, complaint)
     if node.is_replica or node.handshake_since:
         raise CommandError("ERR Target node is not a master")
     return node
-
-
-@subcommand(CHANGES, arity=-3, tips=VARIES, syntax="subcommand [argument ...]")
-def cluster_syncslots(call: Connection, *words: bytes) -> Reply:
-    """Pass over what a Redis or Valkey master tells its replicas about atomic migrations."""
-    if not call.replaying:
-        member_of(call)
-        raise CommandError("ERR russet moves slots with CLUSTER SETSLOT and MIGRATE only")
-    return OK
-
-
-@subcommand("loading stale", unlisted=True)
-def cluster_flushslot(call: Connection, *words: bytes) -> Reply:
-    """Remove the keys of a slot from every database, as a Valkey master has."""
-    if not call.replaying:
-        raise CommandError("ERR unknown subcommand 'flushslot'. Try CLUSTER HELP.")
-    if not words:
-        raise wrong_arity("cluster|flushslot")
-    slot, selected = to_slot(words[0]), call.db_index
-    for index in range(len(call.engine.databases)):
-        call.select(index)
-        delete_slot(call, slot)
-    call.select(selected)
-    return OK
 
 
 # Looking.
@@ -204,17 +183,17 @@ def cluster_keyslot(call: Connection, key: bytes) -> int:
 @subcommand("stale")
 def cluster_countkeysinslot(call: Connection, slot: bytes) -> int:
     """Count this node's keys in a slot."""
-    member_of(call)
+    kept = member_of(call).topology.kept
     if not 0 <= (number := to_int(slot)) < COUNT:
         raise CommandError("ERR Invalid slot")
-    return call.db.count_in_slot(number)
+    return call.db.count_in_slot(number) if kept >> number & 1 else 0
 
 
 @subcommand("stale", tips=VARIES)
 def cluster_getkeysinslot(call: Connection, slot: bytes, count: bytes) -> list[bytes]:
     """List some of this node's keys in a slot."""
-    member_of(call)
+    kept = member_of(call).topology.kept
     number, most = to_int(slot), to_int(count)
     if not 0 <= number < COUNT or most < 0:
         raise CommandError("ERR Invalid slot or number of keys")
-    return call.db.keys_in_slot(number, most)
+    return call.db.keys_in_slot(number, most) if kept >> number & 1 else []

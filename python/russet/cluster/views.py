@@ -46,6 +46,8 @@ def _report(member: Member) -> Fields:
     assigned = topology.assigned.bit_count()
     suspected = sum(node.slots.bit_count() for node in topology.voters if node.is_suspected)
     failed = sum(node.slots.bit_count() for node in topology.voters if node.failed_since)
+    task = member.machine.slot_migrations.task
+    is_active = task is not None and (task.operation == "import" or task.is_running)
     return {
         "cluster_state": "ok" if member.context.is_healthy else "fail",
         "cluster_slots_assigned": assigned,
@@ -59,6 +61,8 @@ def _report(member: Member) -> Fields:
         **dict(_traffic(member.context.sent, "sent")),
         **dict(_traffic(member.machine.received, "received")),
         "total_cluster_links_buffer_limit_exceeded": member.overflowed_links,
+        "cluster_slot_migration_active_tasks": int(is_active),
+        **member.strays.report(),
     }
 
 
@@ -187,4 +191,10 @@ def _connections(engine: Engine) -> Fields:
 def _buffers(engine: Engine) -> Fields:
     member = engine.existing(Member)
     unsent = sum(member.transport.unsent(link) for _, link in _links(member)) if member else 0
-    return {"mem_cluster_links": unsent}
+    prefix = "mem_cluster_slot_migration"
+    return {
+        "mem_cluster_links": unsent,
+        f"{prefix}_output_buffer": member.exporter.unsent if member else 0,
+        f"{prefix}_input_buffer": member.importer.buffered if member else 0,
+        f"{prefix}_input_buffer_peak": member.importer.peak_buffer if member else 0,
+    }

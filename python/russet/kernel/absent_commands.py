@@ -8,7 +8,6 @@ _COMMANDS = """
     arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset
     arnext arop arring arscan arseek arset
     vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim
-    trimslots cluster|migration
     client|capa client|import-source script|show clusterscan cluster|cancelslotmigrations
     cluster|getslotmigrations cluster|migrateslots
     commandlog commandlog|get commandlog|help commandlog|len commandlog|reset

@@ -4,7 +4,7 @@ from russet._core import monotonic
 from russet.declare.replies import text
 from russet.kernel.engine import Connection
 
-_FLAG_ORDER = "OSMPxbtRBdcuAUreT"
+_FLAG_ORDER = "OSgMoPxbtRBdcuAUreTI"
 _KIND_FLAGS = {"normal": "", "pubsub": "P", "replica": "S", "master": "M"}
 
 
@@ -15,7 +15,8 @@ def describe(connection: Connection) -> str:
         more = part.describe(connection)
         letters += str(more.get("flags", ""))
         fields.update(more)
-    fields["flags"] = "".join(flag for flag in _FLAG_ORDER if flag in letters) or "N"
+    flags = "".join(flag for flag in _FLAG_ORDER if flag in letters) or "N"
+    fields["flags"] = flags.replace("Sg", "g").replace("Mo", "o")  # The links of a slot migration.
     return " ".join(f"{name}={value}" for name, value in fields.items())
 
 

@@ -114,6 +114,8 @@ class Engine(EngineCore):
         """Called when there was no memory to hand some effects to the sinks. The log has them."""
         self.on_sweep: list[Callable[[float], object]] = []
         """Told the seconds that each slice of the removal of expired keys has taken."""
+        self.on_flush: list[Callable[[str], object]] = []
+        """Told the name of a command that has emptied a database, or all."""
         self.on_flush_all: list[Callable[[], object]] = []
         self.on_shutdown: list[Callable[[], object]] = []
         self._slow_listeners: dict[SlowListener, int] = {}

@@ -32,6 +32,8 @@ class Feed(Part):
         self.greetings: dict[Connection, Greeting] = {}
         self.on_progress: list[Callable[[], object]] = []
         """Called when a replica acknowledges, comes or goes."""
+        self.on_attach: list[Callable[[], object]] = []
+        """Called when a replica has joined the stream, and may have missed what it said."""
         self._pinged_at = self._needed_at = monotonic()
         self._question = range(-1, -1)
         """Where the latest request for acknowledgements lies in the stream."""
@@ -70,6 +72,8 @@ class Feed(Part):
             if wanted and wanted[0] != "?":
                 self.engine.counters["sync_partial_err"] += 1
             self._start_full_sync(replica)
+        for notice in self.on_attach:
+            notice()
         self._report_progress()
 
     def wants_snapshot_alone(self, connection: Connection) -> bool:
@@ -90,6 +94,16 @@ class Feed(Part):
         if self.replicas and (start := self.offset) != self._question.stop:
             self.recorder.insert(b"REPLCONF", b"GETACK", b"*")
             self._question = range(start, self.history.offset)
+
+    def ask_whether_level(self) -> Callable[[], bool]:
+        """Give the test of whether every working replica has what the stream holds now."""
+        offset = self.caught_up_offset
+        self.ask_for_acknowledgements()
+        return lambda: all(
+            each.offset >= offset
+            for each in self.replicas.values()
+            if each.is_online and each.sends_acks
+        )
 
     def drop_replicas(self) -> None:
         """They come back by themselves, and so learn of a new ID or of new data."""

@@ -32,6 +32,7 @@ from russet.replication.threads import Threads
 log = logging.getLogger("russet")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
+_PAUSE_BETWEEN_STEPS = 0.0002
 _LONGEST_PAUSE_AFTER_A_MISMATCH = 60.0
 """Each try then costs the master a snapshot."""
 _NOT_UNDERSTOOD = (
@@ -63,12 +64,15 @@ class MasterLink:
         self.connection: Connection | None = None
         self.channel: Channel | None = None
         self.download: Download | None = None
+        self.aux: dict[bytes, bytes] | None = None
+        """The aux fields of the snapshot that it came up with, until somebody takes them."""
         self.acknowledgements = Acknowledgements(engine)
         self._engine = engine
         self._feed = engine.part(Feed)
         self._pauses = engine.part(Pauses)
         self._on_change = on_change
         self._stopped = Event()
+        self._chore: Callable[[], bool] | None = None
         self._pause = self._mismatch_pause = _FIRST_PAUSE
 
     @property
@@ -105,6 +109,14 @@ class MasterLink:
         if self.is_up:
             self.state, self.changed_at = "connect", monotonic()
             self._on_change()
+
+    def finish_in_steps(self, step: Callable[[], bool]) -> None:
+        """For a long command of the master's: call `step` until it is true, and only then go on.
+
+        The offset passes the command at its end, so a replica that restarts gets it again.
+        """
+        assert self.connection, "it is running the command"
+        self._chore, self.connection.suspended = step, True
 
     def _holding(self) -> AbstractContextManager[None]:
         return self._engine.working_within(self._unless_stopped())
@@ -178,6 +190,7 @@ class MasterLink:
         if db >= len(engine.databases):
             raise _MismatchError(f"it uses the database {db}; raise the setting `databases`")
         adopt_snapshot(engine, loaded)
+        self.aux = loaded.aux
         engine.part(OwnKeys).clear()
         self._feed.drop_replicas()
         self._feed.history.restart(start.id, start.offset, db, engine.settings[BACKLOG_SIZE])
@@ -202,33 +215,38 @@ class MasterLink:
         self._on_change()
 
     def _run_stream(self, channel: Channel) -> None:
-        stream, received = MasterStream(), b""
+        stream, received, unfinished = MasterStream(), b"", b""
         while True:
             with self._holding():
                 if not self.connection or self.connection.released:
                     raise ConnectionAbortedError("the connection was closed at this end")
-                if received and "client_pause" not in self._pauses.active:
-                    self._apply(stream, self.connection, received)
-                    received = b""
+                is_paused = "client_pause" in self._pauses.active
+                if unfinished and self._chore and not is_paused and self._chore():
+                    self._feed.send(unfinished)
+                    self.connection.suspended = False
+                    unfinished = self._apply(stream, self.connection, b"")
+                elif received and not is_paused:
+                    received, unfinished = b"", self._apply(stream, self.connection, received)
                 self._engine.flush_effects()
                 acknowledgement = self.acknowledgements.due(self._feed.history.offset)
             if acknowledgement:
                 channel.send(*acknowledgement)
-            if received:
-                self._stopped.wait(_FIRST_PAUSE)
+            if received or unfinished:
+                self._stopped.wait(_FIRST_PAUSE if is_paused else _PAUSE_BETWEEN_STEPS)
             else:
                 received = channel.poll()
 
-    def _apply(self, stream: MasterStream, connection: Connection, received: bytes) -> None:
+    def _apply(self, stream: MasterStream, connection: Connection, received: bytes) -> bytes:
+        """Give the command that has yet to finish, if there is one."""
         self._engine.counters["total_net_repl_input_bytes"] += len(received)
         while True:
-            succeeded, failed, failure = stream.run(connection, received)
+            succeeded, last, failure = stream.run(connection, received)
             self._feed.history.db = connection.db_index
             self._feed.send(succeeded)
             if not failure:
-                return
+                return last
             self._judge(text(failure[0][:128]), text(failure[1]))
-            self._feed.send(failed)
+            self._feed.send(last)
             received = b""
 
     def _judge(self, name: str, error: str) -> None:

@@ -14,6 +14,7 @@ from typing import BinaryIO
 from russet._core import Keyspace, Snapshot, monotonic
 from russet.declare.replies import raw
 from russet.features.scripting.libraries import library_sources
+from russet.kernel.engine import Connection
 from russet.kernel.unpatched import socket, time
 from russet.persistence.snapshots import take_snapshot
 from russet.replication.history import History
@@ -59,7 +60,7 @@ class Upload:
         try:
             (self._send_as_made if self._is_diskless else self._send_from_file)()
             if not is_backup:  # Its taker may hang up at the last byte.
-                self._wait_for_room(0)
+                _wait_for_room(self._connection, 0)
         except Exception as error:
             work = "backup to" if is_backup else "full sync of the replica"
             log.warning("The %s %s failed: %s", work, self._replica.address, error)
@@ -115,26 +116,7 @@ class Upload:
             self._snapshot.write(sink)
 
     def _send(self, piece: bytes) -> None:
-        self._wait_for_room(_WINDOW)
-        with self._engine.lock:
-            self._connection.send_encoded(piece)
-            self._engine.counters["total_net_repl_output_bytes"] += len(piece)
-
-    def _wait_for_room(self, most_unsent: int) -> None:
-        least, moved_at, nap = -1, monotonic(), _SHORTEST_NAP
-        while True:
-            with self._engine.lock:
-                unsent = self._connection.output_size
-                if self._connection.closing:
-                    raise ConnectionAbortedError("its connection has closed")
-            if unsent <= most_unsent:
-                return
-            if unsent != least:
-                least, moved_at, nap = unsent, monotonic(), _SHORTEST_NAP
-            elif monotonic() - moved_at > self._engine.settings[TIMEOUT]:
-                raise TimeoutError("it has read nothing for repl-timeout")
-            time.sleep(nap)
-            nap = min(nap * 2, _LONGEST_NAP)
+        send_when_there_is_room(self._connection, piece)
 
     def _finish(self) -> None:
         replica = self._replica
@@ -149,3 +131,28 @@ class Upload:
         if not self._is_diskless or replica.offset >= 0:
             replica.resume_stream()
         self._on_end()
+
+
+def send_when_there_is_room(connection: Connection, piece: bytes) -> None:
+    """For a thread that does not hold the engine."""
+    _wait_for_room(connection, _WINDOW)
+    with connection.engine.lock:
+        connection.send_encoded(piece)
+        connection.engine.counters["total_net_repl_output_bytes"] += len(piece)
+
+
+def _wait_for_room(connection: Connection, most_unsent: int) -> None:
+    engine, least, moved_at, nap = connection.engine, -1, monotonic(), _SHORTEST_NAP
+    while True:
+        with engine.lock:
+            unsent = connection.output_size
+            if connection.closing:
+                raise ConnectionAbortedError("its connection has closed")
+        if unsent <= most_unsent:
+            return
+        if unsent != least:
+            least, moved_at, nap = unsent, monotonic(), _SHORTEST_NAP
+        elif monotonic() - moved_at > engine.settings[TIMEOUT]:
+            raise TimeoutError("it has read nothing for repl-timeout")
+        time.sleep(nap)
+        nap = min(nap * 2, _LONGEST_NAP)

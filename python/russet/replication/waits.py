@@ -1,7 +1,5 @@
 """WAIT, and the replicas' share of WAITAOF and of SHUTDOWN."""
 
-from collections.abc import Callable
-
 from russet.declare.arguments import INT_MAX
 from russet.declare.declaration import Family
 from russet.declare.replies import NO_REPLY, CommandError, Value
@@ -23,21 +21,12 @@ class ReplicaWaits(Part):
         self._sync_waits.synced_replicas = self._count_durable
         self._sync_waits.ask_replicas = self._feed.ask_for_acknowledgements
         shutdown = engine.part(PendingShutdown)
-        shutdown.ask_replicas = self._ask_all
+        shutdown.ask_replicas = self._feed.ask_whether_level
         self._feed.on_progress += [self._review, shutdown.review]
 
     def count(self, offset: int) -> int:
         return sum(
             each.is_online and each.offset >= offset for each in self._feed.replicas.values()
-        )
-
-    def _ask_all(self) -> Callable[[], bool]:
-        offset = self._feed.caught_up_offset
-        self._feed.ask_for_acknowledgements()
-        return lambda: all(
-            each.offset >= offset
-            for each in self._feed.replicas.values()
-            if each.is_online and each.sends_acks
         )
 
     def _count_durable(self, connection: Connection) -> int:

@@ -14,7 +14,7 @@ from tests.support.clusters import start_node
 from tests.support.servers import free_port
 from tests.support.wire import OK
 
-CHANGES = {"ADDSLOTS", "MEET", "REPLICATE", "SETSLOT", "SOFT", "MIGRATE"}
+CHANGES = {"ADDSLOTS", "MEET", "REPLICATE", "SETSLOT", "SOFT", "MIGRATE", "IMPORT"}
 
 
 class Server:
@@ -63,8 +63,8 @@ def tool(capsys):
 def interrupted_tool(tool, monkeypatch):
     """Interrupts a command after one change, then after two, and so on until it ends."""
 
-    def run(*arguments):
-        run_all, changes_left = Node.run_all, 0
+    def run(*arguments, least_changes=2):
+        run_all, changes_left, interruptions = Node.run_all, 0, 0
 
         def run_then_stop(node, commands, **options):
             nonlocal changes_left
@@ -86,7 +86,8 @@ def interrupted_tool(tool, monkeypatch):
                 except SystemExit as end:
                     if end.code != 130:
                         raise
-        assert allowed != 1, "it was hardly interrupted"
+                    interruptions += 1
+        assert interruptions >= least_changes, "it was hardly interrupted"
 
     return run
 
@@ -106,7 +107,7 @@ def test_every_change_goes_on_after_interruptions(start_nodes, tool, interrupted
         cluster.mset_nonatomic(data)
 
     tool("add-node", e, c)
-    interrupted_tool("reshard", a, "--to", e, "--from", a, "--total", 20)
+    interrupted_tool("reshard", a, "--to", e, "--from", a, "--total", 20, least_changes=1)
     assert slot_counts([a, b, e]) == [8172, 8192, 20]
     interrupted_tool("rebalance", b, "--weight", f"{e}=0.008")
     assert sorted(slot_counts([a, b, e])) in ([65, 8159, 8160], [66, 8159, 8159])
@@ -156,6 +157,8 @@ def test_slots_move_both_ways_under_writes_with_a_password(start_nodes, tool, mo
         writer.result()
         assert list(map(int, cluster.mget_nonatomic(keys))) == list(counts.values())
     assert (a.client.dbsize(), b.client.dbsize()) == (len(keys), 0)
+    tasks = a.client.execute_command("CLUSTER", "MIGRATION", "STATUS", "ALL")
+    assert len(tasks) == (0 if b.process.kind == "valkey" else 2)
     assert f"move 130 slots (0-129) from {a} to {b}" in output
     assert f"Moved 130 of 130 slots, with {len(keys)} keys" in output
 

@@ -6,7 +6,6 @@ from random import Random
 import pytest
 
 from russet.cluster.protocol import nodes_file
-from russet.cluster.protocol.actions import HangUp
 from russet.cluster.protocol.packets import (
     READS_EXTENSIONS,
     Claim,
@@ -81,9 +80,17 @@ def test_foreign_or_oversized_packet_is_refused_at_its_first_bytes(start):
 def test_unknown_kinds_and_extensions_are_passed_over():
     frame = bytearray(encode(packet(Kind.PING)))
     frame[2215] += 1
-    assert decode(resized(bytes(frame) + struct.pack(">IH2x", 48, 4) + b"x" * 40)).body == GOSSIP
+    assert decode(resized(bytes(frame) + struct.pack(">IH2x", 48, 9) + b"x" * 40)).body == GOSSIP
     frame[13] = 9
     assert decode(bytes(frame)) is None
+
+
+def test_valkeys_address_is_not_taken_for_a_secret():
+    frame = bytearray(encode(packet(Kind.PING)))
+    frame[2215] += 1
+    for content, secret in ((b"10.0.0.1".ljust(16, b"\0"), ""), (b"5" * 40, "5" * 40)):
+        extension = struct.pack(">IH2x", 8 + len(content), 4) + content
+        assert decode(resized(bytes(frame) + extension)).body.extensions.secret == secret
 
 
 def test_names_that_would_break_the_file_are_dropped():
@@ -119,9 +126,11 @@ def test_damaged_packets_raise_nothing_and_leave_a_file_that_loads(seed):
         dialled = [peer.link for peer in machine.topology.peers if peer.link]
         is_answer = dialled and random.random() < 0.01
         link = random.choice(dialled) if is_answer else machine.accept("b", "a")
+        before = machine.received.total()
         machine.receive(link, damage(frame, random))
+        refused += machine.received.total() == before
         machine.tick()
-        refused += HangUp(link) in machine.take_actions()
+        machine.take_actions()
         if random.random() < 0.05:
             nodes_file.parse(nodes_file.render(machine.context, False), False, 1)
     assert 200 < refused < 1900

@@ -1,17 +1,25 @@
-"""Moving slots while clients use them."""
+"""Moving slots while clients use them: atomically where both nodes can, or else key by key."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from russet.cli.cluster.atomic_moves import (
+    await_import,
+    has_atomic_moves,
+    move_atomically,
+    open_imports,
+)
 from russet.cli.cluster.console import ClusterError, Consent, say
 from russet.cli.cluster.node import Node, NodeError
 from russet.cli.cluster.planning import Move
 from russet.cli.cluster.survey import Survey
 
-# Slots move in batches, since a node saves its table once for all the changes that arrive together.
+# Key by key, slots move in batches, since a node saves its table once for each.
 # A batch has few keys, since commands on several keys of an open slot may have to be tried again.
 _BATCH_SLOTS = 128
 _BATCH_KEYS = 1000
+_ATOMIC_BATCH_KEYS = 1_000_000
+"""Each costs the source a snapshot, and holds so many keys on both nodes for a while."""
 _KEYS_A_MIGRATE = 100
 _PROGRESS_LINES = 10
 
@@ -19,6 +27,12 @@ _PROGRESS_LINES = 10
 def prepare(survey: Survey, consent: Consent) -> None:
     """Finish the moves that were interrupted, so that a plan starts from a settled cluster."""
     survey.require_owners()
+    imports = [(m, task) for m in survey.masters for task in open_imports(survey.node(m))]
+    if imports:
+        consent.obtain([f"wait for {master} to import {task.slots}" for master, task in imports])
+        for master, task in imports:
+            await_import(survey.node(master), task.id, survey.network.patience)
+        survey.wait_for_agreement()
     if moves := _open_moves(survey):
         consent.obtain([f"go on to {move}" for move in moves])
         for move in moves:
@@ -29,13 +43,24 @@ def prepare(survey: Survey, consent: Consent) -> None:
 def carry_out(survey: Survey, moves: Sequence[Move]) -> None:
     total, slots, keys = sum(len(move.slots) for move in moves), 0, 0
     for move in moves:
-        for batch in _batches(survey.node(move.source), move.slots):
-            keys += _move_batch(survey, move, batch)
-            before, slots = slots, slots + len(batch)
+        for slots_moved, keys_moved in _move_in_batches(survey, move):
+            before, slots, keys = slots, slots + slots_moved, keys + keys_moved
             if slots * _PROGRESS_LINES // total > before * _PROGRESS_LINES // total:
                 say(f"Moved {slots} of {total} slots, with {keys} keys")
         # A target that has not heard of the newest epoch would claim its slots with an older one.
         survey.wait_for_agreement()
+
+
+def _move_in_batches(survey: Survey, move: Move) -> Iterator[tuple[int, int]]:
+    """Gives the slots and the keys of each, once it has moved."""
+    source, target = survey.node(move.source), survey.node(move.target)
+    if has_atomic_moves(source) and has_atomic_moves(target):
+        for batch, keys in _batches(source, move.slots, len(move.slots), _ATOMIC_BATCH_KEYS):
+            move_atomically(source, target, batch, survey.network.patience)
+            yield len(batch), keys
+    else:
+        for batch, _ in _batches(source, move.slots, _BATCH_SLOTS, _BATCH_KEYS):
+            yield len(batch), _move_batch(survey, move, batch)
 
 
 def _open_moves(survey: Survey) -> list[Move]:
@@ -63,17 +88,19 @@ def _open_moves(survey: Survey) -> list[Move]:
     return list(moves.values())
 
 
-def _batches(source: Node, slots: Sequence[int]) -> Iterator[list[int]]:
+def _batches(
+    source: Node, slots: Sequence[int], most_slots: int, most_keys: int
+) -> Iterator[tuple[list[int], int]]:
     batch: list[int] = []
     keys = 0
     counts = source.run_all(("CLUSTER", "COUNTKEYSINSLOT", slot) for slot in slots)
     for slot, count in zip(slots, counts, strict=True):
-        if batch and (len(batch) == _BATCH_SLOTS or keys + count > _BATCH_KEYS):
-            yield batch
+        if batch and (len(batch) == most_slots or keys + count > most_keys):
+            yield batch, keys
             batch, keys = [], 0
         batch.append(slot)
         keys += count
-    yield batch
+    yield batch, keys
 
 
 def _move_batch(survey: Survey, move: Move, slots: Sequence[int]) -> int:

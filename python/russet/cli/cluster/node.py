@@ -22,6 +22,10 @@ class NodeError(ClusterError):
     """A node refused a command, or could not be reached."""
 
 
+class RefusalError(NodeError):
+    """A node answered with an error."""
+
+
 class Network:
     """The nodes that one run of the tool talks to. `options` are redis-py's, for all of them."""
 
@@ -76,7 +80,7 @@ class Node:
             for words, reply in zip(commands, replies, strict=True):
                 if isinstance(reply, Exception):  # Later words may hold a password.
                     name = " ".join(map(str, words[:2]))
-                    raise NodeError(f"{self.address} refused {name}: {reply}")
+                    raise RefusalError(f"{self.address} refused {name}: {reply}")
             return replies
 
     def view(self) -> View:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Collection, Iterator
 
+from russet.cli.cluster.atomic_moves import open_imports
 from russet.cli.cluster.console import ClusterError, say, say_table
 from russet.cli.cluster.node import Network, Node, NodeError
 from russet.cli.cluster.slots import SLOT_COUNT, describe_slots
@@ -122,6 +123,10 @@ class Survey:
             for verb, slots in ("importing", member.importing), ("migrating", member.migrating):
                 if slots:
                     yield f"{member} is {verb} {describe_slots(slots)}: --fix finishes the move"
+        for master in self.masters:
+            for task in open_imports(self.node(master)):
+                state = task.last_error or task.state
+                yield f"{master} is importing {task.slots[:80]} ({state}): --fix waits for that"
         yield from self.outages()
 
     def show(self) -> None:

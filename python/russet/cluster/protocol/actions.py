@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, TypeAlias
 
+from russet.cluster.protocol.migration_task import Channel
 from russet.cluster.protocol.node import BusLink
 from russet.cluster.protocol.packets import Place
 from russet.cluster.protocol.slots import Slots
@@ -43,7 +44,7 @@ class PauseWrites(NamedTuple):
 
 
 class DropKeys(NamedTuple):
-    """These slots are another master's now."""
+    """These slots are another master's."""
 
     slots: Slots
 
@@ -54,6 +55,57 @@ class Deliver(NamedTuple):
     is_sharded: bool
 
 
-Action: TypeAlias = (
-    Save | Dial | Send | HangUp | Reroute | Follow | PauseWrites | DropKeys | Deliver
-)
+# Atomic slot migration.
+
+
+class Connect(NamedTuple):
+    channel: Channel
+    source: Place
+
+
+class Write(NamedTuple):
+    channel: Channel
+    data: bytes
+
+
+class Throttle(NamedTuple):
+    channel: Channel
+    is_throttled: bool
+
+
+class Close(NamedTuple):
+    channel: Channel
+
+
+class StartStream(NamedTuple):
+    """Send the keys of some slots as they are now on one channel, and later writes on the other."""
+
+    main: Channel
+    snapshot: Channel
+    slots: Slots
+
+
+class StopStream(NamedTuple):
+    """Pass on the writes that have been made, and no more."""
+
+
+class HoldWrites(NamedTuple):
+    is_held: bool
+
+
+class Settle(NamedTuple):
+    """Say when the data is on the disk, and with the replicas that take no more milliseconds."""
+
+    main: Channel
+    patience: int
+
+
+class TellReplicas(NamedTuple):
+    summary: str
+
+
+BusAction: TypeAlias = Dial | Send | HangUp
+NodeAction: TypeAlias = Save | Reroute | Follow | PauseWrites | DropKeys | Deliver
+ChannelAction: TypeAlias = Connect | Write | Throttle | Close
+MigrationAction: TypeAlias = StartStream | StopStream | HoldWrites | Settle | TellReplicas
+Action: TypeAlias = BusAction | NodeAction | ChannelAction | MigrationAction

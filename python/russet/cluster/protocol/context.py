@@ -10,9 +10,11 @@ from russet.cluster.protocol import packets
 from russet.cluster.protocol.actions import Action, Dial, HangUp, Send
 from russet.cluster.protocol.node import BusLink, Node
 from russet.cluster.protocol.packets import Body, Extensions, Gossip, Kind, Packet, Place, Rumour
+from russet.cluster.protocol.slots import Slots
 from russet.cluster.protocol.topology import Topology
 
 _FEWEST_RUMOURS = 6
+_ABILITIES = packets.READS_EXTENSIONS | packets.READS_SECRET
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,13 @@ class Config:
     allows_replica_migration: bool = True
     migration_barrier: int = 1
     ban_length: int = 60_000
+    # Atomic slot migration. Sizes are bytes.
+    handoff_lag: int = 1 << 20
+    write_pause_limit: int = 10_000
+    drain_limit: int = 60_000
+    silence_limit: int = 60_000
+    buffer_limit: int = 0
+    archive_size: int = 32
 
 
 class Data(Protocol):
@@ -40,6 +49,11 @@ class Data(Protocol):
 
     def age(self) -> float:
         """Milliseconds since a replica last heard from its master; infinite if it has no copy."""
+
+    def occupied_slots(self) -> Slots: ...
+
+    def is_at_ease(self) -> bool:
+        """Whether a migration may start: writes are not paused, and no keys are being removed."""
 
 
 def new_id(random: Random) -> str:
@@ -55,6 +69,10 @@ class Context:
         self.now = 0
         self.unix_offset = 0
         """Added to a time, it gives Unix milliseconds. No time-out depends on it."""
+        self.secret = ""
+        """The password that nodes give each other. Each adopts the least that it hears."""
+        self.is_occupied = False
+        """The data is being loaded, or a script is changing it."""
         self.is_healthy = False
         self.paused_until = 0
         """A master takes no writes while one of its replicas takes over."""
@@ -98,18 +116,17 @@ class Context:
 
     def greet(self, link: BusLink, kind: Kind, *, briefly: bool = False) -> None:
         """Send PING, PONG or MEET. A brief one is for a node that is unlikely to read it."""
-        is_extended = link.node is not None and link.node.reads_extensions
-        self._gossip_on([link], kind, [] if briefly else self._draw_subjects(), is_extended)
+        self._gossip_on([link], kind, [] if briefly else self._draw_subjects())
 
     def announce(self, nodes: Iterable[Node], *newcomers: Node) -> None:
         """Tell nodes what has changed here, without waiting for the next ping."""
-        links = [(node.link, node.reads_extensions) for node in nodes if node.link]
+        alike: dict[tuple[bool, bool], list[BusLink]] = {}
+        for node in nodes:
+            if node.link and node.link.has_answered:
+                alike.setdefault((node.reads_extensions, node.reads_secret), []).append(node.link)
         subjects = [*newcomers, *self._draw_subjects()]
-        for is_extended in (True, False):
-            if alike := [
-                link for link, reads in links if reads == is_extended and link.has_answered
-            ]:
-                self._gossip_on(alike, Kind.PONG, subjects, is_extended)
+        for links in alike.values():
+            self._gossip_on(links, Kind.PONG, subjects)
 
     def _draw_subjects(self) -> list[Node]:
         """A tenth of the nodes, so that each is heard of often enough."""
@@ -119,11 +136,11 @@ class Context:
         end = start + min(max(len(peers) // 10, _FEWEST_RUMOURS), len(peers))
         return peers[start:end] + peers[: max(end - len(peers), 0)]
 
-    def _gossip_on(
-        self, links: Sequence[BusLink], kind: Kind, subjects: Sequence[Node], is_extended: bool
-    ) -> None:
-        gossip = Gossip(self._rumours(subjects), self._extensions() if is_extended else None)
-        self._send_on(links, kind, gossip, 0)
+    def _gossip_on(self, links: Sequence[BusLink], kind: Kind, subjects: Sequence[Node]) -> None:
+        """The nodes at their other ends must all read the same extensions."""
+        node = links[0].node
+        extensions = self._extensions(node) if node and node.reads_extensions else None
+        self._send_on(links, kind, Gossip(self._rumours(subjects), extensions), 0)
 
     def _send_on(self, links: Sequence[BusLink], kind: Kind, body: Body, flags: int) -> None:
         if not links:
@@ -140,7 +157,7 @@ class Context:
             self.config.place,
             myself.flags | packets.MYSELF,
             not self.is_healthy,
-            flags | packets.READS_EXTENSIONS | (packets.PAUSED if self.paused_until else 0),
+            flags | _ABILITIES | (packets.PAUSED if self.paused_until else 0),
             body,
         )
         frame = packets.encode(packet)
@@ -162,7 +179,8 @@ class Context:
             if node.place.bus_port and not node.handshake_since
         ]
 
-    def _extensions(self) -> Extensions:
+    def _extensions(self, reader: Node) -> Extensions:
         myself, now = self.topology.myself, self.now
         bans = tuple((node, (end - now) // 1000) for node, end in self.banned.items() if end > now)
-        return Extensions(myself.shard, myself.hostname, myself.name, bans)
+        secret = self.secret if reader.reads_secret else ""
+        return Extensions(myself.shard, myself.hostname, myself.name, bans, secret)

@@ -23,6 +23,7 @@ from russet.cluster.protocol.node import BusLink, Node
 from russet.cluster.protocol.ownership import Ownership
 from russet.cluster.protocol.packets import Claim, Failure, Gossip, Kind, Packet, Publication
 from russet.cluster.protocol.replica_migration import ReplicaMigration
+from russet.cluster.protocol.slot_migrations import SlotMigrations
 from russet.cluster.protocol.topology import Topology
 from russet.cluster.protocol.voting import Voting
 
@@ -50,6 +51,9 @@ class Machine:
         self.candidacy = Candidacy(context)
         self._voting = Voting(context, self.ownership)
         self._migration = ReplicaMigration(context)
+        self.slot_migrations = SlotMigrations(context, self.liveness)
+        self._successor: Node | None = None
+        """A replica that has asked to take over, and is answered at the next tick."""
         self.received = Counter[Kind]()
         self._seen_version = self._saved_version = 0
         self._saved_promises: object = None
@@ -77,6 +81,10 @@ class Machine:
         self.membership.tick()
         self.liveness.tick()
         self._voting.tick()
+        self.slot_migrations.tick()
+        if successor := self._successor:
+            self._successor = None
+            self._stand_still_for(successor)
         if orphan := self._migration.destination():
             self.ownership.follow(orphan)
         self._is_tick = True
@@ -95,12 +103,13 @@ class Machine:
         try:
             packet = packets.decode(frame)
         except packets.MalformedPacketError as error:
-            self.reject(link, error)
+            log.debug("Ignoring a packet from %s: %s", link.node or link.remote_ip, error)
             return
         if packet:
             self._handle(link, packet)
 
     def reject(self, link: BusLink, error: packets.MalformedPacketError) -> None:
+        """For bytes in which the next packet cannot be found."""
         log.warning("Closing the cluster link with %s: %s", link.node or link.remote_ip, error)
         self.context.hang_up(link)
 
@@ -116,6 +125,7 @@ class Machine:
     def reset(self, *, hard: bool) -> None:
         """Leave the cluster. A hard reset also takes a new identity."""
         topology, myself, random = self.topology, self.topology.myself, self.context.random
+        self.slot_migrations.cancel("CLUSTER RESET")
         topology.make_master(myself)
         for peer in list(topology.peers):
             self.membership.forget(peer)
@@ -135,6 +145,7 @@ class Machine:
         context, topology = self.context, self.topology
         self.candidacy.advance()
         self._voting.review()
+        self.slot_migrations.review()
         self.ownership.announce_gains()
         first: list[Action] = []
         has_changed, was_healthy = self._seen_version != topology.version, context.is_healthy
@@ -189,6 +200,7 @@ class Machine:
     def _note_header(self, sender: Node, packet: Packet) -> None:
         sender.last_heard, sender.offset = self.context.now, packet.offset
         sender.reads_extensions |= bool(packet.flags & packets.READS_EXTENSIONS)
+        sender.reads_secret |= bool(packet.flags & packets.READS_SECRET)
         if packet.current_epoch > self.topology.current_epoch:
             self.topology.current_epoch = packet.current_epoch
             self.topology.touch()
@@ -235,5 +247,13 @@ class Machine:
                 self._voting.consider(sender, packet)
             case Kind.AUTH_ACK, _:
                 self.candidacy.count_vote(sender, packet)
-            case Kind.MFSTART, _:
-                self._voting.pause_for(sender)
+            case Kind.MFSTART, _ if sender.master is self.topology.myself:
+                self._stand_still_for(sender)
+
+    def _stand_still_for(self, replica: Node) -> None:
+        """The offset is final only once a script has ended, or a migration has logged its end."""
+        if self.slot_migrations.task or self.context.is_occupied:
+            self.slot_migrations.cancel("manual failover")
+            self._successor = replica
+        else:
+            self._voting.pause_for(replica)

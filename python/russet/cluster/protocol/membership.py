@@ -92,11 +92,19 @@ class Membership:
             topology.touch()
         if extensions.shard and packet.master is None:
             topology.set_shard(sender, extensions.shard)
+        if extensions.secret:
+            self._hear_secret(sender, packet, extensions.secret)
         for name, seconds in extensions.forgotten:
             node = topology.nodes.get(name)
             if node and node not in (sender, topology.myself, topology.myself.master):
                 log.info("Forgetting node %s, as %s has", node, sender)
                 self.forget(node, ban=seconds * 1000)
+
+    def _hear_secret(self, sender: Node, packet: Packet, secret: str) -> None:
+        context, sender.reads_secret = self._context, True
+        context.secret = min(context.secret or secret, secret)
+        if context.secret != secret and packet.kind is Kind.PONG:  # Another gets a reply anyway.
+            context.announce([sender])
 
     def _check_answer(self, link: BusLink, packet: Packet, sender: Node | None) -> Node | None:
         dialled = link.node

@@ -49,6 +49,7 @@ class Node:
     is_invited: bool = False
     """It is sent MEET, which makes it accept a stranger."""
     reads_extensions: bool = False
+    reads_secret: bool = False
     link: BusLink | None = None
     inbound_link: BusLink | None = None
 

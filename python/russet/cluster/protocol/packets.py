@@ -24,6 +24,8 @@ MASTER, REPLICA, SUSPECTED, FAILED, MYSELF, HANDSHAKE, NO_ADDRESS = (1 << bit fo
 NO_FAILOVER = 1 << 9
 # The flags of a packet.
 PAUSED, FORCE_VOTE, READS_EXTENSIONS = 1, 2, 4
+READS_SECRET = 128
+"""Only russet sets it. Redis shows the same by sending its secret."""
 
 _SIGNATURE, _VERSION = b"RCmb", 1
 _PREFIX = struct.Struct(">4sIH2xH")
@@ -37,8 +39,8 @@ _NO_NODE = bytes(40)
 _LARGEST_NUMBER = 2**63 - 1
 _LARGEST_PACKET = 8 << 20
 _LARGEST_PUBLICATION = (1 << 30) + _LARGEST_PACKET
-# Redis and Valkey each have their own meaning for 4, so it is neither sent nor read.
-_HOSTNAME, _NODE_NAME, _FORGOTTEN_NODE, _SHARD = range(4)
+# To Valkey, 4 is an address. That never has the form of a secret, and Valkey is sent none.
+_HOSTNAME, _NODE_NAME, _FORGOTTEN_NODE, _SHARD, _SECRET = range(5)
 
 
 class MalformedPacketError(ValueError):
@@ -89,6 +91,7 @@ class Extensions(NamedTuple):
     name: str = ""
     forgotten: tuple[tuple[str, int], ...] = ()
     """Nodes to keep out, each with the seconds that are left of its ban."""
+    secret: str = ""
 
 
 class Gossip(NamedTuple):
@@ -169,6 +172,7 @@ def _encode_extensions(extensions: Extensions) -> Iterator[bytes]:
         *((kind, name.encode() + b"\0") for kind, name in names if name),
         *((_FORGOTTEN_NODE, _FORGOTTEN.pack(n.encode(), s)) for n, s in extensions.forgotten),
         (_SHARD, extensions.shard.encode()),
+        *([(_SECRET, extensions.secret.encode())] if extensions.secret else []),
     ):
         padded = content + bytes(-len(content) % 8)
         yield _EXTENSION.pack(_EXTENSION.size + len(padded), kind) + padded
@@ -271,7 +275,8 @@ def _decode_gossip(rest: bytes, count: int, extensions: int) -> Gossip:
     shard = _node_id(found[_SHARD]) if _SHARD in found else ""
     hostname = _text(found.get(_HOSTNAME, b""), HOST)
     name = _text(found.get(_NODE_NAME, b""), NODE_NAME)
-    return Gossip(rumours, Extensions(shard, hostname, name, tuple(forgotten)))
+    secret = _text(found.get(_SECRET, b""), NODE_ID)
+    return Gossip(rumours, Extensions(shard, hostname, name, tuple(forgotten), secret))
 
 
 def _expect_end(rest: bytes, at: int) -> None:

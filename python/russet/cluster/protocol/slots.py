@@ -32,3 +32,7 @@ def each(slots: Slots) -> Iterator[int]:
 
 def to_bitmap(slots: Slots) -> bytes:
     return slots.to_bytes(COUNT // 8, "little")
+
+
+def from_bitmap(bitmap: bytes) -> Slots:
+    return int.from_bytes(bitmap, "little")

@@ -36,6 +36,11 @@ class Topology:
     def quorum(self) -> int:
         return len(self.voters) // 2 + 1
 
+    @property
+    def kept(self) -> Slots:
+        """The slots whose keys belong here: its shard's, and those that arrive key by key."""
+        return self.myself.head.slots | sum(1 << slot for slot in self.importing)
+
     def add(self, node: Node) -> None:
         self.nodes[node.id] = node
         self.peers.append(node)

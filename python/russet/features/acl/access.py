@@ -3,7 +3,7 @@
 A connection that has signed in as a user who may do everything has no gate, and so pays nothing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from russet.declare.contributions import Fields
 from russet.declare.flags import Flag
@@ -29,6 +29,8 @@ class Access(Part):
         self.users = {DEFAULT_NAME: self.stock_default_user()}
         self._strangers: set[Connection] = set()
         """Those that arrived while a password was needed, and have not given one."""
+        self.sign_in_node: Callable[[Connection, bytes], None] = _refuse_node
+        """Checks the secret that the nodes of a cluster share."""
         engine.on_connect.append(self._greet)
         engine.recheck = refusal_at_exec
 
@@ -135,6 +137,10 @@ def _may_stay_subscribed(connection: Connection, user: User) -> bool:
         for names in (held.channels, held.shard_channels, held.patterns)
         for name in names
     )
+
+
+def _refuse_node(connection: Connection, secret: bytes) -> None:
+    raise CommandError("ERR Cannot authenticate as an internal connection on non-cluster instances")
 
 
 def _refuse_stranger(request: Request) -> None:

@@ -100,7 +100,6 @@ _IGNORED = (
     _Row("repl-diskless-sync-delay", _COUNT, "5"),
     _Row("repl-diskless-sync-max-replicas", _COUNT, "0"),
     _Row("repl-rdb-channel", _SWITCH, "yes", "hidden"),
-    _Row("replica-full-sync-buffer-limit", _SIZE, "0"),
     _Row("replica-ignore-disk-write-errors", _SWITCH, "no"),
     _Row("replica-lazy-flush slave-lazy-flush", _SWITCH, "no"),
     # Cluster.
@@ -108,11 +107,7 @@ _IGNORED = (
     _Row("cluster-manual-failover-timeout", Integer(1), "5000", "hidden"),
     _Row("cluster-message-gossip-perc", _PERCENT, "10", "hidden"),
     _Row("cluster-ping-interval", Integer(), "0", "hidden"),
-    _Row("cluster-slot-migration-max-archived-tasks", Integer(1), "32", "hidden"),
-    _Row("cluster-slot-migration-sync-buffer-drain-timeout", Integer(), "60000", "hidden"),
-    _Row("cluster-slot-migration-handoff-max-lag-bytes", _SIZE, "1mb"),
     _Row("cluster-slot-migration-log-max-len", Integer(), "1000", "hidden"),
-    _Row("cluster-slot-migration-write-pause-timeout", Integer(), "10000"),
     _Row("slot-migration-max-failover-repl-bytes", Integer(-1), "0", "hidden"),
 )
 

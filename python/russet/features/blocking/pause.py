@@ -1,5 +1,6 @@
 """Holding back clients' commands: for CLIENT PAUSE, and while a replica catches up to take over."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from russet._core import monotonic
@@ -25,9 +26,13 @@ class Pauses(Part):
         super().__init__(engine)
         self.active: dict[str, _Pause] = {}
         self.postponed: dict[Postponed, None] = {}
+        self.on_pause: list[Callable[[str], object]] = []
+        """Told the reason, before the pause begins."""
 
     def pause(self, reason: str, seconds: float | None, *, writes_only: bool = True) -> None:
         """Pausing again for the same reason can lengthen or widen a pause, but not the reverse."""
+        for notice in self.on_pause:
+            notice(reason)
         timers = self.engine.timers
         if earlier := self.active.get(reason):
             writes_only &= earlier.writes_only

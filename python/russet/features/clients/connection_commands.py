@@ -70,7 +70,10 @@ def auth(call: Connection, first: bytes, second: bytes | None = None) -> Reply:
             "Are you sure your configuration is correct?"
         )
     name, password = (DEFAULT_NAME, first) if second is None else (first, second)
-    access.authenticate(call, name, password, by=b"AUTH")
+    if name == b"internal connection":
+        access.sign_in_node(call, password)
+    else:
+        access.authenticate(call, name, password, by=b"AUTH")
     return OK
 
 

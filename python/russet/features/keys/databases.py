@@ -32,25 +32,30 @@ def select(call: Connection, index: Int32) -> Reply:
 @command("readonly fast", tips="request_policy:all_shards response_policy:agg_sum")
 def dbsize(call: Connection) -> int:
     """Count the keys of the database."""
-    return len(call.db)
+    return call.db.count_visible()
 
 
 @command("write @dangerous", tips=_EVERYWHERE)
 def flushdb(call: Connection, mode: Literal["async", "sync"] = "sync") -> Reply:
     """Remove every key of the database."""
-    call.engine.keyspace.flush(call.db.index, mode == "async")
-    call.record_as(b"FLUSHDB", *_RECORDED_MODE[mode])
+    _flush(call, "flushdb", call.db.index, mode)
     return OK
 
 
 @command("write @dangerous", tips=_EVERYWHERE)
 def flushall(call: Connection, mode: Literal["async", "sync"] = "sync") -> Reply:
     """Remove every key of every database."""
-    call.engine.keyspace.flush(None, mode == "async")
-    call.record_as(b"FLUSHALL", *_RECORDED_MODE[mode])
+    _flush(call, "flushall", None, mode)
     for notice in call.engine.on_flush_all:
         notice()
     return OK
+
+
+def _flush(call: Connection, name: str, only: int | None, mode: str) -> None:
+    call.engine.keyspace.flush(only, mode == "async")
+    call.record_as(name.upper().encode(), *_RECORDED_MODE[mode])
+    for notice in call.engine.on_flush:
+        notice(name)
 
 
 @command("write fast @dangerous")

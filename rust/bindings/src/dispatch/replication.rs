@@ -37,9 +37,10 @@ impl MasterStream {
         Self::default()
     }
 
-    /// Take in more of the stream, and run it up to and including the first unit that fails.
+    /// Take in more of the stream, and run it up to and including the first unit that fails or
+    /// that suspends the connection.
     ///
-    /// Gives the bytes of the units that succeeded, those of the one that failed, and its failure.
+    /// Gives the bytes of the units that succeeded, those of that last one, and its failure.
     fn run<'py>(
         &mut self,
         connection: &Bound<'py, ConnectionCore>,
@@ -51,7 +52,8 @@ impl MasterStream {
         room::append(&mut self.bytes, received).or(Err(PyMemoryError::new_err(())))?;
         let (succeeded, failure) =
             runner.engine.get().lock.get().hold(py, || self.run_units(&runner))?;
-        let end = if failure.is_some() { self.scanned } else { succeeded };
+        let has_stopped = failure.is_some() || runner.client.suspended.get();
+        let end = if has_stopped { self.scanned } else { succeeded };
         let (good, bad) = self.bytes[..end].split_at(succeeded);
         let outcome = (new_bytes(py, good)?, new_bytes(py, bad)?, failure);
         if end > 0 {
@@ -89,7 +91,7 @@ impl MasterStream {
             } else {
                 run_command(runner, &words, &mut reply)?
             };
-            if failure.is_some() {
+            if failure.is_some() || runner.client.suspended.get() {
                 return Ok((end, failure));
             }
             end = self.scanned;
@@ -113,7 +115,7 @@ fn run_command(runner: &Runner, words: &[&[u8]], reply: &mut Vec<u8>) -> PyResul
 /// reply. If one of them is unknown, none runs.
 fn run_transaction(runner: &Runner, unit: &[u8], reply: &mut Vec<u8>) -> PyResult<Option<Failure>> {
     let (table, mut failure) = (runner.engine.get().table.get().seen_by(true), None);
-    for_each_request(unit, |words| {
+    for_each_request(unit, |words, _| {
         if failure.is_none() && table.find(words).is_none() {
             failure = run_command(runner, words, reply)?;
         }
@@ -123,7 +125,7 @@ fn run_transaction(runner: &Runner, unit: &[u8], reply: &mut Vec<u8>) -> PyResul
         return Ok(failure);
     }
     let scope = &runner.shared.scope;
-    let ran = for_each_request(unit, |words| {
+    let ran = for_each_request(unit, |words, _| {
         let is_bracket = is(words, b"MULTI") || is(words, b"EXEC");
         scope.set(if is_bracket { Scope::Nothing } else { Scope::Unit });
         let outcome = run_command(runner, words, reply)?;
@@ -134,13 +136,14 @@ fn run_transaction(runner: &Runner, unit: &[u8], reply: &mut Vec<u8>) -> PyResul
     ran.map(|()| failure)
 }
 
-fn for_each_request(
+/// Visit the words and the bytes of each request.
+pub(super) fn for_each_request(
     mut requests: &[u8],
-    mut visit: impl FnMut(&[&[u8]]) -> PyResult<()>,
+    mut visit: impl FnMut(&[&[u8]], &[u8]) -> PyResult<()>,
 ) -> PyResult<()> {
     let mut parser = RequestParser::default();
     while let Ok(Some((words, size))) = parser.parse(requests, ANY_SIZE) {
-        visit(&words)?;
+        visit(&words, &requests[..size])?;
         requests = &requests[size..];
     }
     Ok(())

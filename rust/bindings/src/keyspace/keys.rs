@@ -45,7 +45,12 @@ impl Db {
     }
 
     fn delete(&self, py: Python, keys: Strings) -> Outcome<usize> {
-        self.with(py, |db| Ok(keys.iter().filter(|key| db.remove(key)).count()))
+        // A hidden key has only left for another node, as when this replica's master trims.
+        let remove = |db: &mut russet_core::keyspace::Db, key| match db.hides(key) {
+            true => db.discard(key),
+            false => db.remove(key),
+        };
+        self.with(py, |db| Ok(keys.iter().filter(|key| remove(db, key)).count()))
     }
 
     #[pyo3(signature = (key, counted = true))]

@@ -20,6 +20,7 @@ use pyo3::prelude::*;
 use russet_core::codec::resp::{Protocol, ReplyWriter};
 use russet_core::keyspace as core;
 
+pub use self::slots::Slots;
 use crate::errors::Outcome;
 use crate::gil::GilBound;
 use crate::reply::Reply;

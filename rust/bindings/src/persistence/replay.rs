@@ -19,6 +19,9 @@ const SHORTCOMINGS: [&str; 6] = [
     "OOM ",
 ];
 
+/// Native handlers never let go of the GIL, which a cluster's node needs to answer its peers.
+const UNITS_BETWEEN_YIELDS: u64 = 16384;
+
 /// Run the whole units of a file from `start` on, and give the offset at which the last one ends.
 ///
 /// `on_misfit` hears of each command that fails here as it would in Redis, which passes over it.
@@ -75,8 +78,12 @@ fn run_units(
     on_annotation: &Bound<PyAny>,
     on_misfit: &Bound<PyAny>,
 ) -> PyResult<usize> {
-    let mut reply = Vec::new();
+    let (mut reply, mut units) = (Vec::new(), 0u64);
     while log.advance().map_err(damage_error)? {
+        units += 1;
+        if units % UNITS_BETWEEN_YIELDS == 0 {
+            runner.engine.py().detach(|| ());
+        }
         {
             let context = &mut runner.keyspace.borrow(on_misfit.py()).context;
             context.replays_own_unit = log.is_own_unit(context.has_own_base);

@@ -15,6 +15,39 @@ pub fn key_slot(key: &[u8]) -> u16 {
     tag.map_or(whole, Scan::of).checksum % SLOTS as u16
 }
 
+/// A set of slots: bit `n % 8` of byte `n / 8` stands for slot `n`.
+#[derive(Clone)]
+pub struct SlotSet(pub [u8; SLOTS / 8]);
+
+impl SlotSet {
+    #[inline]
+    pub fn contains(&self, slot: u16) -> bool {
+        self.0[usize::from(slot / 8)] >> (slot % 8) & 1 == 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0 == [0; _]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u16> {
+        (0..SLOTS as u16).filter(|&slot| self.contains(slot))
+    }
+}
+
+impl Default for SlotSet {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
+impl FromIterator<u16> for SlotSet {
+    fn from_iter<I: IntoIterator<Item = u16>>(slots: I) -> Self {
+        let mut set = Self::default();
+        slots.into_iter().for_each(|slot| set.0[usize::from(slot / 8)] |= 1 << (slot % 8));
+        set
+    }
+}
+
 /// One pass, eight bytes at a time, for both the checksum and any opening brace.
 ///
 /// A command hashes its key three times, and most keys are too short for the library's own loop.

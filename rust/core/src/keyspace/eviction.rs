@@ -172,15 +172,17 @@ impl Keyspace {
             return None;
         }
         if policy.order == EvictionOrder::Random {
-            return Some(self.sample(policy, eligible));
+            return self.sample(policy, eligible);
         }
         loop {
             for _ in 0..self.eviction.samples.max(1) {
-                let candidate = self.sample(policy, eligible);
+                let candidate = self.sample(policy, eligible)?;
                 self.eviction.offer(candidate);
             }
             while let Some(best) = self.eviction.pool.pop() {
-                if self.rank(policy, best.db, best.position).is_some_and(|now| now <= best.rank) {
+                if self.rank(policy, best.db, best.position).is_some_and(|now| now <= best.rank)
+                    && !self.db(best.db).is_hidden_at(best.position)
+                {
                     return Some(best);
                 }
             }
@@ -188,15 +190,19 @@ impl Keyspace {
     }
 
     /// One of the `eligible` keys, so that a database loses keys in proportion to its size.
-    fn sample(&mut self, policy: EvictionPolicy, eligible: usize) -> Candidate {
+    /// There is none if they are all hidden.
+    fn sample(&mut self, policy: EvictionPolicy, eligible: usize) -> Option<Candidate> {
         let (mut db, mut position) = (0, self.context.rng.usize(..eligible));
         while let Some(rest) = position.checked_sub(policy.eligible_in(&self.tables[db])) {
             (db, position) = (db + 1, rest);
         }
-        if policy.volatile_only {
+        if self.context.hidden.is_some() {
+            position = self.db(db).random_visible(policy.volatile_only)?;
+        } else if policy.volatile_only {
             position = random_volatile(&self.tables[db], &mut self.context.rng);
         }
-        Candidate { rank: self.rank(policy, db, position).expect("it is eligible"), db, position }
+        let rank = self.rank(policy, db, position).expect("it is eligible");
+        Some(Candidate { rank, db, position })
     }
 
     /// `None` if no key that may go is at that position.
@@ -230,7 +236,7 @@ impl Eviction {
 }
 
 /// The position of a key with a deadline, of which there must be one.
-fn random_volatile(table: &Table, rng: &mut Rng) -> usize {
+pub(super) fn random_volatile(table: &Table, rng: &mut Rng) -> usize {
     let mut guesses = (0..32).map(|_| rng.usize(..table.len()));
     if let Some(position) = guesses.find(|&at| table.deadline(at).is_some()) {
         return position;

@@ -86,19 +86,29 @@ impl Db<'_> {
         self.table.chunks().get(number).is_some_and(|chunk| chunk.earliest() < self.context.now)
     }
 
-    /// Walks down, so that the entry which fills a hole has been looked at already.
-    fn sweep_chunk(&mut self, number: usize) {
+    /// Walks down, so that the entry which fills a hole has been looked at already. Says whether
+    /// anything was due that is not hidden.
+    fn sweep_chunk(&mut self, number: usize) -> bool {
+        let mut has_found = false;
         for position in (number * CHUNK..self.table.len().min((number + 1) * CHUNK)).rev() {
-            if self.is_expired_at(position) {
+            let is_expired = self.is_expired_at(position);
+            if !(is_expired || self.has_expired_elements(position)) || self.is_hidden_at(position) {
+                continue;
+            }
+            has_found = true;
+            if is_expired {
                 self.expire_at(position, Intent::Read);
-            } else if self.table.with_element_deadlines() > 0
-                && let Some(deadline) = self.table.entry(position).element_deadline()
-                && self.has_passed(deadline)
-            {
+            } else {
                 self.table.entry(position).value().kind().expire_elements(self, position);
             }
         }
         self.table.tighten(number);
+        has_found
+    }
+
+    fn has_expired_elements(&self, position: usize) -> bool {
+        self.table.with_element_deadlines() > 0
+            && self.table.entry(position).element_deadline().is_some_and(|at| self.has_passed(at))
     }
 }
 
@@ -127,10 +137,11 @@ impl Keyspace {
             let chunks = self.tables[index].chunks().len();
             for number in (0..self.sweep.chunk.take().unwrap_or(chunks)).rev() {
                 // A large hash gives up its fields in batches, so one visit may not be enough.
-                while self.db(index).has_due_in_chunk(number) {
-                    self.db(index).sweep_chunk(number);
+                let mut may_have_more = true;
+                while may_have_more && self.db(index).has_due_in_chunk(number) {
+                    may_have_more = self.db(index).sweep_chunk(number);
                     if Instant::now() >= stop_at {
-                        self.sweep.chunk = Some(number + 1);
+                        self.sweep.chunk = Some(number + usize::from(may_have_more));
                         return false;
                     }
                 }

@@ -14,7 +14,7 @@ impl Db<'_> {
     /// The live keys that match a pattern.
     pub fn keys_matching(&self, pattern: &[u8]) -> impl Iterator<Item = &[u8]> {
         (0..self.table.len())
-            .filter(|&position| !self.is_expired_at(position))
+            .filter(|&position| !self.is_expired_at(position) && !self.is_hidden_at(position))
             .map(|position| self.table.entry(position).key())
             .filter(move |key| glob::matches(pattern, key))
     }
@@ -30,7 +30,9 @@ impl Db<'_> {
     ) -> u64 {
         let window = scan_window(cursor, count, self.table.len());
         for position in window.clone().rev() {
-            if !glob::matches(pattern, self.table.entry(position).key()) {
+            if !glob::matches(pattern, self.table.entry(position).key())
+                || self.is_hidden_at(position)
+            {
                 continue;
             }
             if self.is_expired_at(position) {
@@ -48,7 +50,7 @@ impl Db<'_> {
         // Where expired keys are kept there may be nothing else, so settle for one in the end.
         let mut patience = 100;
         while !self.table.is_empty() {
-            let position = self.context.rng.usize(..self.table.len());
+            let position = self.random_visible(false)?;
             if patience == 0 || !self.is_expired_at(position) {
                 return Some(SmallBytes::new(self.table.entry(position).key()));
             }

@@ -19,6 +19,7 @@ mod keys;
 mod lazy_free;
 mod prefetch;
 mod readers;
+mod slots;
 mod snapshot;
 mod sort;
 mod table;
@@ -45,6 +46,7 @@ pub use write::{Deadline, Write, free_elsewhere};
 use std::time::Duration;
 
 use crate::Rng;
+use crate::codec::slot::SlotSet;
 use crate::types::{KeylessStates, Limits};
 
 pub struct Keyspace {
@@ -78,6 +80,8 @@ pub struct Context {
     /// For tests: what loading each key, or each command of a log, is made to take.
     pub load_delay: Duration,
     pub(crate) keyless: KeylessStates,
+    /// See [`Keyspace::hide_slots`].
+    hidden: Option<Box<SlotSet>>,
     pending_frees: std::sync::Arc<std::sync::atomic::AtomicU64>,
 }
 

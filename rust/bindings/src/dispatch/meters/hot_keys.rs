@@ -2,13 +2,12 @@
 
 use pyo3::prelude::*;
 use russet_core::Rng;
-use russet_core::codec::slot::key_slot;
+use russet_core::codec::slot::{SlotSet, key_slot};
 use russet_core::structures::heaviest::Heaviest;
 
 use super::Cost;
 use crate::clock;
-use crate::dispatch::routes::{Bitmap, has_slot};
-use crate::keyspace::Keyspace;
+use crate::keyspace::{Keyspace, Slots};
 
 type Ranking<'a> = Vec<(&'a [u8], u64)>;
 
@@ -19,7 +18,7 @@ pub struct HotKeyMeter {
     by_bytes: Option<Heaviest>,
     /// One command in this many is charged to its keys.
     sample_ratio: u32,
-    slots: Option<Box<Bitmap>>,
+    slots: Option<Box<SlotSet>>,
     rng: Rng,
     /// Of the commands with keys: all, those in the selected slots, and the sample of those.
     totals: [Cost; 3],
@@ -37,17 +36,17 @@ impl HotKeyMeter {
         by_time: bool,
         by_bytes: bool,
         sample_ratio: u32,
-        slots: Option<&[u8]>,
-    ) -> PyResult<Self> {
-        Ok(Self {
+        slots: Option<Slots>,
+    ) -> Self {
+        Self {
             by_time: by_time.then(Heaviest::default),
             by_bytes: by_bytes.then(Heaviest::default),
             sample_ratio: sample_ratio.max(1),
-            slots: slots.map(Bitmap::try_from).transpose()?.map(Box::new),
+            slots: slots.map(|slots| Box::new(slots.0)),
             rng: keyspace.get().borrow(keyspace.py()).context.rng.fork(),
             totals: Default::default(),
             own_nanoseconds: 0,
-        })
+        }
     }
 
     /// The nanoseconds and bytes of all commands with keys, of those in the selected slots, and of
@@ -72,7 +71,7 @@ impl HotKeyMeter {
             return;
         };
         *all += cost;
-        if self.slots.as_ref().is_some_and(|slots| !has_slot(slots, key_slot(first).into())) {
+        if self.slots.as_ref().is_some_and(|slots| !slots.contains(key_slot(first))) {
             return;
         }
         *selected += cost;

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use russet_core::codec::slot::{SLOTS, key_slot};
 
 use super::{Cost, encoded_size};
-use crate::dispatch::routes::{Bitmap, has_slot};
+use crate::keyspace::Slots;
 
 #[pyclass(module = "russet._core")]
 pub struct SlotMeter {
@@ -71,12 +71,8 @@ impl SlotMeter {
     }
 
     /// Start again from nothing for the slots of a bitmap.
-    fn clear(&mut self, slots: &[u8]) -> PyResult<()> {
-        let slots = Bitmap::try_from(slots)?;
-        for slot in (0..SLOTS).filter(|&slot| has_slot(&slots, slot)) {
-            self.by_slot[slot] = Cost::default();
-        }
-        Ok(())
+    fn clear(&mut self, slots: Slots) {
+        slots.0.iter().for_each(|slot| self.by_slot[usize::from(slot)] = Cost::default());
     }
 
     /// Charge a shard channel's slot for a message to its subscribers.

@@ -5,6 +5,7 @@ pub mod lzf;
 mod metadata;
 pub mod module;
 pub mod payload;
+mod piecewise;
 mod reader;
 mod save;
 pub mod tag;
@@ -12,6 +13,7 @@ mod value;
 mod writer;
 
 pub use load::{Summary, is_snapshot, load};
+pub use piecewise::{goes_in_pieces, rebuild_piecewise};
 pub use reader::{Damage, Reader, Result};
 pub use save::{Emit, Image, rebuild};
 pub use value::{Dialect, FieldDeadlines, Header};
