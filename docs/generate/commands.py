@@ -22,6 +22,7 @@ TITLES = {
     "cms": "Count-min sketches",
     "topk": "Top-k lists",
     "tdigest": "T-digests",
+    "timeseries": "Time series",
     "generic": "Keys",
     "transactions": "Transactions",
     "scripting": "Scripts and functions",

@@ -5,11 +5,16 @@ import struct
 from pathlib import Path
 
 import russet
+from russet.assembly.standard import standard_catalog
+from russet.declare.settings import Settings
+from russet.kernel.engine import Engine
 
 HERE = Path(__file__).parent
 PEER_FILES = HERE.parents[1] / "tests/persistence/peer_files"
 FRAME = 10
 """The version and the checksum that end a payload."""
+MODULE_HEAD = 10
+"""The tag and the ID that start the payload of a module's type."""
 COMMANDS = """\
 SET string value
 RPUSH list a 1 -300 70000 abc
@@ -76,7 +81,28 @@ def seed_values(client):
     write("rdb", *(b"REDIS0012%c\x01k%b\xff" % (body[0], body[1:]) + bytes(8) for body in bodies))
 
 
+def seed_series():
+    """Each input is a version, and a series with a rule, as MIGRATE would send it."""
+    for aggregator in ("twa", "avg", "first", "range", "std.s", "count"):
+        engine = Engine(Settings(), standard_catalog())
+        encoding = "COMPRESSED" if len(aggregator) == 3 else "UNCOMPRESSED"
+        lines = [
+            f"TS.CREATE series CHUNK_SIZE 48 ENCODING {encoding} LABELS room hall",
+            "TS.CREATE compaction CHUNK_SIZE 48",
+            f"TS.CREATERULE series compaction AGGREGATION {aggregator} 10",
+            *(f"TS.ADD series {n * n} {n / 10}" for n in range(12)),
+        ]
+        with engine.working():
+            connection = engine.connect()
+            for line in lines:
+                connection.call(line.encode().split())
+            for key in (b"series", b"compaction"):
+                write("timeseries", b"\x09" + connection.db.dump(key, False)[MODULE_HEAD:-FRAME])
+        engine.close()
+
+
 def main():
+    seed_series()
     seed_values(russet.Redis(store=russet.Store(rdbcompression="no", stream_node_max_entries=2)))
     seed_values(
         russet.Redis(store=russet.Store(hash_max_listpack_entries=0, zset_max_listpack_entries=0))

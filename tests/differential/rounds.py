@@ -60,7 +60,7 @@ class Round:
 def draw_round(seed, families=None):
     """Without `families`, it takes one, a few or all of them."""
     rng = random.Random(seed)
-    families = families or rng.sample(COMPARABLE, rng.choice([1, 1, 2, 3, len(COMPARABLE)]))
+    families = families or _draw_families(rng)
     pool = [
         shape for name in families for shape in FAMILIES[name].SHAPES for _ in range(shape.weight)
     ]
@@ -69,6 +69,12 @@ def draw_round(seed, families=None):
     steps = [_draw_step(rng, pool, makers) for _ in range(rng.choice([30, 100, 400]))]
     modules = frozenset(NEEDS[name] for name in families if name in NEEDS)
     return Round(rng.choice([2, 3]), limits, steps, modules=modules)
+
+
+def _draw_families(rng):
+    drawn = rng.sample(COMPARABLE, rng.choice([1, 1, 2, 3, len(COMPARABLE)]))
+    mixing = [name for name in drawn if not getattr(FAMILIES[name], "RUNS_ALONE", False)]
+    return mixing or drawn[:1]
 
 
 def _draw_step(rng, pool, makers):

@@ -37,6 +37,7 @@ PACKAGES = {
     "types.cms": [],
     "types.topk": [],
     "types.tdigest": [],
+    "types.timeseries": [],
     "persistence": [],
     "configuration": [],
     "replication": [],

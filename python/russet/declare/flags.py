@@ -53,6 +53,7 @@ ACL_CATEGORIES = (
     *("bitmap", "hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking"),
     *("dangerous", "connection", "transaction", "scripting"),
     *("bloom", "cuckoo", "cms", "topk", "tdigest"),
+    "timeseries",
 )
 
 

@@ -31,7 +31,7 @@ class _Options:
 @command("readonly", key("RO access"), tips="nondeterministic_output")
 def dump(call: Connection, key: bytes) -> bytes | None:
     """Give a key's value in the form that RESTORE takes."""
-    return call.db.dump(key, call.engine.settings[RDBCOMPRESSION])
+    return call.db.dump(key, call.engine.settings[RDBCOMPRESSION], detaches=True)
 
 
 server_command = Family("server", "@keyspace")

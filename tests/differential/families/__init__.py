@@ -3,7 +3,8 @@
 Each has `SHAPES`. One that adds a type has `CREATE`, a shape that makes a key of it, and
 `CONTENTS`, from the type's name to the requests (with `...` for the key) and views that read it.
 `STORED` replaces those where a file does not keep all that they show, or must keep more.
-One for which Redis needs a module has `MODULE`, the name of that library.
+One for which Redis needs a module has `MODULE`, the name of that library. One that must not
+share a round with others has `RUNS_ALONE`.
 """
 
 import importlib

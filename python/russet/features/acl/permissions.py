@@ -1,6 +1,6 @@
 """Checking a request against its user. A script's commands are checked against its caller's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from russet.declare.command import Command
 from russet.declare.flags import Flag
@@ -33,6 +33,13 @@ def may_read_any_key(connection: Connection, command_name: str) -> bool:
         return True
     command = connection.engine.catalog.commands[command_name]
     return any(each.reads_any_key and each.allows_command(command, ()) for each in user.selectors)
+
+
+def may_read_keys(connection: Connection, find_keys: Callable[[], Iterable[bytes]]) -> bool:
+    """For a command that selects keys by their values. They are only found if that matters."""
+    if (user := _user_of(connection)) is None or any(each.reads_any_key for each in user.selectors):
+        return True
+    return all(any(each.reads_key(key) for each in user.selectors) for key in find_keys())
 
 
 def refusal_at_exec(connection: Connection, argv: list[bytes]) -> Reply | None:

@@ -168,6 +168,9 @@ class Selector:
     def reads_any_key(self) -> bool:
         return self.keys is None or bool(self.keys.get(b"*", 0) & _READ)
 
+    def reads_key(self, key: bytes) -> bool:
+        return self.keys is None or self._allows_key(key, ("access",))
+
     def _allows_key(self, key: bytes, flags: tuple[str, ...]) -> bool:
         needed = sum({_NEEDS.get(flag, 0) for flag in flags})
         return any(

@@ -6,6 +6,7 @@ use russet_core::Error;
 use russet_core::codec::rdb::{FieldDeadlines, payload};
 use russet_core::keyspace::{EventClass, Intent};
 use russet_core::room;
+use russet_core::types::Value;
 
 use crate::errors::Outcome;
 use crate::keyspace::Db;
@@ -16,17 +17,22 @@ const BAD_BODY: Error = Error::new("ERR Bad data format");
 
 #[pymethods]
 impl Db {
+    /// With `detaches`, the value's references to other keys are left out.
+    #[pyo3(signature = (key, compresses, detaches = false))]
     fn dump<'py>(
         &self,
         py: Python<'py>,
         key: &[u8],
         compresses: bool,
+        detaches: bool,
     ) -> Outcome<Option<Bound<'py, PyBytes>>> {
         self.with(py, |db| {
             let Some(entry) = db.entry(key, Intent::Read) else { return Ok(None) };
             // A buffer that doubles holds up to three times its contents as it moves.
             room::fits(3 * entry.heap_size())?;
-            let dumped = payload::of_value(entry.value(), FieldDeadlines::Inline, compresses);
+            let detached = if detaches { entry.value().detached() } else { None };
+            let value = detached.as_ref().map_or(entry.value(), Value::as_ref);
+            let dumped = payload::of_value(value, FieldDeadlines::Inline, compresses);
             reply_bytes(py, &dumped).map(Some)
         })
     }

@@ -35,6 +35,7 @@ mod stream;
 pub mod string;
 mod tdigest;
 mod topk;
+mod timeseries;
 pub mod zset;
 
 const NAMESPACES: &[(&str, Export)] = &[
@@ -51,6 +52,7 @@ const NAMESPACES: &[(&str, Export)] = &[
     ("string", string::export),
     ("tdigest", tdigest::export),
     ("topk", topk::export),
+    ("timeseries", timeseries::export),
     ("zset", zset::export),
 ];
 

@@ -1,7 +1,7 @@
 //! Operations on keys and whole databases, whatever they hold.
 
 use super::write::free_elsewhere;
-use super::{Db, EventClass, ExpiryMode, Intent, Keyspace, Notice, Table};
+use super::{Db, Entry, EventClass, ExpiryMode, Intent, Keyspace, Notice, Table};
 use crate::codec::glob;
 use crate::structures::SmallBytes;
 use crate::structures::index::scan_window;
@@ -145,6 +145,8 @@ impl Keyspace {
         let position = source.table.position(from.1).expect("the source was just found");
         let (entry, deadline) =
             (source.table.entry(position).renamed(to.1), source.table.deadline(position));
+        let detached = if events.0.is_none() { entry.value().detached() } else { None };
+        let entry = detached.map_or(entry, |value| Entry::new(to.1, value));
         let (stamp, kind) = (entry.stamp(), entry.value().kind());
         let dirty = source.context.changes.dirty;
         if events.0.is_some() {

@@ -15,6 +15,7 @@ mod entry;
 mod eviction;
 mod expiry;
 
+mod indexes;
 mod keys;
 mod lazy_free;
 mod prefetch;
@@ -34,6 +35,7 @@ pub use effects::Effects;
 pub use entry::Entry;
 pub use eviction::{Eviction, EvictionOrder, EvictionPolicy, Excess, Room};
 pub use expiry::{ExpiryMode, SweepStats};
+pub use indexes::SecondaryIndex;
 pub use keys::Transfer;
 pub use prefetch::PREFETCH_WIDTH;
 pub use readers::Readers;

@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use triomphe::{Arc, UniqueArc};
 
 use super::census::Bin;
+use super::indexes::Indexes;
 use super::{Census, Entry};
 use crate::memory;
 use crate::structures::copies;
@@ -91,6 +92,7 @@ pub struct Table {
     census: Census,
     /// The bytes that writes have copied under snapshots. The meter of each snapshot holds it too.
     pub(super) copied: Arc<AtomicU64>,
+    pub(super) indexes: Option<Box<Indexes>>,
 }
 
 impl Table {
@@ -122,7 +124,8 @@ impl Table {
 
     pub fn heap_size(&self) -> usize {
         let chunks = self.chunks.len() * memory::of_shared::<[Entry; CHUNK]>();
-        memory::of_vec(&self.chunks) + chunks + self.index.heap_size() + self.bytes
+        let indexes = self.indexes.as_ref().map_or(0, |indexes| indexes.heap_size());
+        memory::of_vec(&self.chunks) + chunks + self.index.heap_size() + indexes + self.bytes
     }
 
     /// The part of [`Self::heap_size`] that is the index, deadlines and unused entries.
@@ -205,6 +208,7 @@ impl Table {
         *self.entry_mut(position) = entry;
         self.add_weight(position, weight);
         self.index.insert(hash, position, |at| entry_in(&self.chunks, at).key());
+        self.note_stored(position, None);
         position
     }
 
@@ -233,6 +237,7 @@ impl Table {
         self.len = last;
         // One spare chunk stays, so that a size that hovers at a boundary does not churn.
         self.chunks.truncate(last / CHUNK + 2);
+        self.note_removed(&removed);
         removed
     }
 

@@ -198,7 +198,9 @@ impl Db<'_> {
             Some(position) => {
                 entry.set_stamp(self.table.entry(position).stamp());
                 self.context.access.note_change(|| &entry, self.context.now);
-                (position, Some(self.table.replace(position, entry)))
+                let old = self.table.replace(position, entry);
+                self.table.note_stored(position, Some(&old));
+                (position, Some(old))
             }
         };
         match deadline {
@@ -459,6 +461,9 @@ impl<T: Stored> Drop for Write<'_, T> {
         }
         let weight = self.db.table.entry(self.position).weight_as::<T>();
         self.db.table.settle(self.position, self.weight, weight);
+        if self.is_mutated {
+            self.db.table.note_edited(self.position);
+        }
         if self.is_new || (!T::OUTLIVES_ITS_ELEMENTS && self.is_empty()) {
             self.db.table.remove(self.position);
             if !self.is_new {

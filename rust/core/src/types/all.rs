@@ -15,6 +15,7 @@ super::value::types! {
     CountMin(cms::CountMin),
     TopK(topk::TopK),
     TDigest(tdigest::TDigest),
+    TimeSeries(timeseries::Series),
     #[cfg(test)]
     Link(link::Link),
 }

@@ -70,6 +70,9 @@ pub trait Type: Clone + Send + Sync + 'static {
         }
     }
 
+    /// For a module's format that starts with the value's own key. A payload has the empty key.
+    fn save_key(&self, _writer: &mut Writer, _key: &[u8]) {}
+
     fn save(&self, writer: &mut Writer, deadlines: FieldDeadlines);
 
     /// Add the value to DEBUG DIGEST's result, starting with [`Digest::of_type`].
@@ -95,6 +98,11 @@ pub trait Type: Clone + Send + Sync + 'static {
 
     /// Give the commands that set the deadlines which [`FieldDeadlines::Omitted`] leaves out.
     fn emit_element_deadlines(&self, _key: &[u8], _emit: Emit) {}
+
+    /// If the value refers to others by key, one that does not, for COPY and DUMP.
+    fn detached(&self) -> Option<Self> {
+        None
+    }
 
     /// Called once a key of this type has been renamed, for values that refer to others by key.
     fn renamed(_db: &mut Db, _old_key: &[u8], _new_key: &[u8]) {}

@@ -1,5 +1,7 @@
 //! The settings that bound values and choose their encodings.
 
+use super::timeseries::DuplicatePolicy;
+
 /// Each field is the redis.conf setting of the same name.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -22,6 +24,7 @@ pub struct Limits {
     pub hll_sparse_max_bytes: usize,
     pub cf_max_expansions: usize,
     pub proto_max_bulk_len: usize,
+    pub ts_duplicate_policy: DuplicatePolicy,
 }
 
 impl Limits {
@@ -49,6 +52,7 @@ impl Default for Limits {
             hll_sparse_max_bytes: 3000,
             cf_max_expansions: 32,
             proto_max_bulk_len: 512 << 20,
+            ts_duplicate_policy: DuplicatePolicy::Block,
         }
     }
 }

@@ -25,6 +25,7 @@ pub mod tdigest;
 #[cfg(test)]
 mod tests;
 pub mod topk;
+pub mod timeseries;
 mod value;
 pub mod zset;
 

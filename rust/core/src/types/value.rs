@@ -250,6 +250,14 @@ impl<'a> ValueRef<'a> {
         dispatch!(self, string => string.save(writer), held => held.save(writer, deadlines))
     }
 
+    pub fn save_key(self, writer: &mut Writer, key: &[u8]) {
+        dispatch!(self, _ => (), held => held.save_key(writer, key))
+    }
+
+    pub fn detached(self) -> Option<Value> {
+        dispatch!(self, _ => None, held => held.detached().map(Value::from))
+    }
+
     pub fn digest(self, digest: Digest) -> Digest {
         dispatch!(self, string => string.digest(digest), held => held.digest(digest))
     }

@@ -33,7 +33,7 @@ pub fn open(payload: &[u8]) -> Option<(&[u8], u16)> {
 pub fn of_value(held: ValueRef, deadlines: FieldDeadlines, compresses: bool) -> Vec<u8> {
     let (mut writer, tag) = (Writer::in_memory(compresses), held.tag(deadlines));
     writer.byte(tag);
-    value::write(&mut writer, held, deadlines);
+    value::write(&mut writer, b"", held, deadlines);
     seal(writer.into_bytes(), tag::first_version(tag))
 }
 

@@ -61,7 +61,7 @@ impl Image {
                 let held = entry.value();
                 writer.byte(held.tag(deadlines));
                 writer.string(entry.key());
-                value::write(&mut writer, held, deadlines);
+                value::write(&mut writer, entry.key(), held, deadlines);
                 if omits {
                     held.emit_element_deadlines(entry.key(), &mut |words| {
                         write_request(&mut commands, words)

@@ -77,11 +77,12 @@ fn describe(tag: u8) -> String {
 
 /// Write what follows a value's tag and, in a file, its key.
 #[inline]
-pub fn write(writer: &mut Writer, value: ValueRef, deadlines: FieldDeadlines) {
+pub fn write(writer: &mut Writer, key: &[u8], value: ValueRef, deadlines: FieldDeadlines) {
     let Format::Module(module) = value.kind().format() else {
         return value.save(writer, deadlines);
     };
     writer.length(module.id());
+    value.save_key(writer, key);
     value.save(writer, deadlines);
     module::write_end(writer);
 }

@@ -1,0 +1,1 @@
+"""Time series, which answer as those of the RedisTimeSeries module do."""
