@@ -60,7 +60,8 @@ fn shortest_within(lower: u64, value: u64, upper: u64, point: i32) -> (u64, i32)
         (unit, scale) = (unit / 10, scale - 1);
         (digits, rest) = (digits * 10 + rest / unit, rest % unit);
     }
-    while rest > width {
+    // Past the point, Redis takes one more digit if these fall on the very end of the interval.
+    while rest > width || (rest == width && scale < 0) {
         (rest, width, excess, scale) = (rest * 10, width * 10, excess * 10, scale - 1);
         (digits, rest) = (digits * 10 + (rest >> point), rest & (unit - 1));
     }

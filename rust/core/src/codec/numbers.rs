@@ -127,6 +127,11 @@ mod tests {
         }
     }
 
+    #[test]
+    fn digits_at_the_very_end_of_the_interval_are_not_enough_for_redis() {
+        assert_eq!(*format_float(11.189025), *b"11.189025000000001");
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded(2000))]
 
