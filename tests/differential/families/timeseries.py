@@ -96,9 +96,7 @@ ENCODING = "[ENCODING (COMPRESSED | UNCOMPRESSED) | UNCOMPRESSED]"
 SMALL = f"CHUNK_SIZE (48 | 64 | 128) DUPLICATE_POLICY (LAST | FIRST) {ENCODING}"
 FILTERS = "[FILTER_BY_TS <past>+] [FILTER_BY_VALUE <bound> <bound>] [COUNT <count>]"
 PLACE = "BUCKETTIMESTAMP <place>"
-BUCKETS = (
-    f"[ALIGN (<edge> | <past>)] AGGREGATION <several> <duration> [{PLACE}] [EMPTY]"
-)
+BUCKETS = f"[ALIGN (<edge> | <past>)] AGGREGATION <several> <duration> [{PLACE}] [EMPTY]"
 SHOWN = "[WITHLABELS | SELECTED_LABELS <label>+]"
 SELECTED = f"{SHOWN} FILTER <wanted> [<matcher>+]"
 RANGE, MRANGE = "(TS.RANGE | TS.REVRANGE)", "(TS.MRANGE | TS.MREVRANGE)"
@@ -114,8 +112,15 @@ CREATE, *SHAPES = shapes(
     "TS.DEL (g1 | x) <window>",
     # Rules.
     Shape(f"TS.CREATE <compaction> {ENCODING} [LABELS room <room>]", weight=3, damage=0),
-    Shape("TS.CREATERULE <source> <compaction> AGGREGATION <one> <duration> [<past>]", weight=5, damage=0),
-    Shape("TS.CREATERULE <any> <any> AGGREGATION (sum,min | none | ,) [0 | 5 | x | 5 -1 | 5 1 1]", damage=0),
+    Shape(
+        "TS.CREATERULE <source> <compaction> AGGREGATION <one> <duration> [<past>]",
+        weight=5,
+        damage=0,
+    ),
+    Shape(
+        "TS.CREATERULE <any> <any> AGGREGATION (sum,min | none | ,) [0 | 5 | x | 5 -1 | 5 1 1]",
+        damage=0,
+    ),
     Shape("TS.DELETERULE <source> <compaction>", damage=0, then=start_afresh),
     Shape("TS.CREATERULE t u AGGREGATION twa <duration> [<past>]", damage=0),
     Shape("TS.CREATE (t DUPLICATE_POLICY LAST | u)", weight=2, damage=0),
@@ -148,7 +153,9 @@ CREATE, *SHAPES = shapes(
     Shape(f"TS.RANGE <compaction> <window> LATEST [{FILTERS}] [{BUCKETS}]"),
     Shape(f"{RANGE} <any> <window> [ALIGN <past>] AGGREGATION <twa> <duration> [{PLACE}]"),
     Shape(
-        f"{RANGE} <any> <window> AGGREGATION <twa> <duration> [BUCKETTIMESTAMP ~] EMPTY", weight=2, damage=0
+        f"{RANGE} <any> <window> AGGREGATION <twa> <duration> [BUCKETTIMESTAMP ~] EMPTY",
+        weight=2,
+        damage=0,
     ),
     "TS.QUERYINDEX [<wanted>] <matcher>+",
     f"TS.MGET [LATEST] {SELECTED}",

@@ -1,10 +1,14 @@
+import math
+
 from tests.types.samples import KEY, Sample, in_batches
 
 
 def fill(count):
-    """A sample takes about 8 bytes, so there are six for each element."""
+    """A sample takes over 8 bytes, so there are five for each element."""
     yield ["TS.CREATE", KEY, "LABELS", "room", "hall"]
-    yield from in_batches(["TS.MADD"], 6 * count, lambda number: [KEY, 2 * number, number**0.5])
+    yield from in_batches(
+        ["TS.MADD"], 5 * count, lambda number: [KEY, 2 * number, math.sin(number)]
+    )
 
 
 SAMPLE = Sample(

@@ -43,8 +43,8 @@ class _DefaultRules:
 
     def render(self, value: tuple[DefaultRule, ...]) -> str:
         return ";".join(
-            ":".join([rule.aggregator, *map(self._time, rule[1 : 4 if rule.alignment else 3])])
-            for rule in value
+            ":".join([aggregator, *map(self._time, times if times[-1] else times[:-1])])
+            for aggregator, *times in value
         )
 
     @staticmethod
