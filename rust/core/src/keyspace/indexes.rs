@@ -43,6 +43,13 @@ pub(super) struct Indexes {
     dirty: HashSet<SmallBytes>,
 }
 
+/// The clone of a table builds its own indexes, if it is ever asked for them.
+impl Clone for Indexes {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
 impl Indexes {
     pub(super) fn heap_size(&self) -> usize {
         self.all.iter().map(|index| index.heap_size()).sum()
