@@ -34,8 +34,8 @@ mod sketches;
 mod stream;
 pub mod string;
 mod tdigest;
-mod topk;
 mod timeseries;
+mod topk;
 pub mod zset;
 
 const NAMESPACES: &[(&str, Export)] = &[

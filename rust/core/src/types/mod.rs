@@ -24,8 +24,8 @@ pub mod string;
 pub mod tdigest;
 #[cfg(test)]
 mod tests;
-pub mod topk;
 pub mod timeseries;
+pub mod topk;
 mod value;
 pub mod zset;
 
