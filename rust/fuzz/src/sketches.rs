@@ -62,7 +62,8 @@ fn use_digest(digest: &mut TDigest) {
     let mut sum = TDigest::new(2).unwrap();
     drop((sum.absorb(digest), digest.add(1.0)));
     for it in [&sum, digest] {
-        let estimates = [it.quantile(0.3), it.cdf(2.5), it.value_at(1, true), it.trimmed_mean(0.1, 0.9)];
+        let estimates =
+            [it.quantile(0.3), it.cdf(2.5), it.value_at(1, true), it.trimmed_mean(0.1, 0.9)];
         std::hint::black_box((estimates, it.rank(2.0, false), it.figures()));
     }
 }

@@ -10,7 +10,9 @@ use russet_core::types::{Limits, Stored};
 
 fn load(filter: Result<impl Chunked + Stored>, cursor: u8, chunk: &[u8]) {
     // A header may ask for any size that fits in memory. Saving a large one only slows the search.
-    let Some(mut filter) = filter.ok().filter(|filter| filter.heap_size() < 1 << 16) else { return };
+    let Some(mut filter) = filter.ok().filter(|filter| filter.heap_size() < 1 << 16) else {
+        return;
+    };
     if let Ok(place) = filter.place_of(cursor.into(), chunk) {
         filter.load_chunk(place, chunk);
         let (_, found) = filter.chunk(i64::from(cursor) - chunk.len() as i64).unwrap().unwrap();

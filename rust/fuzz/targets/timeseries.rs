@@ -24,7 +24,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (body, limits, mut keyspace) = (body.into_bytes(), Limits::default(), Keyspace::new(1, 0));
     let mut db = keyspace.db(0);
     for key in KEYS {
-        let Ok(entry) = payload::entry_in(&body, payload::NEWEST_VERSION, key, limits) else { return };
+        let Ok(entry) = payload::entry_in(&body, payload::NEWEST_VERSION, key, limits) else {
+            return;
+        };
         check(&entry, &limits);
         db.put(None, entry, Deadline::Never);
     }
@@ -33,7 +35,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     read(&db);
     let newest = links::peek(&db, KEYS[0]).unwrap().newest().unwrap_or_default().time;
     for time in [newest / 2, newest, newest.saturating_add(1000)].map(|it| it.min(LATEST_TIME)) {
-        let _ = links::add(&mut db, KEYS[0], Sample { time, value: 1.5 }, Some(DuplicatePolicy::Sum));
+        let _ =
+            links::add(&mut db, KEYS[0], Sample { time, value: 1.5 }, Some(DuplicatePolicy::Sum));
         let _ = links::remove(&mut db, KEYS[0], Times { first: time / 3, last: time / 2 });
     }
     read(&db);
@@ -46,7 +49,8 @@ fn read(db: &Db) {
     assert!(samples.is_sorted_by(|one, next| one.time < next.time));
     assert_eq!(samples.len(), series.len());
     for is_reversed in [false, true] {
-        let (aggregators, grid) = (vec![Aggregator::Twa, Aggregator::Avg], Grid { duration: 7, alignment: 3 });
+        let (aggregators, grid) =
+            (vec![Aggregator::Twa, Aggregator::Avg], Grid { duration: 7, alignment: 3 });
         let query = Query {
             times: Times { first: 0, last: LATEST_TIME },
             is_reversed,
@@ -55,6 +59,8 @@ fn read(db: &Db) {
             only_values: None,
             aggregation: Some(Aggregation { aggregators, grid, offset: 0, reports_empty: true }),
         };
-        query.run(series, series.latest(db, KEYS[1]), &mut EmptyBudget::default(), |_, _| {}).unwrap();
+        query
+            .run(series, series.latest(db, KEYS[1]), &mut EmptyBudget::default(), |_, _| {})
+            .unwrap();
     }
 }
