@@ -611,6 +611,41 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
             """,
         },
     },
+    "types.timeseries": {
+        "definitions": {
+            "commands": """
+                ts.create/-2/10000033 ts.alter/-2/10000033 ts.createrule/-5/10020031
+                ts.deleterule/3/10000031 ts.info/-2/10000411
+            """,
+        },
+        "labels": {
+            "commands": """
+                ts.queryindex/-2/10000401 ts.mget/-3/10000401 ts.mrange/-4/10000401
+                ts.mrevrange/-4/10000401
+            """,
+        },
+        "module": {
+            "settings": """
+                ts-compaction-policy ts-retention-policy ts-duplicate-policy ts-chunk-size-bytes
+                ts-encoding ts-ignore-max-time-diff ts-ignore-max-val-diff ts-num-threads
+                ts-libmr-protocol
+            """,
+            "adds_to": """
+                module:timeseries:80800
+            """,
+        },
+        "ranges": {
+            "commands": """
+                ts.get/-2/10000411 ts.range/-4/10000411 ts.revrange/-4/10000411
+            """,
+        },
+        "samples": {
+            "commands": """
+                ts.add/-4/10000033 ts.madd/-4/10000033 ts.incrby/-3/10000033 ts.decrby/-3/10000033
+                ts.del/4/10000031
+            """,
+        },
+    },
     "persistence": {
         "commands": {
             "commands": """
