@@ -140,3 +140,19 @@ def test_config_rewrite_keeps_the_role(start, tmp_path):
     replica.follow(master)
     replica("CONFIG", "REWRITE")
     assert f"replicaof 127.0.0.1 {master.port}\n" in path.read_text()
+
+
+def test_a_replica_counts_its_tries_and_its_time_without_a_master(start_pair):
+    master, replica = start_pair()
+    assert (replica["master_current_sync_attempts"], replica["total_disconnect_time_sec"]) == (1, 0)
+    assert replica["master_link_up_since_seconds"] >= 0
+    with master.frozen():
+        assert replica("CLIENT", "KILL", "TYPE", "master") == 1
+        eventually(lambda: replica["total_disconnect_time_sec"] >= 1)
+        assert replica["master_link_up_since_seconds"] is None
+    master("SET", "k", 1)
+    replica.catch_up(master)
+    assert replica["total_disconnect_time_sec"] >= 1
+    assert replica["master_current_sync_attempts"] == replica["master_total_sync_attempts"] - 1
+    link = replica("CLIENT", "LIST", "TYPE", "master").decode()
+    assert re.search(r"read-events=[1-9]\d* avg-pipeline-len-sum=[1-9]", link)

@@ -1,5 +1,6 @@
 """What INFO says of replication."""
 
+from russet._core import monotonic
 from russet.declare.contributions import Fields, reports
 from russet.features.info.load import Load
 from russet.kernel.engine import Engine
@@ -53,6 +54,7 @@ def _link_fields(engine: Engine, link: MasterLink, offset: int) -> Fields:
         "master_sync_in_progress": link.state == "sync",
         "slave_read_repl_offset": offset,
         "slave_repl_offset": offset,
+        "master_current_sync_attempts": link.current_attempts,
         "master_total_sync_attempts": link.attempts,
     }
     if download := link.download:
@@ -63,8 +65,12 @@ def _link_fields(engine: Engine, link: MasterLink, offset: int) -> Fields:
             "master_sync_perc": 100 * download.received / download.size if download.size else 0.0,
             "master_sync_last_io_seconds_ago": idle,
         }
-    if not link.is_up:
+    if link.is_up and link.changed_at is not None:
+        fields["master_link_up_since_seconds"] = int(monotonic() - link.changed_at)
+        fields["master_client_io_thread"] = 0
+    else:
         fields["master_link_down_since_seconds"] = -1 if down is None else int(down)
+    fields["total_disconnect_time_sec"] = int(link.earlier_outages + (down or 0))
     if link.error:
         # Clients take a comma and an equals sign for the marks of a list of fields.
         legible = (c if c.isprintable() and c not in ",=" else " " for c in link.error)
@@ -83,6 +89,7 @@ def _replica_fields(replica: Replica) -> Fields:
         "state": replica.state,
         "offset": max(replica.offset, 0),
         "lag": replica.lag,
+        "io-thread": 0,
     }
 
 

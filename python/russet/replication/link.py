@@ -57,6 +57,10 @@ class MasterLink:
         self.error = ""
         """Why it is not up."""
         self.attempts = 0
+        self.current_attempts = 0
+        """Those since it last went down."""
+        self.earlier_outages = 0.0
+        """The seconds for which it has been down between two times that it was up."""
         self.changed_at: float | None = None
         """When it came up or went down, unless it has never been up."""
         self.on_handover: Callable[[str | None], object] | None = None
@@ -107,7 +111,7 @@ class MasterLink:
         if self.channel:
             self.channel.interrupt()
         if self.is_up:
-            self.state, self.changed_at = "connect", monotonic()
+            self.state, self.changed_at, self.current_attempts = "connect", monotonic(), 0
             self._on_change()
 
     def finish_in_steps(self, step: Callable[[], bool]) -> None:
@@ -145,6 +149,7 @@ class MasterLink:
     def _follow(self) -> None:
         self.state = "connecting"
         self.attempts += 1
+        self.current_attempts += 1
         with Channel(self.address, self._engine.settings) as channel:
             try:
                 with self._holding():
@@ -210,6 +215,7 @@ class MasterLink:
         channel.heard_at = monotonic()
         self.connection, self.download = connection, None
         self.acknowledgements = Acknowledgements(engine)
+        self.earlier_outages += self.down_seconds or 0
         self.state, self.changed_at, self.error = "connected", monotonic(), ""
         self._pause = _FIRST_PAUSE
         self._on_change()

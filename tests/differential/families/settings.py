@@ -9,6 +9,13 @@ SHAPES = shapes(
     Shape(
         "CONFIG GET (<limit> | <tuning> | *-max-listpack-* | nothing)+", unordered_pairs, damage=0
     ),
+    Shape(
+        "HOTKEYS START METRICS (1 | 2) (CPU | NET | GPU)+ [COUNT <int>] [DURATION <seconds>] "
+        "[SAMPLE <int>] [SLOTS 1 0]",
+        then=lambda request: [[b"HOTKEYS", b"STOP"], [b"HOTKEYS", b"RESET"]],
+        damage=0,
+    ),
+    Shape("HOTKEYS (STOP | GET | RESET)"),
     Shape("TIME", by_form),
     limit=[
         *("hash-max-listpack-entries", "hash-max-ziplist-value", "set-max-listpack-value"),
