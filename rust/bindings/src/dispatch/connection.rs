@@ -73,7 +73,7 @@ pub struct ConnectionState {
     pub bytes_in: Cell<u64>,
     pub bytes_out: Cell<u64>,
     pub reads: Cell<u64>,
-    pipelines: Cell<Pipelines>,
+    pub(super) pipelines: Cell<Pipelines>,
     /// The most output that has waited for the socket.
     pub peak_output: Cell<usize>,
     /// The size of the running request, if it came as a line of text.

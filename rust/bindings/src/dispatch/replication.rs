@@ -49,9 +49,13 @@ impl MasterStream {
         let (py, runner) = (connection.py(), Runner::new(connection));
         runner.client.bytes_in.set(runner.client.bytes_in.get() + received.len() as u64);
         runner.client.last_active.set(clock::nanoseconds(py));
+        runner.client.reads.update(|reads| reads + u64::from(!received.is_empty()));
+        let earlier = runner.client.commands.get();
         room::append(&mut self.bytes, received).or(Err(PyMemoryError::new_err(())))?;
         let (succeeded, failure) =
             runner.engine.get().lock.get().hold(py, || self.run_units(&runner))?;
+        let ran = runner.client.commands.get() - earlier;
+        runner.client.pipelines.update(|pipelines| pipelines.and(ran as usize));
         let has_stopped = failure.is_some() || runner.client.suspended.get();
         let end = if has_stopped { self.scanned } else { succeeded };
         let (good, bad) = self.bytes[..end].split_at(succeeded);

@@ -91,11 +91,14 @@ pub struct CommandStats {
 }
 
 impl Stats {
-    #[inline]
+    #[inline(always)]
     pub fn command(&mut self, number: usize) -> &mut CommandStats {
-        if self.commands.len() <= number {
-            self.commands.resize(number + 1, CommandStats::default());
-        }
+        if number < self.commands.len() { &mut self.commands[number] } else { self.add_row(number) }
+    }
+
+    #[cold]
+    fn add_row(&mut self, number: usize) -> &mut CommandStats {
+        self.commands.resize(number + 1, CommandStats::default());
         &mut self.commands[number]
     }
 
@@ -136,16 +139,23 @@ impl Stats {
 }
 
 impl CommandStats {
-    #[inline]
+    #[inline(always)]
     pub fn count_call(&mut self, nanoseconds: u64, failed: bool) {
         self.calls += 1;
         self.failed += u64::from(failed);
         self.nanoseconds += nanoseconds;
-        if self.histogram.is_empty() {
-            self.histogram = vec![0; BUCKETS];
-        }
         let shift = (nanoseconds | 1 << PRECISION).ilog2() - PRECISION;
-        self.histogram[((u64::from(shift) << PRECISION) + (nanoseconds >> shift)) as usize] += 1;
+        let bucket = ((u64::from(shift) << PRECISION) + (nanoseconds >> shift)) as usize;
+        match self.histogram.get_mut(bucket) {
+            Some(count) => *count += 1,
+            None => self.start_histogram(bucket),
+        }
+    }
+
+    #[cold]
+    fn start_histogram(&mut self, bucket: usize) {
+        self.histogram = vec![0; BUCKETS];
+        self.histogram[bucket] = 1;
     }
 
     /// The buckets in use, as their upper bound in nanoseconds and their count.
