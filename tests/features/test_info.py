@@ -48,7 +48,7 @@ def numbers(client, *names):
 def test_only_the_fields_of_parts_that_russet_lacks_are_left_out(start_server):
     lacking = re.compile(
         r"allocator_|rss_overhead_|.*active_defrag|reply_buffer_|mem_overhead_db_hashtable_rehashing"
-        r"|mem_replica_full_sync_buffer|mem_cluster_slot_migration_|module$"
+        r"|mem_replica_full_sync_buffer|module$"
         r"|redis_build_id|gcc_version|atomicvar_api|monotonic_clock"
     )
     with start_server().client() as ours, start_server("redis").client() as theirs:

@@ -25,6 +25,10 @@ _RATED = (
     *("total_commands_processed", "total_net_input_bytes", "total_net_output_bytes"),
     *("eventloop_cycles", "eventloop_duration_sum"),
 )
+_USES_IN_A_CLUSTER = (
+    *("slot_migration_output_buffer", "slot_migration_input_buffer"),
+    *("slot_migration_input_buffer_peak", "links"),
+)
 _ACTIVE_SECONDS = 0.512
 """A client counts as active for so long after a request."""
 
@@ -113,7 +117,7 @@ def _memory(engine: Engine) -> Fields:
         # Redis counts here the values that replies refer to. In russet a reply is always a copy.
         "mem_clients_normal_shared": 0,
         "mem_clients_normal_unshared": 0,
-        "mem_cluster_links": 0,
+        **{f"mem_cluster_{use}": 0 for use in _USES_IN_A_CLUSTER},
         "mem_allocator": "mimalloc",
     }
 
