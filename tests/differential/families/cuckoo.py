@@ -18,7 +18,7 @@ SHAPES = sketch_shapes(
     "(CF.INSERT | CF.INSERTNX) <name> [x | CAPACITY | NOCREATE] [ITEMS] [item]",
     Shape("CF.DEL <name> <item>", weight=8),
     Shape("((CF.EXISTS | CF.COUNT) <name> <item> | CF.MEXISTS <name> <items>)", weight=3),
-    "(CF.DEBUG | CF.COMPACT) <name>",
+    Shape("(CF.DEBUG | CF.COMPACT) <name>", damage=0),
     Shape("CF.INFO <name>", figures),
     Shape("CF.SCANDUMP <name> (0 | 1 | -1 | x | 1099511627776)", damage=0),
     Shape("CF.LOADCHUNK <name> (0 | 1 | 2 | 3 | -1 | x) <member>", damage=0),

@@ -67,6 +67,14 @@ def test_a_write_raises_no_event_of_its_own_and_invalidates_caches(client, conne
     assert not listener.has_reply()
 
 
+def test_one_sketch_in_place_of_another_is_no_change_of_type(client, connect):
+    client("CONFIG", "SET", "notify-keyspace-events", "Ec")
+    (listener := connect())("PSUBSCRIBE", "*")
+    run(client, "BF.ADD a x; CF.ADD b x; SET c x; RENAME a b; RENAME b c")
+    assert listener.read()[2:] == [b"__keyevent@0__:type_changed", b"c"]
+    assert not listener.has_reply()
+
+
 def test_a_full_store_takes_no_item_but_gives_one_up(client):
     run(client, "CF.ADD c a; CONFIG SET maxmemory 1")
     refusal, removal = run(client, "CF.ADD c b; CF.DEL c a")

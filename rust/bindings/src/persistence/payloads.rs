@@ -70,7 +70,7 @@ impl Db {
             if old.is_some() {
                 db.notify(EventClass::OVERWRITTEN, "overwritten", key);
             }
-            if old.is_some_and(|old| old != kind) {
+            if old.is_some_and(|old| old.is_other_type_than(kind)) {
                 db.notify(EventClass::TYPE_CHANGED, "type_changed", key);
             }
             Ok(true)

@@ -166,7 +166,7 @@ impl Keyspace {
         target.notify(EventClass::GENERIC, events.1, to.1);
         if let Some(old) = old {
             target.notify(EventClass::OVERWRITTEN, "overwritten", to.1);
-            if old.value().kind() != kind {
+            if old.value().kind().is_other_type_than(kind) {
                 target.notify(EventClass::TYPE_CHANGED, "type_changed", to.1);
             }
             target.free(old);

@@ -216,7 +216,7 @@ impl Db<'_> {
                 if deadline != Deadline::Keep {
                     notify(EventClass::OVERWRITTEN, "overwritten");
                 }
-                if old.value().kind() != entry.value().kind() {
+                if old.value().kind().is_other_type_than(entry.value().kind()) {
                     notify(EventClass::TYPE_CHANGED, "type_changed");
                 }
             }

@@ -176,6 +176,15 @@ pub(super) fn unshared<T: Clone>(value: &mut Arc<T>) -> &mut T {
     Arc::make_mut(value)
 }
 
+impl Kind {
+    /// For the `type_changed` event. To Redis, the values of all modules are of one type.
+    #[inline]
+    pub fn is_other_type_than(self, other: Self) -> bool {
+        let is_of_a_module = |kind: Self| matches!(kind.format(), Format::Module(_));
+        self != other && !(is_of_a_module(self) && is_of_a_module(other))
+    }
+}
+
 /// Each method is that of [`Type`] with the same name.
 impl Kind {
     pub fn name(self) -> &'static str {
