@@ -14,6 +14,7 @@ TITLES = {
     "set": "Sets",
     "sorted-set": "Sorted sets",
     "stream": "Streams",
+    "array": "Arrays",
     "bitmap": "Bitmaps",
     "hyperloglog": "HyperLogLogs",
     "geo": "Places",

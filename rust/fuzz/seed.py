@@ -36,6 +36,9 @@ COPY stream released
 XNACK released group FAIL IDS 3 3-1 2-1 1-1 FORCE
 XCFGSET released IDMP-MAXSIZE 1
 XIDMPRECORD released p 1 3-1
+ARSET array 120 1 -2.5 0.1 short a-longer-string 6 7 8 9 10 11 12 13
+ARMSET scattered 0 a 5000 1e3 4294967296 c 18446744073709551614 d
+ARRING ring 3 a b c d
 BF.RESERVE bloom 0.1 2
 BF.MADD bloom a b c
 CF.RESERVE cuckoo 4
@@ -118,6 +121,7 @@ def main():
     write("listpack", b"\x02\0" + PADDED_ENTRY + b"\x07\x01" + b"\xff")
     write("intset", b"\x02\0\0\0\x02\0\0\0\x01\0\x02\0")
     write("resp", REQUESTS, b"SET 'a b' \"\\x41\"\r\n", b"%1\r\n+a\r\n,1.5\r\n=5\r\ntxt:a\r\n")
+    write("argrep", rb"(?i)^(a|[^[:digit:]b-d]){1,3}\x{41}\Q.\E\b+(?#c)$")
     write("log", REQUESTS)
     write("chunks", b"%c%b\x03ab" % (len(EARLIER_HEADER), EARLIER_HEADER))
     write("payload", EARLIER_FILTER % (len(EARLIER_HEADER) + 8, EARLIER_HEADER + bytes(8)))

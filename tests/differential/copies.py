@@ -10,6 +10,8 @@ import re
 import shutil
 from dataclasses import dataclass, replace
 
+from russet._core import strip_annotations
+from russet.replication.valkey import first_lacked
 from tests.differential.checking import Check, DifferenceError, compare_contents
 from tests.differential.contents import contents
 from tests.differential.families.hashes import NAMES
@@ -148,7 +150,7 @@ class Copies(Check):
 
     def _compare_with_peer(self, kind, round_, played, overflows):
         peer, log = self._peers[kind], (self._directory / "russet" / _INCREMENTAL).read_bytes()
-        if kind == "valkey" and _BEYOND_VALKEY.search(log):
+        if kind == "valkey" and _is_beyond_valkey(log):
             return
         (self._directory / kind / _INCREMENTAL).write_bytes(log)
         limits = itertools.chain(*LIMITS[round_.limits].items())
@@ -160,6 +162,10 @@ class Copies(Check):
             **{name: _for_peer(side, round_, kind, refused) for name, side in sides.items()}
         )
         _check_failures(kind, peer, refused + overflows)
+
+
+def _is_beyond_valkey(log):
+    return _BEYOND_VALKEY.search(log) or first_lacked(strip_annotations(log))
 
 
 def _sweep(engine):

@@ -25,11 +25,11 @@ def test_nothing_that_russet_has_counts_as_absent():
     "rules",
     [
         "+@all -HOTKEYS +hotkeys|get -vadd",
-        "+hotkeys|get +hotkeys|stop -hotkeys +arget|first",
+        "+hotkeys|get +hotkeys|stop -hotkeys +vdim|first",
         "+cluster -cluster|migration (+@all -xnack)",
         "-hotkey",
         "+hotkeys|nonsense",
-        "-arget|first",
+        "-vdim|first",
         "+hotkeys|get|x",
     ],
 )

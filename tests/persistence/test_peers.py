@@ -128,7 +128,6 @@ def test_one_peers_payload_is_logged_so_that_the_other_reads_it(
 @pytest.mark.parametrize(
     ("request_", "name"),
     [
-        (["ARSET", "odd", 0, "x"], "an array"),
         (["VADD", "odd", "VALUES", 2, 1, 2, "element"], "the module type vectorset"),
     ],
 )

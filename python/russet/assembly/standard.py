@@ -29,6 +29,7 @@ PACKAGES = {
     "types.set": [],
     "types.zset": [],
     "types.stream": [],
+    "types.array": [],
     "types.bitmap": [],
     "types.hyperloglog": [],
     "types.geo": [],

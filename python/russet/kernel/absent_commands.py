@@ -5,8 +5,6 @@ is refused, since a misspelt ban would forbid nothing.
 """
 
 _COMMANDS = """
-    arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset
-    arnext arop arring arscan arseek arset
     vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim
     client|capa client|import-source script|show clusterscan cluster|cancelslotmigrations
     cluster|getslotmigrations cluster|migrateslots

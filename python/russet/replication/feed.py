@@ -16,6 +16,7 @@ from russet.replication.replica import Greeting, Replica
 from russet.replication.settings import BACKLOG_SIZE, BACKLOG_TTL, PING_PERIOD, TIMEOUT
 from russet.replication.threads import Threads
 from russet.replication.upload import Upload
+from russet.replication.valkey import first_lacked
 
 log = logging.getLogger("russet")
 
@@ -53,8 +54,12 @@ class Feed(Part):
 
     def send(self, data: bytes) -> None:
         self.history.append(data)
-        for replica in self.replicas.values():
-            replica.send(data)
+        for connection, replica in self.replicas.items():
+            if replica.greeting.lacks_arrays and (name := first_lacked(data)):
+                log.error("Dropping the replica %s: Valkey cannot run %s", replica.address, name)
+                connection.abort()
+            else:
+                replica.send(data)
         self.engine.counters["total_net_repl_output_bytes"] += len(data) * len(self.replicas)
 
     def attach(self, connection: Connection, wanted: tuple[str, int] | None) -> None:
@@ -66,7 +71,7 @@ class Feed(Part):
         missing = self.history.since(*wanted) if wanted else None
         self._start_stream()
         replica = self._enlist(connection, sends_acks=wanted is not None)
-        if missing is not None:
+        if missing is not None and not (replica.greeting.lacks_arrays and first_lacked(missing)):
             self._resume(replica, missing)
         else:
             if wanted and wanted[0] != "?":

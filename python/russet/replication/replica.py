@@ -16,9 +16,15 @@ class Greeting:
     port: int = 0
     capabilities: set[bytes] = field(default_factory=set)
     is_valkey: bool = False
+    names_version: bool = False
     wants_stream: bool = True
     wants_keys: bool = True
     wants_functions: bool = True
+
+    @property
+    def lacks_arrays(self) -> bool:
+        """Valkey names its version, and Redis does not. russet names one as if it were Valkey."""
+        return self.names_version and b"arrays" not in self.capabilities
 
 
 class Replica:

@@ -97,12 +97,12 @@ def _describe(greeting: Greeting, option: bytes, value: bytes) -> None:
                 raise CommandError("ERR REPLCONF ip-address is not a host name or an address")
             greeting.host = text(value)
         case b"capa":
-            greeting.capabilities |= {value.lower()} & {b"eof", b"psync2"}
+            greeting.capabilities |= {value.lower()} & {b"eof", b"psync2", b"arrays"}
         case b"version":
             found = re.fullmatch(rb"([0-9]{1,3})\.[0-9]+\.[0-9]+", value)
             if not found:
                 raise CommandError(f"ERR Unrecognized version format: {text(value[:128])}")
-            greeting.is_valkey = int(found[1]) >= 9
+            greeting.names_version, greeting.is_valkey = True, int(found[1]) >= 9
         case b"rdb-only":
             greeting.wants_stream = not _to_switch(value)
         case b"rdb-filter-only":

@@ -5,6 +5,7 @@ mod sketches;
 use russet_core::codec::rdb::{FieldDeadlines, payload};
 use russet_core::keyspace::Entry;
 use russet_core::structures::Element;
+use russet_core::types::array::{Array, Item, LAST_INDEX, Span};
 use russet_core::types::hash::Hash;
 use russet_core::types::list::{End, List};
 use russet_core::types::set::Set;
@@ -26,6 +27,8 @@ pub fn check(entry: &Entry, limits: &Limits) {
         use_hash(hash.clone(), limits).into()
     } else if let Ok(stream) = entry.as_object::<Stream>() {
         use_stream(stream.clone(), limits).into()
+    } else if let Ok(array) = entry.as_object::<Array>() {
+        use_array(array.clone(), limits).into()
     } else if let Some(sketch) = sketches::use_any(entry) {
         sketch
     } else {
@@ -44,6 +47,9 @@ pub fn small_limits() -> Limits {
         list_max_listpack_size: 2,
         list_compress_depth: 1,
         stream_node_max_entries: 2,
+        array_slice_size: 256,
+        array_sparse_kmax: 2,
+        array_sparse_kmin: 1,
         ..Limits::default()
     }
 }
@@ -98,6 +104,19 @@ fn use_hash(mut hash: Hash, limits: &Limits) -> Hash {
     }
     assert!(hash.is_empty() && hash.set(b"new", b"value", false, limits));
     hash
+}
+
+fn use_array(mut array: Array, limits: &Limits) -> Array {
+    let all = Span::new(LAST_INDEX, 0);
+    assert_eq!(array.count(all), array.len());
+    array.sum(all).inspect(|sum| assert!(!sum.to_general_text().is_empty()));
+    assert_eq!(array.latest(u64::MAX, false).map(Span::width).sum::<u64>(), array.len() as u64);
+    let ring = array.resized(5, limits).unwrap();
+    assert!(ring.is_none_or(|ring| ring.end() == ring.len() as u64));
+    let (len, removed) = (array.len(), array.remove_range(1, array.end() / 2 + 1, limits));
+    assert_eq!(array.count(all), len - removed);
+    array.push_wrapping(5, Item::parse(b"new"), limits);
+    array
 }
 
 fn use_stream(mut stream: Stream, limits: &Limits) -> Stream {

@@ -79,9 +79,6 @@ _IGNORED = (
     _Row("list-max-ziplist-value", _TEXT, "64", "hidden"),
     _Row("lua-replicate-commands", _TEXT, "yes", "hidden"),
     # Types and commands that russet does not have.
-    _Row("array-slice-size", _COUNT, "4096"),
-    _Row("array-sparse-kmax", _COUNT, "10"),
-    _Row("array-sparse-kmin", _COUNT, "5"),
     _Row("vset-force-single-threaded-execution", _SWITCH, "no"),
     _Row("commandlog-large-reply-max-len", Integer(), "128", "hidden"),
     _Row("commandlog-large-request-max-len", Integer(), "128", "hidden"),

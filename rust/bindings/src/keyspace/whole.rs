@@ -65,6 +65,9 @@ impl Keyspace {
             "stream-idmp-duration" => limits.stream_idmp_duration = value as u32,
             "stream-idmp-maxsize" => limits.stream_idmp_maxsize = value as u32,
             "hll-sparse-max-bytes" => limits.hll_sparse_max_bytes = size,
+            "array-slice-size" => limits.array_slice_size = size,
+            "array-sparse-kmax" => limits.array_sparse_kmax = size,
+            "array-sparse-kmin" => limits.array_sparse_kmin = size,
             // Lengths are kept in 32 bits.
             "proto-max-bulk-len" => limits.proto_max_bulk_len = size.min(Limits::LONGEST_STRING),
             _ => return Err(PyKeyError::new_err(setting.to_owned())),

@@ -21,6 +21,7 @@ macro_rules! export {
 
 use export;
 
+mod array;
 mod bitmap;
 mod bloom;
 mod cms;
@@ -39,6 +40,7 @@ mod topk;
 pub mod zset;
 
 const NAMESPACES: &[(&str, Export)] = &[
+    ("array", array::export),
     ("bitmap", bitmap::export),
     ("bloom", bloom::export),
     ("cms", cms::export),

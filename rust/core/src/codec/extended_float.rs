@@ -5,14 +5,26 @@
 
 use std::ops::{Add, Sub};
 
-use rustc_apfloat::ieee::X87DoubleExtended as X87;
-use rustc_apfloat::{Float, Round};
+use rustc_apfloat::ieee::{Double, X87DoubleExtended as X87};
+use rustc_apfloat::{Category, Float, FloatConvert, Round};
+use smallvec::SmallVec;
 
 use super::numbers::{FloatText, is_out_of_range, parse_hexadecimal};
 
 const LONGEST_TEXT: usize = 5 * 1024 - 1;
 const PLACES: u32 = 17;
 const ONE_IN_PLACES: u128 = 10u128.pow(PLACES);
+const SIGNIFICANT: usize = 17;
+/// For a significand that is read as an integer.
+const EXPONENT_BIAS: i32 = 16383 + 63;
+const POWERS_OF_FIVE: [u64; 28] = {
+    let (mut powers, mut at) = ([1; 28], 1);
+    while at < powers.len() {
+        powers[at] = powers[at - 1] * 5;
+        at += 1;
+    }
+    powers
+};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub struct ExtendedFloat(X87);
@@ -42,21 +54,100 @@ impl ExtendedFloat {
 
     /// The digits of a finite value, rounded to 17 places, with no exponent or trailing zero.
     pub fn to_text(self) -> FloatText {
-        let bits = self.0.to_bits();
-        let significand = u128::from(bits as u64);
-        let exponent = ((bits >> 64) as i32 & 0x7fff).max(1) - 16383 - 63;
+        let (significand, exponent) = self.parts();
         let mut text = FloatText::new();
         if exponent >= 0 {
-            write_shifted(significand as u64, exponent as u32, &mut text);
+            write_multiplied(significand, 2, exponent as u32, &mut text);
         } else {
             // The product is under 2^121, so any longer shift rounds to zero as this one does.
             let shift = exponent.unsigned_abs().min(127);
-            write_places(shift_to_nearest_even(significand * ONE_IN_PLACES, shift), &mut text);
+            let units = u128::from(significand) * ONE_IN_PLACES;
+            write_places(shift_to_nearest_even(units, shift), &mut text);
         }
         if self.0.is_negative() && *text != *b"0" {
             text.insert(0, b'-');
         }
         text
+    }
+
+    /// As C's `%.17Lg`: 17 significant digits, with an exponent if it is very large or small.
+    pub fn to_general_text(self) -> FloatText {
+        let mut text = FloatText::new();
+        if self.0.is_negative() && !self.0.is_nan() {
+            text.push(b'-');
+        }
+        match self.0.category() {
+            Category::NaN => text.extend_from_slice(b"nan"),
+            Category::Infinity => text.extend_from_slice(b"inf"),
+            Category::Zero => text.push(b'0'),
+            Category::Normal => {
+                let (digits, exponent) = self.significant_digits();
+                write_general(itoa::Buffer::new().format(digits), exponent, &mut text);
+            }
+        }
+        text
+    }
+
+    /// The nearest to `digits ÷ 10^places`, for up to 27 places.
+    #[inline]
+    pub fn from_decimal(is_negative: bool, digits: u64, places: u32) -> Self {
+        if digits == 0 {
+            return Self(if is_negative { -X87::ZERO } else { X87::ZERO });
+        }
+        // Dividing by the fives is enough, since the twos go into the exponent.
+        let fives = POWERS_OF_FIVE[places as usize];
+        let (digits_shift, fives_shift) = (digits.leading_zeros(), fives.leading_zeros());
+        let (dividend, divisor) = (digits << digits_shift, u128::from(fives << fives_shift));
+        let scale = 63 + u32::from(u128::from(dividend) < divisor);
+        // An odd power of five leaves no tie to break.
+        let significand = ((u128::from(dividend) << scale) + divisor / 2) / divisor;
+        let exponent = fives_shift as i32 - (digits_shift + scale + places) as i32;
+        let top = u128::from(is_negative) << 15 | (exponent + EXPONENT_BIAS) as u128;
+        Self(X87::from_bits(top << 64 | significand))
+    }
+
+    /// The whole part, if the value is within the range of one.
+    pub fn truncated(self) -> Option<i64> {
+        let is_in_range = (Self::from(i64::MIN)..=Self::from(i64::MAX)).contains(&self);
+        is_in_range.then(|| self.0.to_i128(64).value as i64)
+    }
+
+    /// The significand and the power of two whose product is a finite value's magnitude.
+    #[inline]
+    pub fn parts(self) -> (u64, i32) {
+        let bits = self.0.to_bits();
+        (bits as u64, ((bits >> 64) as i32 & 0x7fff).max(1) - EXPONENT_BIAS)
+    }
+
+    /// Up to 17 digits of a value that is not zero, and the power of ten of the first.
+    fn significant_digits(self) -> (u64, i32) {
+        let (significand, exponent) = self.parts();
+        let zeros = significand.trailing_zeros();
+        let (significand, exponent) = (significand >> zeros, exponent + zeros as i32);
+        // Halving is multiplying by five and moving the point.
+        let (factor, mut all) = (if exponent < 0 { 5 } else { 2 }, FloatText::new());
+        write_multiplied(significand, factor, exponent.unsigned_abs(), &mut all);
+        let (kept, dropped) = all.split_at(all.len().min(SIGNIFICANT));
+        let kept = kept.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
+        let rounds_up = match dropped {
+            [b'5', rest @ ..] => kept % 2 == 1 || rest.iter().any(|&digit| digit != b'0'),
+            _ => dropped.first() > Some(&b'5'),
+        };
+        let rounded = kept + u64::from(rounds_up);
+        (rounded, rounded.ilog10() as i32 + dropped.len() as i32 + exponent.min(0))
+    }
+}
+
+impl From<i64> for ExtendedFloat {
+    #[inline]
+    fn from(value: i64) -> Self {
+        Self::from_decimal(value < 0, value.unsigned_abs(), 0)
+    }
+}
+
+impl From<f64> for ExtendedFloat {
+    fn from(value: f64) -> Self {
+        Self(Double::from_bits(value.to_bits().into()).convert(&mut false).value)
     }
 }
 
@@ -87,11 +178,7 @@ fn parse_short_decimal(text: &str) -> Option<X87> {
     let digits = whole.bytes().chain(fraction.bytes()).try_fold(0u64, |sum, byte| {
         byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0'))
     })?;
-    let mut value = X87::from_u128(digits.into()).value;
-    if !fraction.is_empty() {
-        value = (value / X87::from_u128(10u128.pow(fraction.len() as u32)).value).value;
-    }
-    Some(if unsigned.len() < text.len() { -value } else { value })
+    Some(ExtendedFloat::from_decimal(unsigned.len() < text.len(), digits, fraction.len() as u32).0)
 }
 
 fn parse_any(text: &str) -> Option<X87> {
@@ -124,28 +211,51 @@ fn write_places(units: u128, text: &mut FloatText) {
     }
 }
 
-/// Write `significand × 2^shift`, which may have thousands of digits.
-fn write_shifted(significand: u64, mut shift: u32, text: &mut FloatText) {
+/// Write digits whose first has this power of ten, without the zeros at their end.
+fn write_general(digits: &str, exponent: i32, text: &mut FloatText) {
+    let digits = digits.trim_end_matches('0').as_bytes();
+    let is_plain = (-4..SIGNIFICANT as i32).contains(&exponent);
+    let whole_digits = if is_plain { exponent + 1 } else { 1 };
+    let (whole, fraction) = digits.split_at(digits.len().min(whole_digits.max(0) as usize));
+    let zeros = |count: i32| std::iter::repeat_n(b'0', count.max(0) as usize);
+    text.extend_from_slice(whole);
+    text.extend(zeros(whole_digits.max(1) - whole.len() as i32));
+    if !fraction.is_empty() {
+        text.push(b'.');
+        text.extend(zeros(-whole_digits));
+        text.extend_from_slice(fraction);
+    }
+    if !is_plain {
+        text.extend_from_slice(format!("e{exponent:+03}").as_bytes());
+    }
+}
+
+/// Write `significand × factor^power`, which may have thousands of digits.
+fn write_multiplied(significand: u64, factor: u64, mut power: u32, text: &mut FloatText) {
     const BASE: u128 = 10u128.pow(18);
-    let mut limbs = vec![u128::from(significand)];
+    let mut limbs = SmallVec::<[u64; 8]>::from_slice(&[significand]);
     loop {
-        let step = shift.min(60);
-        let mut carry = 0;
+        let step = power.min((1u64 << 60).ilog(factor));
+        let (multiplier, mut carry) = (u128::from(factor.pow(step)), 0);
         for limb in &mut limbs {
-            let product = (*limb << step) + carry;
-            (*limb, carry) = (product % BASE, product / BASE);
+            let product = u128::from(*limb) * multiplier + carry;
+            (*limb, carry) = ((product % BASE) as u64, product / BASE);
         }
         while carry > 0 {
-            limbs.push(carry % BASE);
+            limbs.push((carry % BASE) as u64);
             carry /= BASE;
         }
-        shift -= step;
-        if shift == 0 {
+        power -= step;
+        if power == 0 {
             break;
         }
     }
-    let digits: String = limbs.iter().rev().map(|limb| format!("{limb:018}")).collect();
-    text.extend_from_slice(digits.trim_start_matches('0').as_bytes());
+    let mut digits = itoa::Buffer::new();
+    text.extend_from_slice(digits.format(limbs.pop().unwrap_or(0)).as_bytes());
+    for limb in limbs.into_iter().rev() {
+        // The leading one keeps the limb's leading zeros.
+        text.extend_from_slice(&digits.format(BASE as u64 + limb).as_bytes()[1..]);
+    }
 }
 
 #[cfg(test)]
@@ -165,6 +275,22 @@ mod tests {
         assert_eq!(sum("5.0e3", "-0x10"), "4984");
         assert_eq!(sum("-1e-18", "0"), "0");
         assert_eq!(sum("0x1p100", "0"), (1u128 << 100).to_string());
+    }
+
+    #[test]
+    fn the_general_form_has_seventeen_significant_digits() {
+        for (given, expected) in [
+            ("-0", "-0"),
+            ("1200", "1200"),
+            ("0.0001", "0.0001"),
+            ("-0.00001234", "-1.234e-05"),
+            ("99999999999999999.5", "1e+17"),
+            ("123456789012345665", "1.2345678901234566e+17"),
+            ("0x1p-16445", "3.6451995318824746e-4951"),
+        ] {
+            let text = ExtendedFloat::parse(given.as_bytes()).unwrap().to_general_text();
+            assert_eq!(str::from_utf8(&text), Ok(expected));
+        }
     }
 
     #[test]

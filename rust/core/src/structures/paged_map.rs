@@ -90,14 +90,29 @@ impl<K: Ord + Clone, V: Clone> PagedMap<K, V> {
         }
     }
 
-    pub fn last_key(&self) -> Option<&K> {
-        let mut node = &self.root;
+    /// The last pair whose key is at most this one.
+    #[inline]
+    pub fn floor(&self, key: &K) -> Option<(&K, &V)> {
+        // A separator outlives its key, so the pair may be the last of an earlier subtree.
+        let (mut node, mut earlier) = (&self.root, None);
         loop {
             match node {
-                Node::Branch(children) => node = &children.last()?.1,
-                Node::Leaf(pairs) => return pairs.last().map(|(key, _)| key),
+                Node::Branch(children) => {
+                    let at = child_for(children, key);
+                    earlier = children[..at].last().or(earlier);
+                    node = &children[at].1;
+                }
+                Node::Leaf(pairs) => {
+                    let through = search(pairs, key).map_or_else(|before| before, |at| at + 1);
+                    let pair = pairs[..through].last().or_else(|| earlier?.1.last());
+                    return pair.map(|(key, value)| (key, value));
+                }
             }
         }
+    }
+
+    pub fn last_key(&self) -> Option<&K> {
+        self.root.last().map(|(key, _)| key)
     }
 
     pub fn iter(&self) -> Iter<'_, K, V> {
@@ -159,6 +174,16 @@ impl<K: Ord + Clone, V: Clone> PagedMap<K, V> {
 }
 
 impl<K: Ord + Clone, V: Clone> Node<K, V> {
+    fn last(&self) -> Option<&(K, V)> {
+        let mut node = self;
+        loop {
+            match node {
+                Self::Branch(children) => node = &children.last()?.1,
+                Self::Leaf(pairs) => return pairs.last(),
+            }
+        }
+    }
+
     /// Give the old value, and the node that a split has made to follow this one.
     fn insert(
         &mut self,
@@ -319,6 +344,7 @@ mod tests {
             }
             assert_eq!(map.get_mut(&key), model.get_mut(&key));
             assert_eq!((map.get(&next), map.len()), (model.get(&next), model.len()));
+            assert_eq!(map.floor(&key), model.range(..=key).next_back());
             assert_eq!(map.last_key(), model.keys().next_back());
             assert!(map.skipping(|&other| other < key).take(20).eq(model.range(key..).take(20)));
             if step % 100 == 0 {

@@ -9,6 +9,7 @@ super::value::types! {
     Hash(hash::Hash),
     SortedSet(zset::SortedSet),
     Stream(stream::Stream),
+    Array(array::Array),
     Bloom(bloom::Chain),
     EarlierBloom(bloom::ScalingBloom),
     Cuckoo(cuckoo::Cuckoo),

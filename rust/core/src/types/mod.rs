@@ -4,6 +4,7 @@
 //! row.
 
 mod all;
+pub mod array;
 pub mod bitmap;
 pub mod bloom;
 pub mod cms;

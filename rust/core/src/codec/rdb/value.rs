@@ -69,7 +69,6 @@ fn read_object(reader: &mut Reader, tag: u8, dialect: &Dialect) -> Result<Value>
 fn describe(tag: u8) -> String {
     match tag {
         6 => "a module's value from a pre-release of Redis 4".into(),
-        28 => "an array".into(),
         tag::EARLY_FUNCTION => "a function from a pre-release of Redis 7".into(),
         _ => format!("a record of the unknown type {tag}"),
     }
