@@ -130,16 +130,15 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
                 max-new-connections-per-cycle max-new-tls-connections-per-cycle
                 proc-title-template set-proc-title tls-session-cache-size
                 tls-session-cache-timeout list-max-ziplist-entries list-max-ziplist-value
-                lua-replicate-commands array-slice-size array-sparse-kmax array-sparse-kmin
-                vset-force-single-threaded-execution commandlog-large-reply-max-len
-                commandlog-large-request-max-len commandlog-reply-larger-than
-                commandlog-request-larger-than extended-redis-compatibility rdma-bind
-                rdma-completion-vector rdma-rx-size loading-process-events-interval-bytes
-                rdb-del-sync-files dual-channel-replication-enabled repl-disable-tcp-nodelay
-                repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-rdb-channel
-                replica-ignore-disk-write-errors replica-lazy-flush slave-lazy-flush
-                cluster-compatibility-sample-ratio cluster-manual-failover-timeout
-                cluster-message-gossip-perc cluster-ping-interval
+                lua-replicate-commands vset-force-single-threaded-execution
+                commandlog-large-reply-max-len commandlog-large-request-max-len
+                commandlog-reply-larger-than commandlog-request-larger-than
+                extended-redis-compatibility rdma-bind rdma-completion-vector rdma-rx-size
+                loading-process-events-interval-bytes rdb-del-sync-files
+                dual-channel-replication-enabled repl-disable-tcp-nodelay repl-diskless-sync-delay
+                repl-diskless-sync-max-replicas repl-rdb-channel replica-ignore-disk-write-errors
+                replica-lazy-flush slave-lazy-flush cluster-compatibility-sample-ratio
+                cluster-manual-failover-timeout cluster-message-gossip-perc cluster-ping-interval
                 cluster-slot-migration-log-max-len slot-migration-max-failover-repl-bytes
                 availability-zone gopher-enabled hash-seed import-mode log-format
                 log-timestamp-format mptcp rdma-port tls-auto-reload-interval
@@ -520,6 +519,21 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         "reading": {
             "commands": """
                 xread/-4/2000415 xreadgroup/-7/2000035
+            """,
+        },
+    },
+    "types.array": {
+        "commands": {
+            "commands": """
+                arset/-4/20033 armset/-4/20033 arinsert/-3/20033 arring/-4/33 arseek/3/20031
+                ardel/-3/20031 ardelrange/-4/31 arget/3/20411 armget/-3/20411 argetrange/4/411
+                arlastitems/-3/411 arscan/-4/411 argrep/-6/411 arop/-5/411 arcount/2/20411
+                arlen/2/20411 arnext/2/20411 arinfo/-2/411
+            """,
+        },
+        "settings": {
+            "settings": """
+                array-slice-size array-sparse-kmax array-sparse-kmin
             """,
         },
     },
