@@ -214,6 +214,8 @@ def _with_its_id(db: Db, argv: list[bytes]) -> list[bytes]:
     """A fixture may give its tests the ID that XADD chose."""
     at = 2
     while at < len(argv) and argv[at].isalpha():
+        if argv[at].lower() in (b"idmp", b"idmpauto"):
+            return argv  # These take no ID but `*`.
         at += 2 if argv[at].lower() in (b"maxlen", b"minid", b"limit") else 1
         at += argv[at - 1 : at] in ([b"~"], [b"="])
     if argv[at : at + 1] != [b"*"]:

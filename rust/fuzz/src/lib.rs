@@ -121,8 +121,9 @@ fn use_array(mut array: Array, limits: &Limits) -> Array {
 
 fn use_stream(mut stream: Stream, limits: &Limits) -> Stream {
     let Stream { entries, groups, producers } = &mut stream;
-    for (name, requests) in producers.by_name().clone().iter() {
-        assert!(requests.iter().all(|(request, id)| producers.find(name, request, 0) == Some(id)));
+    let loaded = producers.clone();
+    for (name, requests) in loaded.by_name().iter() {
+        assert!(requests.iter().all(|(request, id)| loaded.find(name, request, 0) == Some(id)));
         producers.record(name, b"new", StreamId::MAX, 1 << 40);
         assert_eq!(producers.find(name, b"new", 1 << 40), Some(StreamId::MAX));
     }
