@@ -18,6 +18,7 @@ TITLES = {
     "bitmap": "Bitmaps",
     "hyperloglog": "HyperLogLogs",
     "geo": "Places",
+    "json": "JSON",
     "bf": "Bloom filters",
     "cf": "Cuckoo filters",
     "cms": "Count-min sketches",

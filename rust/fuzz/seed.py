@@ -39,6 +39,7 @@ XIDMPRECORD released p 1 3-1
 ARSET array 120 1 -2.5 0.1 short a-longer-string 6 7 8 9 10 11 12 13
 ARMSET scattered 0 a 5000 1e3 4294967296 c 18446744073709551614 d
 ARRING ring 3 a b c d
+JSON.SET json $ {"a":[1,2],"b":[0.5,"c",null],"d":{"e":[0.1]}}
 BF.RESERVE bloom 0.1 2
 BF.MADD bloom a b c
 CF.RESERVE cuckoo 4
@@ -125,6 +126,10 @@ def main():
     write("log", REQUESTS)
     write("chunks", b"%c%b\x03ab" % (len(EARLIER_HEADER), EARLIER_HEADER))
     write("payload", EARLIER_FILTER % (len(EARLIER_HEADER) + 8, EARLIER_HEADER + bytes(8)))
+    write("json_file", b'\3{"a":[1,0.5]}', b"\4\xa2aa\xd8\x54\x42\0\x38ab\x82\xf6\xf9\x3c\0")
+    write("json_file", b"\0\2\x20\2\1\2\x40\x80\5\1a\2\x40\x40\2\1\2\x08\1\7")
+    write("json_path", b"a[0,-1].b", b"$..*[1:3:2]\n[[1,2,3],{}]", b"$.c['a',\"b\"]")
+    write("json_path", b"$..[?(@.b=~'^a' || (@>=1.5 && $.c.a==null))]")
     client = russet.Redis()
     client.pfadd("sparse", *"abc")
     client.pfadd("dense", *range(5000))

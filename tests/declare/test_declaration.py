@@ -48,7 +48,7 @@ def test_a_declaration_agrees_with_redis(command, reference):
     assert command.summary.endswith(".")
     [info] = reference("COMMAND", "INFO", command.name)
     if info is None:
-        assert command.name in NOT_IN_REDIS or command.group == "bf"
+        assert command.name in NOT_IN_REDIS or Flag.MODULE in command.flags
         return
     _, arity, flags, _, _, _, categories, tips, specs, _ = info
     assert command.arity == arity

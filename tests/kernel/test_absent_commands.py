@@ -5,7 +5,7 @@ from russet.declare.flags import ACL_CATEGORIES
 from russet.kernel.absent_commands import ABSENT_CATEGORIES, is_absent
 from tests.support.wire import OK
 
-BANS = "+@all -hotkeys -cluster|migration -@json -ft.dropindex"
+BANS = "+@all -hotkeys -cluster|migration -@search -ft.dropindex"
 
 
 @pytest.mark.parametrize("kind", ["redis", "valkey"])

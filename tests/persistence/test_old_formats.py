@@ -192,7 +192,7 @@ def test_an_old_snapshot_may_start_a_log(open_data, directory):
         (snapshot(2, record(9, zipmap(MANY[:1] * 2))), "a field twice"),
         (snapshot(2, record(3, text_scores(253))), "a bad score"),
         (snapshot(8, record(6, bytes(9))), "a module's value from a pre-release of Redis 4"),
-        (snapshot(9, record(7, b"\x81\x45\xe2\x52\x38\xdf\x91\x2c\3")), "module type ReJSON-RL"),
+        (snapshot(9, record(7, b"\x81\x49\xe2\x52\x38\xdf\x91\x2c\3")), "module type SeJSON-RL"),
         (snapshot(9, b"\xf7\x81\x45\xe2\x52\x38\xdf\x91\x2c\3"), "state of the module ReJSON-RL"),
         (snapshot(10, b"\xf6", strings(b"f", b"LUA")), "function from a pre-release of Redis 7"),
         (snapshot(12, record(22, timed_fields((b"a", b"1", 2**48)))), "an impossible deadline"),

@@ -77,8 +77,8 @@ def test_a_broken_full_sync_leaves_the_old_data(master, follow, tmp_path, load):
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
-        (["JSON.SET k $ 1"], "JSON.SET"),
-        (["MULTI", "SET half 1", "JSON.SET k $ 1", "EXEC"], "JSON.SET"),
+        (["GRAPH.DELETE k"], "GRAPH.DELETE"),
+        (["MULTI", "SET half 1", "GRAPH.DELETE k", "EXEC"], "GRAPH.DELETE"),
         (["MULTI", "SET k 1 NOVEL", "EXEC"], "syntax error"),
         (["SELECT 99"], "DB index"),
     ],

@@ -39,6 +39,7 @@ PACKAGES = {
     "types.topk": [],
     "types.tdigest": [],
     "types.timeseries": [],
+    "types.json": [],
     "persistence": [],
     "configuration": [],
     "replication": [],

@@ -51,7 +51,7 @@ class Flag(IntFlag):
 ACL_CATEGORIES = (
     *("keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "array"),
     *("bitmap", "hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking"),
-    *("dangerous", "connection", "transaction", "scripting"),
+    *("dangerous", "connection", "transaction", "scripting", "json"),
     *("bloom", "cuckoo", "cms", "topk", "tdigest"),
     "timeseries",
 )

@@ -10,11 +10,11 @@ _COMMANDS = """
     cluster|getslotmigrations cluster|migrateslots
     commandlog commandlog|get commandlog|help commandlog|len commandlog|reset
 """
-_MODULE_PREFIXES = "json. ft. _ft. search. timeseries."
+_MODULE_PREFIXES = "ft. _ft. search. timeseries."
 """Of the modules that ship with Redis, whose commands differ from one release to the next."""
 
 ABSENT_COMMANDS = frozenset(_COMMANDS.split())
-ABSENT_CATEGORIES = ("json", "search", "timeseries")
+ABSENT_CATEGORIES = ("search",)
 
 
 def is_absent(name: str) -> bool:

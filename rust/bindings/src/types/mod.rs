@@ -29,6 +29,7 @@ mod cuckoo;
 mod geo;
 pub mod hash;
 mod hyperloglog;
+mod json;
 pub mod list;
 mod set;
 mod sketches;
@@ -48,6 +49,7 @@ const NAMESPACES: &[(&str, Export)] = &[
     ("geo", geo::export),
     ("hash", hash::export),
     ("hyperloglog", hyperloglog::export),
+    ("json", json::export),
     ("list", list::export),
     ("set", set::export),
     ("stream", stream::export),

@@ -187,7 +187,7 @@ mod tests {
             }
             for slot in (0..40).map(|key| key_slot(&[key])) {
                 let held = table.index().in_slot(slot).map(|at| usage(table.entry(at)));
-                assert_eq!(memory.in_slot(slot), held.sum());
+                assert_eq!(memory.in_slot(slot), held.sum::<usize>());
             }
         }
     }

@@ -185,7 +185,10 @@ mod tests {
                 earlier = (deque.clone(), model.clone());
             }
             assert!(deque.range(0..deque.len()).eq(&model) && deque.back() == model.last());
-            assert_eq!(deque.page_bytes, deque.pages.iter().map(|it| it.1.heap_size()).sum());
+            assert_eq!(
+                deque.page_bytes,
+                deque.pages.iter().map(|it| it.1.heap_size()).sum::<usize>()
+            );
         }
     }
 }

@@ -17,6 +17,7 @@ super::value::types! {
     TopK(topk::TopK),
     TDigest(tdigest::TDigest),
     TimeSeries(timeseries::Series),
+    Json(json::Json),
     #[cfg(test)]
     Link(link::Link),
 }

@@ -14,6 +14,7 @@ mod digest;
 pub mod geo;
 pub mod hash;
 pub mod hyperloglog;
+pub mod json;
 mod keyless;
 mod limits;
 #[cfg(test)]

@@ -71,7 +71,7 @@ impl Outline {
     pub fn is_sound(&self, bits: u64, bytes: u64) -> bool {
         let probes = (LN_2 * self.bits_an_item).ceil();
         (self.error_rate > 0.0 && self.error_rate < 1.0)
-            && ((1.0..=MOST_PROBES).contains(&probes) && probes == self.probes.into())
+            && ((1.0..=MOST_PROBES).contains(&probes) && probes == f64::from(self.probes))
             && (bits > 0 && bytes.checked_mul(8) == Some(bits))
             && u32::from(self.order) <= bits.ilog2()
     }

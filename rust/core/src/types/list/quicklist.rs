@@ -292,8 +292,8 @@ impl Quicklist {
 #[cfg(test)]
 impl Quicklist {
     pub fn check_invariants(&self) {
-        assert_eq!(self.len, self.nodes.iter().map(Node::len).sum());
-        assert_eq!(self.node_bytes, self.nodes.iter().map(Node::heap_size).sum());
+        assert_eq!(self.len, self.nodes.iter().map(Node::len).sum::<usize>());
+        assert_eq!(self.node_bytes, self.nodes.iter().map(Node::heap_size).sum::<usize>());
         for (at, node) in self.nodes.iter().enumerate() {
             assert!(
                 node.len() == 1 || (node.len() > 1 && self.fill.admits(node.size(), node.len()))

@@ -92,7 +92,7 @@ mod tests {
             let mut nodes: Vec<_> = (0..LEN).map(node).collect();
             sort(&mut nodes);
             assert!(nodes.is_sorted_by(|a, b| a.mean <= b.mean));
-            assert_eq!(nodes.iter().map(|node| node.weight).sum::<u64>(), (0..LEN).sum());
+            assert_eq!(nodes.iter().map(|node| node.weight).sum::<u64>(), (0..LEN).sum::<u64>());
         }
     }
 }
