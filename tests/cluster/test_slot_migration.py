@@ -77,6 +77,7 @@ def fill_with_types(client, names):
         client("PEXPIREAT", key, 2**42)
     for key in ("{b}hash5", "{b}hash4000"):
         client("HPEXPIREAT", key, 2**42, "FIELDS", 1, client("HRANDFIELD", key))
+    client("XADD", "{b}once", "IDMP", "producer", "message", "*", "field", 1)
     client("FUNCTION", "LOAD", LIBRARY)
 
 
@@ -114,7 +115,7 @@ def test_every_type_moves_under_writes_and_reaches_the_replicas(start_server, gi
     with source.client() as client, source.client() as blocked, ThreadPoolExecutor() as pool:
         fill_with_types(client, TYPES if giver == taker else CORE_TYPES)
         keys, stop = client("KEYS", "*"), threading.Event()
-        before = digests(source, keys)
+        before, pending = digests(source, keys), client("XPENDING", "{b}stream4000", "group")[0]
         client("SET", "{g}stays", 1)
         client("CONFIG", "SET", "rdb-key-save-delay", 20_000)
         blocked.send("BLPOP", "{b}empty", 0)
@@ -127,8 +128,10 @@ def test_every_type_moves_under_writes_and_reaches_the_replicas(start_server, gi
             stop.set()
         assert writer.result() == int(ask(target, "GET", "{b}count"))
         assert blocked.read() == Error(f"MOVED 3300 127.0.0.1:{target.port}")
+    ask(target, "XADD", "{b}once", "IDMP", "producer", "message", "*", "field", 1)
+    assert ask(target, "XLEN", "{b}once") == 1
     assert ask(target, "FCALL", "one", 0) == 1
-    assert ask(target, "XPENDING", "{b}stream4000", "group")[0] == 4000
+    assert ask(target, "XPENDING", "{b}stream4000", "group")[0] == pending > 0
     assert ask(target, "PEXPIRETIME", "{b}list4000") == 2**42
     eventually(lambda: stored(source) == stored(source_copy) == 1)
     eventually(lambda: stored(target) == stored(target_copy) == len(keys) + 5)
@@ -174,6 +177,21 @@ def test_failover_of_the_destination_leaves_no_key(start_server, master, replica
     eventually(lambda: ask(target, "ROLE")[0] == b"slave")
     wait_for_sync(target, copy)
     eventually(lambda: (stored(source), stored(target), stored(copy)) == (100, 0, 0))
+
+
+def test_promoted_replica_trims_what_its_master_had_not(start_server):
+    source, target, copy = (
+        start_node(start_server, kind) for kind in ("redis", "russet", "russet")
+    )
+    form_cluster([source, target], [copy])
+    fill(source, 100)
+    ask(source, "DEBUG", "ASM-TRIM-METHOD", "none")
+    wait_for_state(source, start_import(target), "completed")
+    wait_for_sync(copy, source)
+    eventually(lambda: (stored(copy), ask(copy, "DBSIZE")) == (100, 0))
+    source.kill()
+    assert ask(copy, "CLUSTER", "FAILOVER", "TAKEOVER") == OK
+    eventually(lambda: (stored(copy), stored(target)) == (0, 100))
 
 
 def test_arriving_keys_are_hidden_and_go_when_the_import_is_cancelled(start_server):
@@ -229,6 +247,9 @@ def test_replica_finishes_a_long_trim_before_it_goes_on(start_server):
 def test_only_a_node_may_ask_for_slots(start_server, client):
     node = start_node(start_server)
     assert "internal clients" in ask(node, "CLUSTER", "SYNCSLOTS", "SYNC", "a" * 40, 0, 1).text
+    script = "return redis.pcall('cluster', 'syncslots', 'sync')"
+    assert "internal clients" in ask(node, "EVAL", script, 0).text
+    assert ask(node, "EVAL", "return redis.call('ping')", 0) == "PONG"
     for guess in ("", "0" * 40):
         assert ask(node, "AUTH", "internal connection", guess).text.startswith("WRONGPASS")
     assert "non-cluster" in client("AUTH", "internal connection", "").text

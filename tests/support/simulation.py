@@ -42,7 +42,7 @@ class Network:
 
     def freeze(self, host, duration):
         """Stop a host's process for a while. Its timers and its input wait for it."""
-        self._frozen[host] = self.now + duration
+        self._frozen[host] = max(self._frozen.get(host, 0), self.now + duration)
 
     def is_up(self, host):
         return host in self._lives

@@ -133,7 +133,7 @@ def cluster_syncslots(call: Connection, action: bytes, *words: bytes) -> Reply:
         return OK
     member, caller = member_of(call), CALLER.of(call)
     if caller is None or member.topology.myself.is_replica:
-        call.close()
+        (call.caller or call).close()
         who = "master" if caller else "internal clients"
         raise CommandError(f"ERR CLUSTER SYNCSLOTS subcommands are only allowed for {who}")
     export = member.exporter.export_of(call)

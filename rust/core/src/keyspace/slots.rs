@@ -12,7 +12,6 @@ use crate::codec::slot::{SLOTS, SlotSet, key_slot};
 
 /// How many keys share a look at the clock and, if they are of one slot, an effect.
 const TRIM_BATCH: usize = 128;
-const MOST_BATCHES: usize = 4096;
 const GUESSES: usize = 32;
 const LONGEST_SEARCH: usize = 4096;
 
@@ -99,12 +98,9 @@ impl Db<'_> {
                 if self.table.len() < before && stop_at.is_some_and(|end| Instant::now() >= end) {
                     return before - self.table.len();
                 }
-                // Each batch first passes the buckets that the others have emptied, so a huge slot
-                // needs larger ones.
-                let positions = self.table.index().in_slot(slot);
-                let size = TRIM_BATCH.max(positions.len() / MOST_BATCHES);
+                let start = self.context.rng.usize(..);
                 batch.clear();
-                batch.extend(positions.take(size));
+                batch.extend(self.table.index().in_slot_from(slot, start).take(TRIM_BATCH));
                 batch.sort_unstable();
                 self.trim_at(&batch);
             }

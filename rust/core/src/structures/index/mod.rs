@@ -155,6 +155,13 @@ impl Index {
         (0..shard.len()).map(move |_| positions.next().expect("it counts them") as usize)
     }
 
+    /// As [`Self::in_slot`], from a place that any number picks. A caller that removes what it
+    /// finds would otherwise pass ever more empty buckets.
+    pub fn in_slot_from(&self, slot: u16, start: usize) -> impl Iterator<Item = usize> {
+        assert!(self.is_by_slot(), "the index is not sharded by slot");
+        self.shards[usize::from(slot)].iter_from(start).map(|position| position as usize)
+    }
+
     /// Copy every page that has another holder.
     pub fn unshare(&mut self) {
         self.shards.iter_mut().for_each(Shard::unshare);

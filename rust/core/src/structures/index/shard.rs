@@ -107,6 +107,14 @@ impl Shard {
         slots.filter(|(tag, _)| **tag != FREE).map(|(_, position)| position)
     }
 
+    /// The same positions, from a bucket that any number picks, and round to it again.
+    pub fn iter_from(&self, start: usize) -> impl Iterator<Item = u32> {
+        let count = self.bucket_count as usize;
+        let buckets = (0..count).map(move |step| &self.buckets[(start % count + step) % count]);
+        let slots = buckets.flat_map(|bucket| bucket.marks.iter().zip(bucket.positions));
+        slots.filter(|(tag, _)| **tag != FREE).map(|(_, position)| position)
+    }
+
     #[inline]
     pub fn prefetch(&self, hash: u64) {
         self.buckets.prefetch(self.probe(hash, 0));
