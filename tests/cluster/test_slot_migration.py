@@ -11,6 +11,7 @@ from tests.support.clusters import (
     ask,
     cluster_info,
     form_cluster,
+    is_ok,
     move_slot,
     node_id,
     start_node,
@@ -48,7 +49,13 @@ def stored(server):
 
 
 def digests(server, keys):
-    return ask(server, "DEBUG", "DIGEST-VALUE", *keys)
+    """Redis digests every gap of an array, which takes hours, so arrays are read instead."""
+    with server.client() as client:
+        client("READONLY")
+        return client.pipeline(
+            ("ARSCAN", key, 0, 2**40) if b"array" in key else ("DEBUG", "DIGEST-VALUE", key)
+            for key in keys
+        )
 
 
 def fill(server, count):
@@ -116,6 +123,7 @@ def test_every_type_moves_under_writes_and_reaches_the_replicas(start_server, gi
         fill_with_types(client, TYPES if giver == taker else CORE_TYPES)
         keys, stop = client("KEYS", "*"), threading.Event()
         before, pending = digests(source, keys), client("XPENDING", "{b}stream4000", "group")[0]
+        assert all(isinstance(each, list) and each for each in before)
         client("SET", "{g}stays", 1)
         client("CONFIG", "SET", "rdb-key-save-delay", 20_000)
         blocked.send("BLPOP", "{b}empty", 0)
@@ -142,6 +150,7 @@ def test_every_type_moves_under_writes_and_reaches_the_replicas(start_server, gi
         server.kill()
         assert stored(server.start()) == count
         assert "Traceback" not in server.log()
+    eventually(lambda: is_ok(target), 90)
     assert digests(target, keys) == before
 
 

@@ -660,6 +660,34 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
             """,
         },
     },
+    "types.json": {
+        "arrays": {
+            "commands": """
+                json.arrappend/-3/10000033 json.arrinsert/-5/10000033 json.arrpop/-2/10000031
+                json.arrtrim/5/10000031 json.arrlen/-2/10000411 json.arrindex/-4/10000411
+            """,
+        },
+        "commands": {
+            "commands": """
+                json.set/-4/10000033 json.mset/-4/10000033 json.merge/-4/10000033
+                json.get/-2/10000411 json.mget/-3/10000411 json.del/-2/10000031
+                json.forget/-2/10000031 json.clear/-2/10000031 json.type/-2/10000411
+                json.resp/-2/10000411 json.objkeys/-2/10000411 json.objlen/-2/10000411
+                json.debug/-2/12400411
+            """,
+        },
+        "module": {
+            "adds_to": """
+                module:ReJSON:80800
+            """,
+        },
+        "scalars": {
+            "commands": """
+                json.numincrby/4/10000031 json.nummultby/4/10000031 json.numpowby/4/10000031
+                json.toggle/3/10000031 json.strappend/-3/10000033 json.strlen/-2/10000411
+            """,
+        },
+    },
     "persistence": {
         "commands": {
             "commands": """
