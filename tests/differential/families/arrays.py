@@ -9,7 +9,8 @@ WORDS = ["", "a", "Ab", "ab ab", "abc_1", "a\nb", "seven77", "eight888", "{a}", 
 PIECES = [
     *(["a", "b", "A", "1", " ", ".", "\\.", "\\d", "\\w", "\\W", "\\s", "\\x31", "\\n"] * 3),
     *("[ab]", "[^a]", "[a-c1]", "[]a]", "[[:upper:]]", "[^[:alpha:]_]", "(a|b)", "(?:ab)", "(|1)"),
-    *("(?i:a)", "\\b", "\\<", "\\>", "^", "$", "|"),
+    *("(?i:a)", "\\b", "\\<", "\\>", "^", "$"),
+    "|b.",  # Of two branches that can be empty, Redis tries only the first.
 ]
 MALFORMED = ["(", "[a", "[b-a]", "a**", "a{2,1}", "a{256}", "a{", "\\", "(?=a)", "\\x{1", "(a)\\1"]
 SHARED_FIGURES = (b"count", b"len", b"next-insert-index", b"slices", b"slice-size")

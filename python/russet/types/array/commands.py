@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from russet.declare.arguments import integer
+from russet.declare.arguments import INT_MAX, integer
 from russet.declare.declaration import Family
 from russet.declare.keys import key
 from russet.declare.replies import SYNTAX, CommandError, Reply, wrong_arity
@@ -37,9 +37,10 @@ def armset(call: Connection, key: bytes, *pairs: bytes) -> int:
 
 
 @command("write denyoom fast", _UPDATE, arity=-3)
-def arinsert(call: Connection, key: bytes, *values: bytes) -> Reply:
+def arinsert(call: Connection, key: bytes, *values: bytes) -> int | Reply:
     """Store values at an array's cursor, which moves on, and give the last index written."""
-    return native.insert(call.db, key, values)
+    index = native.insert(call.db, key, values)
+    return index if index <= INT_MAX else Reply.big_number(b"%d" % index)
 
 
 @command("write denyoom", _UPDATE, arity=-4)

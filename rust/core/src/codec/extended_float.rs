@@ -102,8 +102,34 @@ impl ExtendedFloat {
         // An odd power of five leaves no tie to break.
         let significand = ((u128::from(dividend) << scale) + divisor / 2) / divisor;
         let exponent = fives_shift as i32 - (digits_shift + scale + places) as i32;
+        Self::from_parts(is_negative, significand as u64, exponent)
+    }
+
+    /// The reverse of [`Self::parts`], for a significand whose top bit is set.
+    #[inline(always)]
+    pub fn from_parts(is_negative: bool, significand: u64, exponent: i32) -> Self {
         let top = u128::from(is_negative) << 15 | (exponent + EXPONENT_BIAS) as u128;
-        Self(X87::from_bits(top << 64 | significand))
+        Self(X87::from_bits(top << 64 | u128::from(significand)))
+    }
+
+    /// The sum of two values of like size, far from the ends of the range. It is exact in 128 bits
+    /// before it is rounded, and several times as fast as the library's.
+    #[inline(always)]
+    fn add_nearby(self, other: Self) -> Option<Self> {
+        let [a, b] = [self, other].map(|it| (it.parts(), it.0.is_negative()));
+        let [((large, exponent), is_negative), ((small, lower), is_small_negative)] =
+            if (a.0.1, a.0.0) >= (b.0.1, b.0.0) { [a, b] } else { [b, a] };
+        if exponent.abs() > 8000 || exponent - lower > 63 {
+            return None;
+        }
+        let (large, small) =
+            (u128::from(large) << 63, u128::from(small) << (63 + lower - exponent));
+        let sum = if is_negative == is_small_negative { large + small } else { large - small };
+        let zeros = sum.leading_zeros();
+        let aligned = sum.checked_shl(zeros)?;
+        let (kept, dropped) = ((aligned >> 64) as u64, aligned as u64);
+        let rounded = kept.checked_add(u64::from(dropped > (1 << 63) - (kept & 1)))?;
+        Some(Self::from_parts(is_negative, rounded, exponent + 1 - zeros as i32))
     }
 
     /// The whole part, if the value is within the range of one.
@@ -154,8 +180,9 @@ impl From<f64> for ExtendedFloat {
 impl Add for ExtendedFloat {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
-        Self((self.0 + other.0).value)
+        self.add_nearby(other).unwrap_or_else(|| Self((self.0 + other.0).value))
     }
 }
 
@@ -302,6 +329,19 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::testing::seeded(1000))]
+
+        #[test]
+        fn sums_are_the_librarys(terms in any::<[(bool, u64, u8, u8); 2]>()) {
+            // Runs of zeros or ones at the end bring ties and carries.
+            let [a, b] = terms.map(|(is_negative, bits, run, exponent)| {
+                let run = u64::MAX >> (run % 64);
+                let significand = if bits % 2 == 0 { bits & !run } else { bits | run };
+                ExtendedFloat::from_parts(is_negative, significand | 1 << 63, i32::from(exponent % 70))
+            });
+            for b in [b, a, ExtendedFloat(-a.0), ExtendedFloat::ZERO] {
+                prop_assert_eq!((a + b).0.to_bits(), (a.0 + b.0).value.to_bits());
+            }
+        }
 
         #[test]
         fn the_short_way_reads_what_the_long_way_does(text in r"-?[0-9]{1,9}\.[0-9]{0,10}") {

@@ -78,6 +78,20 @@ impl<K: Ord + Clone, V: Clone> PagedMap<K, V> {
     where
         K: Borrow<Q>,
     {
+        self.get_mut_guessing(key, |_| usize::MAX)
+    }
+
+    /// `guess` takes a leaf's first key, and says where in the leaf this key is likely to be. For
+    /// keys at even steps, that spares a search and its cache misses.
+    #[inline]
+    pub fn get_mut_guessing<Q: Ord + ?Sized>(
+        &mut self,
+        key: &Q,
+        guess: impl FnOnce(&K) -> usize,
+    ) -> Option<&mut V>
+    where
+        K: Borrow<Q>,
+    {
         let mut node = &mut self.root;
         loop {
             match node {
@@ -85,14 +99,16 @@ impl<K: Ord + Clone, V: Clone> PagedMap<K, V> {
                     let at = child_for(children, key);
                     node = &mut children[at].1;
                 }
-                Node::Leaf(pairs) => return search(pairs, key).ok().map(|at| &mut pairs[at].1),
+                Node::Leaf(pairs) => {
+                    return search_guessing(pairs, key, guess).ok().map(|at| &mut pairs[at].1);
+                }
             }
         }
     }
 
-    /// The last pair whose key is at most this one.
+    /// The last pair whose key is at most this one. `guess` is as for [`Self::get_mut_guessing`].
     #[inline]
-    pub fn floor(&self, key: &K) -> Option<(&K, &V)> {
+    pub fn floor(&self, key: &K, guess: impl FnOnce(&K) -> usize) -> Option<(&K, &V)> {
         // A separator outlives its key, so the pair may be the last of an earlier subtree.
         let (mut node, mut earlier) = (&self.root, None);
         loop {
@@ -103,7 +119,8 @@ impl<K: Ord + Clone, V: Clone> PagedMap<K, V> {
                     node = &children[at].1;
                 }
                 Node::Leaf(pairs) => {
-                    let through = search(pairs, key).map_or_else(|before| before, |at| at + 1);
+                    let found = search_guessing(pairs, key, guess);
+                    let through = found.map_or_else(|before| before, |at| at + 1);
                     let pair = pairs[..through].last().or_else(|| earlier?.1.last());
                     return pair.map(|(key, value)| (key, value));
                 }
@@ -247,6 +264,19 @@ fn search<K: Borrow<Q>, V, Q: Ord + ?Sized>(pairs: &[(K, V)], key: &Q) -> Result
     }
 }
 
+#[inline(always)]
+fn search_guessing<K: Borrow<Q>, V, Q: Ord + ?Sized>(
+    pairs: &[(K, V)],
+    key: &Q,
+    guess: impl FnOnce(&K) -> usize,
+) -> Result<usize, usize> {
+    let at = pairs.first().map_or(0, |(first, _)| guess(first));
+    match pairs.get(at) {
+        Some((guessed, _)) if guessed.borrow() == key => Ok(at),
+        _ => search(pairs, key),
+    }
+}
+
 #[inline]
 fn child_for<K: Borrow<Q>, N, Q: Ord + ?Sized>(children: &[(K, N)], key: &Q) -> usize {
     match &children[1..] {
@@ -344,7 +374,8 @@ mod tests {
             }
             assert_eq!(map.get_mut(&key), model.get_mut(&key));
             assert_eq!((map.get(&next), map.len()), (model.get(&next), model.len()));
-            assert_eq!(map.floor(&key), model.range(..=key).next_back());
+            let guess = |first: &u32| key.wrapping_sub(*first) as usize;
+            assert_eq!(map.floor(&key, guess), model.range(..=key).next_back());
             assert_eq!(map.last_key(), model.keys().next_back());
             assert!(map.skipping(|&other| other < key).take(20).eq(model.range(key..).take(20)));
             if step % 100 == 0 {

@@ -4,10 +4,9 @@ use pyo3::prelude::*;
 use russet_core::Error;
 use russet_core::types::array::{Array, Item, Span, parse_cursor, parse_index};
 
-use super::{parse_indexes, write_unsigned};
+use super::parse_indexes;
 use crate::errors::Outcome;
 use crate::keyspace::Db;
-use crate::reply::Reply;
 use crate::strings::Strings;
 
 fn items<'a>(values: &'a Strings) -> impl Iterator<Item = Item<'a>> {
@@ -43,8 +42,8 @@ fn set_each(py: Python, db: &Db, key: &[u8], pairs: Strings) -> Outcome<usize> {
 }
 
 #[pyfunction]
-fn insert(py: Python, db: &Db, key: &[u8], values: Strings) -> Outcome<Reply> {
-    db.reply(py, |db, out| {
+fn insert(py: Python, db: &Db, key: &[u8], values: Strings) -> Outcome<u64> {
+    db.with(py, |db| {
         let limits = &db.limits();
         let mut write = db.write_or_create(key, || Array::new(limits))?;
         let end = write.cursor().checked_add(values.len() as u64);
@@ -53,8 +52,7 @@ fn insert(py: Python, db: &Db, key: &[u8], values: Strings) -> Outcome<Reply> {
         array.fill(array.cursor(), items(&values), limits);
         array.seek(end);
         write.count(values.len());
-        write_unsigned(out, end - 1);
-        Ok(())
+        Ok(end - 1)
     })
 }
 

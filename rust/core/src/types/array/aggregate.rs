@@ -19,25 +19,6 @@ pub enum Bitwise {
     Xor,
 }
 
-/// A result so far. Integers give what floats would, and faster, while they fit 64 bits.
-#[derive(Clone, Copy)]
-enum Running {
-    Nothing,
-    Int(i64),
-    Float(ExtendedFloat),
-}
-
-impl Running {
-    #[inline]
-    fn value(self) -> Option<ExtendedFloat> {
-        match self {
-            Self::Nothing => None,
-            Self::Int(value) => Some(value.into()),
-            Self::Float(value) => Some(value),
-        }
-    }
-}
-
 impl Array {
     pub fn sum(&self, span: Span) -> Option<ExtendedFloat> {
         self.reduce(span, i64::checked_add, |sum, value| sum + value)
@@ -79,6 +60,7 @@ impl Array {
         count
     }
 
+    /// Integers give what floats would, and faster, while they fit 64 bits.
     #[inline]
     fn reduce(
         &self,
@@ -86,19 +68,32 @@ impl Array {
         of_integers: impl Fn(i64, i64) -> Option<i64>,
         of_floats: impl Fn(ExtendedFloat, ExtendedFloat) -> ExtendedFloat,
     ) -> Option<ExtendedFloat> {
-        let mut running = Running::Nothing;
+        let (mut integer, mut float) = (None, None);
         self.each_item(span, |item| {
-            let exact = match (running, item) {
-                (Running::Nothing, Item::Int(value)) => Some(value),
-                (Running::Int(so_far), Item::Int(value)) => of_integers(so_far, value),
-                _ => None,
-            };
-            if let Some(result) = exact {
-                running = Running::Int(result);
-            } else if let Some(value) = value_of(item) {
-                running = Running::Float(running.value().map_or(value, |it| of_floats(it, value)));
+            if let (Some(so_far), Item::Int(value)) = (integer, item)
+                && let Some(result) = of_integers(so_far, value)
+            {
+                integer = Some(result);
+            } else {
+                integer = reduce_slowly(integer, &mut float, item, &of_floats);
             }
         });
-        running.value()
+        integer.map(Into::into).or(float)
     }
+}
+
+/// The result so far is an integer or a float. Give the new one, or leave it in `float`.
+#[inline(never)]
+fn reduce_slowly(
+    integer: Option<i64>,
+    float: &mut Option<ExtendedFloat>,
+    item: Item,
+    of_floats: impl Fn(ExtendedFloat, ExtendedFloat) -> ExtendedFloat,
+) -> Option<i64> {
+    if let (None, None, Item::Int(first)) = (integer, &float, item) {
+        return Some(first);
+    }
+    let Some(value) = value_of(item) else { return integer };
+    *float = Some(integer.map(Into::into).or(*float).map_or(value, |it| of_floats(it, value)));
+    None
 }

@@ -1,8 +1,10 @@
 //! An array's nodes in the order of their keys. A lone node needs no tree.
+//!
+//! Every key is a multiple of a block's span.
 
 use std::mem;
 
-use super::node::Node;
+use super::node::{BLOCK_SPAN, Node, block_key};
 use crate::structures::PagedMap;
 
 #[derive(Clone)]
@@ -40,7 +42,10 @@ impl Directory {
     pub fn floor(&self, index: u64) -> Option<(u64, &Node)> {
         match self {
             Self::One(key, node) => (*key <= index).then_some((*key, node)),
-            Self::Many(map) => map.floor(&index).map(|(key, node)| (*key, node)),
+            Self::Many(map) => {
+                let highest = block_key(index);
+                map.floor(&highest, among_blocks(highest)).map(|(key, node)| (*key, node))
+            }
         }
     }
 
@@ -60,7 +65,7 @@ impl Directory {
     pub fn get_mut(&mut self, key: u64) -> Option<&mut Node> {
         match self {
             Self::One(only, node) => (*only == key).then_some(node),
-            Self::Many(map) => map.get_mut(&key),
+            Self::Many(map) => map.get_mut_guessing(&key, among_blocks(key)),
         }
     }
 
@@ -94,4 +99,10 @@ impl Directory {
         };
         node
     }
+}
+
+/// Where a key is in a leaf of the tree, if no block before it is missing.
+#[inline]
+fn among_blocks(key: u64) -> impl FnOnce(&u64) -> usize {
+    move |first| (key.wrapping_sub(*first) / BLOCK_SPAN) as usize
 }

@@ -1,6 +1,6 @@
 //! Storing and removing elements, and turning slices dense or sparse as they fill and empty.
 
-use super::node::{BLOCK_SPAN, LIST_SPAN, Node};
+use super::node::{BLOCK_SPAN, LIST_SPAN, Node, block_key};
 use super::{Array, Item, LAST_INDEX, Span};
 use crate::types::Limits;
 
@@ -188,9 +188,4 @@ impl Array {
         self.bytes -= node.heap_size();
         node
     }
-}
-
-#[inline]
-fn block_key(index: u64) -> u64 {
-    index & !(BLOCK_SPAN - 1)
 }

@@ -15,6 +15,11 @@ use super::item::Item;
 pub const BLOCK_SPAN: u64 = 128;
 pub const LIST_SPAN: u64 = 1 << 32;
 
+#[inline]
+pub fn block_key(index: u64) -> u64 {
+    index & !(BLOCK_SPAN - 1)
+}
+
 #[derive(Clone)]
 pub struct Node {
     cells: Cells,

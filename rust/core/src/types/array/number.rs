@@ -10,6 +10,9 @@ use crate::codec::extended_float::ExtendedFloat;
 use crate::codec::numbers::{FloatText, format_float, parse_float};
 
 const SPARE_BITS: u64 = 0b11;
+/// In units of the last of 64 bits, how far apart doubles are, and those that Redis can hold.
+const DOUBLE_STEP: u64 = 1 << 11;
+const HELD_STEP: u64 = DOUBLE_STEP << SPARE_BITS.count_ones();
 /// No double has a longer text.
 const LONGEST_DOUBLE: usize = 32;
 
@@ -47,9 +50,35 @@ pub fn text_of(double: f64) -> FloatText {
 fn value_of_decimal(decimal: Decimal) -> ExtendedFloat {
     let value =
         ExtendedFloat::from_decimal(decimal.is_negative(), decimal.digits(), decimal.places());
-    // A double that ends in two clear bits has thirteen clear bits of the 64, and lies within 2^10
-    // of the number that it was read from.
-    let (beyond_double, half_step) = (value.parts().0 % (1 << 13), 1 << 10);
-    let may_differ = beyond_double != 0 && (beyond_double + half_step) % (1 << 13) <= 2 * half_step;
-    may_differ.then(|| as_double(Item::Decimal(decimal))).flatten().map_or(value, Into::into)
+    let (significand, exponent) = value.parts();
+    let nearest = significand.wrapping_add(HELD_STEP / 2) & !(HELD_STEP - 1);
+    match significand.wrapping_sub(nearest).cast_signed().unsigned_abs() {
+        distance if distance == 0 || distance > DOUBLE_STEP / 2 => value,
+        // Well within a double's reach, a short decimal is what it prints as, less trailing zeros.
+        ..1000 if decimal.digits() < 10u64.pow(15) && decimal.places() < 7 && nearest > 0 => {
+            let significand =
+                if decimal.digits().is_multiple_of(10) { significand } else { nearest };
+            ExtendedFloat::from_parts(decimal.is_negative(), significand, exponent)
+        }
+        _ => as_double(Item::Decimal(decimal)).map_or(value, Into::into),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Rng;
+
+    #[test]
+    fn the_short_way_to_a_decimals_value_agrees_with_printing_it() {
+        let mut rng = Rng::with_seed(1);
+        for _ in 0..50_000 {
+            let (size, places) = (10f64.powi(rng.i32(-5..12)), rng.usize(1..10));
+            let text = format!("{:.places$}", (rng.f64() - 0.5) * size);
+            let item = Item::parse(text.as_bytes());
+            let expected =
+                as_double(item).map(Into::into).or(ExtendedFloat::parse(text.as_bytes()));
+            assert!(value_of(item) == expected, "{text}");
+        }
+    }
 }

@@ -68,9 +68,9 @@ impl Array {
     #[inline]
     pub(super) fn each_item<'a>(&'a self, span: Span, mut visit: impl FnMut(Item<'a>)) {
         for (_, elements) in self.pieces(span) {
-            match span.is_reversed {
-                true => elements.items().rev().for_each(&mut visit),
-                false => elements.items().for_each(&mut visit),
+            let mut items = elements.items();
+            while let Some(item) = if span.is_reversed { items.next_back() } else { items.next() } {
+                visit(item);
             }
         }
     }
