@@ -82,7 +82,7 @@ impl Census {
     ) {
         let by_slot = vec![0; if is_by_slot { SLOTS } else { 0 }];
         let mut memory = MemoryCensus { sizes: Histograms::default(), by_slot };
-        entries.for_each(|entry| memory.change(entry.key(), None, Some(Weight::of(entry))));
+        entries.for_each(|entry| memory.change(entry.key(), None, Some(entry.weight())));
         self.memory = Some(Box::new(memory));
     }
 

@@ -202,7 +202,27 @@ impl Entry {
         }
     }
 
-    /// As [`Weight::of`], but faster if the value is a `T`.
+    #[inline(always)]
+    pub(super) fn weight(&self) -> Weight {
+        let (bytes, len) = match &self.0 {
+            Repr::Packed { key_len, value_len, bytes, .. } => {
+                (0, packed_value(&bytes[usize::from(*key_len)..], *value_len).text_len())
+            }
+            Repr::Apart { key, value: Value::String(string), .. } => {
+                (key.heap_size() + string.heap_size(), string.len())
+            }
+            _ => return self.weight_by_dispatch(),
+        };
+        Weight { bytes, bin: Bin::of(Kind::String, len), element_deadline: None }
+    }
+
+    fn weight_by_dispatch(&self) -> Weight {
+        let (bytes, value) = (self.heap_size(), self.value());
+        let bin = Bin::of(value.kind(), value.len());
+        Weight { bytes, bin, element_deadline: self.element_deadline() }
+    }
+
+    /// As [`Self::weight`], but faster if the value is a `T`.
     #[inline(always)]
     pub(super) fn weight_as<T: Stored>(&self) -> Weight {
         if let Repr::Apart { key, value, .. } = &self.0
@@ -213,7 +233,13 @@ impl Entry {
             let bin = Bin::of(T::KIND, held.len());
             return Weight { bytes, bin, element_deadline: held.element_deadline() };
         }
-        Weight::of(self)
+        if let Repr::SmallHash { key, hash, .. } = &self.0
+            && Self::can_embed::<T>()
+        {
+            let (bytes, bin) = (key.heap_size() + hash.heap_size(), Bin::of(T::KIND, hash.len()));
+            return Weight { bytes, bin, element_deadline: hash.element_deadline() };
+        }
+        self.weight()
     }
 
     #[inline]

@@ -68,15 +68,6 @@ pub(super) struct Weight {
     pub(super) element_deadline: Option<i64>,
 }
 
-impl Weight {
-    #[inline]
-    pub(super) fn of(entry: &Entry) -> Self {
-        let (bytes, value) = (entry.heap_size(), entry.value());
-        let bin = Bin::of(value.kind(), value.len());
-        Self { bytes, bin, element_deadline: entry.element_deadline() }
-    }
-}
-
 #[derive(Clone, Default)]
 pub struct Table {
     chunks: Vec<Chunk>,
@@ -203,7 +194,7 @@ impl Table {
         }
         let hash = self.index.hash(entry.key());
         self.len += 1;
-        let weight = Weight::of(&entry);
+        let weight = entry.weight();
         self.census.change(|| entry.key(), None, Some(weight));
         *self.entry_mut(position) = entry;
         self.add_weight(position, weight);
@@ -216,7 +207,7 @@ impl Table {
     #[inline]
     pub(super) fn replace(&mut self, position: usize, entry: Entry) -> Entry {
         let old = std::mem::replace(self.entry_mut(position), entry);
-        self.settle(position, Weight::of(&old), Weight::of(self.entry(position)));
+        self.settle(position, old.weight(), self.entry(position).weight());
         old
     }
 
@@ -231,7 +222,7 @@ impl Table {
             std::mem::swap(self.entry_mut(position), &mut removed);
             self.set_deadline(position, deadline);
         }
-        let weight = Weight::of(&removed);
+        let weight = removed.weight();
         self.census.change(|| removed.key(), Some(weight), None);
         self.subtract_weight(weight);
         self.len = last;
@@ -297,7 +288,7 @@ impl Table {
         &mut Arc::get_mut(entries).expect("only its table shares a chunk")[position % CHUNK]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(&mut self, position: usize, before: Weight, after: Weight) {
         self.census.change(|| entry_in(&self.chunks, position).key(), Some(before), Some(after));
         self.subtract_weight(before);
