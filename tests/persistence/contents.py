@@ -135,7 +135,9 @@ def _sorted_set(client, key):
 def _stream(client, key):
     stream = _pairs(client("XINFO", "STREAM", key, "FULL", "COUNT", 0))
     groups = {_text(group[b"name"]): group for group in map(_pairs, stream[b"groups"])}
+    records = stream.get(b"iids-tracked")
     return {
+        **({"idempotency_records": records} if records else {}),
         "value": [[_text(id_), [*map(_text, words)]] for id_, words in stream[b"entries"]],
         "last_id": _text(stream[b"last-generated-id"]),
         "groups": {name: _group(group) for name, group in groups.items()},
@@ -164,6 +166,23 @@ def _bloom(client, key):
     return {"value": "".join(map(str, answers)), "items": client("BF.CARD", key)}
 
 
+def _answers(*requests):
+    """A reader that gives the replies to requests in which KEY stands for the key."""
+
+    def read(client, key):
+        words = ([key if word == "KEY" else word for word in each.split()] for each in requests)
+        return {"value": [*map(_plain, client.pipeline(words))]}
+
+    return read
+
+
+def _plain(reply):
+    assert not isinstance(reply, Error)
+    if isinstance(reply, list):
+        return [*map(_plain, reply)]
+    return _text(reply) if isinstance(reply, bytes) else reply
+
+
 _READERS = {
     "string": _string,
     "list": lambda client, key: {"value": [*map(_text, client("LRANGE", key, 0, -1))]},
@@ -171,5 +190,12 @@ _READERS = {
     "zset": _sorted_set,
     "hash": _hash,
     "stream": _stream,
+    "array": _answers("ARSCAN KEY 0 99999999999", "ARNEXT KEY"),
+    "ReJSON-RL": _answers("JSON.GET KEY"),
+    "TSDB-TYPE": _answers("TS.RANGE KEY - +"),
     "MBbloom--": _bloom,
+    "MBbloomCF": _answers("CF.MEXISTS KEY a b c d"),
+    "CMSk-TYPE": _answers("CMS.QUERY KEY a b c d"),
+    "TopK-TYPE": _answers("TOPK.LIST KEY WITHCOUNT"),
+    "TDIS-TYPE": _answers("TDIGEST.QUANTILE KEY 0 0.5 1"),
 }
