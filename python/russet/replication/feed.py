@@ -55,7 +55,7 @@ class Feed(Part):
     def send(self, data: bytes) -> None:
         self.history.append(data)
         for connection, replica in self.replicas.items():
-            if replica.greeting.lacks_arrays and (name := first_lacked(data)):
+            if replica.greeting.lacks_newer_types and (name := first_lacked(data)):
                 log.error("Dropping the replica %s: Valkey cannot run %s", replica.address, name)
                 connection.abort()
             else:
@@ -71,7 +71,9 @@ class Feed(Part):
         missing = self.history.since(*wanted) if wanted else None
         self._start_stream()
         replica = self._enlist(connection, sends_acks=wanted is not None)
-        if missing is not None and not (replica.greeting.lacks_arrays and first_lacked(missing)):
+        if missing is not None and not (
+            replica.greeting.lacks_newer_types and first_lacked(missing)
+        ):
             self._resume(replica, missing)
         else:
             if wanted and wanted[0] != "?":

@@ -32,7 +32,7 @@ def greet(channel: Channel, settings: Settings) -> None:
     for option in (
         ("listening-port", settings[ANNOUNCE_PORT] or own_port),
         ("ip-address", settings[ANNOUNCE_IP]),
-        ("capa", "eof", "capa", "psync2", "capa", "arrays"),
+        ("capa", "eof", "capa", "psync2", "capa", "newer-types"),
         ("version", VALKEY_VERSION),
     ):
         if option[1]:

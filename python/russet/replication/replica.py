@@ -22,9 +22,9 @@ class Greeting:
     wants_functions: bool = True
 
     @property
-    def lacks_arrays(self) -> bool:
+    def lacks_newer_types(self) -> bool:
         """Valkey names its version, and Redis does not. russet names one as if it were Valkey."""
-        return self.names_version and b"arrays" not in self.capabilities
+        return self.names_version and b"newer-types" not in self.capabilities
 
 
 class Replica:

@@ -97,7 +97,7 @@ def _describe(greeting: Greeting, option: bytes, value: bytes) -> None:
                 raise CommandError("ERR REPLCONF ip-address is not a host name or an address")
             greeting.host = text(value)
         case b"capa":
-            greeting.capabilities |= {value.lower()} & {b"eof", b"psync2", b"arrays"}
+            greeting.capabilities |= {value.lower()} & {b"eof", b"psync2", b"newer-types"}
         case b"version":
             found = re.fullmatch(rb"([0-9]{1,3})\.[0-9]+\.[0-9]+", value)
             if not found:

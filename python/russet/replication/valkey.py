@@ -4,8 +4,8 @@ import re
 
 from russet._core import split_requests
 
-_LACKED = (b"ARSET", b"ARMSET", b"ARINSERT", b"ARRING")
-"""These make arrays. No other command on an array can come before one of them."""
+_LACKED = (b"ARSET", b"ARMSET", b"ARINSERT", b"ARRING", b"XCFGSET", b"XIDMPRECORD", b"XNACK")
+"""These make what only Redis 8.8's files hold, so one comes before any other use of such data."""
 _RESTORES = (b"RESTORE", b"RESTORE-ASKING")
 _LACKED_VERSIONS = range(13, 80)
 """Of payloads. Valkey's own start at 80."""
