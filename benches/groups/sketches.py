@@ -15,13 +15,14 @@ KINDS = {
     "Top-k": ("TOPK.RESERVE key 50 2000 7 0.925", f"TOPK.ADD key {ITEM}", f"TOPK.QUERY key {ITEM}"),
     "T-digest": ("TDIGEST.CREATE key", f"TDIGEST.ADD key {NUMBER}", "TDIGEST.QUANTILE key 0.99"),
 }
-# How many sketches are measured, the command that creates each, and one that is given 600 items.
+# How many sketches are measured, the command that creates each, and one that is given some items.
+# Only a t-digest grows with its items, and 600 are the most that it holds unmerged.
 SIZES = {
-    "Bloom": (10_000, "BF.RESERVE key 0.01 1000", "BF.MADD key"),
-    "Cuckoo": (10_000, "CF.RESERVE key 1024", "CF.INSERT key ITEMS"),
-    "Count-min": (2000, "CMS.INITBYDIM key 1000 5", "CMS.INCRBY key"),
-    "Top-k": (2000, "TOPK.RESERVE key 50 200 5 0.9", "TOPK.ADD key"),
-    "T-digest": (4000, "TDIGEST.CREATE key", "TDIGEST.ADD key"),
+    "Bloom": (10_000, "BF.RESERVE key 0.01 1000", "BF.MADD key", 10),
+    "Cuckoo": (10_000, "CF.RESERVE key 1024", "CF.INSERT key ITEMS", 10),
+    "Count-min": (2000, "CMS.INITBYDIM key 1000 5", "CMS.INCRBY key", 100),
+    "Top-k": (2000, "TOPK.RESERVE key 50 200 5 0.9", "TOPK.ADD key", 100),
+    "T-digest": (2000, "TDIGEST.CREATE key", "TDIGEST.ADD key", 600),
 }
 
 
@@ -32,15 +33,15 @@ def speeds(commands, requests, server):
     return {name: speed_under_load(server, it, requests, keys=ITEMS) for name, it in steps.items()}
 
 
-def bytes_each(count, create, add, kind):
+def bytes_each(count, create, add, item_count, kind):
     def fill(server, numbers):
-        for line, items in ((create, ()), (add, range(1000, 1600))):
+        for line, items in ((create, ()), (add, range(item_count))):
             name, _, *rest = line.split()
             server.run_all([name, f"key:{number}", *rest, *items] for number in numbers)
 
     with Server(kind, loadmodule=module_path(MODULE)) as server:
         # The first use of a command also brings its code into memory, and grows the buffers.
-        fill(server, range(-1000, 0))
+        fill(server, range(-300, 0))
         before = server.resident_bytes()
         fill(server, range(count))
         return (server.resident_bytes() - before) / count

@@ -90,7 +90,15 @@ impl Layer {
 
     #[inline]
     pub fn contains(&self, item: Probes) -> bool {
-        self.places(item).all(|(byte, mask)| self.bytes[byte] & mask != 0)
+        // Four probes at a time load in parallel, and a branch on each would be mispredicted.
+        let mut all_set = true;
+        for (probe, (byte, mask)) in self.places(item).enumerate() {
+            all_set &= self.bytes[byte] & mask != 0;
+            if probe % 4 == 3 && !all_set {
+                break;
+            }
+        }
+        all_set
     }
 
     #[inline]

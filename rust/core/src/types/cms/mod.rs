@@ -10,13 +10,13 @@ use crate::codec::murmur;
 use crate::codec::rdb::module::{self, Module, read_unsigned, write_unsigned};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};
 use crate::keyspace::EventClass;
-use crate::structures::{PagedVec, cells};
+use crate::structures::{BYTES_A_PAGE, PagedVec, cells};
 use crate::types::{Digest, Format, Type};
 use crate::{Error, Result};
 
 const TOO_LARGE: Error = Error::new("CMS: Insufficient memory to create the key");
 const OVERFLOW: Error = Error::new("CMS: MERGE overflow");
-const COUNTERS_A_PAGE: usize = 4096;
+const COUNTERS_A_PAGE: usize = BYTES_A_PAGE / 4;
 
 #[derive(Clone)]
 pub struct CountMin {
@@ -105,7 +105,14 @@ impl CountMin {
 /// An item's cell in each row of a table that has some dimensions.
 #[inline]
 pub(super) fn places((width, depth): (usize, usize), item: &[u8]) -> impl Iterator<Item = usize> {
-    (0..depth).map(move |row| row * width + murmur::hash32(item, row as u32) as usize % width)
+    const ROWS_AT_ONCE: usize = 8;
+    let mut hashes = [0; ROWS_AT_ONCE];
+    (0..depth).map(move |row| {
+        if row % ROWS_AT_ONCE == 0 {
+            hashes = murmur::hashes32(item, std::array::from_fn(|next| (row + next) as u32));
+        }
+        row * width + hashes[row % ROWS_AT_ONCE] as usize % width
+    })
 }
 
 impl Type for CountMin {

@@ -40,6 +40,7 @@ impl Table {
     /// The first cell in the item's two buckets that holds `byte`.
     #[inline]
     pub fn find(&self, item: Item, width: usize, byte: u8) -> Option<usize> {
+        self.cells.prefetch(self.bucket(item.in_other_bucket(), width).start);
         let within = |item| self.bucket(item, width).find(|&cell| self.cells[cell] == byte);
         within(item).or_else(|| within(item.in_other_bucket()))
     }

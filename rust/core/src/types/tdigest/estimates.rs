@@ -32,8 +32,7 @@ impl TDigest {
         } else if last.weight > 1 && total - rank <= last.half() {
             self.max - (total - rank - 1.0) / (last.half() - 1.0) * (self.max - last.mean)
         } else {
-            let around =
-                self.gaps().find(|&(start, low, high)| start + low.half() + high.half() > rank);
+            let around = self.gap_around(rank);
             around.map_or(self.max, |(start, low, high)| value_between(low, high, start, rank))
         }
     }
@@ -131,6 +130,21 @@ impl TDigest {
         }
         let spread = low.half() + high.half() - low.unspread() - high.unspread();
         Some(start + low.unspread() + spread * (value - low.mean) / (high.mean - low.mean))
+    }
+
+    /// The one of [`Self::gaps`] in which a rank lies. Counting in halves keeps the search in integers.
+    fn gap_around(&self, rank: f64) -> Option<(f64, Node, Node)> {
+        let (target, mut below, mut at) = ((2.0 * rank) as u64, 0u64, 0);
+        for page in self.nodes.slices(0..self.merged_nodes as usize) {
+            for &high in page {
+                if below.saturating_add(high.weight) > target && at > 0 {
+                    let low = self.nodes[at - 1];
+                    return Some(((below - low.weight) as f64 / 2.0, low, high));
+                }
+                (below, at) = (below.saturating_add(high.weight.saturating_mul(2)), at + 1);
+            }
+        }
+        None
     }
 
     /// Each pair of neighbours, after the weight that lies below the first's mean.
