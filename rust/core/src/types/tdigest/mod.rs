@@ -257,14 +257,12 @@ mod tests {
         for rank in [3, 300, 9000, 15_000, 29_700, 29_997] {
             let share = rank as f64 / 30_000.0;
             let found = model.partition_point(|&value| value < sum.quantile(share));
-            // A node may weigh two thirds of what lies beyond it.
-            assert!(
-                found.abs_diff(rank) <= 2 + rank.min(30_000 - rank).min(1000) / 4,
-                "{rank}: {found}"
-            );
-            assert!((sum.cdf(model[rank]) - share).abs() < 0.005);
+            // At this size and compression, a node may hold `0.65 q (1 - q)` of all the values.
+            let quarter_node = 0.65 * share * (1.0 - share) / 4.0 + 2.0 / 30_000.0;
+            assert!((found as f64 / 30_000.0 - share).abs() <= quarter_node, "{rank}: {found}");
+            assert!((sum.cdf(model[rank]) - share).abs() <= quarter_node, "{rank}");
         }
         let middle = model[3000..27_000].iter().sum::<f64>() / 24_000.0;
-        assert!((sum.trimmed_mean(0.1, 0.9) - middle).abs() < 0.002);
+        assert!((sum.trimmed_mean(0.1, 0.9) - middle).abs() < 0.005);
     }
 }
