@@ -50,9 +50,9 @@ COMMANDS = {
     "Filter 384 floats": (["JSON.GET", LARGE, "$[?(@>0.1)]"], 0.05),
     "Increment one of 384 floats": (["JSON.NUMINCRBY", LARGE, "$[200]", 0.5], 1),
 }
-#: Redis shares equal strings between documents, so here each has a name and an address of its own.
+#: Redis shares equal strings between documents, so here each has an address of its own.
 STORED = {
-    "Memory, documents": (DOCUMENT.replace("Lovelace", "%08d").replace("ada@", "%06d@"), 200_000),
+    "Memory, documents": (DOCUMENT.replace("ada@", "%06d@"), 200_000),
     "Memory, 384 floats from a model": (EMBEDDING, 20_000),
     "Memory, 384 floats of six places": (ROUNDED, 20_000),
     "Memory, 384 random doubles": (DOUBLES, 20_000),
