@@ -15,6 +15,8 @@ use super::value::JsonRef;
 use super::{Json, LARGEST_DOCUMENT, TOO_LARGE};
 use crate::{Result, room};
 
+const FEW_NUMBERS: usize = 16;
+
 pub struct Builder {
     buffer: Vec<u8>,
     /// About how many bytes have left the buffer.
@@ -84,8 +86,18 @@ impl Builder {
         OpenArray { start: self.open(), len: 0, uniformity, numbers, nodes, leaves }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, array: &mut OpenArray, piece: Piece) -> Result<()> {
+        // Vectors are the longest arrays by far.
+        match (&piece, array.uniformity) {
+            (&Piece::Number(float @ Number::Float(_)), Uniformity::Uniform(Cell::F64)) => {
+                self.push_uniform(array, float, Cell::F64)
+            }
+            _ => self.push_any(array, piece),
+        }
+    }
+
+    fn push_any(&mut self, array: &mut OpenArray, piece: Piece) -> Result<()> {
         let cell = match (&piece, array.uniformity) {
             (&Piece::Number(number), Uniformity::Uniform(cell)) => cell.admitting(number),
             (&Piece::Number(number), Uniformity::Undecided) => Some(Cell::narrowest(number)),
@@ -106,13 +118,25 @@ impl Builder {
         number: Number,
         cell: Cell,
     ) -> Result<()> {
-        if array.numbers.len() == NUMBERS_A_LEAF {
-            self.add_leaf(&mut array.leaves, Part::of_numbers(&array.numbers, cell))?;
-            array.numbers.clear();
+        if array.numbers.len() == array.numbers.capacity() {
+            self.make_room(array, cell)?;
         }
         array.uniformity = Uniformity::Uniform(cell);
         array.numbers.push(number);
         array.len += 1;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn make_room(&mut self, array: &mut OpenArray, cell: Cell) -> Result<()> {
+        match array.numbers.len() {
+            0 => array.numbers.reserve_exact(FEW_NUMBERS),
+            len @ 1..NUMBERS_A_LEAF => array.numbers.reserve_exact(NUMBERS_A_LEAF - len),
+            _ => {
+                self.add_leaf(&mut array.leaves, Part::of_numbers(&array.numbers, cell))?;
+                array.numbers.clear();
+            }
+        }
         Ok(())
     }
 

@@ -10,13 +10,19 @@ pub const POWERS_OF_TEN: [f64; 10] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e
 const NEGATIVE_ZERO: i32 = i32::MIN;
 const NEAR_SINGLE_CODE: u8 = 16;
 const FIRST_DECIMAL_CODE: u8 = 32;
+const SIGN: u64 = 1 << 63;
+/// The bits of a double's mantissa that a single lacks.
+const SURPLUS_BITS: u32 = 29;
+/// The bits of 2^-44, less two. [`Packing::NearSingle`] counts from there, and so reaches 2^20.
+const LOWEST_NEAR_SINGLE: u64 = ((1023 - 44) << 52) - 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Packing {
     Plain(Cell),
     /// An `i32`, to be divided by ten to this power.
     Decimal(u8),
-    /// An `f32`, and an `i8` that counts the doubles from there to the number.
+    /// A sign, six bits of exponent and the 23 of an `f32`'s mantissa. Two more count the doubles
+    /// from there to the number, from -2 to 1.
     NearSingle,
 }
 
@@ -51,8 +57,7 @@ impl Packing {
     pub fn width(self) -> usize {
         match self {
             Self::Plain(cell) => cell.width(),
-            Self::Decimal(_) => 4,
-            Self::NearSingle => 5,
+            Self::Decimal(_) | Self::NearSingle => 4,
         }
     }
 
@@ -66,8 +71,12 @@ impl Packing {
                 digits => f64::from(digits) / POWERS_OF_TEN[usize::from(places)],
             }),
             Self::NearSingle => {
-                let near = f64::from(f32::from_le_bytes(first(bytes))).to_bits();
-                Number::Float(f64::from_bits(near.wrapping_add_signed((bytes[4] as i8).into())))
+                let bits = u64::from(u32::from_le_bytes(first(bytes)));
+                let magnitude = match bits & 0x7FFF_FFFF {
+                    0 => 0,
+                    packed => LOWEST_NEAR_SINGLE + (packed >> 2 << SURPLUS_BITS | packed & 3),
+                };
+                Number::Float(f64::from_bits(bits << 32 & SIGN | magnitude))
             }
         }
     }
@@ -107,10 +116,14 @@ impl Packing {
                 is_exact.then_some(digits as u64)
             }
             (Self::NearSingle, Number::Float(float)) => {
-                let single = float as f32;
-                let distance = float.to_bits().wrapping_sub(f64::from(single).to_bits()) as i64;
-                let distance = i8::try_from(distance).ok()?;
-                Some(u64::from(single.to_bits()) | u64::from(distance as u8) << 32)
+                let sign = (float.to_bits() & SIGN) >> 32;
+                if float == 0.0 {
+                    return Some(sign);
+                }
+                let above = float.abs().to_bits().wrapping_sub(LOWEST_NEAR_SINGLE);
+                let (single, distance) = (above >> SURPLUS_BITS, above % (1 << SURPLUS_BITS));
+                let fits = (1..1 << 29).contains(&single) && distance < 4;
+                fits.then_some(sign | single << 2 | distance)
             }
             _ => None,
         }

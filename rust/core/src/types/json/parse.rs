@@ -51,7 +51,7 @@ impl Parser {
         step(&mut self.builder).map_err(|error| E::custom(self.refusal.insert(error)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn push<E: de::Error>(&mut self, array: &mut OpenArray, piece: Piece) -> Result<(), E> {
         match (self.precision, piece) {
             (Some(cell), Piece::Number(number)) if array.uniformity() != Uniformity::Mixed => {

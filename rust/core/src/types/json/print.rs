@@ -112,17 +112,13 @@ impl<'a> Printer<'a> {
 
     /// An element is printed with only the digits that its array's type can tell apart.
     fn uniform_array(&mut self, array: Array, cell: Cell) -> Result<()> {
-        let elements = array.runs().flat_map(|(packing, run)| {
-            run.chunks_exact(packing.width()).map(move |bytes| (packing, bytes))
-        });
-        self.array(elements, |printer, (packing, bytes)| {
+        if cell == Cell::F64 && self.style.is_none() && !array.is_empty() {
+            return self.vector(array);
+        }
+        let numbers = array.runs().flat_map(|(packing, run)| packing.read_all(run));
+        self.array(numbers, |printer, number| {
             room::reserve(&mut printer.text, LONGEST_NUMBER)?;
-            if let Packing::Decimal(places) = packing
-                && printer.decimal(i32::from_le_bytes(first(bytes)), places.into())
-            {
-                return Ok(());
-            }
-            match (cell, packing.read(bytes)) {
+            match (cell, number) {
                 (Cell::F32, Number::Float(float)) => printer.float(float as f32),
                 (Cell::F16 | Cell::BF16, Number::Float(float)) => {
                     printer.float(shortest(float, cell))
@@ -131,6 +127,25 @@ impl<'a> Printer<'a> {
             }
             Ok(())
         })
+    }
+
+    /// The same for doubles with no white space, which is what clients read in bulk.
+    fn vector(&mut self, array: Array) -> Result<()> {
+        let start = self.text.len();
+        for (packing, run) in array.runs() {
+            let elements = run.chunks_exact(packing.width());
+            room::reserve(&mut self.text, elements.len() * LONGEST_NUMBER)?;
+            for bytes in elements {
+                self.text.push(b',');
+                match packing {
+                    Packing::Decimal(places)
+                        if self.decimal(i32::from_le_bytes(first(bytes)), places.into()) => {}
+                    _ => self.float(packing.read(bytes).as_f64()),
+                }
+            }
+        }
+        self.text[start] = b'[';
+        self.put(b"]")
     }
 
     #[inline]
@@ -144,7 +159,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The fewest digits that read back as this float. Redis gives a positive exponent no sign.
-    #[inline]
+    #[inline(always)]
     fn float(&mut self, float: impl zmij::Float + Into<f64>) {
         let mut buffer = zmij::Buffer::new();
         let digits = buffer.format_finite(float).as_bytes();

@@ -171,6 +171,16 @@ proptest! {
     }
 
     #[test]
+    fn a_double_near_a_single_is_kept_exactly(single in any::<f32>(), scale in -50..25, distance in -3..3_i64) {
+        let near = f64::from(single % 2.0) * 2_f64.powi(scale);
+        let float = f64::from_bits(near.to_bits().wrapping_add_signed(distance));
+        prop_assume!(float.is_finite());
+        let mut bytes = Vec::new();
+        let packing = packing::Packing::pack(&[Number::Float(float)], Cell::F64, &mut bytes);
+        prop_assert_eq!(packing.read(&bytes).as_f64().to_bits(), float.to_bits());
+    }
+
+    #[test]
     fn a_decimal_is_printed_alike_in_an_array_and_alone(digits in any::<i32>(), shift in 0..31, places in 0..10) {
         let float = f64::from(digits >> shift) / 10_f64.powi(places);
         let alone = printed(JsonRef::Number(Number::Float(float), None));
@@ -215,7 +225,7 @@ fn doubles_take_only_the_bytes_that_they_need() {
         parsed(&json!(numbers).to_string()).heap_size() / numbers.len()
     };
     assert_eq!(bytes_each(|sine| (sine * 1e6).round() / 1e6), 4);
-    assert_eq!(bytes_each(|sine| f64::from(sine as f32)), 5);
+    assert_eq!(bytes_each(|sine| f64::from(sine as f32)), 4);
     assert_eq!(bytes_each(|sine| sine), 8);
 }
 

@@ -4,7 +4,7 @@
 //! `!=` is the negation of `==`, so it holds for a member that is missing.
 
 use std::cmp::Ordering;
-use std::ops::ControlFlow::Break;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
@@ -59,28 +59,49 @@ pub struct Pattern {
     steps_a_block: usize,
 }
 
+/// What `$` means in the filters of one path, and what the queries that start there have found.
+///
+/// They find the same for every value that is tested, so each runs once.
+pub struct Anchor<'a> {
+    root: JsonRef<'a>,
+    found: BTreeMap<*const Term, Matches<'a>>,
+}
+
+impl<'a> Anchor<'a> {
+    #[inline]
+    pub fn new(root: JsonRef<'a>) -> Self {
+        Self { root, found: BTreeMap::new() }
+    }
+
+    fn matches(
+        &mut self,
+        query: &Term,
+        run: impl FnOnce(JsonRef<'a>) -> Result<Matches<'a>>,
+    ) -> Result<&[JsonRef<'a>]> {
+        Ok(match self.found.entry(query) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(run(self.root)?),
+        })
+    }
+}
+
 impl Filter {
-    pub fn accepts(&self, walk: &mut Walk, current: JsonRef, root: JsonRef) -> Result<bool> {
-        let mut fails = |test: &Test| test.holds(walk, current, root).map(|holds| !holds);
+    pub fn accepts(&self, walk: &mut Walk, current: JsonRef, anchor: &mut Anchor) -> Result<bool> {
+        let mut fails = |test: &Test| test.holds(walk, current, anchor).map(|holds| !holds);
         any(&self.0, |tests| any(tests, &mut fails).map(|has_failed| !has_failed))
     }
 }
 
 impl Test {
-    fn holds<'a>(
-        &'a self,
-        walk: &mut Walk,
-        current: JsonRef<'a>,
-        root: JsonRef<'a>,
-    ) -> Result<bool> {
+    fn holds(&self, walk: &mut Walk, current: JsonRef, anchor: &mut Anchor) -> Result<bool> {
         walk.spend(1)?;
         let (left, comparison, right) = match self {
-            Self::Group(group) => return deeper(|| group.accepts(walk, current, root)),
-            Self::Exists(term) => return term.exists(walk, current, root),
+            Self::Group(group) => return deeper(|| group.accepts(walk, current, anchor)),
+            Self::Exists(term) => return term.exists(walk, current, anchor),
             Self::Compare(left, comparison, right) => (left, *comparison, right),
         };
         let (lefts, rights) =
-            (left.values(walk, current, root)?, right.values(walk, current, root)?);
+            (left.values(walk, current, anchor)?, right.values(walk, current, anchor)?);
         let are_queries = matches!((left, right), (Term::Query { .. }, Term::Query { .. }));
         let mut holds = |first: JsonRef, second: JsonRef| {
             walk.spend(1 + first.size().min(second.size()) / BYTES_A_STEP)?;
@@ -113,16 +134,20 @@ impl Test {
 impl Term {
     /// In Redis, `$` in a filter within a relative query means where that query began.
     #[inline]
-    fn values<'a>(
+    fn values<'a, 'r: 'a>(
         &'a self,
         walk: &mut Walk,
         current: JsonRef<'a>,
-        root: JsonRef<'a>,
+        anchor: &mut Anchor<'r>,
     ) -> Result<Matches<'a>> {
         Ok(smallvec![match self {
             Self::Query { is_relative: true, selectors } if selectors.is_empty() => current,
-            Self::Query { is_relative, selectors } => {
-                return walk.collect(selectors, if *is_relative { current } else { root });
+            Self::Query { is_relative: true, selectors } =>
+                return walk.collect(selectors, current),
+            Self::Query { selectors, .. } => {
+                let found = anchor.matches(self, |root| walk.collect(selectors, root))?;
+                walk.spend(found.len() / 4).and(room::fits(size_of_val(found)))?;
+                return Ok(Matches::from_slice(found));
             }
             Self::Literal(Literal::Null) => JsonRef::Null,
             Self::Literal(Literal::Bool(flag)) => JsonRef::Bool(*flag),
@@ -132,14 +157,17 @@ impl Term {
     }
 
     /// Any literal exists, even `false`.
-    fn exists(&self, walk: &mut Walk, current: JsonRef, root: JsonRef) -> Result<bool> {
-        let Self::Query { is_relative, selectors } = self else { return Ok(true) };
-        let mut exists = false;
-        walk.run(selectors, if *is_relative { current } else { root }, &mut |_, _, _| {
-            exists = true;
-            Ok(Break(()))
-        })?;
-        Ok(exists)
+    fn exists(&self, walk: &mut Walk, current: JsonRef, anchor: &mut Anchor) -> Result<bool> {
+        match self {
+            Self::Literal(_) => Ok(true),
+            Self::Query { is_relative: true, selectors } => {
+                Ok(walk.first(selectors, current)?.is_some())
+            }
+            Self::Query { selectors, .. } => {
+                let first = |root| Ok(walk.first(selectors, root)?.into_iter().collect());
+                Ok(!anchor.matches(self, first)?.is_empty())
+            }
+        }
     }
 
     /// Whether `source`, a value of this term, is a pattern that occurs in the string.

@@ -97,12 +97,7 @@ impl Path {
     }
 
     pub fn first<'a>(&self, root: JsonRef<'a>) -> Result<Option<JsonRef<'a>>> {
-        let mut first = None;
-        self.walk(root).run(&self.selectors, root, &mut |_, value, _| {
-            first = Some(value);
-            Ok(ControlFlow::Break(()))
-        })?;
-        Ok(first)
+        self.walk(root).first(&self.selectors, root)
     }
 
     /// Every match, in order.

@@ -5,7 +5,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::filter::Pattern;
+use super::filter::{Anchor, Pattern};
 use super::{Matches, STEPS_A_MATCH, Selector};
 use crate::structures::SmallBytes;
 use crate::types::json::{Array, JsonRef, Location, Step, deeper};
@@ -70,7 +70,23 @@ impl Walk {
         root: JsonRef<'a>,
         visit: Visit<'_, 'a>,
     ) -> Result<()> {
-        Course { walk: self, root, visit }.follow(selectors, root, &Trail::Root).map(drop)
+        Course { walk: self, anchor: Anchor::new(root), visit }
+            .follow(selectors, root, &Trail::Root)
+            .map(drop)
+    }
+
+    #[inline]
+    pub fn first<'a>(
+        &mut self,
+        selectors: &[Selector],
+        root: JsonRef<'a>,
+    ) -> Result<Option<JsonRef<'a>>> {
+        let mut first = None;
+        self.run(selectors, root, &mut |_, value, _| {
+            first = Some(value);
+            Ok(Break(()))
+        })?;
+        Ok(first)
     }
 
     #[inline]
@@ -114,7 +130,7 @@ impl Walk {
 /// One path's part in a walk. A filter's queries each have their own.
 struct Course<'w, 'a> {
     walk: &'w mut Walk,
-    root: JsonRef<'a>,
+    anchor: Anchor<'a>,
     visit: Visit<'w, 'a>,
 }
 
@@ -173,7 +189,7 @@ impl<'a> Course<'_, 'a> {
             }
             (Selector::Filter(filter), _) => {
                 return each_child(value, trail, |child, trail| {
-                    match filter.accepts(self.walk, child, self.root)? {
+                    match filter.accepts(self.walk, child, &mut self.anchor)? {
                         true => self.follow(rest, child, trail),
                         false => Ok(Continue(())),
                     }
