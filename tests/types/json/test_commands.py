@@ -38,8 +38,13 @@ def test_a_path_beyond_a_limit_is_refused(client, path, cause):
 
 
 def test_a_query_from_the_root_runs_once_for_all_that_a_filter_tests(client):
-    client("JSON.SET", "k", "$", json.dumps({"rows": [[n] for n in range(5000)], "last": {"n": 7}}))
-    assert client("JSON.GET", "k", "$.rows[?(@[0]==$..n && $..n)]") == b"[[7]]"
+    client(
+        "JSON.SET",
+        "k",
+        "$",
+        json.dumps({"rows": [{"id": n} for n in range(5000)], "last": {"n": 7}}),
+    )
+    assert client("JSON.GET", "k", "$.rows[?(@.id==$..n && $..n)].id") == b"[7]"
 
 
 def test_a_pattern_that_would_backtrack_is_answered(client):
