@@ -1,8 +1,9 @@
 """JSON, with generated documents and paths.
 
 RedisJSON 8.8 crashes if a value other than a number is the first to enter an emptied array of
-numbers. It also stores `null` where arithmetic on an array's integer gives no finite result. These
-shapes keep clear of both.
+numbers. It also stores `null` where arithmetic on an array's integer gives no finite result. And it
+raises no event for JSON.MSET's change if an earlier part of the request removed the path's last
+match. These shapes keep clear of all three.
 """
 
 import json
@@ -305,7 +306,8 @@ SHAPES = shapes(
         "EVAL <guard> 0 (JSON.ARRAPPEND <key> <path> | JSON.ARRINSERT <key> <path> <index>)"
         " <argument>+"
     ),
-    _sound("JSON.MSET (<key> ($ <document> | <member-path> <argument>))+", weight=2),
+    _sound("JSON.MSET (<key> ($ <document> | (a | $.b | $.c.a | .d.new | $.a.b.c) <argument>))+"),
+    _sound("JSON.MSET <key> <member-path> <argument> [<key> $ <document>]"),
     _sound("JSON.MERGE <key> ($ | <path>) (<document> | <argument>)", weight=4),
     _sound("JSON.GET <key> [<path>]", weight=12),
     _sound("JSON.GET <key> (INDENT <space> | NEWLINE <space> | space <space> | NOESCAPE)+ <path>"),
