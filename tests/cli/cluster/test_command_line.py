@@ -223,6 +223,19 @@ def test_a_master_with_a_replica_leaves_a_cluster_of_peers(start_server, tool, p
             assert client.pipeline([("SELECT", db), ("GET", "key")]) == [OK, b"%d" % db]
 
 
+def test_no_slot_moves_to_a_node_that_lacks_the_type_of_a_key(start_nodes, tool):
+    a, b = start_nodes(2)
+    tool("create", a)
+    tool("add-node", b, a)
+    a.client.execute_command("TS.ADD", "series", 1, 1)
+    a.client.set("string", 1)
+    with pytest.raises(SystemExit, match="type TSDB-TYPE"):
+        tool("reshard", a, "--to", b, "--range", "0-16383")
+    assert (a.client.dbsize(), len(b.view().me.slots)) == (2, 0)
+    tool("reshard", a, "--to", b, "--range", key_slot("string"))
+    assert b.client.get("string") == b"1"
+
+
 def test_node_that_cannot_join_is_named(start_server, tool):
     with pytest.raises(SystemExit, match="cluster support disabled"):
         tool("create", f"127.0.0.1:{start_server('redis').port}")

@@ -13,6 +13,7 @@ from russet.cli.cluster.console import ClusterError, Consent, say
 from russet.cli.cluster.node import Node, NodeError
 from russet.cli.cluster.planning import Move
 from russet.cli.cluster.survey import Survey
+from russet.cli.cluster.types_held import require_types
 
 # Key by key, slots move in batches, since a node saves its table once for each.
 # A batch has few keys, since commands on several keys of an open slot may have to be tried again.
@@ -41,6 +42,8 @@ def prepare(survey: Survey, consent: Consent) -> None:
 
 
 def carry_out(survey: Survey, moves: Sequence[Move]) -> None:
+    for move in moves:
+        require_types(survey, move)
     total, slots, keys = sum(len(move.slots) for move in moves), 0, 0
     for move in moves:
         for slots_moved, keys_moved in _move_in_batches(survey, move):
