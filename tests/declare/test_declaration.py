@@ -12,7 +12,7 @@ UNLISTED = (
 ) | (Flag.TOUCHES_ARBITRARY_KEYS | Flag.NEVER_QUEUED)
 NOT_IN_REDIS = ("delifeq", "client|resume", "client|end-session", "client|spoil-watch")
 NOT_IN_REDIS += ("client|admit", "client|upload", "client|restore")
-NOT_IN_REDIS += ("client|configure", "client|serve")
+NOT_IN_REDIS += ("client|configure", "client|serve", "client|resubscribe")
 CATALOG = declared_commands(standard_catalog(), False)
 COMMANDS = [c for top in CATALOG.commands.values() for c in (top, *CATALOG.subcommands(top))]
 

@@ -938,6 +938,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
         "receipts": {
             "commands": """
                 client|resume/4/4047181 client|end-session/3/4047181 client|spoil-watch/2/4047181
+                client|resubscribe/3/4047181
             """,
         },
         "restores": {

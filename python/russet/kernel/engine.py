@@ -360,6 +360,9 @@ class Connection(ConnectionCore):
         self.caller: Connection | None = None
         """Set on the connection that a script's commands run on: the client that ran the script."""
         self.is_subscriber = False
+        self.kinds_to_resubscribe = 0
+        """So many subscribing commands bring back what it had with a store's last owner. No memory
+        limit refuses those, since its client would not hear of that."""
         self.slots: dict[object, Any] = {}
         self.notify_transport: Callable[[], object] = _nothing
         """With no socket: called when it has output, has resumed or is closing."""
@@ -536,7 +539,8 @@ def _refuse_in_transaction(request: Request) -> None:
 
 
 def _refuse_for_memory(request: Request) -> None:
-    raise CommandError(OUT_OF_MEMORY)
+    if not (request.connection.kinds_to_resubscribe and request.command.flags & Flag.PUBSUB):
+        raise CommandError(OUT_OF_MEMORY)
 
 
 _MEMORY_GATE = Gate(Stage.MEMORY, Flag.DENYOOM, _refuse_for_memory)

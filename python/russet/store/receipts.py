@@ -5,8 +5,10 @@ The next owner reads them, and a guest asks for those of its session with CLIENT
 """
 
 import os
+from typing import Annotated
 
 from russet._core import RecoveredReceipts, monotonic
+from russet.declare.arguments import integer
 from russet.declare.declaration import Family
 from russet.declare.replies import OK, CommandError, Value
 from russet.features.transactions.watching import Transactions
@@ -77,6 +79,13 @@ def client_end_session(call: Connection, session: bytes) -> Value:
 def client_spoil_watch(call: Connection) -> Value:
     """Make the next EXEC fail as if a watched key had changed; for russet's own use."""
     call.engine.part(Transactions).spoil(call)
+    return OK
+
+
+@subcommand(_INTERNAL)
+def client_resubscribe(call: Connection, kinds: Annotated[int, integer(1, 3)]) -> Value:
+    """Announce the subscriptions of a session with an earlier owner; for russet's own use."""
+    call.kinds_to_resubscribe = kinds
     return OK
 
 

@@ -1,6 +1,6 @@
 """What a connection has set up on its server, as its requests and replies show."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Self
 
 Argv = Sequence[bytes]
@@ -20,6 +20,12 @@ _LASTING_CLIENT_COMMANDS = frozenset(
 )
 SURELY_REFUSED: Argv = [b"GET"]
 """It dooms a transaction again, in place of a command that another owner might accept."""
+
+
+def resubscribing(subscriptions: Mapping[bytes, Collection[bytes]]) -> list[Argv]:
+    """The requests that bring back the names that each command has subscribed to."""
+    requests: list[Argv] = [[verb, *names] for verb, names in subscriptions.items() if names]
+    return [[b"CLIENT", b"RESUBSCRIBE", b"%d" % len(requests)], *requests] if requests else []
 
 
 class Setup:
@@ -82,7 +88,7 @@ class Setup:
         requests = sorted(
             self._lasting.values(), key=lambda argv: argv[0].lower() not in (b"auth", b"hello")
         )
-        requests += [[name, *channels] for name, channels in self.subscriptions.items() if channels]
+        requests += resubscribing(self.subscriptions)
         return requests if self._queued is None else [*requests, [b"MULTI"], *self._queued]
 
     def _clear(self) -> None:

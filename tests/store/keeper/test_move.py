@@ -292,3 +292,17 @@ def test_a_client_that_has_asked_for_the_debugger_is_closed(store, admin, move):
         assert client.recv(99) == b"+OK\r\n"
         move(admin)
         assert client.recv(99) == b""
+
+
+def test_a_full_store_keeps_its_subscribers_through_a_move_and_a_kill(admin, each_kind, move):
+    subscribers = [client.pubsub(ignore_subscribe_messages=True) for client in each_kind()]
+    for subscriber in subscribers:
+        subscriber.subscribe("news"), subscriber.psubscribe("other*")
+    eventually(lambda: admin.publish("others", "") == 3)
+    admin.config_set("maxmemory", 1)
+    keeper = move(admin)
+    assert (admin.publish("news", "moved"), admin.publish("others", "")) == (3, 3)
+    kill(keeper)
+    eventually(lambda: admin.publish("news", "killed") == admin.publish("others", "") == 1)
+    with pytest.raises(redis.exceptions.OutOfMemoryError):
+        admin.execute_command("SUBSCRIBE", "new")

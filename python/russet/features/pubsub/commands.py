@@ -28,7 +28,9 @@ def _confirm(call: Connection, confirmations: list[Reply]) -> Reply:
 def _join(call: Connection, topics: Topics, names: Sequence[bytes]) -> Reply:
     held = topics.held_by(call)
     new_names = {name for name in names if name not in held}
-    if not call.engine.keyspace.has_room_beside_keys(sum(map(subscription_size, new_names))):
+    if call.kinds_to_resubscribe:
+        call.kinds_to_resubscribe -= 1
+    elif not call.engine.keyspace.has_room_beside_keys(sum(map(subscription_size, new_names))):
         raise CommandError(OUT_OF_MEMORY)
     return _confirm(call, [topics.subscribe(call, name) for name in names])
 

@@ -14,7 +14,7 @@ from russet.features.scripting.debugger.mode import DEBUG_MODE
 from russet.features.tracking.caches import Tracking
 from russet.features.transactions.watching import Transactions
 from russet.kernel.engine import Connection, Engine
-from russet.store.setup import SURELY_REFUSED, Argv
+from russet.store.setup import SURELY_REFUSED, Argv, resubscribing
 from russet.store.timeouts import what_remains
 
 
@@ -119,7 +119,7 @@ def _setup_of(connection: Connection) -> Iterator[Argv]:
     yield from _tracking(connection)
     if held := connection.engine.part(PubSub).subscribers.get(connection):
         kinds = (b"", held.channels), (b"P", held.patterns), (b"S", held.shard_channels)
-        yield from ([prefix + b"SUBSCRIBE", *names] for prefix, names in kinds if names)
+        yield from resubscribing({prefix + b"SUBSCRIBE": names for prefix, names in kinds})
     if is_monitor(connection):
         yield [b"MONITOR"]
     if connection.in_transaction:
