@@ -8,6 +8,7 @@ It keeps one index and follows rules in one database only, so the family runs al
   into the open bucket, and misplaces its empty buckets under BUCKETTIMESTAMP END
 - gives no rows for a reversed aggregation with LATEST if the open bucket is out of range
 - keeps the labels of a series that RENAME overwrites, and loses those that COPY overwrites with
+- takes a key with an option's name for the option
 - crashes on a misplaced AGGREGATION
 - leaves a rule to a removed key in place, until something looks at it
 """
@@ -101,7 +102,7 @@ SHOWN = "[WITHLABELS | SELECTED_LABELS <label>+]"
 SELECTED = f"{SHOWN} FILTER <wanted> [<matcher>+]"
 RANGE, MRANGE = "(TS.RANGE | TS.REVRANGE)", "(TS.MRANGE | TS.MREVRANGE)"
 
-CREATE, *SHAPES = shapes(
+_DRAFTS = shapes(
     f"TS.CREATE <source> {ENCODING} {OPTIONS}",
     Shape(f"TS.CREATE <source> {ENCODING} {OPTIONS}", weight=2),
     f"TS.ALTER <source> [CHUNK_SIZE (4096 | 8192 | 50 | 8)] {OPTIONS}",
@@ -204,6 +205,18 @@ CREATE, *SHAPES = shapes(
         "grouped-run": run_of(["g1", "g2", "g3", "g4"], past, exact_value),
     },
 )
+
+
+class KeyedShape(Shape):
+    """Damage never leaves the name of an option in the key's place."""
+
+    def draw(self, rng):
+        words = super().draw(rng)
+        is_misplaced = words[0] != b"TS.MGET" and b"".join(words[1:2]).isupper()
+        return self.draw(rng) if is_misplaced else words
+
+
+CREATE, *SHAPES = (KeyedShape(**vars(draft)) for draft in _DRAFTS)
 
 
 def label(rng, name):

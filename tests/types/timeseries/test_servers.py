@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from tests.cluster.test_slot_migration import start_import, wait_for_state
 from tests.persistence.opened import Opened
 from tests.support.clusters import ask, form_cluster, node_id, start_node
 from tests.support.modules import loading
@@ -93,3 +94,17 @@ def test_a_cluster_refuses_queries_by_label_and_moves_rules_with_their_slot(star
             assert giver("MIGRATE", "127.0.0.1", nodes[1].port, key, 0, 20_000) == OK
         run(taker, f"CLUSTER SETSLOT {slot} NODE {new}", "TS.ADD {b} 11 1")
         assert samples(taker, "{b}_SUM_10") == [(0, 2)]
+
+
+@pytest.mark.parametrize("kinds", PAIRS[:2])
+def test_an_atomic_migration_carries_rules_with_their_open_buckets(start_server, kinds):
+    """Redis leaves them out of what it sends, even to another Redis."""
+    settings = {"cluster_enabled": "yes", "cluster_node_timeout": 60_000}
+    giver, taker = (start(start_server, kind, **settings) for kind in kinds)
+    form_cluster([giver, taker])
+    with giver.client() as client:
+        run(client, *(line.replace("raw", "{b}raw").replace("sums", "{b}sums") for line in LINKED))
+    wait_for_state(taker, start_import(taker), "completed")
+    with taker.client() as client:
+        run(client, "TS.ADD {b}raw 21 1")
+        assert samples(client, "{b}sums") == [(0, 3), (10, 4)]

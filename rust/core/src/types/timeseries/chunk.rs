@@ -44,12 +44,7 @@ impl Chunk {
 
     /// Compressed words from a file, if they hold `count` samples in exactly `bits`, and whether
     /// the samples are in order.
-    pub fn of_bits(
-        mut words: Vec<u64>,
-        bits: u32,
-        first: Sample,
-        count: u32,
-    ) -> Option<(Self, bool)> {
+    pub fn of_bits(words: Vec<u64>, bits: u32, first: Sample, count: u32) -> Option<(Self, bool)> {
         let (size, mut end, mut is_ordered) =
             (words.len() as u32 * 8, Cursor::at_first(first), true);
         if bits > size * 8 {
@@ -63,28 +58,59 @@ impl Chunk {
                 return None;
             }
         }
-        words.truncate(bits.div_ceil(64) as usize);
+        let mut words = up_to(words, bits);
         words.shrink_to_fit();
-        if let (Some(last), used @ 1..) = (words.last_mut(), bits % 64) {
-            *last &= (1 << used) - 1;
-        }
         (end.bits == bits)
             .then(|| (Self { words: words.into(), first, end, count, size }, is_ordered))
     }
 
     /// A chunk that starts at `size`, and grows to hold all the samples.
     pub fn holding(encoding: Encoding, size: u32, samples: impl Iterator<Item = Sample>) -> Self {
-        let mut chunk = Self::new(size);
+        Self::new(size).followed_by(encoding, samples)
+    }
+
+    /// A copy that has this sample, in place of any at its time. The bits before it are reused.
+    pub fn with(&self, encoding: Encoding, sample: Sample) -> Self {
+        let earlier = self.before(encoding, sample.time);
+        let rest = self.samples_after(encoding, earlier.len(), earlier.end);
+        let later = rest.skip_while(|it| it.time == sample.time);
+        earlier.followed_by(encoding, std::iter::once(sample).chain(later))
+    }
+
+    /// A copy with only the samples before `time`.
+    fn before(&self, encoding: Encoding, time: u64) -> Self {
+        if self.is_empty() || time <= self.first.time {
+            return Self::new(self.size);
+        }
+        let (mut end, mut count) = (Cursor::at_first(self.first), 1);
+        if encoding == Encoding::Uncompressed {
+            let pairs = self.words.as_chunks::<2>().0;
+            count = pairs.partition_point(|pair| pair[0] < time) as u32;
+            end.sample = Sample::of_words(&pairs[count as usize - 1]);
+            end.bits = count * PLAIN_SAMPLE * 8;
+        } else {
+            let mut next = end;
+            next.advance(&self.words);
+            while count < self.count && next.sample.time < time {
+                (end, count) = (next, count + 1);
+                next.advance(&self.words);
+            }
+        }
+        let words = up_to(self.words.to_vec(), end.bits).into();
+        Self { words, end, count, ..*self }
+    }
+
+    fn followed_by(mut self, encoding: Encoding, samples: impl Iterator<Item = Sample>) -> Self {
         for sample in samples {
-            while !chunk.push(encoding, sample) {
-                chunk.size += match encoding {
+            while !self.push(encoding, sample) {
+                self.size += match encoding {
                     Encoding::Compressed => COMPRESSED_GROWTH,
                     Encoding::Uncompressed => PLAIN_SAMPLE,
                 };
             }
         }
-        chunk.words.edit(Vec::shrink_to_fit);
-        chunk
+        self.words.edit(Vec::shrink_to_fit);
+        self
     }
 
     pub fn len(&self) -> usize {
@@ -174,8 +200,18 @@ impl Chunk {
     }
 
     pub fn samples(&self, encoding: Encoding) -> impl Iterator<Item = Sample> + '_ {
-        let mut cursor = Cursor::at_first(self.first);
-        (0..self.len()).map(move |at| match encoding {
+        self.samples_after(encoding, 0, self.end)
+    }
+
+    /// All but the first `skipped` samples, of which the last is at the cursor if there are any.
+    fn samples_after(
+        &self,
+        encoding: Encoding,
+        skipped: usize,
+        cursor: Cursor,
+    ) -> impl Iterator<Item = Sample> + '_ {
+        let mut cursor = if skipped == 0 { Cursor::at_first(self.first) } else { cursor };
+        (skipped..self.len()).map(move |at| match encoding {
             Encoding::Uncompressed => Sample::of_words(&self.words.as_chunks().0[at]),
             Encoding::Compressed => {
                 if at > 0 {
@@ -228,6 +264,15 @@ impl Chunk {
             half
         })
     }
+}
+
+/// The words that hold the first `bits`, with zeros after those.
+fn up_to(mut words: Vec<u64>, bits: u32) -> Vec<u64> {
+    words.truncate(bits.div_ceil(64) as usize);
+    if let (Some(last), used @ 1..) = (words.last_mut(), bits % 64) {
+        *last &= (1 << used) - 1;
+    }
+    words
 }
 
 impl Sample {

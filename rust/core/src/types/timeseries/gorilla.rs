@@ -84,12 +84,18 @@ impl Cursor {
             (ahead, self.bits) = (ahead >> 1, self.bits + 1);
         } else {
             let ones = ahead.trailing_ones().min(LONGEST_PREFIX);
-            let (start, width) =
-                (self.bits + (ones + 1).min(LONGEST_PREFIX), WIDTHS[ones as usize]);
-            let change = (peek(words, start) << (64 - width)).cast_signed() >> (64 - width);
+            let (prefix, width) = ((ones + 1).min(LONGEST_PREFIX), WIDTHS[ones as usize]);
+            let mut change = ahead >> prefix;
+            // After any change but the widest, the value's header is in the same 64 bits.
+            if width < 64 {
+                ahead = change >> width;
+            } else {
+                change = peek(words, self.bits + prefix);
+                ahead = peek(words, self.bits + prefix + width);
+            }
+            let change = (change << (64 - width)).cast_signed() >> (64 - width);
             self.step = self.step.wrapping_add_signed(change);
-            self.bits = start + width;
-            ahead = peek(words, self.bits);
+            self.bits += prefix + width;
         }
         self.sample.time = self.sample.time.wrapping_add(self.step);
         if ahead & 1 == 0 {

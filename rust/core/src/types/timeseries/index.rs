@@ -111,9 +111,10 @@ impl SecondaryIndex for LabelIndex {
     }
 
     fn is_outdated_by_edit(&self, entry: &Entry) -> bool {
-        labels_of(entry).is_some_and(|labels| match self.series.get(entry.key()) {
-            Some(indexed) => !indexed.is(labels),
-            None => !labels.is_empty(),
+        let relabelled = entry.as_object::<Series>().ok().filter(|series| series.was_relabelled);
+        relabelled.is_some_and(|series| match self.series.get(entry.key()) {
+            Some(indexed) => !indexed.is(&series.labels),
+            None => !series.labels.is_empty(),
         })
     }
 

@@ -1,37 +1,39 @@
 //! A series' labels, and the matchers that select series by them.
 
-use triomphe::Arc;
+use triomphe::ThinArc;
 
 use crate::memory;
 use crate::structures::SmallBytes;
 
+/// The count and the length before the items of a `ThinArc`.
+const HEADER: usize = 2 * size_of::<usize>();
+
 /// Names with their values, in the order given. A name may come twice. Clones share them.
 #[derive(Clone, Default)]
-pub struct Labels(Option<Arc<Pairs>>);
-
-struct Pairs {
-    pairs: Box<[[SmallBytes; 2]]>,
+pub struct Labels {
+    pairs: Option<ThinArc<(), [SmallBytes; 2]>>,
+    /// Every write asks for it, so it lies here and not a cache miss away.
     heap_size: usize,
 }
 
 impl Labels {
     pub fn new(pairs: &[[impl AsRef<[u8]>; 2]]) -> Self {
-        let pairs: Box<[_]> = pairs
-            .iter()
-            .map(|pair| pair.each_ref().map(|it| SmallBytes::new(it.as_ref())))
-            .collect();
-        let texts: usize = pairs.as_flattened().iter().map(SmallBytes::heap_size).sum();
-        let heap_size =
-            memory::of_shared::<Pairs>() + memory::allocation(size_of_val(&*pairs)) + texts;
-        Self((!pairs.is_empty()).then(|| Arc::new(Pairs { pairs, heap_size })))
+        if pairs.is_empty() {
+            return Self::default();
+        }
+        let copies = pairs.iter().map(|it| it.each_ref().map(|it| SmallBytes::new(it.as_ref())));
+        let pairs = ThinArc::from_header_and_iter((), copies);
+        let texts: usize = pairs.slice.as_flattened().iter().map(SmallBytes::heap_size).sum();
+        let heap_size = memory::allocation(HEADER + size_of_val(&pairs.slice)) + texts;
+        Self { pairs: Some(pairs), heap_size }
     }
 
     pub fn pairs(&self) -> &[[SmallBytes; 2]] {
-        self.0.as_ref().map_or(&[], |shared| &shared.pairs)
+        self.pairs.as_ref().map_or(&[], |shared| &shared.slice)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+        self.pairs.is_none()
     }
 
     pub fn get(&self, name: &[u8]) -> Option<&[u8]> {
@@ -40,11 +42,11 @@ impl Labels {
 
     /// Whether one is a clone of the other.
     pub fn is(&self, other: &Self) -> bool {
-        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+        self.pairs.as_ref().map(ThinArc::as_ptr) == other.pairs.as_ref().map(ThinArc::as_ptr)
     }
 
     pub fn heap_size(&self) -> usize {
-        self.0.as_ref().map_or(0, |shared| shared.heap_size)
+        self.heap_size
     }
 }
 

@@ -98,6 +98,8 @@ pub struct Options {
 pub struct Series {
     pub options: Options,
     labels: Labels,
+    /// Whether the labels were ever replaced. If not, no edit concerns the index.
+    was_relabelled: bool,
     samples: Samples,
     /// What TS.GET gives, and what retention counts from. It is the last sample, except that, as in
     /// Redis, a bucket which a late write adds to the end of a compaction does not move it.
@@ -121,6 +123,7 @@ impl Series {
         Self {
             options,
             labels,
+            was_relabelled: false,
             samples,
             newest: Sample::default(),
             source: None,
@@ -133,7 +136,7 @@ impl Series {
     }
 
     pub fn set_labels(&mut self, labels: Labels) {
-        self.labels = labels;
+        (self.labels, self.was_relabelled) = (labels, true);
     }
 
     /// With those that retention hides, until their whole chunk is too old.
@@ -186,11 +189,10 @@ impl Series {
     }
 
     fn resolved(&self, sample: Sample, policy: DuplicatePolicy) -> Option<Sample> {
-        let value =
-            match self.samples.within(Times { first: sample.time, last: sample.time }).next() {
-                Some(old) => policy.resolve(old.value, sample.value)?,
-                None => sample.value,
-            };
+        let value = match self.samples.at(sample.time) {
+            Some(old) => policy.resolve(old.value, sample.value)?,
+            None => sample.value,
+        };
         Some(Sample { value, ..sample })
     }
 

@@ -69,6 +69,13 @@ impl Samples {
             .take_while(move |sample| sample.time <= times.last)
     }
 
+    pub fn at(&self, time: u64) -> Option<Sample> {
+        match self.last() {
+            last if last.time == time && !self.is_empty() => Some(last),
+            _ => self.within(Times { first: time, last: time }).next(),
+        }
+    }
+
     /// The last sample at these times that `accepts` takes.
     pub fn last_within(&self, times: Times, accepts: impl Fn(&Sample) -> bool) -> Option<Sample> {
         self.overlapping(times).rev().find_map(|chunk| {
@@ -113,15 +120,7 @@ impl Samples {
             self.insert_chunk(at + 1, right);
             at += usize::from(goes_right);
         }
-        let chunk = &self.chunks[at];
-        let (mut old, mut new) = (chunk.samples(encoding).peekable(), Some(sample));
-        let merged = std::iter::from_fn(move || {
-            old.next_if(|it| it.time < time).or_else(|| {
-                old.next_if(|it| it.time == time);
-                new.take().or_else(|| old.next())
-            })
-        });
-        self.replace_chunk(at, Chunk::holding(encoding, chunk.size(), merged));
+        self.replace_chunk(at, self.chunks[at].with(encoding, sample));
     }
 
     pub fn remove(&mut self, times: Times) {
