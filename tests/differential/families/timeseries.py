@@ -8,9 +8,11 @@ It keeps one index and follows rules in one database only, so the family runs al
   into the open bucket, and misplaces its empty buckets under BUCKETTIMESTAMP END
 - gives no rows for a reversed aggregation with LATEST if the open bucket is out of range
 - keeps the labels of a series that RENAME overwrites, and loses those that COPY overwrites with
+- gives whatever is in memory as the LATEST average of a bucket that has only NaN
 - takes a key with an option's name for the option
 - crashes on a misplaced AGGREGATION
-- leaves a rule to a removed key in place, until something looks at it
+- leaves a rule to a removed key in place, until something looks at it, and lets a key that is
+  renamed to that name inherit it
 """
 
 from weakref import WeakKeyDictionary
@@ -84,7 +86,11 @@ def without(*names):
 
 
 def look_at_rules(request):
-    return [["EVAL", "redis.pcall('TS.INFO', KEYS[1])", 1, key] for key in [*SOURCES, "t"]]
+    return [["EVAL", "redis.pcall('TS.INFO', KEYS[1])", 1, key] for key in [*SOURCES, "t", "v"]]
+
+
+def move_back(request):
+    return [["TS.GET", "moved", "LATEST"], ["RENAMENX", "moved", request[1]]]
 
 
 def start_afresh(request):
@@ -125,13 +131,15 @@ _DRAFTS = shapes(
     Shape("TS.DELETERULE <source> <compaction>", damage=0, then=start_afresh),
     Shape("TS.CREATERULE t u AGGREGATION twa <duration> [<past>]", damage=0),
     Shape("TS.CREATE (t DUPLICATE_POLICY LAST | u)", weight=2, damage=0),
-    Shape("TS.MADD <weighted-run>", damage=0),
+    Shape("TS.CREATERULE v w AGGREGATION avg <duration> [<past>]", damage=0),
+    Shape("TS.CREATE (v DUPLICATE_POLICY LAST | w)", weight=2, damage=0),
+    Shape("(TS.MADD <weighted-run> <mean-run> | TS.DEL v <past> <past>)", weight=2, damage=0),
     Shape(
-        "(DEL <any> | RENAMENX <source> <source> | RENAMENX <compaction> <compaction>"
-        " | COPY <source> <source>)",
+        "(DEL <any> | (RENAMENX | COPY) <source> <source>)",
         damage=0,
         then=look_at_rules,
     ),
+    Shape("RENAMENX <compaction> moved", damage=0, then=move_back),
     # Small chunks: one series has late writes, and the other removals.
     Shape(f"TS.CREATE (late | cut) {SMALL} [RETENTION <retention>]", weight=2, damage=0),
     Shape("TS.MADD (<late-run> | <cut-run>)+", weight=2, damage=0),
@@ -164,7 +172,7 @@ _DRAFTS = shapes(
     source=SOURCES,
     compaction=["c", "d", "e", "f"],
     grouped=["g1", "g2", "g3", "g4"],
-    any=[*SOURCES, *SOURCES, "c", "d", "e", "f", "t", "u", "late", "late", "cut"],
+    any=[*SOURCES, *SOURCES, "c", "d", "e", "f", "t", "u", "w", "late", "late", "cut"],
     time=time,
     past=past,
     value=value,
@@ -179,7 +187,7 @@ _DRAFTS = shapes(
     looking=["redis.pcall('TS.INFO', ARGV[2]) return redis.pcall(unpack(ARGV))"],
     near=[0, 1, 3, 50],
     bound=[0, 1, -3, "2.5", 50, "-inf", "inf", "inf"],
-    one=PLAIN + SPREADS,
+    one=[name for name in PLAIN + SPREADS if name != "avg"],
     twa=["twa", "twa", "twa,countall", "last,twa"],
     exact=["min", "max", "sum", "count", "first", "last", "range"],
     reducer=PLAIN + SPREADS,
@@ -200,6 +208,7 @@ _DRAFTS = shapes(
     ],
     **{
         "weighted-run": run_of(["t"], time, exact_value),
+        "mean-run": run_of(["v"], time, lambda rng: rng.choice([rng.random(), 1e308, 1])),
         "late-run": run_of(["late"], time, value),
         "cut-run": run_of(["cut"], now, value),
         "grouped-run": run_of(["g1", "g2", "g3", "g4"], past, exact_value),
