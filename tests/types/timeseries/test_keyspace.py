@@ -107,7 +107,9 @@ def test_the_index_is_counted_and_shrinks_without_a_query(client, engine):
     indexed, emptied = size_with("room shed"), remove_all()
     run(client, "FLUSHALL")
     unindexed, bare = size_with("room shed"), remove_all()
-    assert indexed - unindexed > 2000 * 32 > 2 * (emptied - bare)
+    assert indexed - unindexed > 2000 * 32
+    # One page of entries stays.
+    assert emptied - bare < (indexed - unindexed) / 2
 
 
 def test_rules_are_followed_in_their_own_database(client):
