@@ -525,7 +525,7 @@ INDEX: dict[str, dict[str, dict[str, str]]] = {
     "types.array": {
         "commands": {
             "commands": """
-                arset/-4/20033 armset/-4/20033 arinsert/-3/20033 arring/-4/33 arseek/3/20031
+                arset/-4/20033 arinsert/-3/20033 arring/-4/33 armset/-4/20033 arseek/3/20031
                 ardel/-3/20031 ardelrange/-4/31 arget/3/20411 armget/-3/20411 argetrange/4/411
                 arlastitems/-3/411 arscan/-4/411 argrep/-6/411 arop/-5/411 arcount/2/20411
                 arlen/2/20411 arnext/2/20411 arinfo/-2/411

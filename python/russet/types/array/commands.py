@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from russet.declare.arguments import INT_MAX, integer
+from russet.declare.arguments import Words, integer
 from russet.declare.declaration import Family
 from russet.declare.keys import key
 from russet.declare.replies import SYNTAX, CommandError, Reply, wrong_arity
@@ -15,38 +15,40 @@ _READ, _UPDATE, _DELETE = key("RO access"), key("RW update"), key("RW delete")
 _OPERATIONS = frozenset((b"sum", b"min", b"max", b"and", b"or", b"xor", b"used"))
 """Those of AROP that take no operand."""
 
-_RingSize = Annotated[
-    int, integer(1, error="ERR invalid size", out_of_range="ERR size must be positive")
-]
 _ItemCount = Annotated[int, integer(error="ERR invalid COUNT")]
 _to_limit = integer(1, out_of_range="ERR LIMIT must be positive")
 
 
-@command("write denyoom fast", _UPDATE, arity=-4)
-def arset(call: Connection, key: bytes, index: bytes, *values: bytes) -> int:
-    """Store values at consecutive indexes of an array, and count those that were empty."""
-    return native.fill(call.db, key, index, values)
+command.native(
+    "Store values at consecutive indexes of an array, and count those that were empty.",
+    "write denyoom fast",
+    _UPDATE,
+    name="arset",
+    arity=-4,
+    syntax="key index value [value ...]",
+)
+command.native(
+    "Store values at an array's cursor, which moves on, and give the last index written.",
+    "write denyoom fast",
+    _UPDATE,
+    name="arinsert",
+    arity=-3,
+    syntax="key value [value ...]",
+)
+command.native(
+    "Store values at the cursor of a ring buffer of some size, and give the last index written.",
+    "write denyoom",
+    _UPDATE,
+    name="arring",
+    arity=-4,
+    syntax="key size value [value ...]",
+)
 
 
 @command("write denyoom fast", _UPDATE, arity=-4, syntax="key index value [index value ...]")
-def armset(call: Connection, key: bytes, *pairs: bytes) -> int:
+def armset(call: Connection, key: bytes, pairs: Words) -> int:
     """Store values at any indexes of an array, and count those that were empty."""
-    if len(pairs) % 2:
-        raise wrong_arity("armset")
     return native.set_each(call.db, key, pairs)
-
-
-@command("write denyoom fast", _UPDATE, arity=-3)
-def arinsert(call: Connection, key: bytes, *values: bytes) -> int | Reply:
-    """Store values at an array's cursor, which moves on, and give the last index written."""
-    index = native.insert(call.db, key, values)
-    return index if index <= INT_MAX else Reply.big_number(b"%d" % index)
-
-
-@command("write denyoom", _UPDATE, arity=-4)
-def arring(call: Connection, key: bytes, size: _RingSize, *values: bytes) -> int:
-    """Store values at the cursor of a ring buffer of some size, and give the last index written."""
-    return native.insert_wrapping(call.db, key, size, values)
 
 
 @command("write fast", _UPDATE)

@@ -7,7 +7,7 @@ use russet_core::{Error, Result};
 
 use crate::types::string::options::{Condition, Grammar, Options};
 use crate::types::string::{add_to_integer, assign, bounded};
-use crate::types::{hash, list, zset};
+use crate::types::{array, hash, list, zset};
 
 /// Takes the arguments after the command's name, whose number has been checked.
 pub type Handler = fn(&mut Db, &[&[u8]], &mut ReplyWriter) -> Result<()>;
@@ -24,6 +24,9 @@ pub fn handler(name: &str) -> Option<Handler> {
         "zadd" => zset::zadd,
         "zpopmin" => |db, arguments, out| zset::zpop(db, arguments, false, out),
         "zpopmax" => |db, arguments, out| zset::zpop(db, arguments, true, out),
+        "arset" => array::arset,
+        "arinsert" => array::arinsert,
+        "arring" => array::arring,
         _ => return None,
     })
 }

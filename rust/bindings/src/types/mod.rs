@@ -21,7 +21,7 @@ macro_rules! export {
 
 use export;
 
-mod array;
+pub mod array;
 mod bitmap;
 mod bloom;
 mod cms;

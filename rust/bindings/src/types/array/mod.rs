@@ -11,6 +11,8 @@ use russet_core::codec::resp::ReplyWriter;
 use russet_core::types::array::{Item, Span, parse_index};
 use smallvec::SmallVec;
 
+pub use writing::{arinsert, arring, arset};
+
 use crate::errors::Outcome;
 
 fn parse_indexes<'a>(words: impl Iterator<Item = &'a [u8]>) -> Result<SmallVec<[u64; 16]>> {

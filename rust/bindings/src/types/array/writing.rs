@@ -1,36 +1,38 @@
 //! Changing arrays. Every index is checked before the first change.
 
 use pyo3::prelude::*;
-use russet_core::Error;
+use russet_core::codec::numbers::parse_int;
+use russet_core::codec::resp::ReplyWriter;
 use russet_core::types::array::{Array, Item, Span, parse_cursor, parse_index};
+use russet_core::{Error, Result, keyspace as core};
 
-use super::parse_indexes;
+use super::{parse_indexes, write_unsigned};
 use crate::errors::Outcome;
 use crate::keyspace::Db;
 use crate::strings::Strings;
+use crate::words::Words;
 
-fn items<'a>(values: &'a Strings) -> impl Iterator<Item = Item<'a>> {
+fn items<'a>(values: &[&'a [u8]]) -> impl Iterator<Item = Item<'a>> {
     values.iter().map(|value| Item::parse(value))
 }
 
-#[pyfunction]
-fn fill(py: Python, db: &Db, key: &[u8], start: &[u8], values: Strings) -> Outcome<usize> {
-    db.with(py, |db| {
-        let (limits, start) = (&db.limits(), parse_index(start)?);
-        start.checked_add(values.len() as u64).ok_or(Error::new("ERR array index overflow"))?;
-        let mut array = db.write_or_create(key, || Array::new(limits))?;
-        let added = array.edit("arset").fill(start, items(&values), limits);
-        array.count(values.len());
-        Ok(added)
-    })
+pub fn arset(db: &mut core::Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
+    let (limits, start, values) = (&db.limits(), parse_index(arguments[1])?, &arguments[2..]);
+    start.checked_add(values.len() as u64).ok_or(Error::new("ERR array index overflow"))?;
+    let mut array = db.write_or_create(arguments[0], || Array::new(limits))?;
+    out.int(array.edit("arset").fill(start, items(values), limits) as i64);
+    array.count(values.len());
+    Ok(())
 }
 
 /// `pairs` has an index before each value.
 #[pyfunction]
-fn set_each(py: Python, db: &Db, key: &[u8], pairs: Strings) -> Outcome<usize> {
+fn set_each(py: Python, db: &Db, key: &[u8], pairs: Words) -> Outcome<usize> {
     db.with(py, |db| {
-        let (limits, (pairs, _)) = (&db.limits(), pairs.as_chunks());
-        let indexes = parse_indexes(pairs.iter().map(|[index, _]| &**index))?;
+        let (limits, (pairs, [])) = (&db.limits(), pairs.as_chunks()) else {
+            return Err(Error::new("ERR wrong number of arguments for 'armset' command"));
+        };
+        let indexes = parse_indexes(pairs.iter().map(|[index, _]| *index))?;
         let mut write = db.write_or_create(key, || Array::new(limits))?;
         let (array, mut added) = (write.edit("armset"), 0);
         for (index, [_, value]) in indexes.into_iter().zip(pairs) {
@@ -41,36 +43,35 @@ fn set_each(py: Python, db: &Db, key: &[u8], pairs: Strings) -> Outcome<usize> {
     })
 }
 
-#[pyfunction]
-fn insert(py: Python, db: &Db, key: &[u8], values: Strings) -> Outcome<u64> {
-    db.with(py, |db| {
-        let limits = &db.limits();
-        let mut write = db.write_or_create(key, || Array::new(limits))?;
-        let end = write.cursor().checked_add(values.len() as u64);
-        let end = end.ok_or(Error::new("ERR insert index overflow"))?;
-        let array = write.edit("arinsert");
-        array.fill(array.cursor(), items(&values), limits);
-        array.seek(end);
-        write.count(values.len());
-        Ok(end - 1)
-    })
+pub fn arinsert(db: &mut core::Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
+    let (limits, values) = (&db.limits(), &arguments[1..]);
+    let mut write = db.write_or_create(arguments[0], || Array::new(limits))?;
+    let end = write.cursor().checked_add(values.len() as u64);
+    let end = end.ok_or(Error::new("ERR insert index overflow"))?;
+    let array = write.edit("arinsert");
+    array.fill(array.cursor(), items(values), limits);
+    array.seek(end);
+    write.count(values.len());
+    write_unsigned(out, end - 1);
+    Ok(())
 }
 
-/// `size` must be positive, and there must be a value.
-#[pyfunction]
-fn insert_wrapping(py: Python, db: &Db, key: &[u8], size: u64, values: Strings) -> Outcome<u64> {
-    db.with(py, |db| {
-        let limits = &db.limits();
-        let mut write = db.write_or_create(key, || Array::new(limits))?;
-        let resized = write.resized(size, limits)?;
-        let array = write.edit("arring");
-        if let Some(resized) = resized {
-            *array = resized;
-        }
-        items(&values).for_each(|item| array.push_wrapping(size, item, limits));
-        write.count(values.len());
-        Ok(write.cursor() - 1)
-    })
+pub fn arring(db: &mut core::Db, arguments: &[&[u8]], out: &mut ReplyWriter) -> Result<()> {
+    let (limits, values) = (&db.limits(), &arguments[2..]);
+    let size = match parse_int(arguments[1]).ok_or(Error::new("ERR invalid size"))? {
+        size @ 1.. => size as u64,
+        _ => return Err(Error::new("ERR size must be positive")),
+    };
+    let mut write = db.write_or_create(arguments[0], || Array::new(limits))?;
+    let resized = write.resized(size, limits)?;
+    let array = write.edit("arring");
+    if let Some(resized) = resized {
+        *array = resized;
+    }
+    items(values).for_each(|item| array.push_wrapping(size, item, limits));
+    write.count(values.len());
+    write_unsigned(out, write.cursor() - 1);
+    Ok(())
 }
 
 #[pyfunction]
@@ -111,4 +112,4 @@ fn remove_ranges(py: Python, db: &Db, key: &[u8], bounds: Strings) -> Outcome<us
     })
 }
 
-crate::types::export!(fill, set_each, insert, insert_wrapping, seek, remove, remove_ranges);
+crate::types::export!(set_each, seek, remove, remove_ranges);

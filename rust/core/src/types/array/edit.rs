@@ -99,23 +99,27 @@ impl Array {
 
     fn set_outside_blocks(&mut self, index: u64, item: Item, limits: &Limits) -> bool {
         let slice @ (low, high) = self.slice_of(index);
-        if self.is_dense(slice) {
-            return self.set_in(block_key(index), Node::block, index, item);
-        }
-        let key = self.list_for(low);
-        let (neighbours, is_new) = self.nodes.get_mut(key).map_or((0, true), |list| {
-            (list.elements(key, low, high).len(), list.get(key, index).is_none())
-        });
+        // Its list, if it has one, is the last node that starts in or before its slice.
+        let (key, neighbours) = match self.nodes.floor(high) {
+            Some((key, node)) if node.is_block() && key >= low => {
+                return self.set_in(block_key(index), Node::block, index, item);
+            }
+            Some((key, list)) if !list.is_block() && list.covers(key, index) => {
+                if list.get(key, index).is_some() {
+                    return self.set_in(key, Node::list, index, item);
+                }
+                (key, list.elements(key, low, high).len())
+            }
+            _ => (self.list_for(low), 0),
+        };
         self.slices += usize::from(neighbours == 0);
-        if is_new && neighbours >= limits.array_sparse_kmax {
+        if neighbours >= limits.array_sparse_kmax {
             self.make_dense(key, slice);
             return self.set_in(block_key(index), Node::block, index, item);
         }
         self.set_in(key, Node::list, index, item);
-        if is_new {
-            self.split_if_long(key);
-        }
-        is_new
+        self.split_if_long(key);
+        true
     }
 
     fn is_dense(&self, (low, high): (u64, u64)) -> bool {
