@@ -3,6 +3,7 @@
 import json
 import shutil
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -10,8 +11,8 @@ from tests.replication.nodes import Node
 from tests.support.cases import check_case, queries_of
 from tests.support.modules import loading
 from tests.support.wire import OK, Error
-from tests.types.json.test_cases import SNAPSHOT
 
+SNAPSHOT = Path(__file__).with_name("redis-8.8.0-json.rdb")
 DOCUMENTS = [
     *("null", "-1", "18446744073709551615", "1e300", '"é"', "[]", "{}", "[1,2]", "[200,1]"),
     *("[-40000]", "[0.5]", "[1e30,1.0]", "[0.1,2.5]", '[1,0.5,{"a":[true,65504.0,0.1]}]'),
@@ -107,8 +108,7 @@ def payload_of(client, version, value):
             0,
             b"".join(map(unsigned, (0x20, 1, 0x80)))
             + string(b"a")
-            + b"".join(map(unsigned, (0x40, 2, 0x08)))
-            + b"\1\7"
+            + b"".join(map(unsigned, (0x40, 2, 0x08, 7)))
             + unsigned(0x10)
             + string(b"1"),
         ),

@@ -59,14 +59,9 @@ pub fn write_unsigned(writer: &mut Writer, value: u64) {
     writer.length(value);
 }
 
+/// Redis has a mark for these, and yet saves them under that of an unsigned number.
 pub fn read_signed(reader: &mut Reader) -> Result<i64> {
-    read_mark(reader, mark::SIGNED)?;
-    reader.length().map(u64::cast_signed)
-}
-
-pub fn write_signed(writer: &mut Writer, value: i64) {
-    writer.length(mark::SIGNED);
-    writer.length(value.cast_unsigned());
+    read_unsigned(reader).map(u64::cast_signed)
 }
 
 pub fn read_float(reader: &mut Reader) -> Result<f32> {

@@ -42,7 +42,7 @@ fn a_module_value_loads_in_each_version_that_its_type_knows() {
 #[test]
 fn a_module_value_with_other_parts_than_its_type_reads_is_refused() {
     assert!(load_link(1, |writer| module::write_double(writer, 0.25)).is_err());
-    assert!(load_link(2, |writer| module::write_signed(writer, -1)).is_err());
+    assert!(load_link(2, |writer| module::write_double(writer, -1.0)).is_err());
 }
 
 #[test]
