@@ -99,8 +99,12 @@ mysql-oldest: build .peers/mysql .venv/mysql-oldest
 		xargs $(BIN)/pip install --quiet --upgrade --target $@
 	touch $@
 
-# What depends on the interpreter's insides, on the newest Python.
+# What depends on the interpreter's insides, on the newest Python. Its build skips the slowest
+# optimisations, which would double its time.
 NEWEST := .venv/newest
+newest-python: export CARGO_PROFILE_RELEASE_LTO := off
+newest-python: export CARGO_PROFILE_RELEASE_CODEGEN_UNITS := 16
+newest-python: export CARGO_PROFILE_RELEASE_OPT_LEVEL := 1
 newest-python: .venv/tools .peers/python .peers/redis
 	.peers/python/bin/python -m venv $(NEWEST)
 	$(NEWEST)/bin/pip install --quiet hypothesis psutil pytest pytest-timeout pytest-xdist
