@@ -41,7 +41,7 @@ def require_types(survey: Survey, move: Move) -> None:
 
 def _has(node: Node, command: str) -> bool:
     # As bytes, the name keeps redis-py from reading the reply as that of a bare COMMAND.
-    return node(b"COMMAND", "INFO", command) != [None]
+    return any(node(b"COMMAND", "INFO", command))
 
 
 def _keys_of_type(node: Node, name: str) -> Iterator[bytes]:
