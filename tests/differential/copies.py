@@ -189,7 +189,7 @@ def _for_peer(found, round_, kind, lacks_a_trim):
     unseen = {b"idmp-duration", b"idmp-maxsize", b"pids-tracked", b"iids-tracked", b"iids-added"}
     unseen = {*unseen, b"iids-duplicates", b"nacked-count", b"lag"} if kind == "valkey" else set()
     if lacks_a_trim:
-        unseen |= {b"max-deleted-entry-id", b"radix-tree-keys"}
+        unseen |= {b"max-deleted-entry-id"}
 
     def view(item, name=None):
         if isinstance(item, dict):

@@ -25,9 +25,12 @@ def timeless(reply, request=None):
 
 
 def as_stored(reply, request):
-    """All of it, but for the two times of a consumer, which no command can set."""
+    """All of it, but for the two times of a consumer, which no command can set.
+
+    The nodes are for `nodes` to compare.
+    """
     stream = _by_name(reply)
-    del stream[b"radix-tree-nodes"]
+    del stream[b"radix-tree-nodes"], stream[b"radix-tree-keys"]
     stream[b"groups"] = [_by_name(group) for group in stream[b"groups"]]
     for group in stream[b"groups"]:
         group[b"consumers"] = [_by_name(consumer) for consumer in group[b"consumers"]]
@@ -48,7 +51,9 @@ def nodes(payload, request):
         more = rest.read(4 if kind == 2 else kind)
         return int.from_bytes(bytes([low]) + more, "big")
 
-    return [rest.read(length()) for _ in range(2 * length())]
+    found = [(rest.read(length()), rest.read(length())) for _ in range(length())]
+    # Redis dumps a node whose count of entries, after the listpack's header, is 0. It loads none.
+    return [(first_id, listpack) for first_id, listpack in found if listpack[6] != 0]
 
 
 def _by_name(reply):

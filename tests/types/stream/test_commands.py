@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.waiting import eventually
-from tests.support.wire import NULL_ARRAY, Error
+from tests.support.wire import NULL_ARRAY, OK, Error
 
 FIELDS = [b"f", b"v"]
 AS_MEMBER = ["XREADGROUP", "GROUP", "g"]
@@ -154,3 +154,9 @@ def test_memory_is_accounted_and_comes_back(engine, client):
     assert engine.keyspace.used_memory - empty > entries + 2000 * 32
     assert client("XTRIM", "s", "MAXLEN", 0, "DELREF") == 2000
     assert engine.keyspace.used_memory - empty < 2000
+
+
+def test_redis_restores_a_stream_whose_node_a_trim_has_emptied(client, reference):
+    client.pipeline(map(str.split, ["XADD s 1 f v", "XADD s 2 f v", "XDEL s 2", "XTRIM s MINID 2"]))
+    assert reference("RESTORE", "s", 0, client("DUMP", "s")) == OK
+    assert (reference("XLEN", "s"), reference("XADD", "s", "2-*", "f", "v")) == (0, b"2-1")

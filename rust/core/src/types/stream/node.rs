@@ -98,6 +98,11 @@ impl Node {
         &self.listpack
     }
 
+    /// Whether all its entries have been deleted.
+    pub fn is_empty(&self) -> bool {
+        self.counts().0 == 0
+    }
+
     /// The numbers of live and of deleted entries.
     #[inline]
     pub(super) fn counts(&self) -> (usize, usize) {

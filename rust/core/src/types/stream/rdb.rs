@@ -138,8 +138,10 @@ pub fn oldest_tag(stream: &Stream) -> u8 {
 /// Write the body of the type that [`oldest_tag`] gives.
 pub fn write(writer: &mut Writer, stream: &Stream) {
     let (Stream { entries, groups, producers }, tag) = (stream, oldest_tag(stream));
-    writer.count(entries.nodes().len());
-    for node in entries.nodes().iter() {
+    // A trim can empty a node and leave it. Redis 8.8 does that too, and yet exits if it loads one.
+    let nodes = || entries.nodes().iter().filter(|node| !node.is_empty());
+    writer.count(nodes().count());
+    for node in nodes() {
         writer.string(&raw(node.base()));
         writer.string(node.listpack().as_bytes());
     }

@@ -2,6 +2,7 @@
 
 use super::group::Name;
 use super::{Groups, Node, Stream, StreamId};
+use crate::keyspace::Maintenance;
 
 /// What to do about the groups that have an entry pending, or have yet to read it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,6 +54,23 @@ impl Removal {
     }
 }
 
+/// Gives a stream the nodes that it would have once saved and loaded.
+pub struct DropEmptyNodes;
+
+impl Maintenance<Stream> for DropEmptyNodes {
+    fn is_needed(&self, stream: &Stream) -> bool {
+        stream.entries.nodes().iter().any(Node::is_empty)
+    }
+
+    fn apply(self, Stream { entries, .. }: &mut Stream) {
+        for index in (0..entries.nodes().len()).rev() {
+            if entries.nodes().get(index).is_some_and(Node::is_empty) {
+                entries.remove_node(index);
+            }
+        }
+    }
+}
+
 impl Trim {
     /// Whether the whole of the next node is past the threshold; `None` if the trim stops before it.
     fn takes_whole(self, node: &Node, len: usize, removed: usize) -> Option<bool> {
@@ -84,7 +102,7 @@ impl Stream {
             let mut reached =
                 node.entries().take_while(|entry| trim.reaches(entry.id, self.entries.len()));
             let has_any = reached.any(|entry| self.groups.allow_removal(entry.id, trim.references));
-            if has_any || !is_wholly_past || node.counts().0 == 0 {
+            if has_any || !is_wholly_past || node.is_empty() {
                 return has_any || is_wholly_past;
             }
         }
