@@ -101,6 +101,9 @@ class Router:
             if requests[0].command.name == "migrate":
                 return None
             distinct = set() if names_channels else set(keys)
+            if flags & _WRITE and not flags & _ASKING:
+                # A write would take a linked key that is on the other node for a deleted one.
+                distinct.update(*map(client.db.linked_keys, distinct))
             absent = sum(key not in client.db for key in distinct)
             if target and absent:
                 is_split = absent < len(distinct)

@@ -90,6 +90,11 @@ def test_a_cluster_refuses_queries_by_label_and_moves_rules_with_their_slot(star
         assert refusal(giver, "TS.CREATERULE b a AGGREGATION sum 5").startswith("CROSSSLOT")
         run(taker, f"CLUSTER SETSLOT {slot} IMPORTING {old}")
         run(giver, f"CLUSTER SETSLOT {slot} MIGRATING {new}")
+        assert giver("MIGRATE", "127.0.0.1", nodes[1].port, "{b}_SUM_10", 0, 20_000) == OK
+        # With its rule's two series apart, a write would end the rule.
+        assert refusal(giver, "TS.ADD {b} 11 1").startswith("TRYAGAIN")
+        assert taker("ASKING") == OK
+        assert refusal(taker, "TS.ADD {b}_SUM_10 11 1").startswith("TRYAGAIN")
         for key in giver("CLUSTER", "GETKEYSINSLOT", slot, 10):
             assert giver("MIGRATE", "127.0.0.1", nodes[1].port, key, 0, 20_000) == OK
         run(taker, f"CLUSTER SETSLOT {slot} NODE {new}", "TS.ADD {b} 11 1")

@@ -59,6 +59,13 @@ impl Db {
         self.with(py, |db| Ok(db.entry(key, intent).map(|entry| entry.value().kind().name())))
     }
 
+    fn linked_keys(&self, py: Python, key: &[u8]) -> Outcome<Vec<Vec<u8>>> {
+        self.with(py, |db| {
+            let linked = db.entry(key, Intent::Peek).map(|entry| entry.value().linked_keys());
+            Ok(linked.into_iter().flatten().map(<[u8]>::to_vec).collect())
+        })
+    }
+
     fn encoding_of(&self, py: Python, key: &[u8]) -> Outcome<Option<&'static str>> {
         let encoding = |entry: &Entry| entry.value().encoding(key);
         self.with(py, |db| {

@@ -104,6 +104,11 @@ pub trait Type: Clone + Send + Sync + 'static {
         None
     }
 
+    /// The keys that it refers to, which a write to it may change too.
+    fn linked_keys(&self) -> Vec<&[u8]> {
+        Vec::new()
+    }
+
     /// Called once a key of this type has been renamed, for values that refer to others by key.
     fn renamed(_db: &mut Db, _old_key: &[u8], _new_key: &[u8]) {}
 

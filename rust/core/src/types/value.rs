@@ -263,6 +263,10 @@ impl<'a> ValueRef<'a> {
         dispatch!(self, _ => (), held => held.save_key(writer, key))
     }
 
+    pub fn linked_keys(self) -> Vec<&'a [u8]> {
+        dispatch!(self, _ => Vec::new(), held => held.linked_keys())
+    }
+
     pub fn detached(self) -> Option<Value> {
         dispatch!(self, _ => None, held => held.detached().map(Value::from))
     }

@@ -96,8 +96,7 @@ impl Series {
 /// Get ready to write a series and those that it is linked with, so that none of that can fail.
 fn prepare(db: &mut Db, key: &[u8]) -> Result<()> {
     let series = require(db, key, Intent::Write)?;
-    let linked = series.rules.iter().map(|rule| &rule.compaction).chain(&series.source);
-    let linked: Vec<_> = linked.cloned().collect();
+    let linked: Vec<_> = series.linked_keys().into_iter().map(SmallBytes::new).collect();
     // A replica must be told of an expiry before it decides whether a rule counts.
     linked.iter().for_each(|other| _ = db.find(other, Intent::Peek));
     db.prepare_writes(&linked.iter().map(|other| &**other).chain([key]).collect::<Vec<_>>())

@@ -294,6 +294,10 @@ impl Type for Series {
         copy
     }
 
+    fn linked_keys(&self) -> Vec<&[u8]> {
+        self.rules.iter().map(|rule| &*rule.compaction).chain(self.source.as_deref()).collect()
+    }
+
     fn detached(&self) -> Option<Self> {
         let has_links = self.source.is_some() || !self.rules.is_empty();
         has_links.then(|| Self { source: None, rules: Vec::new(), ..self.clone() })
