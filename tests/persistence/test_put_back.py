@@ -217,6 +217,13 @@ def test_a_change_of_owner_or_mode_does_not_hide_it(with_lost_key, directory, af
     assert_refused(Opened, directory, ["yes"])
 
 
+def test_a_time_that_happens_to_be_round_does_not_hide_it(with_lost_key, directory):
+    later = (directory / "dump.rdb").stat().st_mtime_ns // 1000 * 1000 + 30_000_000
+    os.utime(directory / "dump.rdb", ns=(later, later))
+    with_lost_key("cp -al $D links")
+    assert_refused(Opened, directory, ["yes"])
+
+
 @pytest.mark.parametrize(
     "command",
     [

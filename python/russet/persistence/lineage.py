@@ -25,8 +25,8 @@ _HEAD = 4096
 _AUX, _LEAST_TAG = 0xFA, 0xF0
 _END = b"\xff" + bytes(8)
 _LAST_CHECKSUM = re.compile(rb"#CRC \d+ [0-9a-f]{8}\r\n\0*\Z")
-_COARSEST_TIME = 2_000_000_000
-"""In nanoseconds: how far an archive may round a modification time."""
+_TICKS = (*(10**power for power in range(2, 10)), 2 * 10**9)
+"""In nanoseconds: to what an archive may round a modification time."""
 
 
 class Mark(NamedTuple):
@@ -89,7 +89,7 @@ class Witness(NamedTuple):
             return was.stamp.partition(".")[0] != found.stamp.partition(".")[0]
         # With no generation, it may be a copy that has kept its times and reused the inode number.
         shift = abs(found.modified_at - was.modified_at)
-        is_rounded = not found.modified_at % 1000 and shift < _COARSEST_TIME
+        is_rounded = any(shift < tick and not found.modified_at % tick for tick in _TICKS)
         return is_same_inode and shift > 0 and not is_rounded
 
     def as_line(self) -> bytes:
