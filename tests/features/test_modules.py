@@ -32,12 +32,17 @@ def test_a_line_that_loads_it_is_accepted(path):
     [
         ([], "wrong number of arguments"),
         (["redisgears.so"], "russet cannot load modules, and has only these built in: .*bloom"),
-        (["redisbloom.so", "COLOUR", "red"], "the module has no argument 'COLOUR'"),
+        (["redisbloom.so", "COLOUR"], "the value of 'COLOUR' is missing"),
     ],
 )
 def test_any_other_line_is_refused(words, message):
     with pytest.raises(ConfigError, match=f"the command line: loadmodule: {message}"):
         settings_from_arguments(["--loadmodule", *words])
+
+
+def test_an_argument_with_no_effect_is_named_in_the_log(caplog):
+    settings_from_arguments(["--loadmodule", "redistimeseries.so", "MAX_SAMPLE_PER_CHUNK", "360"])
+    assert "'MAX_SAMPLE_PER_CHUNK' has no effect" in caplog.text
 
 
 def test_its_arguments_set_its_settings_unless_their_own_lines_do():
@@ -61,7 +66,7 @@ def test_arguments_stand_for_settings():
     library = Library("x", "x", {"SIZE": size, "THREADS": None})
     words = ["size", "2", "THREADS", "8", "x-size", "3"]
     assert list(library.read_arguments(words)) == [(size, "2"), (size, "3")]
-    with pytest.raises(ConfigError, match="the value of SIZE is missing"):
+    with pytest.raises(ConfigError, match="the value of 'SIZE' is missing"):
         list(library.read_arguments(["SIZE"]))
 
 

@@ -8,6 +8,7 @@ MODULE LIST, HELLO and INFO then name it, and `loadmodule` and MODULE LOAD accep
 and the version are in the index, so listing them imports nothing.
 """
 
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from russet.declare.catalog import Catalog
 from russet.declare.contributions import Contribution
 from russet.declare.replies import Value
 from russet.declare.settings import ConfigError, Directive, Setting, Settings
+
+log = logging.getLogger("russet")
 
 LOADMODULE = Directive(
     "loadmodule", "Name a module that is built in. Its arguments set its settings."
@@ -36,17 +39,17 @@ class Library(NamedTuple):
         return name.partition("-")[0] in {each.name.partition("-")[0] for each in settings}
 
     def read_arguments(self, words: Sequence[str]) -> Iterator[tuple[Setting[Any], str]]:
-        """A setting's own name will do in place of its argument's."""
+        """A setting's own name will do too. As Redis's modules do, it passes over unknown names."""
         known = {each.name.upper(): each for each in self.arguments.values() if each}
         words = words if any(words) else ()
         for at in range(0, len(words), 2):
             name = words[at].upper()
-            if name not in self.arguments and name not in known:
-                raise ConfigError(f"the module has no argument {words[at][:100]!r}")
             if at + 1 == len(words):
-                raise ConfigError(f"the value of {name} is missing")
+                raise ConfigError(f"the value of {name[:100]!r} is missing")
             if setting := self.arguments.get(name) or known.get(name):
                 yield setting, words[at + 1]
+            else:
+                log.warning("The module's argument %r has no effect in russet", name[:100])
 
 
 def built_in_module(name: str, version: int) -> Callable[[Callable[[], Library]], Contribution]:
