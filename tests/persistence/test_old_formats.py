@@ -199,7 +199,7 @@ def test_an_old_snapshot_may_start_a_log(open_data, directory):
         (snapshot(12, record(23, listpack(b"a", 1, b"soon"))), "an impossible deadline"),
         (snapshot(12, record(23, listpack(b"a", 1, 0, b"b"))), "one with no value"),
         (snapshot(13, metadata(flags=0), PLAIN), "the metadata that a module requires"),
-        (snapshot(14, record(28, bytes(9))), 'does not support an array (key "k")'),
+        (snapshot(14, record(28, bytes(9))), 'an array is empty (key "k")'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -13,6 +13,7 @@ from russet.cli.shell.session import Session
 from russet.types.viewers import all_viewers
 
 _MEASURES = {name.encode(): each.measure for name, each in all_viewers().items() if each.measure}
+_ALWAYS_LISTED = (b"string", b"list", b"set", b"hash", b"zset", b"stream")
 _BY_MEMORY = (b"MEMORY USAGE", "bytes")
 
 
@@ -32,7 +33,7 @@ class _Tally:
 def find_big_keys(
     session: Session, output: Output, pattern: bytes, count: int, interval: float
 ) -> None:
-    tallies, names = {kind: _Tally() for kind in _MEASURES}, _Tally()
+    tallies, names = {kind: _Tally() for kind in _ALWAYS_LISTED}, _Tally()
     size = session.ask(b"DBSIZE")
     total = int(size.text) if size.kind == ":" and pattern == b"*" else 0
     with progress("Scanning", "{:,}".format) as advance:
