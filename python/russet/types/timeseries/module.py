@@ -125,7 +125,6 @@ PROTOCOL = Setting(
     Choice("internal", "gears"),
     "internal",
     "Redis's protocol for queries across a cluster.",
-    immutable=True,
     support=Support.IGNORED,
 )
 
