@@ -16,11 +16,12 @@ KINDS = {
     "T-digest": ("TDIGEST.CREATE key", f"TDIGEST.ADD key {NUMBER}", "TDIGEST.QUANTILE key 0.99"),
 }
 # How many sketches are measured, the command that creates each, and one that is given some items.
+# There are many, since resident memory grows by huge pages of 2 MB.
 # Only a t-digest grows with its items, and 600 are the most that it holds unmerged.
 SIZES = {
-    "Bloom": (10_000, "BF.RESERVE key 0.01 1000", "BF.MADD key", 10),
-    "Cuckoo": (10_000, "CF.RESERVE key 1024", "CF.INSERT key ITEMS", 10),
-    "Count-min": (2000, "CMS.INITBYDIM key 1000 5", "CMS.INCRBY key", 100),
+    "Bloom": (100_000, "BF.RESERVE key 0.01 1000", "BF.MADD key", 10),
+    "Cuckoo": (100_000, "CF.RESERVE key 1024", "CF.INSERT key ITEMS", 10),
+    "Count-min": (10_000, "CMS.INITBYDIM key 1000 5", "CMS.INCRBY key", 100),
     "Top-k": (2000, "TOPK.RESERVE key 50 200 5 0.9", "TOPK.ADD key", 100),
     "T-digest": (2000, "TDIGEST.CREATE key", "TDIGEST.ADD key", 600),
 }

@@ -17,7 +17,7 @@ SPEEDS = {
     "An average over 50,000": (f"TS.RANGE long - + AGGREGATION avg {10 * START}", 1600),
 }
 # How many series there are, and the samples in each.
-SIZES = {"100 series of 50,000": (100, LONG), "5,000 series of 100": (5000, 100)}
+SIZES = {"400 series of 50,000": (400, LONG), "5,000 series of 100": (5000, 100)}
 
 
 def readings(key, count):
