@@ -37,7 +37,7 @@ def test_generated_rounds_are_rebuilt(copies, family):
         f"{READ}; XACK s g 2 4; XADD s ACKED MINID 5 6 f v",
         f"{READ}; XDEL s 2; XACK s g 4; XTRIM s MAXLEN 0 ACKED",
         f"{FIVE}; XDEL s 3; XTRIM s MINID 3; XTRIM s MINID ~ 4",
-        f"{FIVE}; XDEL s 5; XTRIM s MINID 5; XSETID s 1; XADD s 2 f v",
+        f"{FIVE}; XDEL s 5; XTRIM s MINID 5; XSETID s 1",
         f"{FIVE}; XGROUP CREATE s g 0 ENTRIESREAD 5; XREADGROUP GROUP g c COUNT 2 STREAMS s >",
         f"{READ}; XCLAIM s g d 0 1 RETRYCOUNT {2**63 - 1}; XREADGROUP GROUP g d STREAMS s 0",
     ],

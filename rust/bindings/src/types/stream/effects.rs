@@ -7,15 +7,9 @@
 
 use itoa::Buffer;
 use russet_core::keyspace::Write;
-use russet_core::types::stream::{Changes, DropEmptyNodes, Removal, Retention, Stream, StreamId};
+use russet_core::types::stream::{Changes, Removal, Retention, Stream, StreamId};
 
 use super::producers::Request;
-
-/// Record a stream as a payload, and give it the nodes that a peer gets from that.
-pub fn record_whole(stream: &mut Write<Stream>) {
-    stream.maintain(DropEmptyNodes);
-    stream.record_rebuilding();
-}
 
 pub struct Recorder<'a, 'w> {
     stream: &'a mut Write<'w, Stream>,
@@ -62,7 +56,7 @@ impl<'a, 'w> Recorder<'a, 'w> {
     /// record has expired.
     pub fn repeat(&mut self, (producer, request): Request) {
         match self.stream.entries.history.last_id {
-            StreamId::MIN => record_whole(self.stream),
+            StreamId::MIN => self.stream.record_rebuilding(),
             id => {
                 self.record(&[b"XADD", self.key, b"IDMP", producer, request, &id.text(), b"", b""])
             }
@@ -87,7 +81,7 @@ impl<'a, 'w> Recorder<'a, 'w> {
     pub fn trim(&mut self, removal: &Removal) {
         if self.needs_threshold(removal) {
             let Some(least) = removal.reach.next().filter(|_| !removal.met_disorder) else {
-                return record_whole(self.stream);
+                return self.stream.record_rebuilding();
             };
             let has_spared = self.stream.entries.first().is_some_and(|first| first.id < least);
             let rule: &[&[u8]] = if has_spared { &[b"ACKED"] } else { &[] };
@@ -115,7 +109,7 @@ impl<'a, 'w> Recorder<'a, 'w> {
         let read = changes.position.and_then(|(_, read)| read);
         let mut counts = changes.assigned.iter().map(|&(_, _, deliveries)| deliveries).chain(read);
         if counts.any(|count| i64::try_from(count).is_err()) {
-            return record_whole(self.stream);
+            return self.stream.record_rebuilding();
         }
         if changes.consumer_is_new && changes.assigned.is_empty() {
             self.record(&[b"XGROUP", b"CREATECONSUMER", self.key, group, consumer]);

@@ -177,7 +177,7 @@ fn set_history(
         stream.notify("xsetid");
         // Valkey would refuse it if XDEL has stood in for a trim there.
         if goes_back {
-            super::effects::record_whole(&mut stream);
+            stream.record_rebuilding();
         }
         Ok(())
     })

@@ -25,7 +25,7 @@ pub use self::node::{Entry, Node};
 use self::producers::FreeExpired;
 pub use self::producers::{Producers, Retention};
 pub use self::progress::Position;
-pub use self::removal::{DropEmptyNodes, References, Removal, Threshold, Trim};
+pub use self::removal::{References, Removal, Threshold, Trim};
 pub use self::requests::{Requests, derived_request_id};
 use super::{Digest, Format, Limits, Type};
 use crate::codec::rdb::{FieldDeadlines, Header, Reader, Result as Loaded, Writer};

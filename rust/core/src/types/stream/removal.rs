@@ -2,7 +2,6 @@
 
 use super::group::Name;
 use super::{Groups, Node, Stream, StreamId};
-use crate::keyspace::Maintenance;
 
 /// What to do about the groups that have an entry pending, or have yet to read it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,23 +50,6 @@ pub struct Removal {
 impl Removal {
     pub fn count(&self) -> usize {
         self.trimmed + self.deleted.len()
-    }
-}
-
-/// Gives a stream the nodes that it would have once saved and loaded.
-pub struct DropEmptyNodes;
-
-impl Maintenance<Stream> for DropEmptyNodes {
-    fn is_needed(&self, stream: &Stream) -> bool {
-        stream.entries.nodes().iter().any(Node::is_empty)
-    }
-
-    fn apply(self, Stream { entries, .. }: &mut Stream) {
-        for index in (0..entries.nodes().len()).rev() {
-            if entries.nodes().get(index).is_some_and(Node::is_empty) {
-                entries.remove_node(index);
-            }
-        }
     }
 }
 
