@@ -29,7 +29,6 @@ _AHEAD, _BEHIND = 3_900_000_000_000, 1_600_000_000_000
 """Where russet's clock starts."""
 _ACKED_TRIM = re.compile(rb"MINID\r\n\$1\r\n=\r\n\S+\r\n\S+\r\n\$5\r\nACKED\r\n")
 """The one effect that Valkey lacks and can do without."""
-_BEYOND_VALKEY = re.compile(rb"\r\n(XNACK|XIDMPRECORD|XCFGSET)\r\n")
 _OVERFLOW = b"CMS: INCRBY overflow"
 """The one error that goes with a change, so that a peer gives it again."""
 _UNLOGGED_READS = "redis.set_repl(redis.REPL_NONE) redis.pcall('HGET', KEYS[1], ARGV[1])"
@@ -150,7 +149,7 @@ class Copies(Check):
 
     def _compare_with_peer(self, kind, round_, played, overflows):
         peer, log = self._peers[kind], (self._directory / "russet" / _INCREMENTAL).read_bytes()
-        if kind == "valkey" and _is_beyond_valkey(log):
+        if kind == "valkey" and first_lacked(strip_annotations(log)):
             return
         (self._directory / kind / _INCREMENTAL).write_bytes(log)
         limits = itertools.chain(*LIMITS[round_.limits].items())
@@ -162,10 +161,6 @@ class Copies(Check):
             **{name: _for_peer(side, round_, kind, refused) for name, side in sides.items()}
         )
         _check_failures(kind, peer, refused + overflows)
-
-
-def _is_beyond_valkey(log):
-    return _BEYOND_VALKEY.search(log) or first_lacked(strip_annotations(log))
 
 
 def _sweep(engine):
